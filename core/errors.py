@@ -1,0 +1,13 @@
+"""The errors that mixcheck raises on purpose."""
+
+
+class MixcheckError(ValueError):
+    """Base of every error that mixcheck raises on purpose."""
+
+
+class InputError(MixcheckError):
+    """The data, a file or an option cannot be used. The message gives the cause and the remedy."""
+
+
+class DegenerateFitError(MixcheckError):
+    """Every start collapsed, so there is no regular maximum to return."""
