@@ -1,0 +1,112 @@
+"""Workbooks, Parquet and .npy."""
+
+import datetime
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+from mixcheck.core.errors import InputError
+from mixcheck.files import read_table
+
+X = [1.234, -2.5, 1e-7, 4.0, 123456.789]
+ROWS = [["day", "x"], *([datetime.date(2024, 1, day + 1), x] for day, x in enumerate(X))]
+
+
+def workbook(folder, **sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(folder / "book.xlsx")
+    return folder / "book.xlsx"
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_stored_numbers_are_exact_whatever_the_notation(tmp_path, decimal):
+    path = workbook(tmp_path, notes=[["Made in", 2024]], data=[["Title"], [], *ROWS])
+    table = read_table(path, decimal=decimal)
+    assert_array_equal(table.values[:, 0], X)
+    assert table.names == ("x",)
+
+
+@pytest.mark.parametrize("cell", [True, "#DIV/0!", datetime.date(2024, 3, 1), datetime.time(4)])
+def test_other_cells_are_refused_by_their_row_on_the_sheet(tmp_path, cell):
+    rows = [[], [], *([None, *row] for row in [*ROWS, ["late", cell], *ROWS[1:]])]
+    with pytest.raises(InputError, match=f"Row 9, column 'x': '{cell}'"):
+        read_table(workbook(tmp_path, data=rows), ["x"])
+
+
+def test_a_sheet_is_never_guessed(tmp_path):
+    path = workbook(tmp_path, first=ROWS, second=[["y"], [7], ["#N/A"], ["8,5"]])
+    with pytest.raises(InputError, match=r"'first', 'second'.*--sheet"):
+        read_table(path)
+    with pytest.raises(InputError, match="no sheet 'third'"):
+        read_table(path, sheet="third")
+    for table in (read_table(path, sheet="Second"), read_table(path, ["y"])):
+        assert_array_equal(table.values[:, 0], [7, 8.5])
+        assert table.skipped == 1
+
+
+def test_a_parquet_name_is_no_pattern(tmp_path):
+    folder = tmp_path / "year=2024"
+    folder.mkdir()
+    pd.DataFrame({"x": [9.0]}).to_parquet(folder / "a1.parquet")
+    frame = pd.DataFrame({'the "x"': [*X, None], "id": list("abcdef")}, index=[5, 3, 9, 1, 2, 7])
+    frame.to_parquet(folder / "a[1].parquet")
+    table = read_table(folder / "a[1].parquet")
+    assert_array_equal(table.values[:, 0], X)
+    assert (table.names, table.skipped) == (('the "x"',), 1)
+
+
+def test_parquet_text_is_read_like_any_text(tmp_path):
+    path = tmp_path / "data.parquet"
+    pd.DataFrame({"x": ["1,5", None, "2"], "n": [1, 2, 3], "ok": True}).to_parquet(path)
+    table = read_table(path, ["x"], weights="n")
+    assert_array_equal(table.values[:, 0], [1.5, 2])
+    assert_array_equal(table.weights, [1, 3])
+    with pytest.raises(InputError, match="Row 1, column 'ok': 'true'"):
+        read_table(path, ["ok"])
+
+
+@pytest.mark.parametrize(
+    ("array", "columns"),
+    [
+        (np.array([*X, np.nan]), []),
+        (np.column_stack([np.zeros(5), X]), ["2"]),
+        (np.rec.fromarrays([list("abcde"), X], names="id,x"), []),
+    ],
+)
+def test_npy(tmp_path, array, columns):
+    np.save(tmp_path / "data.npy", array)
+    assert_array_equal(read_table(tmp_path / "data.npy", columns).values[:, 0], X)
+    assert len(read_table(tmp_path / "data.npy", columns, skip_rows=2).kept) == len(array) - 2
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.array([X]), r"shape \(1, 5\)"),
+        (np.ones((4, 2)), "several columns"),
+        (np.array([1, {}], dtype=object), "Python objects"),
+        (np.array([1j, 2]), "complex"),
+        (np.array([1, np.inf]), "Row 2.*infinite"),
+        (np.array([]), "No row"),
+    ],
+)
+def test_an_unusable_array_is_refused(tmp_path, array, message):
+    np.save(tmp_path / "data.npy", array)
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "data.npy")
+
+
+def test_a_truncated_file_is_refused(tmp_path):
+    np.save(tmp_path / "data.npy", X)
+    pd.DataFrame({"x": X}).to_parquet(tmp_path / "data.parquet")
+    for path in (tmp_path / "data.npy", tmp_path / "data.parquet", workbook(tmp_path, data=ROWS)):
+        path.write_bytes(path.read_bytes()[:-30])
+        with pytest.raises(InputError, match="again"):
+            read_table(path)
