@@ -8,14 +8,19 @@ from pathlib import Path
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.grid import read_grid
-from mixcheck.files.layout import HEAD_ROWS
+from mixcheck.files.layout import take_head
 from mixcheck.files.notation import Row, is_number, quoted
 from mixcheck.files.request import Columns, Request
+from mixcheck.files.selection import name_key
 
 _ONE_COLUMN = "\x1f"  # a separator that text does not hold
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _SAMPLE_ROWS = 60
+_REMEDIES = {
+    ",": "--decimal ',' or --thousands ',' for one number, or --separator ','",
+    " ": "--thousands space for one number, or --separator space",
+}
 
 
 def read_delimited(path: Path, request: Request, separator: str | None, encoding: str) -> Columns:
@@ -41,7 +46,9 @@ def read_delimited(path: Path, request: Request, separator: str | None, encoding
 
 
 def _read_lines(lines: Iterator[str], request: Request, separator: str | None) -> Columns:
-    head = list(islice(lines, HEAD_ROWS))
+    head = take_head(lines, lambda line: not line.startswith("#") and _has_digit(line))
+    if len(head) == 1:
+        head[0] = head[0].strip().removeprefix("[").removesuffix("]")  # as Python prints a list
     if head and (hint := _EXCEL_HINT.fullmatch(head[0])):
         separator, head[0] = separator or hint[1], "\n"
     separator = separator or _find_separator(head, request)
@@ -61,15 +68,16 @@ def _read_lines(lines: Iterator[str], request: Request, separator: str | None) -
 def _split(lines: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
+    trim = separator != _ONE_COLUMN  # else a line of spaces would look like a missing value, ""
     # Unless it is strict, the reader lets an unclosed quote swallow the rest of the file.
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=trim, strict=strict)
 
 
 def _find_separator(head: list[str], request: Request) -> str:
     """The separator that splits most lines and leaves the most digits in whole numbers."""
     lines = [line.strip("\n") for line in head if line.strip(" \t\n,;|")]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    with_digits = [line for line in lines if re.search(r"\d", line)]
+    with_digits = list(filter(_has_digit, lines))
     sample = with_digits[len(with_digits) // 4 :][-_SAMPLE_ROWS:]
     if 2 * sum(map(_is_one_number, sample)) > len(sample):
         return _one_column_or_several(lines, request)
@@ -88,28 +96,39 @@ def _find_separator(head: list[str], request: Request) -> str:
 def _one_column_or_several(lines: list[str], request: Request) -> str:
     """Settle lines such as 3,6 or 120 450, which are one number or two."""
     start = next(index for index, line in enumerate(lines) if _is_one_number(line))
-    header = lines[start - 1] if start else None
+    header = lines[start - 1] if start else ""
     numbers = list(filter(_is_one_number, lines))
     for separator in ", ":
-        widths = set(map(len, _split_each(numbers, separator)))
-        names = _split_each([header], separator)[0] if header else None
-        if max(widths) == 1 or (names and len(names) != max(widths)):
+        rows = _split_each(numbers, separator)
+        widths = set(map(len, rows))
+        names = [name_key(name) for name in _split_each([header], separator)[0]]
+        if max(widths) == 1:
             continue
-        if separator == "," and header and ", " not in header:
-            return separator
+        if len(names) == max(widths):
+            # "mass, kg" and "body mass" may each be one name.
+            is_asked_for = set(map(name_key, request.names)) & set(names[separator == "," :])
+            if is_asked_for or (separator == "," and ", " not in header):
+                return separator
+        elif names and not (widths == {2} and separator == "," and _are_pairs(rows)):
+            continue
         if len(widths) > 1 or _is_part_of_numbers(separator, request):
             continue
-        mark = "--decimal ',' or --thousands ','" if separator == "," else "--thousands space"
-        word = "','" if separator == "," else "space"
-        if len(request.names) > 1 or (
-            names and set(request.names) & set(map(str.strip, names[1:]))
-        ):
+        if len(request.names) > 1:
             return separator
         raise InputError(
             f"The line {quoted(numbers[0])} could be one number or several columns. "
-            f"Pass {mark} for one number, or --separator {word} for columns."
+            f"Pass {_REMEDIES[separator]} for columns."
         )
     return _ONE_COLUMN
+
+
+def _are_pairs(rows: list[Row]) -> bool:
+    """Whether the halves are unlike a number's: a running index, or both 3,5 and 3,50."""
+    is_index = len(rows) > 4 and all(row[0] == str(i + 1) for i, row in enumerate(rows))
+    fractions = [row[1] for row in rows]
+    is_padded = any(len(digits) > 1 and digits.endswith("0") for digits in fractions)
+    is_plain = all(map(str.isdecimal, fractions))
+    return is_index or (is_plain and is_padded and len(set(map(len, fractions))) > 1)
 
 
 def _is_part_of_numbers(mark: str, request: Request) -> bool:
@@ -118,8 +137,13 @@ def _is_part_of_numbers(mark: str, request: Request) -> bool:
     return len(request.notations) == 1 if mark == "," else claimed.startswith(mark)
 
 
+def _has_digit(line: str) -> bool:
+    return any(map(str.isdecimal, line))
+
+
 def _is_one_number(line: str) -> bool:
-    return "\t" not in line and is_number(line.strip().removeprefix('"').removesuffix('"'))
+    has_empty_cell = "\t" in line or line.startswith(",")
+    return not has_empty_cell and is_number(line.strip().removeprefix('"').removesuffix('"'))
 
 
 def _splits_a_header(lines: list[str], separator: str) -> bool:

@@ -7,15 +7,15 @@ from itertools import chain, islice
 import numpy as np
 
 from mixcheck.core.errors import InputError
-from mixcheck.files.layout import HEAD_ROWS, Body, Layout, find_layout
-from mixcheck.files.notation import Row, evident_decimal, is_number, quoted
+from mixcheck.files.layout import HEAD_ROWS, Body, Layout, find_layout, take_head
+from mixcheck.files.notation import Row, evident_decimal, is_missing, is_number, quoted
 from mixcheck.files.number_column import NumberColumn, UnreadableCellError
 from mixcheck.files.request import Columns, Request, check_value_count
 from mixcheck.files.selection import choose_columns, column_name
 from mixcheck.files.totals import LAST_ROWS
 
 _BATCH_ROWS = 512  # small enough that rows die before the garbage collector visits them
-_MEASUREMENT = re.compile(r"[<>~(]?[-+]?\d+([.,]\d+)?( ?[a-zA-Zµ°]{1,4}|\))?")
+_MEASUREMENT = re.compile(r"[<>~(\[]?[-+]?\d+([.,]\d+)?( ?[a-zA-Zµ°]{1,4}|[)\]])?")
 
 Batch = tuple[list[int], list[Row]]  # row numbers, as a spreadsheet shows them, and rows
 
@@ -24,7 +24,7 @@ def read_grid(
     rows: Iterator[Row], request: Request, *, separator: str | None, row_names: bool
 ) -> Columns:
     """`rows` start below --skip-rows. A spreadsheet has no `separator`."""
-    head = list(islice(rows, HEAD_ROWS))
+    head = take_head(rows, lambda row: any(map(is_number, row)))
     filled = [row for row in head if any(row)]
     if len(filled) == 1 and not request.names and all(map(is_number, filter(None, filled[0]))):
         head = [[cell] for cell in filled[0] if cell]  # a list typed on one line
@@ -35,7 +35,8 @@ def read_grid(
             f"The header in row {first - 1} has {len(layout.header)} words for {layout.body.width} "
             f"columns. Put names with spaces in quotes, or pass --skip-rows {first - 1}."
         )
-    chosen = choose_columns(layout.header, _columns_with_numbers(layout), request)
+    candidates = _columns_with_numbers(layout, more_follows=len(head) >= HEAD_ROWS)
+    chosen = choose_columns(layout.header, candidates, request)
     columns = [NumberColumn(column_name(layout.header, i), request.notations) for i in chosen]
     labels = [index for index in range(layout.body.width) if index not in layout.body.numeric][:3]
     subtotals: dict[int, int] = {}
@@ -63,13 +64,14 @@ def read_grid(
     return Columns(names, np.column_stack(values), last_rows, subtotals)
 
 
-def _columns_with_numbers(layout: Layout) -> list[int]:
+def _columns_with_numbers(layout: Layout, *, more_follows: bool) -> list[int]:
     """Spoilt columns count too: else a clean column of ids would be fitted in their place."""
-    body = layout.body
+    columns = zip(layout.header, zip(*layout.body.rows, strict=True), strict=False)
     return [
         index
-        for index in range(min(body.width, len(layout.header)))
-        if any(is_number(row[index]) or _MEASUREMENT.fullmatch(row[index]) for row in body.rows)
+        for index, (name, cells) in enumerate(columns)
+        if any(is_number(cell) or _MEASUREMENT.fullmatch(cell) for cell in cells)
+        or (more_follows and name.strip() and all(map(is_missing, cells)))
     ]
 
 
@@ -99,7 +101,7 @@ def _batches(
 def _may_hold_filler(batch: list[Row]) -> bool:
     starts = [row[0] if row else "" for row in batch]
     text = "".join(starts)
-    return "#" in text or "--" in text or not all(map(str.strip, starts))
+    return any(mark in text for mark in ("#", "--", "`", "\x1a")) or not all(map(str.strip, starts))
 
 
 def _even_out(row: Row, number: int, layout: Layout, last_chosen: int, *, aligned: bool) -> None:

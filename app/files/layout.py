@@ -1,9 +1,11 @@
 """Find the table in the first rows of a file: its header, and where its numbers start."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import mode
+from typing import TypeVar
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.notation import Row, is_missing, is_number, is_text, quoted
@@ -11,15 +13,30 @@ from mixcheck.files.request import Request
 from mixcheck.files.selection import name_key
 
 HEAD_ROWS = 500
+_LONGEST_PREAMBLE = 20_000
 
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0_]+[!?]|#+)")
 _UNIT = re.compile(
-    r"[\[(].*[\])]|[kcmnµu]?([gmsl]|mol|hz)(/\w+)?|sec|min|h|days|years|°[cf]|%|[$€£]|usd|eur|-|",
+    r"[\[(].*[\])]|[kcmnµu]?([gmsl]|mol|hz)(/\w+)?|°[cf]|%|[$€£]|usd|eur"
+    r"|sec|min|h|seconds|minutes|hours|days|years|-|",
     re.IGNORECASE,
 )
 _STARTS_AS_VALUE = re.compile(r"[<>~≤≥#]|[-+]?\d")
 _LONE_DIGIT = re.compile(r"(?<![\w.])\d")
 _YEAR = re.compile(r"(19|20)\d\d")
+
+Line = TypeVar("Line", str, Row)
+
+
+def take_head(lines: Iterator[Line], has_number: Callable[[Line], bool]) -> list[Line]:
+    """Enough of the file to judge it by, however many comments or empty cells come first."""
+    head, wanted = [], HEAD_ROWS
+    for line in islice(lines, _LONGEST_PREAMBLE):
+        head.append(line)
+        wanted -= has_number(line)
+        if not wanted:
+            break
+    return head
 
 
 @dataclass(frozen=True)
@@ -62,6 +79,8 @@ class Body:
             return row != [""] or self.width > 1
         if not text.strip("-=+: "):
             return "---" in text
+        if text.startswith("```") or text == "\x1a":  # a code fence, or the end mark of DOS
+            return True
         first = row[0].strip()
         if not first.startswith("#") or _SPREADSHEET_ERROR.fullmatch(first):
             return False
@@ -104,7 +123,8 @@ def find_layout(head: Sequence[Row], request: Request, *, row_names: bool) -> La
         has_units = index + 1 < first_data and _is_units(headers[index + 1], body)
         return Layout(headers[index], index + 1 + has_units, body)
 
-    start = next((i for i, row in enumerate(head[:first_data]) if body.cells(row)), first_data)
+    below_title = (i for i, row in enumerate(head[:first_data]) if len(row) >= body.width)
+    start = next(below_title, first_data)
     if first_data < len(head) and _counts_columns(head[first_data], body):
         if not head[first_data][0] or body.width > 2:
             return Layout(head[first_data], first_data + 1, body)
@@ -145,6 +165,7 @@ def _likely_header(above: Sequence[Row], headers: Sequence[Row], body: Body) -> 
         index
         for index in range(len(above))
         if body.has_text(headers[index])
+        and len(headers[index]) >= min(body.width, 2)
         and not body.has_number(headers[index])
         and not all(_STARTS_AS_VALUE.match(cell.strip()) for cell in body.cells(headers[index]))
     ]

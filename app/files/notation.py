@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,7 +99,7 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether the cell is a number in any notation."""
-    return bool(_decimal_marks(cell))
+    return next(_decimal_marks(cell), None) is not None
 
 
 def is_text(cell: str) -> bool:
@@ -108,16 +108,15 @@ def is_text(cell: str) -> bool:
 
 def evident_decimal(cells: Iterable[str]) -> str | None:
     """The decimal mark of the cells that can be read in one way only, if they all agree."""
-    marks = {marks for cell in cells if len(marks := _decimal_marks(cell)) == 1}
+    marks = {"".join(_decimal_marks(cell)) for cell in cells} & {".", ","}
     return marks.pop() if len(marks) == 1 else None
 
 
-def _decimal_marks(cell: str) -> str:
-    if is_missing(cell):
-        return ""
+def _decimal_marks(cell: str) -> Iterator[str]:
     bare = SYMBOL.sub("", cell, count=1)
-    readings = ((notation.decimal, notation.read(bare)) for notation in (POINT, COMMA))
-    return "".join(mark for mark, number in readings if number is not None and number == number)
+    for notation in (POINT, COMMA):
+        if (number := notation.read(bare)) is not None and not math.isnan(number):
+            yield notation.decimal
 
 
 def quoted(text: str) -> str:

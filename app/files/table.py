@@ -66,7 +66,7 @@ def read_table(
 
 
 def _complete_rows(found: Columns, *, has_weights: bool) -> Table:
-    kept = ~np.isnan(found.values).any(axis=1)
+    kept = np.asarray(~np.isnan(found.values).any(axis=1))
     if not kept.any():
         raise InputError(
             f"No row has a number in {' and '.join(map(quoted, found.names))}. "

@@ -37,7 +37,7 @@ def read_workbook(path: Path, request: Request, sheet: str | None) -> Columns:
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"The file is not a readable workbook ({error}). If it is an archive, unpack it; "
-            "else save it again as xlsx or CSV, without a password."
+            "else copy the table to a new workbook and save it again, without a password."
         ) from None
 
 

@@ -55,6 +55,8 @@ NAMED = {
     "units": CLEAN.replace("x,y\n", "x,y\n(min),[s]\n"),
     "sep-line": "sep=:\n" + CLEAN.replace(",", ":"),
     "comments": "# made by a logger, v2\n" + CLEAN.replace("4.7", "# gap\n#9.9,99\n4.7") + "# end",
+    "long-preamble": "# setting 1\n" * 700 + CLEAN,
+    "code-fence": f"```csv\n{CLEAN}```\n",
     "hash-labels": lines("#{i},{x},{y}", "#,x,y"),
     "numpy-header": lines("{x:.18e} {y:.18e}", "# x y"),
     "header-case": CLEAN.replace("x,y", " X , Y "),
@@ -85,6 +87,7 @@ def test_a_table_reads_like_the_clean_one(read, form):
 LONE = {
     "bare": (BARE, "1"),
     "one-line": (", ".join(map(str, X)), "1"),
+    "python-list": (str(X), "1"),
     "header": ("x\n" + BARE, "x"),
     "header-with-comma": ("time, min\n" + BARE, "time, min"),
     "title": ("Old Faithful\nx\n" + BARE, "x"),
@@ -143,6 +146,8 @@ def test_other_columns_settle_an_ambiguous_one(read):
         (lines("d{i},{x}", "day,2020"), [], "--skip-rows 1", {"skip_rows": 1}, X),
         (LABELLED + "Total,39.182,856\n", ["x"], "'Total'.*--drop-last 1", {"drop_last": 1}, X),
         (LABELLED + "Mean:,3.3,71\n\nSource\n", ["x"], "--drop-last 2", {"drop_last": 2}, X),
+        (LABELLED + "Min,1.8,51\nMax,4.7,88\n", ["x"], "'Min'", {"drop_last": 2}, X),
+        (lines("{i},{y}", "Title"), ["2"], "--separator ','", {"separator": ","}, Y),
         (CLEAN + "39.182,856\n", ["x"], "Row 14.*total.*--drop-last 1", {"drop_last": 1}, X),
         (BARE + "39.2\n", [], "total", {"drop_last": 1}, X),
         (BARE + "3.265167\n", [], "mean", {"drop_last": 1}, X),
@@ -189,6 +194,8 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, columns, message
         (lines("{x} {y}", "body mass height"), ["mass"], "3 words for 2 columns"),
         (LABELLED.replace("d5", '"d5'), ["x"], "stray quote"),
         (LABELLED.replace("d3,", "Subtotal,5.4,133\nd3,"), ["x"], "Row 4 is a total"),
+        (LABELLED.replace("d1,", "All,39.182,856\nd1,"), ["x"], "total of the others"),
+        ("id,x\n" + "7.5,\n" * 600 + "8.5,1\n", [], "several columns"),
         ("bin,n\n0-1,4\n1-2,9\n", ["bin"], "midpoint"),
         ("", [], "empty"),
         ("x,y\n", ["x"], "no rows"),
@@ -223,6 +230,10 @@ def test_missing_cells_are_counted_and_located(read):
     assert_array_equal(table.weights, [2, 5])
     assert_array_equal(table.kept, [False, True, False, False, True])
     assert (table.names, table.skipped) == (("x",), 3)
+
+
+def test_in_one_column_an_empty_cell_counts_and_an_empty_line_does_not(read):
+    assert_array_equal(read('x\n1.5\n""\n\n  \n2.5\n').kept, [True, False, True])
 
 
 def test_columns_are_chosen_by_position_or_by_a_numeric_name(read):
