@@ -1,0 +1,7 @@
+"""The same mixtures as NumPyro models, with their priors, optima and sampler."""
+
+from mixcheck.models.gamma import gamma_mixture
+from mixcheck.models.gaussian import gaussian_mixture
+from mixcheck.models.prior import Prior
+
+__all__ = ["Prior", "gamma_mixture", "gaussian_mixture"]

@@ -1,0 +1,130 @@
+"""Parameters as users see them, and as they hand them in."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mixcheck.core.arrays import Array
+from mixcheck.core.errors import InputError
+from mixcheck.core.families import FAMILIES, Family
+from mixcheck.core.mixture import Mixture
+from mixcheck.core.spec import CovarianceType
+from mixcheck.core.validation import as_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """One mixture in the user's units. Each entry of `values` is also an attribute.
+
+    Every family has `weights` (K,) and `means` (K, d). A Gaussian adds `covariances` (K, d, d),
+    and the others add two arrays (K,), such as `shapes` and `rates`.
+    """
+
+    values: Mapping[str, Array]
+    log_likelihood: float
+
+    def __getattr__(self, name: str) -> Array:
+        values = self.__dict__.get("values", {})
+        if name not in values:
+            raise AttributeError(f"This mixture has no {name!r}; it has {', '.join(values)}.")
+        return values[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.values]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain lists and numbers, which `check` also takes as an `estimate`."""
+        lists = {name: values.tolist() for name, values in self.values.items()}
+        return {**lists, "log_likelihood": self.log_likelihood}
+
+
+def families_of(named: Mapping[str, Any]) -> list[Family]:
+    """The families whose parameters all appear in `named`."""
+    present = {*named, "covariances"} if "sds" in named else set(named)
+    return [family for family in FAMILIES.values() if present >= set(family.parameters)]
+
+
+def read_mixture(
+    named: Mapping[str, Any],
+    family: Family,
+    n_columns: int,
+    covariance: CovarianceType | None = None,
+    n_batch_axes: int = 0,
+) -> Mixture:
+    """Validate named parameters in any of their usual shapes, and renormalise the weights."""
+    if "weights" not in named or family not in families_of(named):
+        wanted = ", ".join(["weights", *family.parameters]).replace("covariances", "sds or covariances")
+        raise InputError(
+            f"A {family.title} mixture needs {wanted}, but got {', '.join(map(str, named)) or 'none'}."
+        )
+    weights = _finite(named, "weights")
+    weights = np.atleast_1d(weights) if n_batch_axes == 0 else weights
+    if weights.ndim != n_batch_axes + 1 or weights.size == 0:
+        axes = "(chain, draw, K)" if n_batch_axes else "(K,)"
+        raise InputError(f"The weights must have shape {axes}, not {weights.shape}.")
+    # A sampler's weight may underflow to zero, but an estimate's must be a real component's.
+    if (weights < 0).any() or not (weights.any(axis=-1).all() if n_batch_axes else weights.all()):
+        raise InputError("The weights must be positive; leave out a component that has none.")
+    values = {"weights": weights / weights.sum(axis=-1, keepdims=True)}
+    for name in family.parameters:
+        if name == "covariances":
+            values[name] = _covariances(named, weights.shape, n_columns, covariance)
+        else:
+            shape = (*weights.shape, n_columns) if name == "means" else weights.shape
+            values[name] = _shaped(_finite(named, name, name not in family.signed), name, shape)
+    try:
+        return family.mixture(values)
+    except np.linalg.LinAlgError as error:
+        raise InputError("The covariances must be positive definite.") from error
+
+
+def _finite(named: Mapping[str, Any], name: str, positive: bool = False) -> Array:
+    values = as_numbers(named[name], f"The {name}")
+    if not np.isfinite(values).all():
+        raise InputError(f"The {name} must be finite numbers, with none missing.")
+    if positive and (values <= 0).any():
+        raise InputError(f"The {name} must be positive, but include {values.min():g}.")
+    return values
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> Array:
+    if _squeezed(values.shape) != _squeezed(shape):
+        raise InputError(
+            f"The {name} have shape {values.shape}, but the weights and the data call for {shape}."
+        )
+    return values.reshape(shape)
+
+
+def _covariances(
+    named: Mapping[str, Any], leading: tuple[int, ...], d: int, covariance: CovarianceType | None
+) -> Array:
+    """Full matrices (..., K, d, d) from sds, or from covariances in scikit-learn's shapes."""
+    name = "covariances" if "covariances" in named else "sds"
+    values = _finite(named, name) if name == "covariances" else _finite(named, name, True) ** 2
+    shapes = {"full": (*leading, d, d), "diag": (*leading, d), "spherical": leading}
+    if name == "covariances" or d == 1:
+        shapes["tied"] = (*leading[:-1], d, d)
+    fitting = [kind for kind in shapes if _squeezed(shapes[kind]) == _squeezed(values.shape)]
+    if covariance is not None and covariance.name in fitting:
+        fitting = [covariance.name]
+    if d > 1 and {"diag", "tied"} <= set(fitting):
+        raise InputError(
+            f"Covariances of shape {values.shape} could be tied or diag; give the covariance type."
+        )
+    kind = fitting[0] if fitting else "full"
+    values = _shaped(values, name, shapes[kind])
+    if kind == "tied":
+        values = np.broadcast_to(values[..., None, :, :], shapes["full"])
+    elif kind != "full":
+        values = values.reshape(*leading, -1, 1) * np.eye(d)
+    variances = np.abs(np.diagonal(values, axis1=-2, axis2=-1))
+    size = np.sqrt(variances[..., :, None]) * np.sqrt(variances[..., None, :])
+    if (np.abs(values - values.swapaxes(-1, -2)) > 1e-4 * size).any():
+        raise InputError("The covariances must be symmetric.")
+    return values

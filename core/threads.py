@@ -1,0 +1,32 @@
+"""Run compiled calls side by side. JAX releases the interpreter lock while they run."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from mixcheck.core.arrays import float64
+
+Job = TypeVar("Job")
+Outcome = TypeVar("Outcome")
+
+N_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process, because threads do not survive a fork."""
+    return ThreadPoolExecutor(N_THREADS, thread_name_prefix="mixcheck")
+
+
+def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+    """Return `work(job)` for each job, in order, each computed in float64."""
+
+    def run(job: Job) -> Outcome:
+        with float64():
+            return work(job)
+
+    if len(jobs) == 1:
+        return [run(jobs[0])]
+    return list(_pool(os.getpid()).map(run, jobs))
