@@ -72,6 +72,7 @@ class Dataset:
     sd: Array
     lowest: Array
     highest: Array
+    given: Table | None = None  # the rows in the user's order and units, if they are in memory
 
     @property
     def n_columns(self) -> int:

@@ -10,7 +10,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES, Family
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import CovarianceType
+from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType
 from mixcheck.core.validation import as_numbers
 
 
@@ -101,26 +101,40 @@ def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> Array:
     return values.reshape(shape)
 
 
+def _covariance_shapes(named: Mapping[str, Any], d: int) -> dict[str, tuple[int, ...]]:
+    leading = np.atleast_1d(_finite(named, "weights")).shape
+    shapes = {"diag": (*leading, d), "spherical": leading}
+    if "covariances" in named or d == 1:
+        return {"full": (*leading, d, d), **shapes, "tied": (*leading[:-1], d, d)}
+    return shapes
+
+
+def covariance_by_shape(
+    named: Mapping[str, Any], d: int, stated: CovarianceType | None
+) -> CovarianceType:
+    """The covariance type that has the shape of the sds or covariances, as in scikit-learn."""
+    name = "covariances" if "covariances" in named else "sds"
+    shape, shapes = _finite(named, name).shape, _covariance_shapes(named, d)
+    fitting = [kind for kind in shapes if _squeezed(shapes[kind]) == _squeezed(shape)]
+    if stated is not None and stated.name in fitting:
+        return stated
+    if d > 1 and {"diag", "tied"} <= set(fitting):
+        raise InputError(
+            f"Covariances of shape {shape} could be tied or diag; give the covariance type."
+        )
+    return COVARIANCE_TYPES[next(iter(fitting or shapes))]
+
+
 def _covariances(
     named: Mapping[str, Any], leading: tuple[int, ...], d: int, covariance: CovarianceType | None
 ) -> Array:
-    """Full matrices (..., K, d, d) from sds, or from covariances in scikit-learn's shapes."""
+    """Full matrices (..., K, d, d) from sds, or from covariances in any type's shape."""
     name = "covariances" if "covariances" in named else "sds"
     values = _finite(named, name) if name == "covariances" else _finite(named, name, True) ** 2
-    shapes = {"full": (*leading, d, d), "diag": (*leading, d), "spherical": leading}
-    if name == "covariances" or d == 1:
-        shapes["tied"] = (*leading[:-1], d, d)
-    fitting = [kind for kind in shapes if _squeezed(shapes[kind]) == _squeezed(values.shape)]
-    if covariance is not None and covariance.name in fitting:
-        fitting = [covariance.name]
-    if d > 1 and {"diag", "tied"} <= set(fitting):
-        raise InputError(
-            f"Covariances of shape {values.shape} could be tied or diag; give the covariance type."
-        )
-    kind = fitting[0] if fitting else "full"
-    values = _shaped(values, name, shapes[kind])
+    kind = covariance_by_shape(named, d, covariance).name
+    values = _shaped(values, name, _covariance_shapes(named, d)[kind])
     if kind == "tied":
-        values = np.broadcast_to(values[..., None, :, :], shapes["full"])
+        values = np.broadcast_to(values[..., None, :, :], (*leading, d, d))
     elif kind != "full":
         values = values.reshape(*leading, -1, 1) * np.eye(d)
     variances = np.abs(np.diagonal(values, axis1=-2, axis2=-1))

@@ -1,6 +1,7 @@
 """From what the user passed to a `Dataset`, refusing what no mixture can be fitted to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.data import Dataset, InMemory, Part, Parts
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
-from mixcheck.core.rows import merge_duplicates
+from mixcheck.core.rows import Table, merge_duplicates
 from mixcheck.core.scaling import Scaling
 from mixcheck.core.spec import CovarianceType, Spec
 from mixcheck.core.validation import counted
@@ -32,10 +33,18 @@ def prepare(
         counts = validation.as_counts(sample_weight, len(values))
         values, counts = values[counts > 0], counts[counts > 0]
     validation.refuse_faults(validation.count_faults(values), family)
+    given = Table(values, np.broadcast_to(1.0, len(values)) if counts is None else counts)
     raw, counts = merge_duplicates(values, counts)
     scaling = choose_scaling(raw, counts, family, covariance)
     parts = InMemory(Part.of(raw, counts, scaling))
-    return describe(parts, scaling, names, covariance)
+    return replace(describe(parts, scaling, names, covariance), given=given)
+
+
+def n_columns_of(x: Any, family: Family) -> int:
+    """How many columns `prepare` will find, without reading more than it must."""
+    n_rows, n_columns = validation.as_matrix(x).shape
+    validation.check_shape(n_rows, n_columns, family)
+    return n_columns
 
 
 def choose_scaling(

@@ -79,10 +79,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Replicates:
-    """One table for each run of a batch, all of one size, as the bootstrap needs them."""
+    """Many tables of one size, each for its own runs of a batch, as the bootstrap needs them."""
 
-    values: Array  # (runs, m, d), with m at most CHUNK_ROWS
-    counts: Array  # (runs, m)
+    values: Array  # (tables, m, d), with m at most CHUNK_ROWS
+    counts: Array  # (tables, m)
+    runs_per_table: int = 1
 
     @cached_property
     def n(self) -> float:
@@ -100,8 +101,9 @@ class Replicates:
         self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
     ) -> Any:
         n_blocks = blocks_for(self.counts.shape[1])
-        tables = np.arange(len(self.counts)) if runs is None else runs
-        homes, places = np.divmod(tables, CHUNK_BLOCKS // n_blocks)
+        if runs is None:
+            runs = np.arange(len(self.counts) * self.runs_per_table)
+        homes, places = np.divmod(runs // self.runs_per_table, CHUNK_BLOCKS // n_blocks)
         jobs = []
         for home in np.unique(homes):
             lanes = np.flatnonzero(homes == home)

@@ -144,6 +144,12 @@ def generator(seed: Seed) -> np.random.Generator:
     return np.random.default_rng(whole_number("The seed", seed, least=0))
 
 
+def seed_from(seed: Seed) -> int:
+    """A number that reproduces a run: the one given, or one drawn from what was given."""
+    drawn = int(generator(seed).integers(2**31))
+    return int(seed) if isinstance(seed, int | np.integer) else drawn
+
+
 def probability(name: str, value: Any) -> float:
     """Return `value` if it lies strictly between 0 and 1."""
     if not isinstance(value, int | float | np.floating) or not 0 < value < 1:

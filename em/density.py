@@ -10,6 +10,7 @@ from scipy.optimize import elementwise
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
+from mixcheck.core.rows import Table
 from mixcheck.em.family import Components
 from mixcheck.em.step import e_step, parameters_of
 
@@ -32,6 +33,21 @@ def log_density(components: Components, mixture: Mixture, y: Array) -> Array:
 def memberships(components: Components, mixture: Mixture, y: Array) -> Array:
     """The probability that each row (n, d) came from each component, as (..., K, n)."""
     return np.concatenate([block[1] for block in _blocks(components, mixture, y)], axis=-1)
+
+
+def fair_sample(
+    components: Components, mixture: Mixture, table: Table, size: int, rng: np.random.Generator
+) -> Table:
+    """About `size` weighted rows, among which even the smallest component has an equal share."""
+    if len(table) <= size:
+        return table
+    mass = memberships(components, mixture, table.values) * table.counts
+    odds = (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
+    chance = np.minimum(size * odds, 1)
+    # Systematic sampling: a row is drawn when the running total passes a whole number.
+    drawn = np.diff(np.floor(np.cumsum(chance) + rng.random()), prepend=0) > 0
+    counts = table.counts[drawn] / chance[drawn]
+    return Table(table.values[drawn], counts * (table.n / counts.sum()))
 
 
 def _mix(function: Callable[..., Array], mixture: Mixture, y: Array, column: int) -> Array:

@@ -127,18 +127,8 @@ class Searcher:
             return None
         if around is None:
             return self.data.sample(size, self.rng)
-        return self._sample_for(around, size)
-
-    def _sample_for(self, mixture: Mixture, size: int) -> Table:
-        """A weighted sample in which even the smallest component has a fair share of rows."""
-        table = self.data.parts.local.table
-        membership = density.memberships(self.components, mixture, table.values)
-        mass = membership * table.counts
-        odds = (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
-        chance = np.minimum(size * odds, 1)
-        drawn = self.rng.random(len(table)) < chance
-        counts = table.counts[drawn] / chance[drawn]
-        return Table(table.values[drawn], counts * (self.data.n / counts.sum()))
+        table = self.data.sample(self.data.n_distinct, self.rng)
+        return density.fair_sample(self.components, around, table, size, self.rng)
 
     def _run(self, rows: Rows, starts: Mixture) -> Runs:
         problem = Problem(self.components, rows)

@@ -1,0 +1,185 @@
+"""The cross-check, from the user's arguments to the result."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from mixcheck.compare import tables
+from mixcheck.compare.bayes import Bayes, run_bayes
+from mixcheck.compare.diagnostics import diagnose
+from mixcheck.compare.diagnostics.maximum import no_regular_maximum
+from mixcheck.compare.estimate import Estimate, audit
+from mixcheck.compare.evidence import Evidence
+from mixcheck.compare.fits import MOST_CHOSEN_COMPONENTS, Fits
+from mixcheck.compare.identifiability import component_table
+from mixcheck.compare.pooling import Pool
+from mixcheck.compare.result import Checked, Sampling, Starts
+from mixcheck.compare.sampling import MAX_DRAWS
+from mixcheck.core import validation
+from mixcheck.core.arrays import Seed
+from mixcheck.core.data import Dataset
+from mixcheck.core.errors import InputError
+from mixcheck.core.families import family_named
+from mixcheck.core.prepare import n_columns_of, prepare, require_rows
+from mixcheck.core.progress import Progress, silent
+from mixcheck.core.rows import Table
+from mixcheck.core.spec import Spec, covariance_named, whole_number
+from mixcheck.core.summary import nodes_of
+from mixcheck.em.search import Maximum
+from mixcheck.models.nuts import compile_slice
+from mixcheck.models.prior import Prior
+from mixcheck.models.target import capacity_for
+
+_MOST_KEPT_ROWS = 200_000
+
+
+def check(
+    x: Any,
+    family: str | None = None,
+    n_components: int | None = None,
+    *,
+    covariance_type: str | None = None,
+    sample_weight: Any = None,
+    estimate: Any = None,
+    prior: Prior | None = None,
+    random_state: Seed = 0,
+    max_draws: int = MAX_DRAWS,
+    progress: Progress = silent,
+) -> Checked:
+    """Fit a mixture by EM and by NumPyro, compare the two, and say whether to trust it.
+
+    `x` is (n,) or (n, d). The family is gaussian and the covariance full unless given, and
+    without `n_components` BIC chooses. `estimate` is a fit made elsewhere, to be judged: an
+    estimator or a mapping of parameters. A `sample_weight` of 2 counts a row twice. No chain
+    runs beyond `max_draws`.
+    """
+    prior = checked_prior(prior)
+    max_draws = whole_number("max_draws", max_draws, least=100)
+    given = None if estimate is None else Estimate.read(estimate, family, covariance_type)
+    spec = _spec_for(x, family, n_components, covariance_type, given)
+    data = prepare(x, spec.family, spec.covariance, sample_weight)
+    validation.refuse_proportions(data.n)
+    require_rows(data, spec)
+    fits, notes = Fits(data, spec, validation.seed_from(random_state), progress), []
+    if n_components is None and given is None:
+        spec = spec.with_components(fits.choose_by_bic())
+        notes.append(_chosen_note(spec.n_components, fits))
+    if prior.weight_concentration < 1:
+        notes.append("There is no MAP: a weight concentration under 1 makes the density unbounded.")
+
+    k, sampled = spec.n_components, data.summarizable or data.parts.all_local
+    with ThreadPoolExecutor(1) as background:
+        if sampled:  # the sampler is slow to compile, so let that overlap EM
+            background.submit(compile_slice, spec, capacity_for(0 if data.summarizable else data.n_distinct))
+        audited = None if given is None else audit(given, fits)
+        regular = fits.best(k) is not None
+        for smaller in range(1, k):
+            fits.search(smaller)
+    bayes = run_bayes(fits, k, prior, max_draws) if regular and sampled else None
+
+    search = fits.search(k)
+    rows, rows_kept = _rows_to_keep(data, fits.best(k))
+    found = _findings(Evidence(fits, spec, bayes, audited)) if regular else {}
+    return Checked(
+        spec=spec,
+        names=data.names,
+        n=data.n,
+        seed=fits.seed,
+        prior=prior,
+        findings=found.pop("findings", (no_regular_maximum(search),)),
+        notes=tuple(notes),
+        starts=Starts(search.n_starts, search.n_collapsed, search.n_abandoned),
+        rows=rows,
+        rows_kept=rows_kept,
+        criteria=tables.criteria_table(fits),
+        estimate=audited and fits.parameters(audited.mixture, audited.log_likelihood),
+        **found,
+    )
+
+
+def checked_prior(prior: Any) -> Prior:
+    if prior is not None and not isinstance(prior, Prior):
+        raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
+    return prior or Prior()
+
+
+def _spec_for(
+    x: Any,
+    family: str | None,
+    n_components: int | None,
+    covariance_type: str | None,
+    given: Estimate | None,
+) -> Spec:
+    if given is None:
+        kind = family_named("gaussian" if family is None else family)
+        covariance = covariance_named("full" if covariance_type is None else covariance_type)
+        k = 1 if n_components is None else n_components
+        return Spec(kind, k, n_columns_of(x, kind), covariance)
+    n_columns = n_columns_of(x, given.family)
+    k = len(given.mixture(n_columns).weights)
+    if n_components not in (None, k):
+        raise InputError(f"The estimate has {k} components, but K is given as {n_components}.")
+    return Spec(given.family, k, n_columns, given.covariance_for(n_columns))
+
+
+def _chosen_note(k: int, fits: Fits) -> str:
+    limit = " That is the most it tries; give K to go further." if k == MOST_CHOSEN_COMPONENTS else ""
+    return f"BIC chose K={k}, from 1 to {fits.tried[-1]}.{limit}"
+
+
+def _rows_to_keep(data: Dataset, mle: Maximum | None) -> tuple[Table, str]:
+    if data.given is not None and (len(data.given) <= _MOST_KEPT_ROWS or data.n_columns > 1):
+        return Table(data.given.values.copy(), data.given.counts.copy()), "all"
+    local = data.parts.local
+    if not data.summarizable:
+        kind = "summary" if data.parts.all_local else "sample"
+        return Table(local.raw, local.table.counts * (data.n / local.table.n)), kind
+    nodes = nodes_of(data.fine_bins) if mle is None else data.summary(mle.mixture, level=3)
+    return Table(data.scaling.to_user(nodes.values), nodes.counts), "summary"
+
+
+def _findings(evidence: Evidence) -> dict[str, Any]:
+    """The fields of the result that need a regular maximum."""
+    fits, mle, bayes, pool = evidence.fits, evidence.mle, evidence.bayes, evidence.pool
+    fits.progress("Diagnostics", 0, 1)
+    found: dict[str, Any] = {"findings": diagnose(evidence)}
+    draws = None
+    if bayes is not None and bayes.map is not None:
+        found["map"] = fits.parameters(bayes.map.mixture, bayes.map.log_likelihood)
+    if bayes is not None and pool is not None:
+        chosen = pool.resample(evidence.rng(3))
+        draws = pool.relabelled.take(chosen)
+        found["posterior"] = tables.posterior_tree(evidence, pool, chosen)
+        found["sampling"] = _sampling(bayes, pool)
+    fits.progress("Diagnostics", 1, 1)
+    return found | {
+        "mle": fits.parameters(mle.mixture, mle.log_likelihood),
+        "table": tables.comparison_table(evidence, draws),
+        "modes": tables.modes_table(evidence),
+        "identifiability": component_table(
+            evidence.precision,
+            evidence.table,
+            bayes and bayes.target.prior,
+            draws and draws.flatten(),
+            pool and pool.certainty,
+        ),
+        "weakest_direction": evidence.weakest,
+        "goodness": evidence.goodness,
+        "log_likelihood_history": mle.history + evidence.data.log_jacobian,
+    }
+
+
+def _sampling(bayes: Bayes, pool: Pool) -> Sampling:
+    return Sampling(
+        n_chains=pool.modes.shape[0],
+        n_draws=pool.modes.shape[1],
+        n_collapsed_chains=bayes.n_collapsed_chains,
+        n_massless_chains=int((pool.masses[pool.modes].max(axis=1) < 1e-3).sum()),
+        reweighted=pool.reweighted,
+        rhat_before=float(pool.rhat_before.max()),
+        rhat_after=float(pool.convergence.rhat.max()),
+        ess=float(pool.convergence.ess.min()),
+        divergent=pool.divergent,
+        switched_between_chains=pool.switching.between_chains,
+        switched_within_chains=pool.switching.within_chains,
+        likelihood_error=float(bayes.likelihood_error),
+    )

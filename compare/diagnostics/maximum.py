@@ -1,0 +1,143 @@
+"""Is the fit the maximum of the likelihood? These findings reject it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixcheck.compare.bayes import NEGLIGIBLE_ERROR, SAME_OPTIMUM, rounding_allowance
+from mixcheck.compare.evidence import Evidence
+from mixcheck.compare.findings import Code, Finding, indices, listed, name_components
+from mixcheck.compare.fits import Precision
+from mixcheck.core.arrays import Array
+from mixcheck.core.mixture import Mixture, match_components
+from mixcheck.core.spec import Spec
+from mixcheck.em.collapse import fewest_distinct_rows
+from mixcheck.em.search import Maximum, Search, index_of
+
+_MOVE = 0.25  # standard errors
+_GAIN = 0.05  # nats
+_HANDFUL = 5  # distinct rows beyond the fewest that a component may rest on
+_LUCKY_GAIN = 10.0  # the nats that a handful of rows can gain by lying close together
+_USE_THE_MLE = "Use the MLE shown here instead."
+
+
+def no_regular_maximum(search: Search) -> Finding:
+    return Finding(
+        Code.DEGENERATE,
+        f"All {search.n_starts} starts collapsed: a component shrank onto a few tied values or "
+        "outliers, where the likelihood grows without bound. There is no fit to report.",
+        "Use fewer components, or treat heaped values and outliers apart.",
+    )
+
+
+def rests_on_a_handful(spec: Spec, maximum: Maximum) -> Array:
+    """Which components are so small that a chance huddle of rows could explain them."""
+    fewest = fewest_distinct_rows(spec)
+    return maximum.distinct_rows < (fewest + _HANDFUL if fewest else 0)
+
+
+def _as_in_mle(evidence: Evidence, mixture: Mixture, own: Array) -> tuple[int, ...]:
+    """The MLE's numbers for some components of another mixture."""
+    order, _ = match_components(mixture, evidence.mle.mixture)
+    return indices(np.argsort(order)[own])
+
+
+def degenerate(evidence: Evidence) -> Iterator[Finding]:
+    audit = evidence.audit
+    if audit is None or (audit.destination is not None and not audit.collapsed.any()):
+        return
+    thinnest = np.nan_to_num(audit.distinct_rows).argmin()
+    own = np.flatnonzero(audit.collapsed) if audit.collapsed.any() else np.array([thinnest])
+    mean = evidence.fits.parameters(audit.mixture, 0).means[thinnest, 0]
+    state = "has collapsed" if audit.collapsed.any() else "collapses when EM runs on"
+    yield Finding(
+        Code.DEGENERATE,
+        f"The estimate's component at {mean:.4g} {state}. It rests on "
+        f"{np.nan_to_num(audit.distinct_rows[thinnest]):.1f} effective distinct rows, and a spike "
+        "on so few makes the likelihood as large as you like.",
+        f"{_USE_THE_MLE} If the rows under the spike are real, treat them apart.",
+        _as_in_mle(evidence, audit.mixture, own),
+    )
+
+
+def not_converged(evidence: Evidence) -> Iterator[Finding]:
+    if not evidence.mle.converged:
+        yield Finding(
+            Code.NOT_CONVERGED,
+            f"EM had not reached a maximum after {len(evidence.mle.history)} rounds.",
+            "The likelihood is nearly flat here; use fewer components.",
+        )
+    audit = evidence.audit
+    if audit is None or audit.destination is None or audit.is_rounded_destination:
+        return
+    there = audit.destination
+    precision = evidence.precision
+    if index_of([evidence.mle], there) is None:
+        precision = Precision(evidence.components, evidence.table, there.mixture)
+    order, _ = match_components(audit.mixture, precision.mixture)
+    distances = np.abs(precision.distances(audit.mixture.permute(order)))
+    gain, worst = there.log_likelihood - audit.log_likelihood, int(distances.argmax())
+    if distances[worst] <= _MOVE and gain <= _GAIN:
+        return
+    moved = indices(evidence.owner(row) for row in [worst, *np.flatnonzero(distances > _MOVE)])
+    yield Finding(
+        Code.NOT_CONVERGED,
+        f"The estimate stopped early. Running EM on gains {gain:.3g} in log-likelihood, and moves "
+        f"{evidence.describe(worst)} by {distances[worst]:.2g} standard errors.",
+        f"{_USE_THE_MLE} In scikit-learn, lower tol to 1e-9 and raise max_iter.",
+        _as_in_mle(evidence, precision.mixture, np.array(moved, dtype=int)),
+    )
+
+
+def local_optimum(evidence: Evidence) -> Iterator[Finding]:
+    there = None if evidence.audit is None else evidence.audit.destination
+    if there is None:
+        return
+    own_handfuls = rests_on_a_handful(evidence.spec, there).sum()
+    for higher in evidence.search.maxima:
+        gain = higher.log_likelihood - there.log_likelihood
+        lucky = gain < _LUCKY_GAIN and rests_on_a_handful(evidence.spec, higher).sum() > own_handfuls
+        if gain > _GAIN and not lucky:
+            matched = there.mixture.permute(match_components(there.mixture, evidence.mle.mixture)[0])
+            moved = np.flatnonzero(np.abs(evidence.precision.distances(matched)) > 1)
+            components = indices(evidence.owner(row) for row in moved)
+            yield Finding(
+                Code.LOCAL_OPTIMUM,
+                f"The estimate leads to a lower maximum. Another, which {higher.n_starts} of "
+                f"{evidence.search.n_starts} starts reached, is {gain:.3g} higher in "
+                f"log-likelihood and differs in {name_components(components)}.",
+                f"{_USE_THE_MLE} In scikit-learn, raise n_init.",
+                components,
+            )
+            return
+
+
+def disagreement(evidence: Evidence) -> Iterator[Finding]:
+    bayes, mle = evidence.bayes, evidence.mle
+    allowed = NEGLIGIBLE_ERROR + rounding_allowance(evidence.data, mle.mixture)
+    gaps, components = [], ()
+    if not abs(evidence.plain - mle.log_likelihood) <= allowed:
+        gap = evidence.plain - mle.log_likelihood
+        gaps.append(f"at EM's estimate, NumPyro's log-likelihood differs from EM's by {gap:.3g}")
+    if bayes is not None:
+        with np.errstate(all="ignore"):
+            distances = np.nan_to_num(np.abs(bayes.precision.distances(bayes.flat.mixture)), nan=np.inf)
+        gain = bayes.flat.log_likelihood - mle.log_likelihood
+        if distances.max() > SAME_OPTIMUM or not abs(gain) <= allowed:
+            components = indices(evidence.owner(r) for r in np.flatnonzero(distances > SAME_OPTIMUM))
+            gaps.append(
+                f"NumPyro's flat-prior optimum lies {distances.max():.2g} standard errors from "
+                f"EM's, and differs by {gain:.3g} in log-likelihood"
+            )
+        if not bayes.likelihood_error <= NEGLIGIBLE_ERROR:
+            gaps.append(
+                f"the sampled likelihood is up to {bayes.likelihood_error:.3g} off the plain model's"
+            )
+    if gaps:
+        yield Finding(
+            Code.DISAGREEMENT,
+            f"The two independent computations disagree: {listed(gaps)}.",
+            "Trust neither. This points to a fault in mixcheck or a limit of float64; please "
+            "report it, with the data if you can.",
+            components,
+        )

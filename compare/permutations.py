@@ -1,0 +1,116 @@
+"""Methods that find, for each draw, the order of its components that undoes label switching.
+
+They work on membership probabilities (draws, K, rows), because two components are the same
+one when they claim the same rows, whatever their parameters look like. Orders follow the rule
+new[t, j] = old[t, order[t, j]].
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from mixcheck.core.arrays import Array
+from mixcheck.core.mixture import Mixture, permute_components
+from mixcheck.core.rows import Table
+from mixcheck.em import density
+from mixcheck.em.family import Components
+
+_SMALLEST_PROBABILITY = 1e-6  # keeps one certain row from outvoting all the others
+_MOST_SWEEPS = 100
+_BLOCK_VALUES = 2**17
+
+
+class Probes(NamedTuple):
+    """A few weighted rows on which the components of different draws are compared."""
+
+    components: Components
+    table: Table
+
+    def memberships(self, draws: Mixture) -> Array:
+        """(T, K, rows) for a batch of T draws. Single precision is ample, and halves the memory."""
+        n_draws, k = draws.weights.shape
+        found = np.empty((n_draws, k, len(self.table)), dtype=np.float32)
+        size = max(_BLOCK_VALUES // (draws.locations[0].size * len(self.table)), 1)
+        with np.errstate(all="ignore"):
+            for start in range(0, n_draws, size):
+                block = slice(start, start + size)
+                found[block] = density.memberships(self.components, draws.take(block), self.table.values)
+        return np.nan_to_num(found, copy=False)
+
+    def agreement(self, memberships: Array, pivot: Array) -> Array:
+        """(T, K, K): Σ p_old log q_new over rows, the gain when label `new` goes to component `old`."""
+        scores = np.log(np.maximum(pivot, _SMALLEST_PROBABILITY)) * self.table.counts
+        flat = memberships.reshape(-1, len(self.table)) @ scores.T.astype(np.float32)
+        return flat.reshape(len(memberships), -1, len(pivot)).swapaxes(1, 2).astype(float)
+
+    def align(self, draws: Mixture, reference: Mixture) -> Array:
+        """The orders (T, K) that bring each draw closest to one reference."""
+        pivot = self.memberships(reference.take(None))[0]
+        return assign(self.agreement(self.memberships(draws), pivot))[0]
+
+
+def assign(gains: Array) -> tuple[Array, Array]:
+    """The orders (T, K) with the largest total of gains[t, new, old], and those totals."""
+    orders = gains.argmax(axis=1).argsort(axis=1)
+    # Where every component prefers a different label, that is already the best assignment.
+    clash = (np.sort(gains.argmax(axis=1), axis=1) != np.arange(gains.shape[1])).any(axis=1)
+    for draw in np.flatnonzero(clash):
+        orders[draw] = linear_sum_assignment(gains[draw], maximize=True)[1]
+    return orders, np.take_along_axis(gains, orders[..., None], axis=2).sum(axis=(1, 2))
+
+
+def stephens(probes: Probes, memberships: Array, pivot: Array) -> tuple[Array, Array]:
+    """Stephens' method from one pivot (K, rows): the orders, and the last `agreement`.
+
+    It minimises the Kullback-Leibler divergence between each draw's memberships and their
+    mean, by reordering the draws and updating the mean in turn.
+    """
+    n_draws, k, n_rows = memberships.shape
+    previous = None
+    for _ in range(_MOST_SWEEPS):
+        gains = probes.agreement(memberships, pivot)
+        orders, _ = assign(gains)
+        if previous is not None and (orders == previous).all():
+            break
+        chosen = np.eye(k, dtype=np.float32)[orders.T].reshape(k, -1)
+        previous, pivot = orders, chosen @ memberships.reshape(-1, n_rows) / n_draws
+    return orders, gains
+
+
+def ecr(probes: Probes, memberships: Array, pivot: Array) -> Array:
+    """Equivalence classes representatives: most rows get the same label as under the pivot."""
+    k = len(pivot)
+    labels, wanted = memberships.argmax(axis=1), np.eye(k)[pivot.argmax(axis=0)]
+    matches = [(labels == old) @ (wanted * probes.table.counts[:, None]) for old in range(k)]
+    return assign(np.stack(matches, axis=2))[0]
+
+
+def certainty(gains: Array, orders: Array) -> Array:
+    """(K,): the mean probability that a component's label is right, against any one swap."""
+    ordered = permute_components(gains.swapaxes(1, 2), orders)
+    own = np.diagonal(ordered, axis1=1, axis2=2)
+    swapped = ordered + ordered.swapaxes(1, 2) - own[:, None] - own[..., None]
+    return (1 / np.exp(np.minimum(swapped, 50)).sum(axis=2)).mean(axis=0)
+
+
+class Switching(NamedTuple):
+    """How the labels of some chains were permuted."""
+
+    between_chains: bool  # chains differ in their usual order
+    within_chains: float  # the share of draws that depart from their chain's usual order
+    by_component: tuple[float, ...]  # that share for each component
+
+
+def switching_of(orders: Array, groups: Array) -> Switching:
+    """Of orders (T, K), where `groups` (T,) tells which draws come from one chain."""
+    usual = np.empty_like(orders)
+    for group in np.unique(groups):
+        distinct, counts = np.unique(orders[groups == group], axis=0, return_counts=True)
+        usual[groups == group] = distinct[counts.argmax()]
+    departs = orders != usual
+    return Switching(
+        bool((usual != usual[0]).any()),
+        float(departs.any(axis=1).mean()),
+        tuple(departs.mean(axis=0).tolist()),
+    )

@@ -1,0 +1,211 @@
+"""Undo label switching in draws made anywhere: NumPyro, PyMC or Stan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mixcheck.compare.convergence import rhat_of
+from mixcheck.compare.permutations import (
+    Probes,
+    Switching,
+    assign,
+    certainty,
+    ecr,
+    stephens,
+    switching_of,
+)
+from mixcheck.compare.quantities import linked
+from mixcheck.core.arrays import Array, Seed
+from mixcheck.core.data import Dataset
+from mixcheck.core.errors import InputError
+from mixcheck.core.families import AXES, Family, family_named
+from mixcheck.core.mixture import Mixture, permute_components
+from mixcheck.core.parameters import covariance_by_shape, families_of, read_mixture
+from mixcheck.core.prepare import prepare
+from mixcheck.core.spec import COVARIANCE_TYPES, Spec, covariance_named
+from mixcheck.core.validation import generator
+from mixcheck.em import density
+from mixcheck.em.family import components_of
+
+METHODS = ("stephens", "ecr", "ordering")
+_MOST_PROBES = 1024
+_MOST_MEMBERSHIPS = 5 * 10**7
+_N_PIVOTS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Relabelling:
+    """Draws with their labels made consistent, and how much that changed."""
+
+    permutations: Array  # (chain, draw, K): new[..., j] = old[..., permutations[..., j]]
+    posterior: xr.DataTree
+    rhat_before: float  # the largest over the mixture's parameters
+    rhat_after: float
+    switching: Switching
+    certainty: Array  # (K,), the mean probability that a component's label is right
+    permuted: tuple[str, ...]  # the variables that have a component axis
+
+
+def relabel(
+    draws: Any,
+    x: Any,
+    family: str | None = None,
+    method: str = "stephens",
+    *,
+    names: Mapping[str, str] | None = None,
+    also: tuple[str, ...] | list[str] = (),
+    covariance_type: str | None = None,
+    sample_weight: Any = None,
+    random_state: Seed = 0,
+) -> Relabelling:
+    """Give each component one label across all draws, numbered by the mean of its means.
+
+    `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree or a NumPyro `MCMC`, and `x`
+    the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}.
+    Other variables are permuted along if they share the component dimension, or if their first
+    axis has length K and no name of its own; `also` adds more.
+    """
+    if method not in METHODS:
+        raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
+    tree = _as_tree(draws)
+    posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
+    sources = _sources(posterior, names or {}, also)
+    kind = family_named(family) if family else _family_of(sources)
+    data = prepare(x, kind, COVARIANCE_TYPES["diag"], sample_weight)
+    arrays = {ours: _component_first(posterior, sources, ours) for ours in sources}
+    stated = None if covariance_type is None else covariance_named(covariance_type)
+    mixture = data.scaling.standardize(read_mixture(arrays, kind, data.n_columns, stated, 2))
+    n_chains, n_draws, k = mixture.weights.shape
+    spec = Spec(kind, k, data.n_columns)
+
+    orders, sure = _find_orders(spec, data, mixture.flatten(), method, generator(random_state))
+    orders = orders.reshape(n_chains, n_draws, k)
+    shared = set()
+    if "covariances" in kind.parameters and covariance_by_shape(arrays, data.n_columns, stated).shared:
+        shared = {sources.get("covariances"), sources.get("sds")}
+    axes = _component_axes(posterior, sources, also, shared)
+    for name, axis in axes.items():
+        moved = permute_components(np.moveaxis(posterior[name].to_numpy(), axis, 2), orders)
+        posterior[name] = posterior[name].copy(data=np.moveaxis(moved, 2, axis))
+    tree["posterior"].dataset = posterior
+    return Relabelling(
+        orders,
+        tree,
+        float(rhat_of(linked(spec, mixture)).max()),
+        float(rhat_of(linked(spec, mixture.permute(orders))).max()),
+        switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws)),
+        sure,
+        tuple(axes),
+    )
+
+
+def _find_orders(
+    spec: Spec, data: Dataset, draws: Mixture, method: str, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    components, means = components_of(spec), spec.family.named(draws)["means"][..., 0]
+    table = data.summary() if data.summarizable else data.sample(20 * _MOST_PROBES, rng)
+    candidates = rng.permutation(len(means))[:100]
+    heights = density.log_density(components, draws.take(candidates), table.values) @ table.counts
+    pivots = [candidates[heights.argmax()], *candidates[: _N_PIVOTS - 1]]
+    size = int(np.clip(_MOST_MEMBERSHIPS // means.size, 128, _MOST_PROBES))
+    probes = Probes(components, density.fair_sample(components, draws.take(pivots[0]), table, size, rng))
+    memberships = probes.memberships(draws)
+    if method == "ordering":
+        orders = means.argsort(axis=1)
+    elif method == "ecr":
+        orders = ecr(probes, memberships, memberships[pivots[0]])
+    else:  # it has local optima of its own, so start it from several pivots
+        tries = [stephens(probes, memberships, memberships[pivot]) for pivot in pivots]
+        orders = max(tries, key=lambda found: assign(found[1])[1].sum())[0]
+    orders = orders[:, permute_components(means, orders).mean(axis=0).argsort()]
+    mean = memberships[np.arange(len(orders))[:, None], orders].mean(axis=0)
+    return orders, certainty(probes.agreement(memberships, mean), orders)
+
+
+def _as_tree(draws: Any) -> xr.DataTree:
+    if hasattr(draws, "get_samples"):
+        draws = draws.get_samples(group_by_chain=True)
+    if hasattr(draws, "to_datatree"):  # ArviZ's older InferenceData
+        draws = draws.to_datatree()
+    if isinstance(draws, xr.DataTree):
+        tree = draws.copy() if "posterior" in draws.children else _tree_of(draws.to_dataset())
+    elif isinstance(draws, xr.Dataset):
+        tree = _tree_of(draws)
+    elif isinstance(draws, Mapping):
+        tree = _tree_of(_dataset_of(draws))
+    else:
+        raise InputError(
+            f"The draws must be a mapping, a DataTree or an MCMC, not a {type(draws).__name__}."
+        )
+    if not {"chain", "draw"} <= set(tree["posterior"].dims):
+        raise InputError("The draws need a posterior with the dimensions chain and draw.")
+    return tree
+
+
+def _tree_of(posterior: xr.Dataset) -> xr.DataTree:
+    return xr.DataTree.from_dict({"posterior": posterior})
+
+
+def _dataset_of(draws: Mapping[str, Any]) -> xr.Dataset:
+    arrays = {name: np.asarray(values) for name, values in draws.items()}
+    leading = {values.shape[:2] for values in arrays.values()}
+    if len(leading) != 1 or len(leading.pop()) != 2:
+        shapes = ", ".join(f"{name} {values.shape}" for name, values in arrays.items())
+        raise InputError(f"Every variable must begin with the same (chain, draw) axes: {shapes}.")
+    return xr.Dataset(
+        {
+            name: (["chain", "draw", *(f"{name}_dim_{i}" for i in range(values.ndim - 2))], values)
+            for name, values in arrays.items()
+        }
+    )
+
+
+def _sources(posterior: xr.Dataset, names: Mapping[str, str], also: Any) -> dict[str, str]:
+    """Which variable holds each of our parameters."""
+    known, present = [*AXES, "sds"], ", ".join(map(str, posterior))
+    for ours in names:
+        if ours not in known:
+            raise InputError(f"{ours!r} is not one of our names: {', '.join(known)}.")
+    for theirs in (*names.values(), *also):
+        if theirs not in posterior:
+            raise InputError(f"The draws have no variable {theirs!r}; they have {present}.")
+    sources = {name: name for name in known if name in posterior} | dict(names)
+    if "weights" not in sources or not families_of(sources):
+        raise InputError(
+            f"Say which of the variables ({present}) are the weights and the components' "
+            'parameters, as in names={"weights": "w", "means": "mu", "sds": "sigma"} '
+            "or --name weights=w."
+        )
+    return sources
+
+
+def _family_of(sources: Mapping[str, str]) -> Family:
+    return families_of(sources)[0]
+
+
+def _component_first(posterior: xr.Dataset, sources: Mapping[str, str], name: str) -> Array:
+    variable, dimension = posterior[sources[name]], posterior[sources["weights"]].dims[-1]
+    if dimension in variable.dims[2:]:
+        variable = variable.transpose("chain", "draw", dimension, ...)
+    return variable.to_numpy()
+
+
+def _component_axes(
+    posterior: xr.Dataset, sources: Mapping[str, str], also: Any, shared: set[str | None]
+) -> dict[str, int]:
+    """The component axis of each variable that has one."""
+    dimension = posterior[sources["weights"]].dims[-1]
+    k, axes = posterior.sizes[dimension], {}
+    for name, variable in posterior.items():
+        own = variable.dims[2:]
+        if dimension in own:
+            axes[str(name)] = variable.dims.index(dimension)
+        elif own and variable.shape[2] == k and name not in shared:
+            if name in (*sources.values(), *also) or own[0] == f"{name}_dim_0":
+                axes[str(name)] = 2
+        elif name in also:
+            raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
+    return axes
