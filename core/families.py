@@ -16,6 +16,8 @@ AXES = {
     "covariances": ("component", "feature", "other_feature"),
     "shapes": ("component",),
     "rates": ("component",),
+    "log_means": ("component",),
+    "log_sds": ("component",),
 }
 
 
@@ -63,6 +65,16 @@ def _read_gamma(shapes: Array, rates: Array) -> tuple[Array, Array]:
     return np.log(shapes / rates)[..., None], shapes[..., None, None] ** -0.5
 
 
+def _name_lognormal(locations: Array, scales: Array) -> dict[str, Array]:
+    with np.errstate(over="ignore"):
+        means = np.exp(locations + scales[..., 0] ** 2 / 2)
+    return {"means": means, "log_means": locations[..., 0], "log_sds": scales[..., 0, 0]}
+
+
+def _read_lognormal(log_means: Array, log_sds: Array) -> tuple[Array, Array]:
+    return log_means[..., None], log_sds[..., None, None]
+
+
 FAMILIES = {
     family.name: family
     for family in (
@@ -83,6 +95,15 @@ FAMILIES = {
             signed=(),
             to_named=_name_gamma,
             from_named=_read_gamma,
+        ),
+        Family(
+            name="lognormal",
+            title="lognormal",
+            positive=True,
+            parameters=("log_means", "log_sds"),
+            signed=("log_means",),
+            to_named=_name_lognormal,
+            from_named=_read_lognormal,
         ),
     )
 }

@@ -31,6 +31,19 @@ class GammaMixture(MixtureEstimator):
 
 
 @dataclass(eq=False, repr=False)
+class LognormalMixture(MixtureEstimator):
+    """A mixture of lognormals for one column of positive values.
+
+    Adds `log_means_` and `log_sds_`, both (K,). See `MixtureEstimator` for the options.
+    """
+
+    family = "lognormal"
+    _: KW_ONLY
+    log_means_init: Any = None
+    log_sds_init: Any = None
+
+
+@dataclass(eq=False, repr=False)
 class GaussianMixture(MixtureEstimator):
     """A mixture of Gaussians in any dimension.
 
@@ -88,5 +101,5 @@ def _compact(covariance: CovarianceType, matrices: Array) -> Array:
 
 
 ESTIMATORS: dict[str, type[MixtureEstimator]] = {
-    kind.family: kind for kind in (GaussianMixture, GammaMixture)
+    kind.family: kind for kind in (GaussianMixture, GammaMixture, LognormalMixture)
 }

@@ -9,6 +9,7 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.spec import Spec
 from mixcheck.em.gamma import Gamma
 from mixcheck.em.gaussian import Gaussian
+from mixcheck.em.lognormal import Lognormal
 
 
 class Components(Protocol):
@@ -55,7 +56,7 @@ class Components(Protocol):
         """One row (..., d) from each of the components given."""
 
 
-_COMPONENTS = {"gaussian": Gaussian, "gamma": Gamma}
+_COMPONENTS = {"gaussian": Gaussian, "gamma": Gamma, "lognormal": Lognormal}
 
 
 def components_of(spec: Spec) -> Components:

@@ -15,7 +15,7 @@ from mixcheck.core.data import Dataset, Part
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.rows import Table
 from mixcheck.core.spec import Spec
-from mixcheck.models import gamma, gaussian
+from mixcheck.models import gamma, gaussian, lognormal
 from mixcheck.models.prior import log_weights
 
 
@@ -29,7 +29,7 @@ class FamilyModule(Protocol):
     def log_kernel(self, spec: Spec, constants: Any, y: AnyArray) -> AnyArray: ...
 
 
-_MODULES: dict[str, FamilyModule] = {"gaussian": gaussian, "gamma": gamma}
+_MODULES: dict[str, FamilyModule] = {"gaussian": gaussian, "gamma": gamma, "lognormal": lognormal}
 
 
 def plain_log_likelihood(spec: Spec, data: Dataset, named: Mapping[str, Array]) -> Array:
