@@ -1,2 +1,47 @@
+"""Can I trust this mixture fit, and how sure are its weights?
+
+>>> import mixcheck
+>>> result = mixcheck.check(mixcheck.example("faithful")["waiting"], n_components=2)
+>>> print(result.verdict)
+trusted
+"""
+
+from typing import TYPE_CHECKING
+
+from mixcheck.core.errors import DegenerateFitError, InputError, MixcheckError, UnavailableError
 from mixcheck.core.lazy import lazy_names
-__getattr__ = lazy_names(__name__, {"check": ".compare.checking", "Prior": ".models.prior"})
+
+__version__ = "0.1.0"
+__all__ = [
+    "DegenerateFitError",
+    "Finding",
+    "InputError",
+    "MixcheckError",
+    "Prior",
+    "Result",
+    "UnavailableError",
+    "Verdict",
+    "check",
+    "example",
+    "load",
+    "prune",
+    "select",
+]
+
+if TYPE_CHECKING:
+    from mixcheck.api import check, load, prune, select
+    from mixcheck.compare.findings import Finding, Verdict
+    from mixcheck.examples import example
+    from mixcheck.models.prior import Prior
+    from mixcheck.result import Result
+else:  # importing mixcheck.em runs this file, and should not pay for the rest
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            **dict.fromkeys(("check", "load", "prune", "select"), ".api"),
+            **dict.fromkeys(("Finding", "Verdict"), ".compare.findings"),
+            "example": ".examples",
+            "Prior": ".models.prior",
+            "Result": ".result",
+        },
+    )

@@ -56,7 +56,7 @@ class Bayes:
 
 
 def run_bayes(fits: Fits, k: int, prior: Prior, max_draws: int) -> Bayes:
-    """Optimise and sample. If that reveals a higher maximum, `fits` learns of it and all is redone."""
+    """Optimise and sample. If that reveals a higher maximum, tell `fits` and start again."""
     rng = np.random.default_rng([fits.seed, k, 1])
     level, searches_left = 0, _MOST_SEARCHES
     while True:

@@ -1,6 +1,6 @@
 """The cross-check, from the user's arguments to the result."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from mixcheck.compare import tables
@@ -9,20 +9,17 @@ from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.diagnostics.maximum import no_regular_maximum
 from mixcheck.compare.estimate import Estimate, audit
 from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.fits import MOST_CHOSEN_COMPONENTS, Fits
+from mixcheck.compare.fitting import choose_components, fits_for, spec_for
 from mixcheck.compare.identifiability import component_table
 from mixcheck.compare.pooling import Pool
 from mixcheck.compare.result import Checked, Sampling, Starts
 from mixcheck.compare.sampling import MAX_DRAWS
-from mixcheck.core import validation
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data import Dataset
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import family_named
-from mixcheck.core.prepare import n_columns_of, prepare, require_rows
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.rows import Table
-from mixcheck.core.spec import Spec, covariance_named, whole_number
+from mixcheck.core.spec import Spec, whole_number
 from mixcheck.core.summary import nodes_of
 from mixcheck.em.search import Maximum
 from mixcheck.models.nuts import compile_slice
@@ -52,29 +49,27 @@ def check(
     estimator or a mapping of parameters. A `sample_weight` of 2 counts a row twice. No chain
     runs beyond `max_draws`.
     """
-    prior = checked_prior(prior)
+    prior = _checked_prior(prior)
     max_draws = whole_number("max_draws", max_draws, least=100)
     given = None if estimate is None else Estimate.read(estimate, family, covariance_type)
-    spec = _spec_for(x, family, n_components, covariance_type, given)
-    data = prepare(x, spec.family, spec.covariance, sample_weight)
-    validation.refuse_proportions(data.n)
-    require_rows(data, spec)
-    fits, notes = Fits(data, spec, validation.seed_from(random_state), progress), []
+    spec, notes = spec_for(x, family, n_components, covariance_type, given), []
+    fits = fits_for(x, spec, sample_weight, random_state, progress)
+    data = fits.data
     if n_components is None and given is None:
-        spec = spec.with_components(fits.choose_by_bic())
-        notes.append(_chosen_note(spec.n_components, fits))
+        spec, note = choose_components(fits)
+        notes.append(note)
     if prior.weight_concentration < 1:
         notes.append("There is no MAP: a weight concentration under 1 makes the density unbounded.")
 
-    k, sampled = spec.n_components, data.summarizable or data.parts.all_local
-    with ThreadPoolExecutor(1) as background:
-        if sampled:  # the sampler is slow to compile, so let that overlap EM
-            background.submit(compile_slice, spec, capacity_for(0 if data.summarizable else data.n_distinct))
-        audited = None if given is None else audit(given, fits)
-        regular = fits.best(k) is not None
-        for smaller in range(1, k):
-            fits.search(smaller)
-    bayes = run_bayes(fits, k, prior, max_draws) if regular and sampled else None
+    k = spec.n_components
+    compiling = _compile_sampler(spec, data) if data.can_be_sampled else None
+    audited = None if given is None else audit(given, fits)
+    for size in range(k, 0, -1):
+        fits.search(size)
+    regular, bayes = fits.best(k) is not None, None
+    if compiling is not None:
+        compiling.result()
+        bayes = run_bayes(fits, k, prior, max_draws) if regular else None
 
     search = fits.search(k)
     rows, rows_kept = _rows_to_keep(data, fits.best(k))
@@ -96,34 +91,19 @@ def check(
     )
 
 
-def checked_prior(prior: Any) -> Prior:
+def _compile_sampler(spec: Spec, data: Dataset) -> Future[Any]:
+    """Start the slowest compilation on another thread, so that it overlaps EM."""
+    background = ThreadPoolExecutor(1)
+    n_rows = 0 if data.summarizable else data.n_distinct
+    compiling = background.submit(compile_slice, spec, capacity_for(n_rows))
+    background.shutdown(wait=False)
+    return compiling
+
+
+def _checked_prior(prior: Any) -> Prior:
     if prior is not None and not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
     return prior or Prior()
-
-
-def _spec_for(
-    x: Any,
-    family: str | None,
-    n_components: int | None,
-    covariance_type: str | None,
-    given: Estimate | None,
-) -> Spec:
-    if given is None:
-        kind = family_named("gaussian" if family is None else family)
-        covariance = covariance_named("full" if covariance_type is None else covariance_type)
-        k = 1 if n_components is None else n_components
-        return Spec(kind, k, n_columns_of(x, kind), covariance)
-    n_columns = n_columns_of(x, given.family)
-    k = len(given.mixture(n_columns).weights)
-    if n_components not in (None, k):
-        raise InputError(f"The estimate has {k} components, but K is given as {n_components}.")
-    return Spec(given.family, k, n_columns, given.covariance_for(n_columns))
-
-
-def _chosen_note(k: int, fits: Fits) -> str:
-    limit = " That is the most it tries; give K to go further." if k == MOST_CHOSEN_COMPONENTS else ""
-    return f"BIC chose K={k}, from 1 to {fits.tried[-1]}.{limit}"
 
 
 def _rows_to_keep(data: Dataset, mle: Maximum | None) -> tuple[Table, str]:

@@ -31,7 +31,7 @@ class Estimate:
 
     @classmethod
     def read(cls, given: Any, family: str | None, covariance_type: str | None) -> "Estimate":
-        """From a fitted estimator or a mapping; `family` and `covariance_type` must agree with it."""
+        """From a fitted estimator or a mapping, with which the other arguments must agree."""
         named = _as_mapping(given)
         candidates = families_of(named)
         if "weights" not in named or not candidates:
@@ -45,7 +45,7 @@ class Estimate:
         stated = named.get("covariance_type") or covariance_type
         if covariance_type not in (None, stated):
             raise InputError(
-                f"The estimate has {stated} covariance, but the covariance type is {covariance_type!r}."
+                f"The estimate has {stated} covariance, but {covariance_type!r} was asked for."
             )
         covariance = None if stated is None else covariance_named(stated)
         return cls(named, own, covariance, not hasattr(given, "fit"))
@@ -76,7 +76,7 @@ def _as_mapping(given: Any) -> Mapping[str, Any]:
         return {**given, **inner} if isinstance(inner, Mapping) else given
     if not hasattr(given, "fit") or hasattr(given, "steps"):
         raise InputError(
-            f"An estimate is a fitted mixture or a mapping of parameters, not a {type(given).__name__}."
+            f"An estimate is a fitted mixture or a mapping, not a {type(given).__name__}."
         )
     if not hasattr(given, "weights_"):
         raise InputError(f"The {type(given).__name__} has no weights_; fit a mixture first.")

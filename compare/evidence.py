@@ -77,7 +77,9 @@ class Evidence:
     def converged(self) -> bool:
         """Whether the draws can be believed."""
         pool = self.pool
-        return pool is not None and pool.convergence.meets(MIN_ESS) and pool.divergent <= MAX_DIVERGENT
+        return (
+            pool is not None and pool.convergence.meets(MIN_ESS) and pool.divergent <= MAX_DIVERGENT
+        )
 
     def mode_of(self, maximum: int) -> int | None:
         """Which sampled peak one of EM's maxima leads to."""
@@ -100,7 +102,9 @@ class Evidence:
 
     @cached_property
     def goodness(self) -> Goodness:
-        return goodness_of_fit(self.components, self.mle.mixture, self.data, self.margins, self.rng(1))
+        return goodness_of_fit(
+            self.components, self.mle.mixture, self.data, self.margins, self.rng(1)
+        )
 
     @cached_property
     def weakest(self) -> WeakestDirection:

@@ -95,4 +95,6 @@ def listed(words: Iterable[str]) -> str:
 def name_components(components: Iterable[int]) -> str:
     """'component 2', 'components 2 and 3'."""
     numbers = [str(index + 1) for index in components]
-    return f"component{'s' if len(numbers) != 1 else ''} {listed(numbers)}" if numbers else "the fit"
+    return (
+        f"component{'s' if len(numbers) != 1 else ''} {listed(numbers)}" if numbers else "the fit"
+    )

@@ -1,6 +1,6 @@
 """EM's side of the evidence: searches for each K, and the curvature at a maximum."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -37,7 +37,9 @@ class Fits:
             self.progress(f"{stage}, K={k}", done, total)
 
         components = components_of(self.template.with_components(k))
-        return Searcher(components, self.data, np.random.default_rng([self.seed, k]), progress=progress)
+        return Searcher(
+            components, self.data, np.random.default_rng([self.seed, k]), progress=progress
+        )
 
     def search(self, k: int) -> Search:
         if k not in self._searches:
@@ -47,6 +49,9 @@ class Fits:
     def add(self, k: int, found: Search) -> None:
         """Count in maxima that were reached some other way."""
         self._searches[k] = self.search(k) + found
+
+    def copy(self) -> "Fits":
+        return replace(self, _searches=dict(self._searches))
 
     def best(self, k: int) -> Maximum | None:
         return next(iter(self.search(k).maxima), None)
@@ -131,4 +136,6 @@ class Precision:
         spec = self.components.spec
         size = max(2**20 // self.mixture.scales.size, 1)
         blocks = [steps[start : start + size] for start in range(0, len(steps), size)]
-        return np.vstack([changes(spec, self.mixture, block, partial(linked, spec)) for block in blocks])
+        return np.vstack(
+            [changes(spec, self.mixture, block, partial(linked, spec)) for block in blocks]
+        )

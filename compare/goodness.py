@@ -52,14 +52,15 @@ def column_cdf(
     components: Components, mixture: Mixture, scaling: Scaling, x: Array, column: int
 ) -> Array:
     """The fit's distribution function of one column, at values in the user's units."""
-    with np.errstate(divide="ignore"):
-        y = np.log(np.maximum(x, 0)) if scaling.logarithmic else x
-    working = (y - scaling.center[column]) / scaling.spread[column]
-    return density.cdf(components, mixture, working, column)
+    return density.cdf(components, mixture, scaling.column_to_working(x, column), column)
 
 
 def widest_gap(
-    components: Components, mixture: Mixture, scaling: Scaling, margins: Sequence[Margin], table: Table
+    components: Components,
+    mixture: Mixture,
+    scaling: Scaling,
+    margins: Sequence[Margin],
+    table: Table,
 ) -> Gap:
     """The worst of each column's gap and, in several dimensions, that of the distances."""
     gaps = []
@@ -89,7 +90,9 @@ def _ranks(counts: Array) -> tuple[Array, Array, Array]:
 def _gap(ranks: Array, fitted: Array, shares: Array, column: int | None) -> Gap:
     """A² / n less its least possible value is twice a mean of Kullback-Leibler divergences."""
     fitted = np.clip(fitted, 1e-15, 1 - 1e-15)
-    divergence = special.rel_entr(ranks, fitted) + special.rel_entr(np.maximum(1 - ranks, 0), 1 - fitted)
+    divergence = special.rel_entr(ranks, fitted) + special.rel_entr(
+        np.maximum(1 - ranks, 0), 1 - fitted
+    )
     size = np.sqrt(np.maximum(2 * shares @ divergence, 0))
     return Gap(float(size), float(np.abs(ranks - fitted).max()), column)
 
@@ -158,6 +161,8 @@ def _replicate_gaps(
     problem = Problem(components, Replicates(y, np.ones(y.shape[:2])))
     refits = climb(problem, mixture.repeat(n_replicates), _REFIT).mixture
     return [
-        widest_gap(components, refits.take(i), scaling, margins_of(rows[i], ones), Table(y[i], ones)).size
+        widest_gap(
+            components, refits.take(i), scaling, margins_of(rows[i], ones), Table(y[i], ones)
+        ).size
         for i in range(n_replicates)
     ]

@@ -36,7 +36,10 @@ def weakest_direction(precision: Precision, names: Sequence[str]) -> WeakestDire
         text = f"No direction is weak: each keeps {kept:.0%} or more of its information."
         return WeakestDirection(text, (), kept, tuple(rows))
 
-    k, keeps = spec.n_components, f"keeps {kept:.2g} of the information that known labels would give"
+    k, keeps = (
+        spec.n_components,
+        f"keeps {kept:.2g} of the information that known labels would give",
+    )
     shifts = precision.changes[:, :k] * weights * (1 - weights)
     pair = indices([shifts[0].argmax(), shifts[0].argmin()])
     if len(pair) == 2 and np.abs(movement[:k]).max() > 0.4 * np.abs(movement).max():
@@ -49,11 +52,17 @@ def weakest_direction(precision: Precision, names: Sequence[str]) -> WeakestDire
         return WeakestDirection(f"{text}. That direction {keeps}.", pair, kept, shown)
     moving = listed(listing[row].describe(names) for row in rows)
     text = f"The weakest direction moves {moving} together, and {keeps}."
-    return WeakestDirection(text, indices(listing[row].component for row in rows), kept, tuple(rows))
+    return WeakestDirection(
+        text, indices(listing[row].component for row in rows), kept, tuple(rows)
+    )
 
 
 def component_table(
-    precision: Precision, table: Table, prior: ScaledPrior | None, draws: Mixture | None, sure: Array | None
+    precision: Precision,
+    table: Table,
+    prior: ScaledPrior | None,
+    draws: Mixture | None,
+    sure: Array | None,
 ) -> pd.DataFrame:
     """One row for each component; `draws` is a flat batch from the posterior."""
     spec, mixture = precision.components.spec, precision.mixture
@@ -76,7 +85,7 @@ def component_table(
 
 
 def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
-    """The largest ratio of posterior to prior sd among each component's weight, location and scale."""
+    """Each component's largest ratio of posterior to prior sd: weight, location or scale."""
     k = draws.weights.shape[1]
     weight_sd = np.sqrt(max(k - 1, 1) / (k * prior.weight_concentration + 1)) / k
     return np.maximum.reduce(

@@ -54,7 +54,9 @@ class Regions:
 
         proposals = center + rng.normal(size=(_N_PROPOSALS, len(center))) @ factor.T
         with np.errstate(all="ignore"):
-            nearest, orders = self.locate(self.probes.memberships(unpack(peak.target.spec, proposals)))
+            nearest, orders = self.locate(
+                self.probes.memberships(unpack(peak.target.spec, proposals))
+            )
         inside = (nearest == index) & (orders == np.arange(orders.shape[1])).all(axis=1)
         if not inside.any():
             return peak.laplace_log_mass

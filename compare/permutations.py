@@ -35,11 +35,13 @@ class Probes(NamedTuple):
         with np.errstate(all="ignore"):
             for start in range(0, n_draws, size):
                 block = slice(start, start + size)
-                found[block] = density.memberships(self.components, draws.take(block), self.table.values)
+                found[block] = density.memberships(
+                    self.components, draws.take(block), self.table.values
+                )
         return np.nan_to_num(found, copy=False)
 
     def agreement(self, memberships: Array, pivot: Array) -> Array:
-        """(T, K, K): Σ p_old log q_new over rows, the gain when label `new` goes to component `old`."""
+        """(T, new, old): Σ p_old log q_new over rows, the gain when `old` gets the label `new`."""
         scores = np.log(np.maximum(pivot, _SMALLEST_PROBABILITY)) * self.table.counts
         flat = memberships.reshape(-1, len(self.table)) @ scores.T.astype(np.float32)
         return flat.reshape(len(memberships), -1, len(pivot)).swapaxes(1, 2).astype(float)

@@ -51,7 +51,7 @@ class Pool:
 
     @cached_property
     def switching(self) -> Switching:
-        """Within the heaviest mode that was sampled, since labels of different modes need not match."""
+        """Within the heaviest mode, since the labels of different modes need not match."""
         inside = self.modes == self.modes.ravel()[self.masses[self.modes].argmax()]
         return switching_of(self.orders[inside], np.nonzero(inside)[0])
 

@@ -1,4 +1,4 @@
-"""The single numbers of a mixture that are shown side by side, and the scale each is compared on."""
+"""The numbers of a mixture that are shown side by side, and the scale each is compared on."""
 
 from collections.abc import Sequence
 from functools import cache

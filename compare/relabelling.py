@@ -18,6 +18,7 @@ from mixcheck.compare.permutations import (
     switching_of,
 )
 from mixcheck.compare.quantities import linked
+from mixcheck.compare.records import plain
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.data import Dataset
 from mixcheck.core.errors import InputError
@@ -47,6 +48,11 @@ class Relabelling:
     switching: Switching
     certainty: Array  # (K,), the mean probability that a component's label is right
     permuted: tuple[str, ...]  # the variables that have a component axis
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the draws and permutations, as plain values for JSON."""
+        names = ("rhat_before", "rhat_after", "switching", "certainty", "permuted")
+        return plain({name: getattr(self, name) for name in names})
 
 
 def relabel(
@@ -84,7 +90,10 @@ def relabel(
     orders, sure = _find_orders(spec, data, mixture.flatten(), method, generator(random_state))
     orders = orders.reshape(n_chains, n_draws, k)
     shared = set()
-    if "covariances" in kind.parameters and covariance_by_shape(arrays, data.n_columns, stated).shared:
+    if (
+        "covariances" in kind.parameters
+        and covariance_by_shape(arrays, data.n_columns, stated).shared
+    ):
         shared = {sources.get("covariances"), sources.get("sds")}
     axes = _component_axes(posterior, sources, also, shared)
     for name, axis in axes.items():
@@ -111,7 +120,9 @@ def _find_orders(
     heights = density.log_density(components, draws.take(candidates), table.values) @ table.counts
     pivots = [candidates[heights.argmax()], *candidates[: _N_PIVOTS - 1]]
     size = int(np.clip(_MOST_MEMBERSHIPS // means.size, 128, _MOST_PROBES))
-    probes = Probes(components, density.fair_sample(components, draws.take(pivots[0]), table, size, rng))
+    probes = Probes(
+        components, density.fair_sample(components, draws.take(pivots[0]), table, size, rng)
+    )
     memberships = probes.memberships(draws)
     if method == "ordering":
         orders = means.argsort(axis=1)

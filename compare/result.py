@@ -1,8 +1,7 @@
 """What a check returns: frozen data, in the user's units."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd

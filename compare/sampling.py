@@ -62,7 +62,9 @@ class Sampler:
                 hopeless = ess * max_draws / n_draws < MIN_ESS / 2
                 if n_draws >= max_draws or hopeless or found.convergence.meets(WANTED_ESS):
                     return found
-                n_draws = min(int(n_draws * np.clip(1.2 * WANTED_ESS / max(ess, 1), 1.5, 3)), max_draws)
+                n_draws = min(
+                    int(n_draws * np.clip(1.2 * WANTED_ESS / max(ess, 1), 1.5, 3)), max_draws
+                )
                 continue
             n_retunings += 1  # the draws so far become warm-up, and shape a better metric
             self._warmed(self._chains, _WINDOWS[-1:])
@@ -98,7 +100,9 @@ class Sampler:
             wanted = N_CHAINS - len(regular)
             if wanted <= 0 or not lost or self.n_collapsed > _MOST_REPLACEMENTS:
                 break
-            self._chains += self._warmed([self._chain(self.peaks[0], turn) for turn in range(wanted)])
+            self._chains += self._warmed(
+                [self._chain(self.peaks[0], turn) for turn in range(wanted)]
+            )
         return len(self._chains) >= 2
 
     def _has_collapsed(self, chain: Chain) -> bool:

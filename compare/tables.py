@@ -34,7 +34,9 @@ def comparison_table(evidence: Evidence, draws: Mixture | None) -> pd.DataFrame:
             "standard_error": np.nan if precision.curvature.singular else errors,
         }
     )
-    table[["map", "map_distance", "mean", "sd", "lower", "upper", "rhat_before", "rhat", "ess"]] = np.nan
+    table[["map", "map_distance", "mean", "sd", "lower", "upper", "rhat_before", "rhat", "ess"]] = (
+        np.nan
+    )
     if evidence.audit is not None:
         given = evidence.audit.mixture
         table["estimate"] = in_user_units(given.permute(match_components(given, mle)[0]))
@@ -56,7 +58,9 @@ def modes_table(evidence: Evidence) -> pd.DataFrame:
     peaks = [] if bayes is None else bayes.peaks
     sampled = [] if bayes is None else bayes.sampled_peaks
 
-    def row(mixture: Mixture, height: float, starts: int, mode: int | None, note: str) -> dict[str, object]:
+    def row(
+        mixture: Mixture, height: float, starts: int, mode: int | None, note: str
+    ) -> dict[str, object]:
         chains, mass = 0, 0.0 if pool is not None else np.nan
         if pool is not None and mode is not None:
             homes = [np.bincount(modes).argmax() for modes in pool.modes]
@@ -127,7 +131,9 @@ def posterior_tree(evidence: Evidence, pool: Pool, chosen: tuple[Array, Array]) 
     )
 
 
-def _dataset(variables: dict[str, tuple[tuple[str, ...], Array]], labels: dict[str, Array]) -> xr.Dataset:
+def _dataset(
+    variables: dict[str, tuple[tuple[str, ...], Array]], labels: dict[str, Array]
+) -> xr.Dataset:
     dataset = xr.Dataset(
         {name: (("chain", "draw", *axes), values) for name, (axes, values) in variables.items()}
     )

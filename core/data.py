@@ -89,6 +89,11 @@ class Dataset:
             self.n_distinct > SUMMARY_THRESHOLD or not self.parts.all_local
         )
 
+    @property
+    def can_be_sampled(self) -> bool:
+        """Whether the rows, or a faithful summary, are at hand for the many passes of NUTS."""
+        return self.summarizable or self.parts.all_local
+
     def total(
         self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
     ) -> Any:
@@ -117,7 +122,9 @@ class Dataset:
         """Edges at equal steps of probability, and at equal steps of value for the tails."""
         table = self.parts.local.table
         rows = np.searchsorted(self._cumulative_counts, np.arange(n_bins) * (table.n / n_bins))
-        return np.append(table.values[rows, 0], np.linspace(self.lowest[0], self.highest[0], n_bins + 1))
+        return np.append(
+            table.values[rows, 0], np.linspace(self.lowest[0], self.highest[0], n_bins + 1)
+        )
 
     def summary(self, around: Mixture | None = None, level: int = 0) -> Table:
         """Nodes that stand for one-dimensional rows, made finer `around` some components.

@@ -11,3 +11,7 @@ class InputError(MixcheckError):
 
 class DegenerateFitError(MixcheckError):
     """Every start collapsed, so there is no regular maximum to return."""
+
+
+class UnavailableError(MixcheckError):
+    """A result cannot give what was asked of it. The message says why."""

@@ -55,9 +55,11 @@ def read_mixture(
 ) -> Mixture:
     """Validate named parameters in any of their usual shapes, and renormalise the weights."""
     if "weights" not in named or family not in families_of(named):
-        wanted = ", ".join(["weights", *family.parameters]).replace("covariances", "sds or covariances")
+        wanted = ", ".join(["weights", *family.parameters]).replace(
+            "covariances", "sds or covariances"
+        )
         raise InputError(
-            f"A {family.title} mixture needs {wanted}, but got {', '.join(map(str, named)) or 'none'}."
+            f"A {family.title} mixture needs {wanted}, but got {', '.join(map(str, named))}."
         )
     weights = _finite(named, "weights")
     weights = np.atleast_1d(weights) if n_batch_axes == 0 else weights

@@ -89,7 +89,15 @@ def describe(
     if covariance.correlated and len(names) > 1:
         _refuse_collinear(scatter / np.outer(sd, sd), names, int(sizes.sum()))
     return Dataset(
-        parts, scaling, tuple(names), float(n), int(sizes.sum()), anchor + shift, sd, lowest, highest
+        parts,
+        scaling,
+        tuple(names),
+        float(n),
+        int(sizes.sum()),
+        anchor + shift,
+        sd,
+        lowest,
+        highest,
     )
 
 

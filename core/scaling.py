@@ -16,15 +16,17 @@ class Scaling:
     center: Array  # (d,)
     spread: Array  # (d,)
 
-    @classmethod
-    def identity(cls, logarithmic: bool, n_columns: int) -> "Scaling":
-        return cls(logarithmic, np.zeros(n_columns), np.ones(n_columns))
-
     def to_working(self, x: Array) -> Array:
         """Rows (..., d) in working units."""
         y = (np.log(x) if self.logarithmic else x) - self.center
         y /= self.spread
         return y
+
+    def column_to_working(self, x: Array, column: int = 0) -> Array:
+        """Values of one column in working units; -inf below the support of positive data."""
+        with np.errstate(divide="ignore"):
+            y = np.log(np.maximum(x, 0)) if self.logarithmic else x
+        return (y - self.center[column]) / self.spread[column]
 
     def to_user(self, y: Array) -> Array:
         """The inverse of `to_working`."""

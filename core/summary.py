@@ -36,7 +36,9 @@ def _ratio(top: Array, bottom: Array) -> Array:
 def bin_rows(table: Table, edges: Array) -> Bins:
     """Bin a sorted table. The edges must enclose every row."""
     pieces = [slice(start, start + _PIECE_ROWS) for start in range(0, len(table), _PIECE_ROWS)]
-    return merge_bins([_bin_piece(table.values[cut, 0], table.counts[cut], edges) for cut in pieces])
+    return merge_bins(
+        [_bin_piece(table.values[cut, 0], table.counts[cut], edges) for cut in pieces]
+    )
 
 
 def _bin_piece(y: Array, counts: Array, edges: Array) -> Bins:

@@ -11,7 +11,9 @@ from mixcheck.core.arrays import float64
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-N_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+N_THREADS = (
+    len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+)
 
 
 @cache

@@ -41,7 +41,9 @@ def cholesky(covariances: Array) -> Array:
     except np.linalg.LinAlgError:  # NumPy fails the whole batch for one singular matrix
         usable &= np.linalg.eigvalsh(correlations)[..., :1, None] > _SINGULAR
         factors = np.linalg.cholesky(np.where(usable, correlations, identity))
-    usable &= np.diagonal(factors, axis1=-2, axis2=-1).min(axis=-1)[..., None, None] ** 2 > _SINGULAR
+    usable &= (
+        np.diagonal(factors, axis1=-2, axis2=-1).min(axis=-1)[..., None, None] ** 2 > _SINGULAR
+    )
     return np.where(usable, sds * factors, np.nan)
 
 

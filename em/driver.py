@@ -132,7 +132,10 @@ class Runs:
     def _met(self, run: int, other: int) -> bool:
         if abs(self.log_likelihood[run] - self.log_likelihood[other]) > _SAME_HEIGHT:
             return False
-        if self.singular[[run, other]].all() and (self.status[[run, other]] == Status.CONVERGED).all():
+        if (
+            self.singular[[run, other]].all()
+            and (self.status[[run, other]] == Status.CONVERGED).all()
+        ):
             return True  # two points of one flat ridge
         return match_components(self.mixture.take(run), self.mixture.take(other))[1] < SAME_POINT
 
@@ -165,7 +168,10 @@ def climb(
         runs = Runs(problem, starts)
         for iteration in range(1, settings.max_iter + 1):
             runs.n_iter[runs.running] = iteration
-            before, height = runs.mixture.take(np.arange(len(runs.status))), runs.log_likelihood.copy()
+            before, height = (
+                runs.mixture.take(np.arange(len(runs.status))),
+                runs.log_likelihood.copy(),
+            )
             runs.em_step()
             if settings.accelerate:
                 runs.squarem_step(before)

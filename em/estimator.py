@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from mixcheck.core import validation
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.data import Dataset
-from mixcheck.core.errors import DegenerateFitError, InputError
+from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.mixture import Mixture, stack
 from mixcheck.core.parameters import Parameters, read_mixture
@@ -83,11 +83,6 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         given = self._given_start(components, data, rng)
         searcher = Searcher(components, data, rng, settings, progress, self._bounded)
         search = searcher.search(n_starts - (given is not None), given)
-        if not search.maxima:
-            raise DegenerateFitError(
-                f"All {search.n_starts} starts collapsed: a component shrank onto a few tied "
-                "values or outliers, where the likelihood has no maximum. Use fewer components."
-            )
         self._keep(search, spec, data)
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
@@ -153,9 +148,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def cdf(self, x: Any) -> Array:
         """The probability of a value up to `x`, for a fit to one column."""
         values = self._one_column(x, "cdf")
-        with np.errstate(divide="ignore"):
-            inside = np.maximum(values, 0) if self._spec.family.positive else values
-            y = self._scaling.to_working(inside.reshape(-1, 1))[:, 0]
+        y = self._scaling.column_to_working(values.ravel())
         return density.cdf(*self._fitted, y).reshape(values.shape)[()]
 
     def ppf(self, q: Any) -> Array:
@@ -196,7 +189,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return data.scaling.standardize(start).take(None)
 
     def _keep(self, search: Search, spec: Spec, data: Dataset) -> None:
-        best = search.maxima[0]
+        best = search.best()
         heights = [maximum.log_likelihood for maximum in search.maxima]
         if self._bounded:  # EM then climbed a penalised log-likelihood
             mixtures = stack([maximum.mixture for maximum in search.maxima])
@@ -241,7 +234,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         known = hasattr(self, "feature_names_in_") and hasattr(X, "columns")
         if known and list(X.columns) != list(self.feature_names_in_):
             raise InputError(
-                f"The columns are {list(X.columns)}, but the fit saw {list(self.feature_names_in_)}."
+                f"X has columns {list(X.columns)}, but the fit saw {list(self.feature_names_in_)}."
             )
         return values
 

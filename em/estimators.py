@@ -79,7 +79,9 @@ class GaussianMixture(MixtureEstimator):
             try:
                 with np.errstate(divide="ignore"):
                     matrices = self._covariance().correlated
-                    values["covariances"] = np.linalg.inv(precisions) if matrices else 1 / precisions
+                    values["covariances"] = (
+                        np.linalg.inv(precisions) if matrices else 1 / precisions
+                    )
             except np.linalg.LinAlgError as error:
                 raise InputError("precisions_init must hold invertible matrices.") from error
         return values

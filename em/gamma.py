@@ -9,7 +9,12 @@ from scipy import special
 from mixcheck.core.arrays import AnyArray, Array
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.spec import Spec
-from mixcheck.em.gamma_shape import log_minus_digamma, log_normalizer, shape_information, solve_shape
+from mixcheck.em.gamma_shape import (
+    log_minus_digamma,
+    log_normalizer,
+    shape_information,
+    solve_shape,
+)
 
 # A row this far above a component has no density there; the cap keeps 0 * exp(u) finite.
 _LARGEST_LOG_RATIO = 100.0

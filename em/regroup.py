@@ -77,7 +77,9 @@ def underfitted_sites(components: Components, best: Mixture, data: Dataset) -> l
         return _crowded_windows(components, best, data.fine_bins)
     table = data.parts.local.table
     y = table.values[:, 0]
-    edges = np.concatenate([[1.5 * y[0] - y[1] / 2], (y[1:] + y[:-1]) / 2, [1.5 * y[-1] - y[-2] / 2]])
+    edges = np.concatenate(
+        [[1.5 * y[0] - y[1] / 2], (y[1:] + y[:-1]) / 2, [1.5 * y[-1] - y[-2] / 2]]
+    )
     return _crowded_windows(components, best, bin_rows(table, edges))
 
 
@@ -89,7 +91,10 @@ def _crowded_windows(components: Components, best: Mixture, bins: Bins) -> list[
     widths = 2 ** np.arange(max(int(np.log2(size)) - 1, 1))
     first = np.concatenate([np.arange(size - width + 1) for width in widths])
     stop = first + np.repeat(widths, size - widths + 1)
-    observed, due = seen[stop] - seen[first], np.maximum(expected[stop] - expected[first], 1e-12 * n)
+    observed, due = (
+        seen[stop] - seen[first],
+        np.maximum(expected[stop] - expected[first], 1e-12 * n),
+    )
     surprise = np.where(observed > due, special.kl_div(observed, due), 0)
     sites: list[Mixture] = []
     for _ in range(2 * _MOST_SITES):

@@ -6,6 +6,7 @@ import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.data import Dataset
+from mixcheck.core.errors import DegenerateFitError
 from mixcheck.core.mixture import Mixture, concatenate, match_components, stack
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.rows import Rows, Table
@@ -47,6 +48,15 @@ class Search:
     @property
     def n_starts(self) -> int:
         return sum(m.n_starts for m in self.maxima) + self.n_collapsed + self.n_abandoned
+
+    def best(self) -> Maximum:
+        """The MLE. Raises `DegenerateFitError` if there is none."""
+        if not self.maxima:
+            raise DegenerateFitError(
+                f"All {self.n_starts} starts collapsed: a component shrank onto a few tied values "
+                "or outliers, where the likelihood has no maximum. Use fewer components."
+            )
+        return self.maxima[0]
 
     def __add__(self, other: "Search") -> "Search":
         maxima = list(self.maxima)
@@ -189,9 +199,11 @@ class Searcher:
             for index, run in enumerate(ended)
             if regular[index]
         )
-        return Search() + Search(maxima, n_collapsed + int(totals[ended[~regular]].sum()), n_abandoned)
+        return Search() + Search(
+            maxima, n_collapsed + int(totals[ended[~regular]].sum()), n_abandoned
+        )
 
 
 def _joined(on_summary: Array, on_rows: Array) -> Array:
-    """One history. The summary's last rounds are left out if its small error lifts them too high."""
+    """One history, less any rounds that the summary's small error lifts too high."""
     return np.append(on_summary[on_summary <= on_rows[0]], on_rows)

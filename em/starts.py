@@ -61,7 +61,9 @@ def _random(components: Components, table: Table, size: int, rng: Rng) -> Mixtur
     if spec.n_columns > 1:
         widths = widths ** (1 / spec.n_columns)  # a narrow ball holds few rows in many dimensions
     covariances = widths[..., None, None] ** 2 * _covariance(table)
-    return from_moments(components, rng.dirichlet(np.full(shape[1], 5.0), size), centers, covariances)
+    return from_moments(
+        components, rng.dirichlet(np.full(shape[1], 5.0), size), centers, covariances
+    )
 
 
 _KINDS: list[Callable[[Components, Table, int, Rng], Mixture]] = [
@@ -73,7 +75,9 @@ _KINDS: list[Callable[[Components, Table, int, Rng], Mixture]] = [
 ]
 
 
-def from_moments(components: Components, counts: Array, means: Array, covariances: Array) -> Mixture:
+def from_moments(
+    components: Components, counts: Array, means: Array, covariances: Array
+) -> Mixture:
     """Mixtures whose components have about these sizes, means and covariances of y."""
     factors = cholesky(constrain(components.spec, covariances, counts))
     weights = counts / counts.sum(axis=-1, keepdims=True)

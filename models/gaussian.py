@@ -29,7 +29,9 @@ def gaussian_mixture(
     With `observed=False`, `x` only scales the prior, and `Predictive` draws the site "x" anew.
     """
     rows = as_array(x).reshape(len(x), -1)
-    spec = Spec(FAMILIES["gaussian"], n_components, rows.shape[1], covariance_named(covariance_type))
+    spec = Spec(
+        FAMILIES["gaussian"], n_components, rows.shape[1], covariance_named(covariance_type)
+    )
     weights, means, scales = sample_parameters(spec, rows, prior or Prior(), sample_weight)
     numpyro.deterministic("means", means)
     numpyro.deterministic("covariances", scales @ scales.mT)

@@ -60,7 +60,11 @@ class Chain:
 
 
 def warm_up(
-    target: Target, chains: Sequence[Chain], windows: Sequence[int], acceptance: float, progress: Progress
+    target: Target,
+    chains: Sequence[Chain],
+    windows: Sequence[int],
+    acceptance: float,
+    progress: Progress,
 ) -> None:
     """Before each window, reshape each chain's metric to its latest draws; then tune its step."""
     for window in windows:
@@ -74,7 +78,9 @@ def warm_up(
         chain.log_step = float(np.log(steps[len(steps) // 2 :]).mean())
 
 
-def draw(target: Target, chains: Sequence[Chain], n_draws: int, progress: Progress = silent) -> None:
+def draw(
+    target: Target, chains: Sequence[Chain], n_draws: int, progress: Progress = silent
+) -> None:
     """Run on, with tuning off, until each chain holds `n_draws`."""
     _advance(target, chains, n_draws, None, progress, "Sampling")
 
@@ -116,7 +122,10 @@ def _advance(
             compiled(inputs, chain.position, chain.factor, seed, np.array(plan, dtype=float))
         )
         chain.slices.append(np.array(rows[:n_done]))
-        chain.position, chain.log_step = chain.slices[-1][-1, : len(chain.position)], float(log_step)
+        chain.position, chain.log_step = (
+            chain.slices[-1][-1, : len(chain.position)],
+            float(log_step),
+        )
 
     while behind := [chain for chain in chains if chain.n_draws < n_draws]:
         in_parallel(run_slice, behind)
@@ -128,7 +137,9 @@ def compile_slice(spec: Spec, capacity: int) -> Any:
     """Up to `_SLICE_DRAWS` transitions of NUTS."""
     size = spec.n_parameters
 
-    def run(inputs: Inputs, center: AnyArray, factor: AnyArray, seed: AnyArray, todo: AnyArray) -> Any:
+    def run(
+        inputs: Inputs, center: AnyArray, factor: AnyArray, seed: AnyArray, todo: AnyArray
+    ) -> Any:
         plan = Plan(*todo)
 
         @jax.jit
@@ -148,7 +159,9 @@ def compile_slice(spec: Spec, capacity: int) -> Any:
         def advance(carry: Any) -> Any:
             state, rows, done, used, log_step = carry
             step = jnp.exp(log_step)
-            state = transition(state._replace(adapt_state=state.adapt_state._replace(step_size=step)))
+            state = transition(
+                state._replace(adapt_state=state.adapt_state._replace(step_size=step))
+            )
             statistics = [
                 -state.potential_energy,
                 state.diverging,
@@ -159,7 +172,9 @@ def compile_slice(spec: Spec, capacity: int) -> Any:
             ]
             rows = rows.at[done].set(jnp.append(center + factor @ state.z, jnp.array(statistics)))
             # Robbins-Monro steps towards the wanted acceptance rate.
-            log_step += 2 * (plan.n_tuned + done + 4) ** -0.7 * (state.accept_prob - plan.acceptance)
+            log_step += (
+                2 * (plan.n_tuned + done + 4) ** -0.7 * (state.accept_prob - plan.acceptance)
+            )
             return state, rows, done + 1, used + state.num_steps, log_step
 
         def unfinished(carry: Any) -> AnyArray:

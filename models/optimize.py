@@ -48,7 +48,9 @@ def maximize(target: Target, start: Array, density: Density, tolerance: float = 
             if not np.isfinite(units).all() or unpack(target.spec, vector).sds.min() < _NARROWEST:
                 break
 
-        def descent(step: Array, origin: Array = vector, units: Array = units) -> tuple[float, Array]:
+        def descent(
+            step: Array, origin: Array = vector, units: Array = units
+        ) -> tuple[float, Array]:
             values, gradients = target.evaluate((origin + units * step)[None], density)
             # L-BFGS stops at an infinite value, but backs away from a large one.
             return min(-values[0], 1e100), -gradients[0] * units

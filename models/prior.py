@@ -42,7 +42,10 @@ class Prior:
             value, signed = getattr(self, name), name == "center"
             if value is None and name in ("center", "spread"):
                 continue
-            if not isinstance(value, Real) or not (-np.inf if signed else 0) < float(value) < np.inf:
+            if (
+                not isinstance(value, Real)
+                or not (-np.inf if signed else 0) < float(value) < np.inf
+            ):
                 kind = "finite" if signed else "positive"
                 raise InputError(f"The prior's {name} must be a {kind} number, not {value!r}.")
             object.__setattr__(self, name, float(value))
@@ -50,7 +53,9 @@ class Prior:
     def scaled_to(self, data: Dataset, spec: Spec) -> "ScaledPrior":
         """This prior's numbers in the working units of `data`."""
         scaling = data.scaling
-        center = data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
+        center = (
+            data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
+        )
         spread = data.sd if self.spread is None else self.spread / scaling.spread
         return ScaledPrior(
             np.array(self.weight_concentration),
@@ -80,7 +85,7 @@ class ScaledPrior(NamedTuple):
     correlation_concentration: AnyArray
 
     def log_density(self, parts: Coordinates) -> AnyArray:
-        """In the stated coordinates: weights on the simplex, locations, log scales, correlations."""
+        """Of the weights on their simplex, the locations, log scales and correlations."""
         weights = (self.weight_concentration - 1) * log_weights(parts).sum(axis=-1)
         return weights + self.log_density_of_components(parts)
 

@@ -18,7 +18,7 @@ def as_array(values: Any) -> AnyArray:
 
 
 def sample_parameters(spec: Spec, y: AnyArray, prior: Prior, sample_weight: Any) -> Mixture:
-    """Draw from `prior`, scaled to rows `y` (n, d). Sites are standardised for the sampler's sake."""
+    """Draw from `prior`, scaled to rows `y` (n, d). Standardised sites suit any sampler."""
     k, d = spec.n_components, spec.n_columns
     counts = None if sample_weight is None else as_array(sample_weight)
     mean = jnp.average(y, axis=0, weights=counts)
@@ -40,7 +40,9 @@ def sample_parameters(spec: Spec, y: AnyArray, prior: Prior, sample_weight: Any)
     factors = jnp.eye(d)
     if spec.correlated:
         lkj = dist.LKJCholesky(d, prior.correlation_concentration)
-        factors = numpyro.sample("correlation_factors", lkj.expand((spec.n_covariances,)).to_event())
+        factors = numpyro.sample(
+            "correlation_factors", lkj.expand((spec.n_covariances,)).to_event()
+        )
     scales = (typical_scale(spec, spread) * jnp.exp(log_scales))[..., None] * factors
     return Mixture(weights, center + spread * locations, jnp.broadcast_to(scales, (k, d, d)))
 

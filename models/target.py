@@ -41,7 +41,9 @@ def log_density(spec: Spec, inputs: Inputs, powers: Any, vector: AnyArray) -> An
     """The log-likelihood plus the terms that `powers`, a `Density` value, selects."""
     parts = split(spec, vector)
     likelihood = log_likelihood(spec, vector, inputs.chunk, inputs.n_blocks)
-    return likelihood + powers[0] * inputs.prior.log_density(parts) + powers[1] * log_jacobian(parts)
+    return (
+        likelihood + powers[0] * inputs.prior.log_density(parts) + powers[1] * log_jacobian(parts)
+    )
 
 
 def capacity_for(n_rows: int) -> int:

@@ -37,7 +37,8 @@ def ties(evidence: Evidence) -> Iterator[Finding]:
         owners = density.memberships(evidence.components, evidence.mle.mixture, rows).argmax(axis=0)
         yield Finding(
             Code.TIES,
-            f"Values of {data.names[column]} are heaped beyond what rounding explains: {named}{more}.",
+            f"Values of {data.names[column]} are heaped beyond what rounding explains: "
+            f"{named}{more}.",
             "Find out why: a default, a limit or a code for 'unknown'. Heaps pull components "
             "towards them, so refit without those rows and compare.",
             indices(owners),
@@ -53,7 +54,9 @@ def _heaps(evidence: Evidence, margin: Margin, column: int) -> tuple[Array, Arra
     below = (values - margin.values[np.maximum(index - 1, 0)]) / 2
     above = (margin.values[np.minimum(index + 1, len(margin.values) - 1)] - values) / 2
     edges = values + np.array([-np.maximum(half, below), np.maximum(half, above)])
-    low, high = column_cdf(evidence.components, evidence.mle.mixture, evidence.data.scaling, edges, column)
+    low, high = column_cdf(
+        evidence.components, evidence.mle.mixture, evidence.data.scaling, edges, column
+    )
     expected = margin.counts.sum() * np.maximum(high - low, 0)
     # One row had to be there for the value to be looked at, so only the others are evidence.
     p_values = special.gammainc(counts - 1, expected) * len(margin.values)
@@ -67,17 +70,23 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
     goodness, spec = evidence.goodness, evidence.spec
     gap, k = goodness.gap, spec.n_components
     if not np.isfinite(gap.size):
-        yield not_checked("Goodness of fit", "its statistic is undefined", "Plot the fit over the data.")
+        yield not_checked(
+            "Goodness of fit", "its statistic is undefined", "Plot the fit over the data."
+        )
     if not goodness.misfits:
         return
     what = "the rows' distances from their components"
     if gap.column is not None:
         what = evidence.data.names[gap.column]
-    advice = "Try another family, or compare several with select; one more component does not mend it."
+    advice = (
+        "Try another family, or compare several with select; one more component does not mend it."
+    )
     larger = evidence.fits.best(k + 1) if evidence.fits.allows(k + 1) else None
     if larger is not None:
         components = evidence.fits.searcher(k + 1).components
-        mended = observed_gap(components, larger.mixture, evidence.data, evidence.margins, evidence.rng(2))
+        mended = observed_gap(
+            components, larger.mixture, evidence.data, evidence.margins, evidence.rng(2)
+        )
         if mended.size < goodness.chance_size:
             advice = (
                 f"Check K={k + 1}, which closes the gap. If the added component only fills a "
@@ -86,6 +95,7 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(
         Code.MISFIT,
         f"The mixture does not describe {what}: cumulative probabilities are off by up to "
-        f"{gap.largest:.1%}, more than chance explains (Anderson-Darling, p = {goodness.p_value:.3g}).",
+        f"{gap.largest:.1%}, more than chance explains "
+        f"(Anderson-Darling, p = {goodness.p_value:.3g}).",
         advice,
     )

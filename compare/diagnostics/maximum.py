@@ -96,9 +96,13 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
     own_handfuls = rests_on_a_handful(evidence.spec, there).sum()
     for higher in evidence.search.maxima:
         gain = higher.log_likelihood - there.log_likelihood
-        lucky = gain < _LUCKY_GAIN and rests_on_a_handful(evidence.spec, higher).sum() > own_handfuls
+        lucky = (
+            gain < _LUCKY_GAIN and rests_on_a_handful(evidence.spec, higher).sum() > own_handfuls
+        )
         if gain > _GAIN and not lucky:
-            matched = there.mixture.permute(match_components(there.mixture, evidence.mle.mixture)[0])
+            matched = there.mixture.permute(
+                match_components(there.mixture, evidence.mle.mixture)[0]
+            )
             moved = np.flatnonzero(np.abs(evidence.precision.distances(matched)) > 1)
             components = indices(evidence.owner(row) for row in moved)
             yield Finding(
@@ -121,17 +125,21 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
         gaps.append(f"at EM's estimate, NumPyro's log-likelihood differs from EM's by {gap:.3g}")
     if bayes is not None:
         with np.errstate(all="ignore"):
-            distances = np.nan_to_num(np.abs(bayes.precision.distances(bayes.flat.mixture)), nan=np.inf)
+            distances = np.nan_to_num(
+                np.abs(bayes.precision.distances(bayes.flat.mixture)), nan=np.inf
+            )
         gain = bayes.flat.log_likelihood - mle.log_likelihood
         if distances.max() > SAME_OPTIMUM or not abs(gain) <= allowed:
-            components = indices(evidence.owner(r) for r in np.flatnonzero(distances > SAME_OPTIMUM))
+            components = indices(
+                evidence.owner(r) for r in np.flatnonzero(distances > SAME_OPTIMUM)
+            )
             gaps.append(
                 f"NumPyro's flat-prior optimum lies {distances.max():.2g} standard errors from "
                 f"EM's, and differs by {gain:.3g} in log-likelihood"
             )
         if not bayes.likelihood_error <= NEGLIGIBLE_ERROR:
             gaps.append(
-                f"the sampled likelihood is up to {bayes.likelihood_error:.3g} off the plain model's"
+                f"the sampled likelihood is {bayes.likelihood_error:.3g} off the plain model's"
             )
     if gaps:
         yield Finding(

@@ -69,7 +69,8 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
     if strong:
         rows = np.flatnonzero(np.max(list(strong.values()), axis=0) > _PULL)
         reasons = [
-            text.format(evidence.describe(int(pull.argmax())), pull.max()) for text, pull in strong.items()
+            text.format(evidence.describe(int(pull.argmax())), pull.max())
+            for text, pull in strong.items()
         ]
         yield Finding(
             Code.PRIOR_SENSITIVE,
@@ -126,7 +127,9 @@ def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
             f"{listed(text for text, found in faults.items() if found)}.",
             "Do not rely on the posterior intervals. This mostly comes of too many components; "
             "otherwise raise max_draws.",
-            indices(evidence.owner(row) for row in np.flatnonzero((rhat > MAX_RHAT) | (ess < MIN_ESS))),
+            indices(
+                evidence.owner(row) for row in np.flatnonzero((rhat > MAX_RHAT) | (ess < MIN_ESS))
+            ),
         )
     elif evidence.draws_near_mle is None and not any(rival_modes(evidence)):
         yield not_checked(

@@ -42,7 +42,9 @@ def unsupported_component(evidence: Evidence) -> Iterator[Finding]:
 def weakly_identified(evidence: Evidence) -> Iterator[Finding]:
     precision, draws = evidence.precision, evidence.draws_near_mle
     if not np.isfinite(precision.errors).all():
-        yield not_checked("Identifiability", "a standard error is undefined", "Use fewer components.")
+        yield not_checked(
+            "Identifiability", "a standard error is undefined", "Use fewer components."
+        )
         return
     reasons = list(_wide_weights(evidence, draws))
     if precision.curvature.singular:
@@ -99,7 +101,9 @@ def _unlike_the_mle(evidence: Evidence, draws: Mixture) -> Iterator[Reason]:
         shift -= (linked(spec, bayes.map.mixture) - precision.linked) * (1 - lost)
     owners = [evidence.owner(row) for row in range(len(sds))]
     shares = np.array([1 if k is None else precision.mixture.weights[k] for k in owners])
-    excess = np.abs(shift) / sds - np.sqrt((1 + spec.n_columns) * (1 - lost) / (evidence.data.n * shares))
+    excess = np.abs(shift) / sds - np.sqrt(
+        (1 + spec.n_columns) * (1 - lost) / (evidence.data.n * shares)
+    )
     if excess.max() > _SHIFT:
         worst = int(excess.argmax())
         yield (
