@@ -1,5 +1,6 @@
 """From what the user passed to a `Dataset`, refusing what no mixture can be fitted to."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,12 +10,15 @@ import numpy as np
 
 from mixcheck.core import validation
 from mixcheck.core.arrays import Array
+from mixcheck.core.collection import Collection, columns_of, is_collection
 from mixcheck.core.data import Dataset, InMemory, Part, Parts
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
+from mixcheck.core.partitioned import SAMPLE_ROWS, Partitioned, draw_sample
 from mixcheck.core.rows import Table, merge_duplicates
 from mixcheck.core.scaling import Scaling
 from mixcheck.core.spec import CovarianceType, Spec
+from mixcheck.core.survey import survey
 from mixcheck.core.validation import counted
 
 # A column is a linear function of others if they leave this share of its sd unexplained.
@@ -25,6 +29,10 @@ def prepare(
     x: Any, family: Family, covariance: CovarianceType, sample_weight: Any = None
 ) -> Dataset:
     """Validate and standardise `x` for a family and covariance type."""
+    if is_collection(x):
+        return _prepare_partitioned(x, family, covariance, sample_weight)
+    if is_collection(sample_weight):
+        raise InputError("The weights are a Dask collection but the data are not; compute them.")
     values = validation.as_matrix(x)
     validation.check_shape(*values.shape, family)
     names = validation.column_names(x, values.shape[1])
@@ -40,25 +48,58 @@ def prepare(
     return replace(describe(parts, scaling, names, covariance), given=given)
 
 
+def _prepare_partitioned(
+    x: Any, family: Family, covariance: CovarianceType, sample_weight: Any
+) -> Dataset:
+    n_columns, names = n_columns_of(x, family), columns_of(x)
+    collection = Collection.of(x, sample_weight)
+    found = survey(collection, family, SAMPLE_ROWS)
+    parts: Parts
+    if found.distinct is None:
+        sample = draw_sample(collection, found)
+        raw, counts = sample.drawn.values, sample.drawn.counts
+        scaling = choose_scaling(raw, counts, family, covariance, found.variances)
+        parts = Partitioned.of(collection, sample, scaling)
+    else:
+        raw, counts = found.distinct.values, found.distinct.counts
+        scaling = choose_scaling(raw, counts, family, covariance)
+        # Several columns never get a posterior, so that no verdict turns on the sample's size.
+        parts = InMemory(Part.of(raw, counts, scaling), all_local=n_columns == 1)
+    return describe(parts, scaling, names, covariance)
+
+
 def n_columns_of(x: Any, family: Family) -> int:
     """How many columns `prepare` will find, without reading more than it must."""
+    if is_collection(x):
+        n_columns = len(columns_of(x))
+        known = hasattr(x, "chunks") and not np.isnan(x.shape[0])
+        validation.check_shape(x.shape[0] if known else sys.maxsize, n_columns, family)
+        return n_columns
     n_rows, n_columns = validation.as_matrix(x).shape
     validation.check_shape(n_rows, n_columns, family)
     return n_columns
 
 
 def choose_scaling(
-    raw: Array, counts: Array, family: Family, covariance: CovarianceType
+    raw: Array,
+    counts: Array,
+    family: Family,
+    covariance: CovarianceType,
+    variances: Array | None = None,
 ) -> Scaling:
-    """Centre on a middle row and divide by the sd; positive data are only rescaled."""
+    """Centre on a middle row and divide by the sd; positive data are only rescaled.
+
+    If `raw` is only a sample, which can miss a far-off group, give all the rows' `variances`.
+    """
     # The median of the distinct values is a real value, so subtracting it loses no digits.
     middle = len(raw) // 2
     center = raw[middle] if raw.shape[1] == 1 else np.partition(raw, middle, axis=0)[middle]
     if family.positive:
         return Scaling(True, np.log(center), np.ones(1))
-    shares, deviations = counts / counts.sum(), raw - center
-    deviations -= shares @ deviations
-    variances = shares @ np.square(deviations, out=deviations)
+    if variances is None:
+        shares, deviations = counts / counts.sum(), raw - center
+        deviations -= shares @ deviations
+        variances = shares @ np.square(deviations, out=deviations)
     if covariance.isotropic:
         variances = np.full_like(variances, variances.mean())
     return Scaling(False, center, np.sqrt(np.where(variances > 0, variances, 1.0)))

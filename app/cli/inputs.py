@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from mixcheck.cli.folders import is_folder, open_folder
 from mixcheck.cli.options import Reading
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
@@ -26,7 +27,7 @@ class Input:
     sample_weight: Any
     source: str
     n_skipped: int
-    kept: Array | None  # which of the file's data rows are in `x`
+    kept: Array | None  # which of the file's data rows are in `x`; None for a folder
     example: Example | None = None
 
     def family(self, given: str | None) -> str | None:
@@ -41,6 +42,12 @@ def open_input(file: str | None, reading: Reading) -> Iterator[Input]:
     """The data that FILE or --example names."""
     if (file is None) == (reading.example is None):
         raise InputError("Give either a FILE or --example NAME, such as --example faithful.")
+    if file is not None and file != "-" and is_folder(file):
+        with open_folder(file, reading) as folder:
+            yield Input(folder.x, folder.weights, file, folder.n_skipped, kept=None)
+        return
+    if reading.scheduler is not None:
+        raise InputError("--scheduler needs a folder or glob of Parquet files; leave it out.")
     example = None if reading.example is None else example_named(reading.example)
     path = file or str(files("mixcheck") / "data" / f"{reading.example}.csv")
     table = read_table(

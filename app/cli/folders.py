@@ -1,0 +1,213 @@
+"""A folder or glob of Parquet files as a Dask DataFrame, which the workers read."""
+
+import glob
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mixcheck.cli.options import Reading
+from mixcheck.core.errors import InputError
+from mixcheck.files.notation import quoted
+from mixcheck.files.request import Request
+from mixcheck.files.selection import choose_columns
+
+_PARTITION_VALUES = 2_000_000
+_CONNECT_SECONDS = 5
+_SUFFIXES = (".parquet", ".parq", ".pq")
+_OPTIONS = ("column", "weights", "scheduler")
+
+
+class Folder(NamedTuple):
+    """The complete rows of the chosen columns."""
+
+    x: Any
+    weights: Any
+    n_skipped: int
+
+
+class _Piece(NamedTuple):
+    """The row groups of one file that make one partition."""
+
+    path: Path
+    row_groups: list[int]
+    n_rows: int
+
+
+def is_folder(place: str | Path) -> bool:
+    """Whether `place` is a folder or a glob. A file may have * or [ in its name."""
+    path = Path(place).expanduser()
+    with _reading(path):
+        return path.is_dir() or (not path.exists() and glob.escape(str(place)) != str(place))
+
+
+def parquet_files(place: str | Path) -> list[Path]:
+    """The Parquet files in a folder and those below it, or that a glob matches, in order."""
+    path = Path(place).expanduser()
+    matches = [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))
+    # Folders before the first wildcard are the user's own choice, whatever their names.
+    fixed = len(path.parts)
+    if not path.is_dir():
+        fixed = next((i for i, part in enumerate(path.parts) if glob.escape(part) != part), fixed)
+    found = {file.resolve() for match in matches for file in _files_under(match, fixed)}
+    return sorted(found)
+
+
+def _files_under(path: Path, n_fixed_parts: int) -> Iterator[Path]:
+    # Spark and Hive keep metadata and unfinished files under such names.
+    if any(part.startswith(("_", ".")) for part in path.parts[n_fixed_parts:]):
+        return
+    with _reading(path):
+        if path.is_dir():
+            for child in path.iterdir():
+                yield from _files_under(child, n_fixed_parts)
+        elif path.suffix.lower() in _SUFFIXES:
+            yield path
+        elif path.is_file():
+            with path.open("rb") as file:
+                if file.read(4) == b"PAR1":
+                    yield path
+
+
+@contextmanager
+def open_folder(place: str, reading: Reading) -> Iterator[Folder]:
+    """The data, on the scheduler that `reading` names or else on local threads."""
+    _refuse_file_options(reading)
+    paths = parquet_files(place)
+    if not paths:
+        raise InputError(
+            f"There are no Parquet files in {place!r}. Other formats are read one file at a time."
+        )
+    _require_extra()
+    import dask.dataframe
+    import pandas as pd
+
+    names = _chosen_columns(paths[0], reading)
+    pieces = [piece for path in paths for piece in _pieces(path, names)]
+    meta = pd.DataFrame(columns=names, dtype=float)
+    with _scheduler(reading.scheduler):
+        frame = dask.dataframe.from_map(_read, pieces, args=[names], meta=meta)
+        n_complete = int(frame.map_partitions(len).compute().sum())
+        if not n_complete:
+            raise InputError(
+                f"No row has a number in {' and '.join(map(quoted, names))}. "
+                "Check the files and the choice of columns."
+            )
+        n_skipped = sum(piece.n_rows for piece in pieces) - n_complete
+        if reading.weights is None:
+            yield Folder(frame, None, n_skipped)
+        else:
+            yield Folder(frame[names[:-1]], frame[names[-1]], n_skipped)
+
+
+def _refuse_file_options(reading: Reading) -> None:
+    for field in fields(reading):
+        if field.name not in _OPTIONS and getattr(reading, field.name) != field.default:
+            option = f"--{field.name.replace('_', '-')}"
+            raise InputError(f"{option} does not apply to a folder of Parquet files; leave it out.")
+
+
+def _require_extra() -> None:
+    try:
+        for module in ("pyarrow.parquet", "dask.dataframe", "distributed"):
+            import_module(module)
+    except ImportError as error:
+        raise InputError(
+            "A folder or glob of Parquet files needs Dask, which is not installed. "
+            'Run pip install ".[dask]" in a clone of mixcheck.'
+        ) from error
+
+
+@contextmanager
+def _scheduler(address: str | None) -> Iterator[None]:
+    import dask
+    from distributed import Client, KilledWorker
+
+    if address is None:
+        with dask.config.set(scheduler="threads"):
+            yield
+        return
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r} ({error}). Give its address, such as "
+            "tcp://HOST:8786, or leave out --scheduler to use local threads."
+        ) from None
+    with client:
+        if not client.nthreads():  # an adaptive cluster starts them only once there is work
+            print("The scheduler has no workers yet; waiting for one.", file=sys.stderr)
+        try:
+            yield
+        except KilledWorker:
+            raise InputError(
+                "Several workers died on one partition, probably for lack of memory. "
+                "Give them more, or write the files with smaller row groups."
+            ) from None
+
+
+def _chosen_columns(path: Path, reading: Reading) -> list[str]:
+    """The names of the columns to fit, then of the weights."""
+    from pyarrow import parquet
+
+    with _reading(path):
+        schema = parquet.read_schema(path)
+    numeric = [index for index, kind in enumerate(schema.types) if _is_number(kind)]
+    request = Request(tuple(reading.column or ()), reading.weights, (), None, 0)
+    return [schema.names[index] for index in choose_columns(schema.names, numeric, request)]
+
+
+def _is_number(kind: Any) -> bool:
+    from pyarrow import types
+
+    return types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
+
+
+def _pieces(path: Path, names: list[str]) -> list[_Piece]:
+    """Check that a file has the columns, and cut it into partitions, from its footer alone."""
+    from pyarrow import parquet, types
+
+    with _reading(path), parquet.ParquetFile(path) as file:
+        schema, footer = file.schema_arrow, file.metadata
+    for name in names:
+        if schema.names.count(name) != 1:
+            raise InputError(f"{str(path)!r} must have one column {quoted(name)}, like the rest.")
+        kind = schema.field(name).type
+        if not _is_number(kind) and not types.is_null(kind):
+            raise InputError(
+                f"Column {quoted(name)} of {str(path)!r} holds {kind} values. Save it as numbers."
+            )
+    pieces = [_Piece(path, [], 0)]
+    for group in range(footer.num_row_groups):
+        n_rows = footer.row_group(group).num_rows
+        if pieces[-1].n_rows and (pieces[-1].n_rows + n_rows) * len(names) > _PARTITION_VALUES:
+            pieces.append(_Piece(path, [], 0))
+        pieces[-1] = _Piece(path, [*pieces[-1].row_groups, group], pieces[-1].n_rows + n_rows)
+    return pieces
+
+
+def _read(piece: _Piece, names: list[str]) -> Any:
+    """A partition's complete rows, as floats whichever number types its file has."""
+    import pyarrow
+    from pyarrow import parquet
+
+    with _reading(piece.path), parquet.ParquetFile(piece.path) as file:
+        table = file.read_row_groups(piece.row_groups, names, use_threads=False)
+    floats = {name: table[name].cast(pyarrow.float64(), safe=False) for name in names}
+    return pyarrow.table(floats).to_pandas(use_threads=False).dropna()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {str(path)!r} ({str(error).splitlines()[0]}). Each Parquet file must be "
+            "whole, and at the same path on every worker."
+        ) from None
