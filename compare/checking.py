@@ -86,7 +86,7 @@ def check(
         rows=rows,
         rows_kept=rows_kept,
         criteria=tables.criteria_table(fits),
-        estimate=audited and fits.parameters(audited.mixture, audited.log_likelihood),
+        estimate=fits.parameters(audited.mixture, audited.log_likelihood) if audited else None,
         **found,
     )
 
@@ -138,9 +138,9 @@ def _findings(evidence: Evidence) -> dict[str, Any]:
         "identifiability": component_table(
             evidence.precision,
             evidence.table,
-            bayes and bayes.target.prior,
+            bayes.target.prior if bayes else None,
             draws and draws.flatten(),
-            pool and pool.certainty,
+            pool.certainty if pool else None,
         ),
         "weakest_direction": evidence.weakest,
         "goodness": evidence.goodness,

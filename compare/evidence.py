@@ -8,12 +8,14 @@ import numpy as np
 from mixcheck.compare.bayes import Bayes, plain_at
 from mixcheck.compare.convergence import MAX_DIVERGENT, MIN_ESS
 from mixcheck.compare.estimate import Audit
+from mixcheck.compare.findings import indices
 from mixcheck.compare.fits import Fits, Precision
 from mixcheck.compare.goodness import Goodness, goodness_of_fit, margins_of
 from mixcheck.compare.identifiability import WeakestDirection, weakest_direction
 from mixcheck.compare.pooling import Pool
 from mixcheck.compare.quantities import quantities
 from mixcheck.compare.rounding import Margin
+from mixcheck.core.arrays import Array
 from mixcheck.core.data import Dataset
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.rows import Table
@@ -114,8 +116,9 @@ class Evidence:
         """Words for one quantity, such as "component 2's weight"."""
         return quantities(self.spec)[row].describe(self.data.names)
 
-    def owner(self, row: int) -> int | None:
-        return quantities(self.spec)[row].component
+    def owners(self, rows: Array) -> tuple[int, ...]:
+        """The components behind some quantities, which are chosen by index or by mask."""
+        return indices(np.array([q.component for q in quantities(self.spec)], dtype=object)[rows])
 
     def rng(self, purpose: int) -> np.random.Generator:
         """A stream of its own for each use, so that the order of uses cannot matter."""

@@ -76,7 +76,7 @@ class Pool:
             for index, count in enumerate(wanted)
         ]
         shuffled = rng.permutation(np.concatenate(chosen)).reshape(N_CHAINS, -1)
-        return np.divmod(shuffled, self.modes.shape[1])
+        return shuffled // self.modes.shape[1], shuffled % self.modes.shape[1]
 
 
 def pool(spec: Spec, chains: Sequence[Chain], regions: Regions, rng: np.random.Generator) -> Pool:

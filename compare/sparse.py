@@ -193,7 +193,7 @@ class _Variational:
             alone = kept.take([index])._replace(weights=np.ones(1))
             steps = np.eye(1 + single.n_parameters)[1:]
             jacobian = changes(single, alone, steps, partial(pack, single))
-            entropies = np.log(2 * np.pi * np.e / (self.data.n * share * variances[index])) / 2
+            entropies = np.log(2 * np.pi * np.exp(1) / (self.data.n * share * variances[index])) / 2
             total += entropies[:d].sum() + np.linalg.slogdet(jacobian[:d, :d])[1]
             if index < spec.n_covariances:
                 total += entropies[d:].sum() + np.linalg.slogdet(jacobian[d:, d:])[1]

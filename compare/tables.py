@@ -63,7 +63,7 @@ def modes_table(evidence: Evidence) -> pd.DataFrame:
     ) -> dict[str, object]:
         chains, mass = 0, 0.0 if pool is not None else np.nan
         if pool is not None and mode is not None:
-            homes = [np.bincount(modes).argmax() for modes in pool.modes]
+            homes = [int(np.bincount(modes).argmax()) for modes in pool.modes]
             chains, mass = homes.count(mode), pool.masses[mode]
         parameters = evidence.fits.parameters(mixture, height)
         return {
@@ -118,10 +118,9 @@ def posterior_tree(evidence: Evidence, pool: Pool, chosen: tuple[Array, Array]) 
         labels |= dict.fromkeys(("feature", "other_feature"), np.array(data.names))
         return _dataset({name: (AXES[name], values) for name, values in named.items()}, labels)
 
-    chains = parameters(pool.raw).assign(
-        permutations=(("chain", "draw", "component"), pool.orders),
-        **{name: (("chain", "draw"), values) for name, values in statistics.items()},
-    )
+    chains = parameters(pool.raw)
+    chains.update({name: (("chain", "draw"), values) for name, values in statistics.items()})
+    chains["permutations"] = ("chain", "draw", "component"), pool.orders
     return xr.DataTree.from_dict(
         {
             "posterior": parameters(pool.relabelled.take(chosen)),

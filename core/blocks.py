@@ -90,7 +90,7 @@ class Kernel:
 
     def unflatten(self, sums: Array) -> Any:
         shapes, tree = jax.tree.flatten(self.outputs)
-        return tree.unflatten(_cut(sums, [shape.shape for shape in shapes]))
+        return jax.tree.unflatten(tree, _cut(sums, [shape.shape for shape in shapes]))
 
 
 def _cut(flat: AnyArray, shapes: list[tuple[int, ...]]) -> list[AnyArray]:

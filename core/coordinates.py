@@ -29,7 +29,7 @@ def split(spec: Spec, vector: AnyArray) -> Coordinates:
         # Any unit lower-triangular matrix gives a correlation once its rows have length one.
         slot = np.zeros((d, d), dtype=int)
         slot[np.tril_indices(d, -1)] = np.arange(spec.n_correlations)
-        slopes = slopes.reshape(*batch, spec.n_covariances, -1)
+        slopes = slopes.reshape(*batch, spec.n_covariances, spec.n_correlations)
         factors = factors + slopes[..., slot] * np.tri(d, k=-1)
         factors = factors / xp.sqrt(xp.square(factors).sum(axis=-1, keepdims=True))
     return Coordinates(

@@ -20,6 +20,7 @@ Outcome = TypeVar("Outcome")
 # One column with more distinct values than this is summarised.
 SUMMARY_THRESHOLD = 768
 _BASE_BINS = 96
+_EDGES_PER_SD = 3
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Dataset:
             return self._base_summary
         edges = [np.union1d(self._base_bins.edges, self.even_edges(_BASE_BINS * 2**level))]
         if around is not None:
-            per_sd = 3 * 2**level
+            per_sd = _EDGES_PER_SD * 2**level
             locations, sds = around.locations.ravel(), around.sds.ravel()
             fine = edges_around(locations, sds, per_sd).reshape(len(sds), -1)
             home = np.clip(np.searchsorted(edges[0], fine), 1, len(edges[0]) - 1)

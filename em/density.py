@@ -94,7 +94,7 @@ def simulate(
     labels = rng.choice(len(mixture.weights), size=shape, p=mixture.weights)
     rows = np.empty((*shape, mixture.locations.shape[1]))
     for label, (location, scale) in enumerate(zip(mixture.locations, mixture.scales, strict=True)):
-        size = np.count_nonzero(labels == label)
+        size = int(np.count_nonzero(labels == label))
         rows[labels == label] = components.draw(
             np.broadcast_to(location, (size, *location.shape)),
             np.broadcast_to(scale, (size, *scale.shape)),

@@ -231,11 +231,9 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
                 f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        known = hasattr(self, "feature_names_in_") and hasattr(X, "columns")
-        if known and list(X.columns) != list(self.feature_names_in_):
-            raise InputError(
-                f"X has columns {list(X.columns)}, but the fit saw {list(self.feature_names_in_)}."
-            )
+        seen = list(getattr(self, "feature_names_in_", []))
+        if seen and list(getattr(X, "columns", seen)) != seen:
+            raise InputError(f"X has columns {list(X.columns)}, but the fit saw {seen}.")
         return values
 
     def _one_column(self, x: Any, method: str) -> Array:

@@ -22,6 +22,9 @@ class Components(Protocol):
     @property
     def spec(self) -> Spec: ...
 
+    def __hash__(self) -> int:
+        """Compiled code is looked up by it."""
+
     def terms(self, mixture: Mixture) -> Any:
         """Each component's constants, as a tuple of arrays."""
 

@@ -196,7 +196,7 @@ class Searcher:
                 _joined(earlier[run], runs.history(run)) if earlier else runs.history(run),
                 census.distinct[index],
             )
-            for index, run in enumerate(ended)
+            for index, run in enumerate(ended.tolist())
             if regular[index]
         )
         return Search() + Search(

@@ -79,7 +79,7 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
     gain, worst = there.log_likelihood - audit.log_likelihood, int(distances.argmax())
     if distances[worst] <= _MOVE and gain <= _GAIN:
         return
-    moved = indices(evidence.owner(row) for row in [worst, *np.flatnonzero(distances > _MOVE)])
+    moved = evidence.owners(distances >= min(_MOVE, distances[worst]))
     yield Finding(
         Code.NOT_CONVERGED,
         f"The estimate stopped early. Running EM on gains {gain:.3g} in log-likelihood, and moves "
@@ -103,8 +103,7 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
             matched = there.mixture.permute(
                 match_components(there.mixture, evidence.mle.mixture)[0]
             )
-            moved = np.flatnonzero(np.abs(evidence.precision.distances(matched)) > 1)
-            components = indices(evidence.owner(row) for row in moved)
+            components = evidence.owners(np.abs(evidence.precision.distances(matched)) > 1)
             yield Finding(
                 Code.LOCAL_OPTIMUM,
                 f"The estimate leads to a lower maximum. Another, which {higher.n_starts} of "
@@ -119,7 +118,8 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
 def disagreement(evidence: Evidence) -> Iterator[Finding]:
     bayes, mle = evidence.bayes, evidence.mle
     allowed = NEGLIGIBLE_ERROR + rounding_allowance(evidence.data, mle.mixture)
-    gaps, components = [], ()
+    gaps = []
+    components: tuple[int, ...] = ()
     if not abs(evidence.plain - mle.log_likelihood) <= allowed:
         gap = evidence.plain - mle.log_likelihood
         gaps.append(f"at EM's estimate, NumPyro's log-likelihood differs from EM's by {gap:.3g}")
@@ -130,9 +130,7 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
             )
         gain = bayes.flat.log_likelihood - mle.log_likelihood
         if distances.max() > SAME_OPTIMUM or not abs(gain) <= allowed:
-            components = indices(
-                evidence.owner(r) for r in np.flatnonzero(distances > SAME_OPTIMUM)
-            )
+            components = evidence.owners(distances > SAME_OPTIMUM)
             gaps.append(
                 f"NumPyro's flat-prior optimum lies {distances.max():.2g} standard errors from "
                 f"EM's, and differs by {gain:.3g} in log-likelihood"

@@ -38,7 +38,7 @@ def rival_modes(evidence: Evidence) -> Iterator[Finding]:
         own = own.permute(bayes.probes.align(own.take(None), evidence.mle.mixture)[0])
         apart = np.abs(evidence.precision.distances(rival) - evidence.precision.distances(own))
         rows = np.flatnonzero(apart >= min(2, apart.max()))
-        components = indices(evidence.owner(row) for row in rows)
+        components = evidence.owners(rows)
         yield Finding(
             Code.RIVAL_MODES,
             f"The data can be read in more than one way. {subject}'s mode holds "
@@ -77,7 +77,7 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
             f"The answer depends on the prior: {'; '.join(reasons)}.",
             "If you chose the prior, make sure that you mean it. Otherwise the data say little "
             "here: collect more rows, or use fewer components.",
-            indices(evidence.owner(row) for row in rows),
+            evidence.owners(rows),
         )
 
 
@@ -127,9 +127,7 @@ def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
             f"{listed(text for text, found in faults.items() if found)}.",
             "Do not rely on the posterior intervals. This mostly comes of too many components; "
             "otherwise raise max_draws.",
-            indices(
-                evidence.owner(row) for row in np.flatnonzero((rhat > MAX_RHAT) | (ess < MIN_ESS))
-            ),
+            evidence.owners((rhat > MAX_RHAT) | (ess < MIN_ESS)),
         )
     elif evidence.draws_near_mle is None and not any(rival_modes(evidence)):
         yield not_checked(

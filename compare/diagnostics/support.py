@@ -7,7 +7,7 @@ from scipy import special
 
 from mixcheck.compare.evidence import Evidence
 from mixcheck.compare.findings import Code, Finding, indices, name_components, not_checked
-from mixcheck.compare.quantities import linked
+from mixcheck.compare.quantities import linked, quantities
 from mixcheck.core.mixture import Mixture
 from mixcheck.em import density
 from mixcheck.em.regroup import spare_first
@@ -99,7 +99,7 @@ def _unlike_the_mle(evidence: Evidence, draws: Mixture) -> Iterator[Reason]:
     # With known labels the prior would pull too, and a scale's posterior would still be skewed.
     if bayes is not None and bayes.map is not None:
         shift -= (linked(spec, bayes.map.mixture) - precision.linked) * (1 - lost)
-    owners = [evidence.owner(row) for row in range(len(sds))]
+    owners = [quantity.component for quantity in quantities(spec)]
     shares = np.array([1 if k is None else precision.mixture.weights[k] for k in owners])
     excess = np.abs(shift) / sds - np.sqrt(
         (1 + spec.n_columns) * (1 - lost) / (evidence.data.n * shares)
@@ -109,7 +109,7 @@ def _unlike_the_mle(evidence: Evidence, draws: Mixture) -> Iterator[Reason]:
         yield (
             f"the MLE of {evidence.describe(worst)} lies {abs(shift[worst]) / sds[worst]:.1f} "
             "posterior sds from its posterior mean",
-            indices(owners[row] for row in np.flatnonzero(excess > _SHIFT)),
+            evidence.owners(excess > _SHIFT),
         )
     ratio = sds / precision.errors
     # Where labels are certain, only the prior can have narrowed the posterior.
@@ -119,5 +119,5 @@ def _unlike_the_mle(evidence: Evidence, draws: Mixture) -> Iterator[Reason]:
         yield (
             f"the posterior sd of {evidence.describe(worst)} is {ratio[worst]:.2g} times its "
             "standard error",
-            indices(owners[row] for row in np.flatnonzero(unlike)),
+            evidence.owners(unlike),
         )
