@@ -6,7 +6,8 @@
 trusted
 """
 
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from mixcheck.core.errors import DegenerateFitError, InputError, MixcheckError, UnavailableError
 from mixcheck.core.lazy import lazy_names
@@ -24,18 +25,20 @@ __all__ = [
     "check",
     "example",
     "load",
+    "plots",
     "prune",
     "select",
 ]
 
 if TYPE_CHECKING:
+    from mixcheck import plots
     from mixcheck.api import check, load, prune, select
     from mixcheck.compare.findings import Finding, Verdict
     from mixcheck.examples import example
     from mixcheck.models.prior import Prior
     from mixcheck.result import Result
 else:  # importing mixcheck.em runs this file, and should not pay for the rest
-    __getattr__ = lazy_names(
+    _load = lazy_names(
         __name__,
         {
             **dict.fromkeys(("check", "load", "prune", "select"), ".api"),
@@ -45,3 +48,6 @@ else:  # importing mixcheck.em runs this file, and should not pay for the rest
             "Result": ".result",
         },
     )
+
+    def __getattr__(name: str) -> Any:
+        return import_module(".plots", __name__) if name == "plots" else _load(name)

@@ -98,6 +98,28 @@ class Result(Checked):
         """Write one netCDF file, which `mixcheck.load` and ArviZ open."""
         saving.write(self, Path(path))
 
+    def report(self, path: str | Path) -> None:
+        """Write one HTML page that needs no other file and no network."""
+        from mixcheck import report
+
+        report.write(self, path)
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the fit over the data, and return the axes. `mixcheck.plots` has more pictures.
+
+        This is `plots.density` for one column, `plots.clusters` for two and `plots.pairs` beyond.
+        """
+        from mixcheck import plots
+
+        if len(self.names) > 2:
+            return plots.pairs(self, ax, **options)
+        return (plots.density if len(self.names) == 1 else plots.clusters)(self, ax, **options)
+
+    def _repr_html_(self) -> str:
+        from mixcheck import report
+
+        return report.fragment(self)
+
     def __repr__(self) -> str:
         from mixcheck import terminal
 

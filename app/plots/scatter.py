@@ -1,0 +1,126 @@
+"""Rows and components in two columns at a time."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from mixcheck.core.arrays import Array
+from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.em.density import memberships
+from mixcheck.plots import style
+from mixcheck.plots.column import Column, column_index
+from mixcheck.plots.distribution import draw_density
+from mixcheck.plots.style import GREY, INK, AxesGrid
+from mixcheck.result import Result
+
+MOST_COLUMNS = 5
+MOST_POINTS = 4000
+
+
+class Points(NamedTuple):
+    """The rows that are drawn."""
+
+    values: Array  # (m, d)
+    counts: Array  # (m,)
+    memberships: Array | None  # (K, m), at the MLE
+
+
+def points_of(result: Result) -> Points:
+    """Every row, or a sample of them in proportion to their counts."""
+    values, counts = result.rows.values, result.rows.counts
+    if len(values) > MOST_POINTS:
+        rng = np.random.default_rng(result.seed)
+        drawn = rng.choice(len(values), MOST_POINTS, p=counts / counts.sum())
+        values, counts = values[drawn], np.ones(MOST_POINTS)
+    if result.mle is None:
+        return Points(values, counts, None)
+    fitted = result.fitted
+    y = fitted.data.scaling.to_working(values)
+    return Points(values, counts, memberships(fitted.components, fitted.mle, y))
+
+
+def clusters(
+    result: Result, ax: Axes | None = None, *, columns: Sequence[int | str] = (0, 1)
+) -> Axes:
+    """Rows by their likeliest component, and ellipses that hold 50% and 95% of each component.
+
+    A point's area follows its row's weight. An estimate that was judged is dashed.
+    """
+    across, up = _chosen(result, columns, exactly=2)
+    ax = style.axes_for(ax, (5.6, 4.2))
+    _draw_clusters(result, points_of(result), ax, [across, up], 14)
+    style.label_axes(ax, result.names[across], result.names[up])
+    if result.estimate is not None:
+        style.legend_above(ax)
+    return ax
+
+
+def pairs(
+    result: Result, axes: Any = None, *, columns: Sequence[int | str] | None = None
+) -> AxesGrid:
+    """`clusters` for each pair of columns, under each column's `density`, on d by d axes.
+
+    Without `columns`, it shows the first five.
+    """
+    first = range(min(len(result.names), MOST_COLUMNS))
+    chosen = _chosen(result, first if columns is None else columns)
+    d, points = len(chosen), points_of(result)
+    grid = style.grid_for(axes, (d, d), (1.7 * d + 0.6, 1.6 * d + 0.5))
+    margins = [Column.of(result, column, log=False) for column in chosen]
+    for (i, j), ax in np.ndenumerate(grid):
+        if j > i:
+            ax.set_visible(False)
+            continue
+        if i == j:
+            draw_density(margins[j], ax)
+            ax.set_yticks([])
+            ax.spines["left"].set_visible(False)
+        else:
+            _draw_clusters(result, points, ax, [chosen[j], chosen[i]], 6)
+            ax.set(xlim=margins[j].limits, ylim=margins[i].limits)
+        bottom, left = i == d - 1, j == 0 and i > 0
+        ax.tick_params(labelbottom=bottom, labelleft=left)
+        ax.locator_params(axis="x", nbins=4)
+        style.label_axes(ax, margins[j].name * bottom, margins[i].name * left, width=18)
+    return grid
+
+
+def _chosen(result: Result, columns: Sequence[int | str], exactly: int | None = None) -> list[int]:
+    if len(result.names) == 1:
+        raise UnavailableError("This picture needs two columns or more; for one, use density.")
+    if len(columns) < 2 or exactly not in (None, len(columns)):
+        raise InputError(f"Give two columns{'' if exactly else ' or more'}, not {len(columns)}.")
+    return [column_index(result, column) for column in columns]
+
+
+def _draw_clusters(result: Result, points: Points, ax: Axes, pair: list[int], area: float) -> None:
+    x, y = points.values[:, pair].T
+    areas = (
+        area * min(1, (400 / len(x)) ** 0.5) * np.minimum(points.counts / points.counts.mean(), 20)
+    )
+    dots: dict[str, Any] = {"linewidths": 0, "alpha": 0.7, "rasterized": len(x) > 500}
+    if result.mle is None or points.memberships is None:
+        ax.scatter(x, y, areas, color=GREY, **dots)
+    else:
+        owners = points.memberships.argmax(axis=0)
+        for k, mean in enumerate(result.mle.means):
+            look, own = style.component_style(k), owners == k
+            ax.scatter(x[own], y[own], areas[own], color=look.color, marker=look.marker, **dots)
+            for share, width in ((0.5, 0.8), (0.95, 1.5)):
+                outline = ellipse(mean, result.mle.covariances[k], pair, share)
+                ax.plot(*outline, color=look.color, linestyle=look.linestyle, linewidth=width)
+            style.number_component(ax, k, *mean[pair])
+    if result.estimate is not None:
+        for k, mean in enumerate(result.estimate.means):
+            outline = ellipse(mean, result.estimate.covariances[k], pair, 0.95)
+            ax.plot(*outline, "--", color=INK, linewidth=1, label=None if k else "your estimate")
+
+
+def ellipse(mean: Array, covariance: Array, pair: list[int], share: float) -> Array:
+    """The outline (2, n) that holds `share` of a Gaussian's margin in a pair of columns."""
+    sds = np.sqrt(np.diag(covariance)[pair])
+    phase = np.arccos(np.clip(covariance[pair[0], pair[1]] / sds[0] / sds[1], -1, 1))
+    angles, radius = np.linspace(0, 2 * np.pi, 120), np.sqrt(-2 * np.log1p(-share))
+    return mean[pair, None] + radius * sds[:, None] * np.cos([angles, angles + phase])

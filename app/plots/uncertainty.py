@@ -1,0 +1,140 @@
+"""How sure the parameters are, by EM's account and by the posterior's."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from mixcheck.compare.quantities import quantities, values
+from mixcheck.core.arrays import Array
+from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.plots import style
+from mixcheck.plots.style import GREY, INK, PALE, AxesGrid
+from mixcheck.result import Result
+
+MOST_PARAMETERS = 16
+_MOST_DRAWS = 2000
+_METHODS = {
+    "wald": ("Wald", "s"),
+    "profile": ("profile", "D"),
+    "bootstrap": ("bootstrap", "^"),
+    "posterior": ("posterior", "o"),
+}
+# Each point estimate's column in the comparison table, and its mark.
+_MARKS: dict[str, dict[str, Any]] = {
+    "mle": {"label": "MLE", "marker": "o", "markersize": 5.5, "color": INK},
+    "map": {"label": "MAP", "marker": "D", "markersize": 5, "color": INK, "mfc": "white"},
+    "estimate": {"label": "your estimate", "marker": "X", "markersize": 7, "color": INK, "mew": 0},
+}
+
+
+def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
+    """One `row` of `result.table`: its posterior, over the MLE ± 1.96 SE and the MAP."""
+    _require_rows(result, [row])
+    ax, line = style.axes_for(ax, (3.2, 2.2)), result.table.iloc[row]
+    color = style.color_of(quantities(result.spec)[row].component)
+    if result.posterior is not None:
+        draws = _draws(result)[:, row]
+        counts, edges = np.histogram(draws, 30, range=tuple(np.quantile(draws, [0.001, 0.999])))
+        ax.stairs(counts / counts.max(), edges, fill=True, color=color, alpha=0.6)
+    ends = line["mle"] + np.array([-1.96, 1.96]) * line["standard_error"]
+    ax.plot(ends, [-0.16, -0.16], color=INK, linewidth=1.2)
+    present = [name for name in _MARKS if np.isfinite(line[name])]
+    for level, name in enumerate(present):
+        ax.plot(line[name], -0.16 - 0.2 * level, linestyle="", **_MARKS[name])
+    ax.set(ylim=(-0.14 - 0.2 * len(present), 1.03), yticks=[])
+    ax.spines["left"].set_visible(False)
+    ax.locator_params(axis="x", nbins=3)
+    title = style.fitting_text(_name(result, row), 26)
+    ax.set_title(title, loc="left", fontsize="medium", **style.LITERAL)
+    return ax
+
+
+def parameters(result: Result, axes: Any = None, *, rows: Sequence[int] | None = None) -> AxesGrid:
+    """A `parameter` on each of the axes, for `rows` of `result.table` or the first sixteen."""
+    rows = range(min(len(result.table), MOST_PARAMETERS)) if rows is None else rows
+    _require_rows(result, rows)
+    if axes is None:
+        across = min(len(rows), 3 if len(rows) in (5, 6, 9) else 4)
+        down = -(-len(rows) // across)
+        grid = style.grid_for(None, (down, across), (2.1 * across, 1.5 * down + 0.4)).ravel()
+        for spare in grid[len(rows) :]:
+            spare.remove()
+        grid = grid[: len(rows)]
+        handles = [Patch(color=GREY, alpha=0.6, label="posterior")] * (result.posterior is not None)
+        marks = [mark for name, mark in _MARKS.items() if result.table[name].notna().any()]
+        handles += [Line2D([], [], linestyle="", **mark) for mark in marks]  # type: ignore[misc]
+        grid[0].figure.legend(handles=handles, loc="outside upper left", ncols=4, frameon=False)
+    else:
+        grid = style.grid_for(axes, (1, len(rows)), style.SIZE).ravel()
+    for ax, row in zip(grid, rows, strict=True):
+        parameter(result, ax, row=row)
+    return grid
+
+
+def weights(result: Result, ax: Axes | None = None) -> Axes:
+    """Each weight's 95% intervals by the methods in `result.intervals`, across its MLE."""
+    if result.mle is None:
+        raise UnavailableError("There is no fit, because every start collapsed.")
+    found = {each.method: each.bounds for each in result.intervals if each.bounds is not None}
+    n_components = result.n_components
+    ax = style.axes_for(ax, (6.4, 1.2 + n_components * (0.2 + 0.13 * len(found))))
+    offsets = np.linspace(-0.4, 0.4, len(found) + 2)[1:-1] * 1.25
+    handles = [Line2D([], [], color=INK, linestyle="", marker="|", markersize=10, label="MLE")]
+    for offset, (method, bounds) in zip(offsets, found.items(), strict=True):
+        label, marker = _METHODS[method]
+        for k, ends in enumerate(bounds):
+            ax.plot(ends, [k + offset] * 2, color=style.color_of(k), marker=marker, markersize=4.5)
+        handles.append(Line2D([], [], color=GREY, marker=marker, markersize=4.5, label=label))
+    places = np.arange(n_components)
+    ax.vlines(result.mle.weights, places - 0.4, places + 0.4, color=INK, linewidth=1.2, zorder=3)
+    ax.set_yticks(places, [str(k + 1) for k in places])
+    ax.set_ylim(n_components - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", color=PALE, linewidth=0.6)
+    style.label_axes(ax, "weight, with 95% intervals", "component")
+    style.legend_above(ax, handles, columns=5)
+    return ax
+
+
+def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
+    """Posterior draws of the two parameters that the least informed direction moves most."""
+    draws = _draws(result)
+    assert result.weakest_direction is not None
+    rows, ax = list(result.weakest_direction.rows), style.axes_for(ax, (4.8, 4.0))
+    x, y = draws[:: -(-len(draws) // _MOST_DRAWS), rows].T
+    ax.scatter(x, y, 7, GREY, alpha=0.4, linewidths=0, rasterized=True, label="posterior")
+    for name, mark in _MARKS.items():
+        point = result.table[name].to_numpy()[rows]
+        if np.isfinite(point).all():
+            larger = mark["markersize"] * (1.7 if name == "mle" else 1.1)
+            ax.plot(*point, linestyle="", **mark | {"markersize": larger})
+    ax.locator_params(nbins=6)
+    style.label_axes(ax, *(_name(result, row) for row in rows))  # type: ignore[arg-type]
+    style.legend_above(ax)
+    return ax
+
+
+def _draws(result: Result) -> Array:
+    """The posterior of each row of the comparison table, (draws, rows)."""
+    fitted = result.fitted
+    return values(result.spec, fitted.data.scaling.restore(fitted.all_draws))
+
+
+def _name(result: Result, row: int) -> str:
+    """'weight 2', 'mean 2 of waiting' or 'shared sd'."""
+    quantity = quantities(result.spec)[row]
+    label = quantity.label(result.names)
+    if quantity.component is None:
+        return f"shared {label}"
+    return label.replace(quantity.name, f"{quantity.name} {quantity.component + 1}", 1)
+
+
+def _require_rows(result: Result, rows: Sequence[int]) -> None:
+    if result.mle is None:
+        raise UnavailableError("There is no fit, because every start collapsed.")
+    if not len(rows) or not all(row in range(len(result.table)) for row in rows):
+        raise InputError(f"The table's rows are 0 to {len(result.table) - 1}, not {list(rows)}.")
