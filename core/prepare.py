@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def prepare(
     if is_collection(sample_weight):
         raise InputError("The weights are a Dask collection but the data are not; compute them.")
     values = validation.as_matrix(x)
-    validation.check_shape(*values.shape, family)
+    validation.check_shape(len(values), values.shape[1], family)
     names = validation.column_names(x, values.shape[1])
     counts = None
     if sample_weight is not None:
@@ -158,7 +159,7 @@ def _refuse_collinear(correlation: Array, names: Sequence[str], n_distinct: int)
         )
     variances, directions = np.linalg.eigh(correlation)
     if variances[0] < COLLINEAR**2:
-        involved = [repr(names[i]) for i in np.flatnonzero(np.abs(directions[:, 0]) > 1e-4)]
+        involved = [repr(name) for name in compress(names, np.abs(directions[:, 0]) > 1e-4)]
         raise InputError(
             f"Columns {', '.join(involved)} are collinear (one is a linear function of the "
             "rest); leave one out."

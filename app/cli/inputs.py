@@ -99,7 +99,8 @@ def interval_methods(given: str | None) -> list[str]:
 
 def sizes(given: list[str] | None) -> list[int]:
     """The values of K in words such as 1-6 or 2,3,5. A single number N means 1 to N."""
-    items, found = words(given) or ["6"], []
+    items = words(given) or ["6"]
+    found: list[int] = []
     for item in items:
         low, dash, high = item.replace("..", "-").replace(":", "-").partition("-")
         if (
