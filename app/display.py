@@ -231,7 +231,7 @@ def selection(chosen: "Selection") -> Grid:
         model = f"{row['family']} {row['covariance_type']}" if several else row["family"]
         cells = [
             fixed(row[name], ".2f" if name == "lrt_p" else ".1f")
-            + " *"[row[name] == favourites.get(name)]
+            + ("*" if row[name] == favourites.get(name) else " ")
             for name in columns
         ]
         rows.append([model, str(row["n_components"]), *cells])

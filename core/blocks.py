@@ -7,6 +7,7 @@ serves data of every size, and memory holds one block's (K, rows) values at a ti
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
+from threading import Lock
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -20,6 +21,8 @@ CHUNK_BLOCKS = 256
 CHUNK_ROWS = BLOCK_ROWS * CHUNK_BLOCKS
 MAX_LANES = 64
 _MAX_OUTPUT_VALUES = 2**16
+# Dask's threads would each compile the same kernel, and race on NumPyro's global state.
+_COMPILING = Lock()
 
 # (static, parameters, rows as (d, BLOCK_ROWS), their counts) -> arrays to be summed
 BlockFunction: TypeAlias = Callable[[Any, Any, AnyArray, AnyArray], Any]
@@ -105,7 +108,8 @@ def _cut(flat: AnyArray, shapes: list[tuple[int, ...]]) -> list[AnyArray]:
 def kernel_for(function: BlockFunction, static: Hashable, parameters: Any, d: int) -> Kernel:
     """Compile `function` for a batch of parameters, or find it compiled."""
     leaves, tree = jax.tree.flatten(parameters)
-    return _compile(function, static, tree, tuple(leaf.shape[1:] for leaf in leaves), d)
+    with _COMPILING:
+        return _compile(function, static, tree, tuple(leaf.shape[1:] for leaf in leaves), d)
 
 
 @lru_cache(maxsize=512)

@@ -22,6 +22,8 @@ def as_numbers(values: Any, what: str) -> Array:
     """A float64 array, with missing entries as NaN."""
     if hasattr(values, "toarray"):
         raise InputError(f"{what} must be a dense array, not a sparse matrix; use toarray().")
+    if type(values).__module__.startswith("dask."):
+        raise InputError(f"{what} must be in memory here; use map_blocks or map_partitions.")
     try:
         array = np.asanyarray(values)
         if array.dtype.kind in "cmM":

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mixcheck.cli.folders import is_folder, parquet_files
 from mixcheck.core.errors import InputError
 from mixcheck.files import atomic_write, check_output, write_csv
 
@@ -22,6 +23,7 @@ Place = str | Path | None
 def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
     """Refuse, before the long work, what could not be written or would overwrite something."""
     sources = [Path(place) for place in inputs if place not in (None, "-") and place]
+    sources += [file for place in sources if is_folder(place) for file in parquet_files(place)]
     paths = [Path(place) for place in outputs if place is not None and place != "-"]
     for index, path in enumerate(paths):
         check_output(path, sources)

@@ -1,0 +1,1 @@
+"""Studies of speed and of the verdict, too long for the tests."""
