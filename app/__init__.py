@@ -6,6 +6,8 @@
 trusted
 """
 
+import sys
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +31,11 @@ __all__ = [
     "prune",
     "select",
 ]
+
+if "ipykernel" in sys.modules:
+    # NumPyro imports this, and it would warn of missing widgets for a bar that we never show.
+    with warnings.catch_warnings(action="ignore"):
+        import_module("tqdm.auto")
 
 if TYPE_CHECKING:
     from mixcheck import plots

@@ -134,7 +134,8 @@ class Column:
     def grid(self) -> Array:
         """Values at which to draw curves: even along the axis, and close within each component."""
         low, high = self.limits
-        even = self.from_axis(np.linspace(*self.to_axis(np.array([low, high])), 240))
+        first, last = self.to_axis(np.array([low, high]))
+        even = self.from_axis(np.linspace(first, last, 240))
         if self.result.mle is None:
             return even
         shares = 1 / (1 + np.exp(np.linspace(-8, 8, 33)))

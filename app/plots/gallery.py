@@ -11,7 +11,6 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from mixcheck import plots
-from mixcheck.compare.findings import listed
 from mixcheck.compare.quantities import quantities
 from mixcheck.plots.scatter import MOST_COLUMNS, MOST_POINTS
 from mixcheck.plots.uncertainty import MOST_PARAMETERS
@@ -37,9 +36,10 @@ def gallery(result: Result) -> dict[str, list[Picture]]:
     """The pictures that this result allows, by section of the report."""
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        sections = {"overview": _overview, "modes": _modes}
+        sections = {"overview": _overview}
         if result.mle is not None:
             sections |= {
+                "modes": _modes,
                 "parameters": _parameters,
                 "weights": _weights,
                 "labels": _labels,
@@ -127,8 +127,7 @@ def _identifiability(result: Result) -> Iterator[Picture]:
             "cloud means that the data fix only a combination of them.",
         )
     if result.criteria["bic"].count() > 1:
-        tried = listed(map(str, result.criteria["n_components"]))
-        caption = f"BIC for K = {tried}; the ring marks the best. The select command tries more."
+        caption = "BIC for each K that was tried, with the best ringed. Use select to try more."
         yield Picture(_svg(plots.criteria, result), caption)
 
 

@@ -91,17 +91,22 @@ def traces(
     """The chains end to end, as sampled and after relabelling, on two axes.
 
     `source` is a result, or what `mixcheck.compare.relabel` returns. Without a `variable`, such
-    as "weights", it shows the one that tells the components apart best.
+    as "weights", it shows the one that tells the components apart best. R-hat is the largest
+    over all parameters.
     """
     found, rhats = _traces_of(source)
     if variable is not None and variable not in found:
         raise InputError(f"There is no variable {variable!r}; choose from {', '.join(found)}.")
     trace = max(found.values(), key=_separation) if variable is None else found[variable]
     grid = style.grid_for(axes, (2, 1), (6.4, 4.2))[:, 0]
-    stages = zip(("As sampled", "Relabelled"), rhats, trace[1:], strict=True)
-    for ax, (title, rhat, draws) in zip(grid, stages, strict=True):
+    apart = isinstance(source, Result) and source.sampling and source.sampling.reweighted
+    titles = (
+        f"As sampled: R-hat {rhats[0]:.2f}",
+        f"Relabelled: R-hat {rhats[1]:.2f}{' within modes' if apart else ''}",
+    )
+    for ax, title, draws in zip(grid, titles, (trace.before, trace.after), strict=True):
         _draw_chains(ax, draws)
-        ax.set_title(f"{title}: largest R-hat {rhat:.2f}", loc="left", fontsize="medium")
+        ax.set_title(title, loc="left", fontsize="medium")
         style.label_axes(ax, "chain" if ax is grid[1] else "", trace.label, width=20)
     grid[1].legend(
         handles=[_swatch(k) for k in range(trace.after.shape[2])],

@@ -45,9 +45,7 @@ def maxima(result: Result, ax: Axes | None = None) -> Axes:
     modes, bars = result.modes, []
     for row in modes.head(_MOST_MAXIMA).itertuples():
         drop = modes["log_likelihood"].iloc[0] - row.log_likelihood
-        side = "lower" if drop >= 0 else "higher"
-        size = f"{abs(drop):,.0f}" if abs(drop) >= 100 else f"{abs(drop):.2f}"
-        label = f"{row.Index + 1}: {size} nats {side}" if row.Index else "1: the MLE"
+        label = f"{row.Index + 1}: {_height(drop)}" if row.Index else "1: the MLE"
         mass = "" if pd.isna(row.mass) else f"  (mass {row.mass:.0%})"
         bars.append((label, row.starts, mass, GREY if row.Index else INK))
     if len(modes) > _MOST_MAXIMA:
@@ -66,6 +64,12 @@ def maxima(result: Result, ax: Axes | None = None) -> Axes:
     style.whole_ticks(ax.xaxis)
     style.label_axes(ax, f"starts, of {result.starts.total}")
     return ax
+
+
+def _height(drop: float) -> str:
+    if abs(drop) < 0.005:
+        return "as high"
+    return f"{abs(drop):,.{2 if abs(drop) < 100 else 0}f} nats {'lower' if drop > 0 else 'higher'}"
 
 
 def criteria(

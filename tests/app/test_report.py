@@ -1,0 +1,222 @@
+"""The HTML report and the notebook view, read as text and in a real browser."""
+
+import base64
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+
+import mixcheck
+from mixcheck import report
+
+MARKUP = "<script>alert(1)</script>"
+NAMES = (MARKUP, "$\\nosuch{$ 待ち\x1b")
+
+# Shows the page in frames of a phone's and a desktop's width, and writes down what it measures.
+PROBE = """<!DOCTYPE html><meta charset="utf-8">
+<iframe width="360" srcdoc="PAGE"></iframe><iframe width="1100" srcdoc="PAGE"></iframe>
+<pre id="found"></pre>
+<script>onload = () => found.textContent = JSON.stringify(
+  [...document.querySelectorAll("iframe")].map(({contentDocument: page}) => ({
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    widths: [...page.images].map(image => image.naturalWidth),
+    scripts: page.scripts.length,
+    heading: page.querySelector("h1").textContent,
+    verdictTop: page.querySelector(".verdict").offsetTop,
+    verdictColour: getComputedStyle(page.querySelector(".verdict")).backgroundColor,
+  })))</script>"""
+
+
+def text_of(page):
+    return " ".join(
+        html.unescape(re.sub(r"<style>.*?</style>|<[^>]*>", " ", page, flags=re.S)).split()
+    )
+
+
+def sections_of(page):
+    return re.findall(r'<section id="(\w+)"', page)
+
+
+def pictures_of(page):
+    found = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', page)
+    return [ElementTree.fromstring(base64.b64decode(picture)) for picture in found]
+
+
+@pytest.fixture(scope="module")
+def page(faithful):
+    return report.page(faithful)
+
+
+@pytest.fixture(scope="module")
+def oddly_named_page(faithful_2d):
+    return report.page(
+        replace(
+            faithful_2d,
+            names=NAMES,
+            source=f'"{MARKUP}.csv',
+            command=f"mixcheck check {'long/' * 40}{MARKUP}.csv",
+            notes=(f"A note on {MARKUP}.",),
+            n_skipped=1234,
+        )
+    )
+
+
+@pytest.fixture(scope="module")
+def rejected():
+    guess = {"weights": [0.5, 0.5], "means": [50, 75], "sds": [4, 9]}
+    waiting = mixcheck.example("faithful")["waiting"].value_counts()
+    return mixcheck.check(
+        waiting.index.to_numpy(),
+        sample_weight=waiting.to_numpy(),
+        estimate=guess,
+        prior=mixcheck.Prior(weight_concentration=0.5),
+        random_state=7,
+    )
+
+
+def test_the_verdict_comes_first_and_the_record_last(faithful, page):
+    order = "verdict parameters weights modes labels identifiability fit record"
+    assert sections_of(page) == order.split()
+    text = text_of(page)
+    # The weight is the one published for these data.
+    for words in ("Verdict: trusted", "weight 1 0.361", "Dirichlet(1)", f"numpy {np.__version__}"):
+        assert words in text
+    assert f"Seed {faithful.seed}" in text
+
+
+def test_the_page_needs_nothing_from_outside(page):
+    addresses = re.findall(r'\b(?:src|srcset|href)="(.{5})', page)
+    assert set(addresses) == {"data:"}
+    assert not re.search(r"<script|@import|url\(", page)
+
+
+def test_a_loaded_result_writes_the_same_page(faithful, page, tmp_path):
+    faithful.save(tmp_path / "fit.nc")
+    with matplotlib.rc_context({"axes.facecolor": "black", "text.usetex": True}):
+        settings = matplotlib.rcParams.copy()
+        assert mixcheck.load(tmp_path / "fit.nc").report(tmp_path / "fit.html") is None
+        assert dict.__eq__(settings, matplotlib.rcParams)
+    assert (tmp_path / "fit.html").read_text(encoding="utf-8") == page
+
+
+def test_a_report_needs_no_pyplot(faithful, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # importing it now fails
+    monkeypatch.delattr(matplotlib, "pyplot", raising=False)
+    page = report.page(replace(faithful, posterior=None, sampling=None, map=None))
+    assert "no posterior" in text_of(page)
+    assert "labels" not in sections_of(page)
+
+
+def test_a_failure_leaves_the_old_report(faithful, tmp_path, monkeypatch):
+    path = tmp_path / "fit.html"
+    path.write_text("old")
+    monkeypatch.setattr(report, "page", lambda result: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        faithful.report(path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_names_stay_text(oddly_named_page):
+    assert "<script" not in oddly_named_page
+    assert "\x1b" not in oddly_named_page
+    text = text_of(oddly_named_page)
+    for words in (f'"{MARKUP}.csv', f"A note on {MARKUP}.", "1,234 rows", f"long/{MARKUP}.csv"):
+        assert words in text
+    drawn = [*pictures_of(oddly_named_page)[0].itertext()]
+    assert MARKUP in drawn
+    assert "$\\nosuch{$ 待ち\\x1b" in drawn
+
+
+def test_a_rejected_estimate_leads_with_what_to_do(rejected):
+    page = report.page(rejected)
+    text = text_of(page)
+    assert rejected.map is None
+    assert sections_of(page)[:2] == ["verdict", "estimate"]
+    assert "Verdict: rejected" in text
+    assert all(text.index(each.advice) < text.index("Your estimate") for each in rejected.findings)
+    assert all(note in text for note in rejected.notes)
+
+
+def test_the_python_call_reproduces_the_result(rejected):
+    given = {
+        "x": rejected.rows.values,
+        "sample_weight": rejected.rows.counts,
+        "estimate": rejected.estimate,
+    }
+    again = eval(report.python_call(rejected), {"mixcheck": mixcheck, **given})
+    assert (again.seed, again.prior, again.n) == (7, rejected.prior, 272)
+    np.testing.assert_allclose(again.weight_intervals(), rejected.weight_intervals(), atol=0.01)
+
+
+def test_one_component_has_no_weights_or_labels():
+    page = report.page(mixcheck.check(mixcheck.example("faithful")["waiting"], n_components=1))
+    assert sections_of(page) == ["verdict", "parameters", "modes", "fit", "record"]
+
+
+def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
+    guess = {"weights": [0.5, 0.5], "means": [0, 1], "sds": [0.1, 0.1]}
+    result = mixcheck.check(np.repeat([0.0, 1.0], 20), estimate=guess)
+    page = report.page(result)
+    assert result.mle is None
+    assert sections_of(page) == ["verdict", "estimate", "record"]
+    assert len(pictures_of(page)) == 1
+    assert "degenerate" in text_of(result._repr_html_())
+
+
+def test_a_summary_of_many_rows_is_disclosed():
+    rng = np.random.default_rng(0)
+    result = mixcheck.check(rng.normal([0, 0, 5], 1, (100_000, 3)).ravel(), n_components=2)
+    text = text_of(report.page(result))
+    assert "300,000 rows" in text
+    assert "summary of the rows" in text
+
+
+def test_the_notebook_view_styles_only_itself(faithful):
+    fragment = replace(faithful, names=(MARKUP,))._repr_html_()
+    assert "Verdict: trusted" in text_of(fragment)
+    assert "<script" not in fragment
+    rules = re.findall(r"([^{}]+)\{([^}]*)\}", re.search(r"<style>(.*)</style>", fragment, re.S)[1])
+    selectors = [each.split()[0] for group, _ in rules for each in group.split(",")]
+    assert set(selectors) == {".mixcheck"}
+    assert set(re.findall(r"\bcolor: (\S+);", " ".join(body for _, body in rules))) == {"inherit"}
+
+
+@pytest.fixture
+def browser(tmp_path):
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if found is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("There is no chromium on PATH.")
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync"
+    )
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    profile = f"--user-data-dir={tmp_path / 'profile'}"
+    return [found, *flags.split(), profile, *["--no-sandbox"] * as_root]
+
+
+def test_a_browser_fits_the_page_to_a_phone_and_a_desktop(browser, oddly_named_page, tmp_path):
+    probe = tmp_path / "probe.html"
+    probe.write_text(PROBE.replace("PAGE", html.escape(oddly_named_page)), encoding="utf-8")
+    command = [*browser, "--dump-dom", probe.as_uri()]
+    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+    phone, desktop = json.loads(html.unescape(re.search(r'<pre id="found">(.+?)</pre>', dom)[1]))
+    for view in (phone, desktop):
+        assert view["overflow"] == 0
+        assert view["scripts"] == 0
+        assert MARKUP in view["heading"]
+        assert view["verdictTop"] < 400
+        assert view["verdictColour"] != "rgba(0, 0, 0, 0)"
+        assert len(view["widths"]) == len(pictures_of(oddly_named_page))
+        assert min(view["widths"]) > 0
+    assert phone["widths"][0] < desktop["widths"][0]
