@@ -13,7 +13,7 @@ from mixcheck.compare.fitting import choose_components, fits_for, spec_for
 from mixcheck.compare.identifiability import component_table
 from mixcheck.compare.pooling import Pool
 from mixcheck.compare.result import Checked, Sampling, Starts
-from mixcheck.compare.sampling import MAX_DRAWS
+from mixcheck.compare.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPORTED
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data import Dataset
 from mixcheck.core.errors import InputError
@@ -39,7 +39,7 @@ def check(
     estimate: Any = None,
     prior: Prior | None = None,
     random_state: Seed = 0,
-    max_draws: int = MAX_DRAWS,
+    max_draws: int | None = None,
     progress: Progress = silent,
 ) -> Checked:
     """Fit a mixture by EM and by NumPyro, compare the two, and say whether to trust it.
@@ -47,10 +47,11 @@ def check(
     `x` is (n,) or (n, d). The family is gaussian and the covariance full unless given, and
     without `n_components` BIC chooses. `estimate` is a fit made elsewhere, to be judged: an
     estimator or a mapping of parameters. A `sample_weight` of 2 counts a row twice. No chain
-    runs beyond `max_draws`.
+    runs beyond `max_draws`: by default 8,000, or 2,000 if BIC prefers fewer components.
     """
     prior = _checked_prior(prior)
-    max_draws = whole_number("max_draws", max_draws, least=100)
+    if max_draws is not None:
+        whole_number("max_draws", max_draws, least=100)
     given = None if estimate is None else Estimate.read(estimate, family, covariance_type)
     spec, notes = spec_for(x, family, n_components, covariance_type, given), []
     fits = fits_for(x, spec, sample_weight, random_state, progress)
@@ -64,8 +65,8 @@ def check(
     k = spec.n_components
     compiling = _compile_sampler(spec, data) if data.can_be_sampled else None
     audited = None if given is None else audit(given, fits)
-    for size in range(k, 0, -1):
-        fits.search(size)
+    supported = fits.best_up_to(k) == k
+    max_draws = max_draws or (MAX_DRAWS if supported else MAX_DRAWS_IF_UNSUPPORTED)
     regular, bayes = fits.best(k) is not None, None
     if compiling is not None:
         compiling.result()

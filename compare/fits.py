@@ -65,6 +65,10 @@ class Fits:
         n_parameters = self.template.with_components(k).n_parameters
         return -2 * self.log_likelihood(k) + n_parameters * float(np.log(self.data.n))
 
+    def best_up_to(self, k: int) -> int:
+        """The number of components, from 1 to K, that BIC prefers."""
+        return min(range(1, k + 1), key=lambda size: np.nan_to_num(self.bic(size), nan=np.inf))
+
     def choose_by_bic(self) -> int:
         """Add components until two more in a row fail to lower BIC."""
         best = 1

@@ -62,18 +62,21 @@ def assign(gains: Array) -> tuple[Array, Array]:
     return orders, np.take_along_axis(gains, orders[..., None], axis=2).sum(axis=(1, 2))
 
 
-def stephens(probes: Probes, memberships: Array, pivot: Array) -> tuple[Array, Array]:
+def stephens(
+    probes: Probes, memberships: Array, pivot: Array, slack: float = 0
+) -> tuple[Array, Array]:
     """Stephens' method from one pivot (K, rows): the orders, and the last `agreement`.
 
     It minimises the Kullback-Leibler divergence between each draw's memberships and their
-    mean, by reordering the draws and updating the mean in turn.
+    mean, by reordering the draws and updating the mean in turn. It stops when no more than a
+    share `slack` of the draws change.
     """
     n_draws, k, n_rows = memberships.shape
     previous = None
     for _ in range(_MOST_SWEEPS):
         gains = probes.agreement(memberships, pivot)
         orders, _ = assign(gains)
-        if previous is not None and (orders == previous).all():
+        if previous is not None and (orders != previous).any(axis=1).mean() <= slack:
             break
         chosen = np.eye(k, dtype=np.float32)[orders.T].reshape(k, -1)
         previous, pivot = orders, chosen @ memberships.reshape(-1, n_rows) / n_draws

@@ -90,7 +90,7 @@ def pool(spec: Spec, chains: Sequence[Chain], regions: Regions, rng: np.random.G
     for index in np.unique(modes):
         inside = modes == index
         own = memberships if inside.all() else memberships[inside]
-        orders[inside], gains = stephens(regions.probes, own, regions.pivots[index])
+        orders[inside], gains = stephens(regions.probes, own, regions.pivots[index], slack=0.005)
         sure[index] = certainty(gains, orders[inside])
     values = linked(spec, flat.permute(orders))
 

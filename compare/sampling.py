@@ -15,8 +15,12 @@ from mixcheck.models.nuts import Chain, draw, warm_up
 from mixcheck.models.target import Density, Target
 
 MAX_DRAWS = 8000
+MAX_DRAWS_IF_UNSUPPORTED = 2000  # a spare component slows NUTS, and the verdict is settled
+_GRADIENTS_PER_DRAW = 300  # no new round starts once all chains have used this times the cap
+_TOLERATED_DIVERGENCE = MAX_DIVERGENT / 2
 _WINDOWS = (75, 100, 125)
 _ACCEPTANCES = (0.85, 0.95, 0.99)
+_MOST_CAUTION = len(_ACCEPTANCES) - 1
 _NEGLIGIBLE = 9.0  # a peak whose Laplace mass is this many nats below the largest is left out
 _MOST_SAMPLED_PEAKS = 4
 _MOST_REPLACEMENTS = 8
@@ -43,31 +47,29 @@ class Sampler:
     _chains: list[Chain] = field(default_factory=list)
     _caution: int = 0  # which of the acceptance rates is in force
 
-    def run(self, max_draws: int = MAX_DRAWS) -> Pool | None:
-        """Draw until R-hat and ESS are met, or each chain has `max_draws`; None if all collapse."""
+    def run(self, max_draws: int) -> Pool | None:
+        """Draw until R-hat and ESS are met, or a cap is reached; None if the chains collapse."""
         spec, regions = self.target.spec, Regions(self.peaks, self.probes)
         sampled = self.peaks[:_MOST_SAMPLED_PEAKS]
         each = N_CHAINS if len(sampled) == 1 else 2
         self._chains = self._warmed([self._chain(p, turn) for p in sampled for turn in range(each)])
-        n_draws, n_retunings = min(1000 if spec.n_parameters <= 20 else 500, max_draws), 0
+        n_draws, retuned = min(1000 if spec.n_parameters <= 20 else 500, max_draws), False
         while self._draw(n_draws):
             found = pool(spec, self._chains, regions, self.rng)
-            diverges = found.divergent > MAX_DIVERGENT / 2
-            if found.convergence.meets(WANTED_ESS) and not diverges:
+            ess, met = float(found.convergence.ess.min()), found.convergence.meets(WANTED_ESS)
+            can_mend = found.divergent > _TOLERATED_DIVERGENCE and self._caution < _MOST_CAUTION
+            spent = sum(chain.n_gradients for chain in self._chains) / max_draws
+            if (met and not can_mend) or spent > _GRADIENTS_PER_DRAW:
                 return found
-            ess = float(found.convergence.ess.min())
-            if diverges and self._caution + 1 < len(_ACCEPTANCES):
-                self._caution += 1
-            elif n_retunings or ess > WANTED_ESS / 2:
-                hopeless = ess * max_draws / n_draws < MIN_ESS / 2
-                if n_draws >= max_draws or hopeless or found.convergence.meets(WANTED_ESS):
-                    return found
-                n_draws = min(
-                    int(n_draws * np.clip(1.2 * WANTED_ESS / max(ess, 1), 1.5, 3)), max_draws
-                )
-                continue
-            n_retunings += 1  # the draws so far become warm-up, and shape a better metric
-            self._warmed(self._chains, _WINDOWS[-1:])
+            if can_mend or (ess < WANTED_ESS / 2 and not retuned and n_draws < max_draws):
+                # The draws so far become warm-up, and shape a better metric.
+                self._caution, retuned = self._caution + can_mend, True
+                self._chains = self._warmed(self._chains, _WINDOWS[-1:])
+            elif n_draws >= max_draws or ess * max_draws / n_draws < MIN_ESS / 2:
+                return found
+            else:
+                growth = np.clip(1.2 * WANTED_ESS / ess, 1.5, 3)
+                n_draws = min(int(growth * n_draws), max_draws)
         return None
 
     def _chain(self, peak: Peak, turn: int) -> Chain:
@@ -85,25 +87,28 @@ class Sampler:
         return Chain(center + offset, factor, self.rng.spawn(1)[0])
 
     def _warmed(self, chains: list[Chain], windows: Sequence[int] = _WINDOWS) -> list[Chain]:
-        warm_up(self.target, chains, windows, _ACCEPTANCES[self._caution], self.progress)
+        """The chains that come through warm-up without collapsing, ready to draw."""
+        for window in windows:
+            warm_up(self.target, chains, window, _ACCEPTANCES[self._caution], self.progress)
+            chains = self._regular(chains)
         for chain in chains:
             chain.slices = []
         return chains
 
     def _draw(self, n_draws: int) -> bool:
-        """Bring each chain to `n_draws`, replacing those that collapse. False if too few remain."""
-        while self._chains:
+        """Bring each chain to `n_draws`, replacing any that collapse. False if too few remain."""
+        while True:
             draw(self.target, self._chains, n_draws, self.progress)
-            regular = [chain for chain in self._chains if not self._has_collapsed(chain)]
-            lost = len(self._chains) - len(regular)
-            self._chains, self.n_collapsed = regular, self.n_collapsed + lost
-            wanted = N_CHAINS - len(regular)
-            if wanted <= 0 or not lost or self.n_collapsed > _MOST_REPLACEMENTS:
-                break
-            self._chains += self._warmed(
-                [self._chain(self.peaks[0], turn) for turn in range(wanted)]
-            )
-        return len(self._chains) >= 2
+            self._chains = self._regular(self._chains)
+            wanted = range(N_CHAINS - len(self._chains))
+            if not wanted or self.n_collapsed > _MOST_REPLACEMENTS:
+                return len(self._chains) >= 2
+            self._chains += self._warmed([self._chain(self.peaks[0], turn) for turn in wanted])
+
+    def _regular(self, chains: list[Chain]) -> list[Chain]:
+        regular = [chain for chain in chains if not self._has_collapsed(chain)]
+        self.n_collapsed += len(chains) - len(regular)
+        return regular
 
     def _has_collapsed(self, chain: Chain) -> bool:
         """A chain may brush a spike and leave; one that fell in stays there to the end."""

@@ -24,7 +24,7 @@ from mixcheck.em import density
 from mixcheck.em.collapse import take_census
 from mixcheck.em.driver import DEFAULTS, Settings
 from mixcheck.em.family import Components, components_of
-from mixcheck.em.search import N_STARTS, Search, Searcher
+from mixcheck.em.search import Search, Searcher
 from mixcheck.em.starts import make_starts
 
 
@@ -41,9 +41,10 @@ class FoundMaximum(NamedTuple):
 class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     """A mixture fitted by EM from many starts. `X` is (n,) or (n, d) throughout.
 
-    `n_init` starts of varied kinds run together; the first is k-means, or the user's own if any
-    `*_init` is given. Each stops when under `tol` nats remain to its maximum, or after `max_iter`
-    rounds. With `accelerate=False` a round is one textbook EM step.
+    `n_init` starts of varied kinds run together: by default 100, or 50 beyond 100 parameters.
+    The first is k-means, or the user's own if any `*_init` is given. Each stops when under `tol`
+    nats remain to its maximum, or after `max_iter` rounds. With `accelerate=False` a round is
+    one textbook EM step.
 
     Fitted attributes, besides the family's parameters:
 
@@ -58,7 +59,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     _: KW_ONLY
     tol: float = DEFAULTS.tol
     max_iter: int = DEFAULTS.max_iter
-    n_init: int = N_STARTS
+    n_init: int | None = None
     accelerate: bool = True
     weights_init: Any = None
     random_state: Seed = None
@@ -73,7 +74,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         if not isinstance(self.tol, Real) or not 0 <= self.tol < np.inf:
             raise InputError(f"tol must be a number of nats, zero or more, not {self.tol!r}.")
         settings = Settings(self.tol, whole_number("max_iter", self.max_iter), self.accelerate)
-        n_starts = whole_number("n_init", self.n_init)
+        n_starts = None if self.n_init is None else whole_number("n_init", self.n_init)
         rng = validation.generator(self.random_state)
         family, covariance = FAMILIES[self.family], self._covariance()
         data = prepare(X, family, covariance, sample_weight)
@@ -82,7 +83,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         components = self._components_for(spec, data)
         given = self._given_start(components, data, rng)
         searcher = Searcher(components, data, rng, settings, progress, self._bounded)
-        search = searcher.search(n_starts - (given is not None), given)
+        search = searcher.search(n_starts, given)
         self._keep(search, spec, data)
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):

@@ -22,6 +22,8 @@ _MOST_SPLITS = 4
 _MOST_SITES = 3
 # Chance alone rarely gives any window this log-likelihood ratio, and noise is not worth a start.
 _SURPRISING = 12.0
+# A window with this many values is no mere huddle, so a milder surprise is worth a start.
+_BROAD_BINS, _NOTABLE = 16, 3.0
 
 
 def regrouped(components: Components, best: Mixture, table: Table, sites: list[Mixture]) -> Mixture:
@@ -96,10 +98,11 @@ def _crowded_windows(components: Components, best: Mixture, bins: Bins) -> list[
         np.maximum(expected[stop] - expected[first], 1e-12 * n),
     )
     surprise = np.where(observed > due, special.kl_div(observed, due), 0)
+    surprise[surprise < np.where(stop - first >= _BROAD_BINS, _NOTABLE, _SURPRISING)] = 0
     sites: list[Mixture] = []
     for _ in range(2 * _MOST_SITES):
         window = surprise.argmax()
-        if surprise[window] < _SURPRISING or len(sites) == _MOST_SITES:
+        if not surprise[window] or len(sites) == _MOST_SITES:
             break
         inside = slice(first[window], stop[window])
         counts, means = bins.counts[inside], bins.means[inside]

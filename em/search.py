@@ -18,10 +18,11 @@ from mixcheck.em.regroup import regrouped, underfitted_sites
 from mixcheck.em.starts import make_starts
 from mixcheck.em.step import Problem, is_usable
 
-N_STARTS = 50
+_N_STARTS = 100
+_MANY_PARAMETERS = 100  # beyond this, half as many starts are made
 _REGROUPINGS = 6
 _SEED_ROWS = 2048
-_MOST_CONTENDERS = 16  # finished at a time
+_MOST_CONTENDERS = 8
 _CONTENDING = 3.0  # a maximum of the summary this many nats behind the best may yet win
 
 
@@ -99,9 +100,13 @@ class Searcher:
     progress: Progress = silent
     bounded: bool = False  # a ridge bounds the likelihood, so that nothing counts as collapsed
 
-    def search(self, n_starts: int = N_STARTS, given: Mixture | None = None) -> Search:
-        """Climb from `n_starts` varied starts and any `given` ones, then try to better the best."""
-        found = Search() if given is None else self.climb_from(given)
+    def search(self, n_starts: int | None = None, given: Mixture | None = None) -> Search:
+        """Climb from `n_starts` starts, the `given` ones first, then try to better the best."""
+        if n_starts is None:
+            n_starts = _N_STARTS // (1 + (self.components.spec.n_parameters > _MANY_PARAMETERS))
+        found = Search()
+        if given is not None:
+            found, n_starts = self.climb_from(given), n_starts - len(given.weights)
         if not n_starts:
             return found
         stand_in = self._stand_in()
@@ -164,7 +169,7 @@ class Searcher:
         while waiting:
             best = max(m.log_likelihood for m in [*waiting, *found.maxima])
             contenders = [m for m in waiting if m.log_likelihood > best - reach][:_MOST_CONTENDERS]
-            if not contenders:
+            if not contenders or len(found.maxima) >= _MOST_CONTENDERS:
                 break
             waiting = waiting[len(contenders) :]
             runs = self._run(self.data, stack([m.mixture for m in contenders]))

@@ -45,6 +45,7 @@ class Chain:
     factor: Array  # (P, P)
     rng: np.random.Generator
     log_step: float = -0.7
+    n_gradients: float = 0
     slices: list[Array] = field(default_factory=list)  # rows of vector, then STATISTICS
 
     @property
@@ -60,22 +61,16 @@ class Chain:
 
 
 def warm_up(
-    target: Target,
-    chains: Sequence[Chain],
-    windows: Sequence[int],
-    acceptance: float,
-    progress: Progress,
+    target: Target, chains: Sequence[Chain], window: int, acceptance: float, progress: Progress
 ) -> None:
-    """Before each window, reshape each chain's metric to its latest draws; then tune its step."""
-    for window in windows:
-        for chain in chains:
-            if chain.slices:
-                chain.factor = adapted_factor(chain.factor, chain.vectors)
-            chain.slices = []
-        _advance(target, chains, window, acceptance, progress, "Warm-up")
+    """Reshape each chain's metric to its latest draws, then tune its step over `window` more."""
     for chain in chains:
-        steps = chain.statistic("step_size")
-        chain.log_step = float(np.log(steps[len(steps) // 2 :]).mean())
+        if chain.slices:
+            chain.factor = adapted_factor(chain.factor, chain.vectors)
+        chain.slices = []
+    _advance(target, chains, window, acceptance, progress, "Warm-up")
+    for chain in chains:
+        chain.log_step = float(np.log(chain.statistic("step_size")[window // 2 :]).mean())
 
 
 def draw(
@@ -122,6 +117,7 @@ def _advance(
             compiled(inputs, chain.position, chain.factor, seed, np.array(plan, dtype=float))
         )
         chain.slices.append(np.array(rows[:n_done]))
+        chain.n_gradients += rows[:n_done, len(chain.position) + STATISTICS.index("n_steps")].sum()
         chain.position, chain.log_step = (
             chain.slices[-1][-1, : len(chain.position)],
             float(log_step),

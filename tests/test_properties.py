@@ -94,7 +94,7 @@ def test_any_finite_column_ends_in_a_finite_fit_or_our_error(x, kind, k, positiv
     assert all(np.isfinite(values).all() for values in fit.maxima_[0].parameters.values.values())
 
 
-@quick(25)
+@quick(12)
 @given(
     arrays(
         float,

@@ -48,7 +48,7 @@ def check(
         float, option("--weight-concentration", "Of the Dirichlet prior (default 1).", MODEL, "X")
     ] = 1.0,
     max_draws: Annotated[
-        int | None, option("--max-draws", "The cap for each chain (default 8000).", MODEL, "N")
+        int | None, option("--max-draws", "The cap on each chain's draws.", MODEL, "N")
     ] = None,
     seed: options.Seed = 0,
     intervals: options.IntervalMethods = None,
@@ -73,7 +73,6 @@ def check(
     judged = None if estimate is None else inputs.read_estimate(estimate)
     with inputs.open_input(file, reading) as given:
         from mixcheck import terminal
-        from mixcheck.compare.sampling import MAX_DRAWS
 
         if memberships is not None and given.kept is None:
             raise InputError("--memberships needs a single file, not a folder of them.")
@@ -87,7 +86,7 @@ def check(
                 estimate=judged,
                 prior=mixcheck.Prior(weight_concentration=weight_concentration),
                 random_state=seed,
-                max_draws=MAX_DRAWS if max_draws is None else max_draws,
+                max_draws=max_draws,
                 progress=progress,
             ).with_intervals(*methods, progress=progress)
     notes = (*result.notes, given.example.credit) if given.example else result.notes

@@ -23,7 +23,7 @@ Reason = tuple[str, tuple[int, ...]]
 
 def unsupported_component(evidence: Evidence) -> Iterator[Finding]:
     fits, k = evidence.fits, evidence.spec.n_components
-    best = min(range(1, k + 1), key=lambda size: np.nan_to_num(fits.bic(size), nan=np.inf))
+    best = fits.best_up_to(k)
     if best == k:
         return
     mixture, table = evidence.mle.mixture, evidence.table
