@@ -60,8 +60,16 @@ def rows_line(names: Sequence[str], n: float, n_skipped: int = 0) -> str:
     return f"{counted(n, 'row')} of {', '.join(names)}{skipped}"
 
 
-def _owner(component: Any) -> str:
-    return "all" if pd.isna(component) else str(component + 1)
+def _owner(component: int) -> str:
+    return str(component + 1)
+
+
+def parameter_label(parameter: str, component: Any) -> str:
+    """'mean 1', 'mean 1 of waiting', or 'shared sd'."""
+    if pd.isna(component):
+        return f"shared {parameter}"
+    name, of, columns = parameter.partition(" of ")
+    return f"{name} {component + 1}{of}{columns}"
 
 
 def comparison(result: "Result") -> Grid:
@@ -76,7 +84,7 @@ def comparison(result: "Result") -> Grid:
         rhats = f"{fixed(min(row.rhat_before, 9.99), '.2f')} → {fixed(min(row.rhat, 9.99), '.2f')}"
         rows.append(
             [
-                f"{row.parameter} {_owner(row.component)}",
+                parameter_label(row.parameter, row.component),
                 f"{mle} ± {standard_error}",
                 mode,
                 fixed(row.map_distance, "+z.2f"),
@@ -98,7 +106,7 @@ def estimate(result: "Result") -> Grid | None:
     if result.estimate is None or result.mle is None:
         return None
     rows = [
-        [f"{row.parameter} {_owner(row.component)}"]
+        [parameter_label(row.parameter, row.component)]
         + [
             number(value, row.standard_error)
             for value in (row.estimate, row.mle, row.standard_error)

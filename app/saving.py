@@ -126,7 +126,8 @@ def _fields(record: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
         "prior": Prior(**record["prior"]),
         "notes": tuple(record["notes"]),
         "findings": tuple(
-            Finding(Code(f["code"]), f["message"], f["advice"], tuple(f["components"])) for f in record["findings"]
+            Finding(Code(f["code"]), f["message"], f["advice"], tuple(f["components"]))
+            for f in record["findings"]
         ),
         "intervals": tuple(
             Intervals(**each | {"bounds": each["bounds"] and np.array(each["bounds"])})

@@ -55,7 +55,10 @@ def lines(words: Sequence[str | None], style: str = "") -> Group | None:
 def table(grid: Grid | None) -> Group | None:
     if grid is None or not grid.rows:
         return None
-    laid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
+    # Columns stand two spaces apart, or one if that saves wrapping.
+    widths = [max(map(len, column)) for column in zip(grid.headers, *grid.rows, strict=True)]
+    gap = int(sum(widths) + 2 * (len(widths) - 1) <= WIDTH)
+    laid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False)
     for index, header in enumerate(grid.headers):
         laid.add_column(
             text(header), justify="left" if index < grid.n_labels else "right", overflow="fold"

@@ -13,7 +13,7 @@ from mixcheck.core.mixture import Mixture, concatenate
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.rows import Replicates, Table
 from mixcheck.em import density
-from mixcheck.em.collapse import fewest_distinct_rows, take_census
+from mixcheck.em.collapse import take_census
 from mixcheck.em.driver import Runs, Settings, Status, climb
 from mixcheck.em.family import Components
 from mixcheck.em.starts import make_starts
@@ -72,7 +72,7 @@ def _regular(components: Components, runs: Runs) -> Array:
     if len(alive):
         with np.errstate(all="ignore"):
             census = take_census(components, runs.problem.rows, runs.mixture.take(alive), alive)
-        regular[alive] = census.distinct.min(axis=1) >= fewest_distinct_rows(components.spec)
+        regular[alive] = ~census.collapsed.any(axis=1)
     return regular
 
 

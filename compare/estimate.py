@@ -15,7 +15,7 @@ from mixcheck.core.mixture import Mixture, match_components
 from mixcheck.core.parameters import Parameters, covariance_by_shape, families_of, read_mixture
 from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType, Spec, covariance_named
 from mixcheck.core.validation import as_numbers
-from mixcheck.em.collapse import fewest_distinct_rows, take_census
+from mixcheck.em.collapse import take_census
 from mixcheck.em.covariance import constrain
 from mixcheck.em.search import Maximum
 
@@ -116,7 +116,7 @@ def audit(estimate: Estimate, fits: Fits) -> Audit:
         cheap = destination.log_likelihood - height < searcher.components.spec.n_parameters / 2
         rounded = estimate.typed and _rounds_to(estimate, there, 1 if cheap else 2)
     distinct = census.distinct[0, order]
-    collapsed = ~(distinct >= fewest_distinct_rows(searcher.components.spec))
+    collapsed = census.collapsed[0, order]
     return Audit(mixture.permute(order), height, distinct, collapsed, destination, rounded)
 
 

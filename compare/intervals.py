@@ -18,7 +18,7 @@ from mixcheck.core.spec import whole_number
 from mixcheck.core.validation import probability
 
 METHODS = ("wald", "profile", "bootstrap", "posterior")
-_AGREE = 0.15  # ends that differ by less than this share of the width tell the same story
+_AGREE = 0.12  # ends that differ by less than this share of the width tell the same story
 
 
 @dataclass(frozen=True, eq=False)

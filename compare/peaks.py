@@ -15,7 +15,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.coordinates import pack, unpack
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.spec import Spec
-from mixcheck.em.collapse import fewest_distinct_rows, take_census
+from mixcheck.em.collapse import take_census
 from mixcheck.em.family import components_of
 from mixcheck.em.search import Maximum
 from mixcheck.models.optimize import dispersed_start, laplace_factor, maximize
@@ -66,7 +66,7 @@ def has_collapsed(target: Target, vectors: Array) -> Array:
     spec = target.spec
     with np.errstate(all="ignore"):
         census = take_census(components_of(spec), target.table, unpack(spec, vectors))
-    spike = (census.counts > 0.5) & ~(census.distinct >= fewest_distinct_rows(spec))
+    spike = (census.counts > 0.5) & census.collapsed
     return spike.any(axis=1) | ~np.isfinite(census.log_likelihood)
 
 

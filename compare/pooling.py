@@ -62,8 +62,8 @@ class Pool:
     def resample(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Indices (chain, draw) that give each mode its mass."""
         if not self.reweighted:
-            chain, draw = np.indices(self.modes.shape)
-            return chain, draw
+            indices = np.indices(self.modes.shape)
+            return indices[0], indices[1]
         available = np.bincount(self.modes.ravel(), minlength=len(self.masses))
         masses = self.masses * (available > 0) / (self.masses @ (available > 0))
         heavy = masses >= min(RIVAL_MASS, masses.max())

@@ -26,6 +26,7 @@ from mixcheck.core.progress import Progress, silent
 from mixcheck.core.rows import Table
 from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType, Spec, covariance_named
 from mixcheck.em import density
+from mixcheck.em.collapse import is_a_handful
 from mixcheck.models.prior import Prior
 
 _LOO_MAX_DRAWS = 2000
@@ -40,6 +41,7 @@ class Choice(NamedTuple):
     covariance_type: str | None
     n_components: int
     mle: Parameters
+    rests_on_a_handful: bool  # of rows, in some component
 
     def __str__(self) -> str:
         several = self.mle.means.shape[1] > 1 or self.covariance_type == "tied"
@@ -73,6 +75,8 @@ class Selection:
                 f"The criteria disagree: {'; '.join(votes)}. BIC aims at the true number of "
                 "components, ICL at well-separated clusters, and AIC and LOO at prediction."
             )
+        if self.best.rests_on_a_handful:
+            text += " BIC's choice has a component of a handful of rows, which may be chance."
         sizes = self.table["n_components"]
         if self.best.n_components == sizes.max() > sizes.min():
             text += " The best K is the largest tried; try larger ones too."
@@ -132,7 +136,8 @@ def select(
             best = fits.best(k) if "bic" in row else None
             if best is not None:
                 mle = fits.parameters(best.mixture, best.log_likelihood)
-                fitted[len(rows)] = Choice(kind.name, spec.covariance_type, k, mle)
+                small = bool(is_a_handful(spec.with_components(k), best.distinct_rows).any())
+                fitted[len(rows)] = Choice(kind.name, spec.covariance_type, k, mle, small)
                 row |= _tests(fits, previous, k) if lrt else {}
                 row |= _loo(fits, k) if loo else {}
                 previous = k

@@ -22,7 +22,7 @@ from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.rows import Rows
 from mixcheck.core.spec import Spec
-from mixcheck.em.collapse import fewest_distinct_rows, take_census
+from mixcheck.em.collapse import take_census
 from mixcheck.em.curvature import changes
 from mixcheck.em.family import Components, components_of
 from mixcheck.em.starts import make_starts
@@ -147,9 +147,7 @@ class _Variational:
             if not (np.abs(heights - previous) > _SETTLED).any():
                 break
         census = take_census(self.components, self.data, states)
-        spikes = (states.weights > 0) & ~(
-            census.distinct >= fewest_distinct_rows(self.components.spec)
-        )
+        spikes = (states.weights > 0) & census.collapsed
         spikes &= (states.weights > 0).sum(axis=1, keepdims=True) > 1
         heights, bounds = self._round(states)[0], []
         for index, height in enumerate(heights):

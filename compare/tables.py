@@ -5,7 +5,6 @@ import pandas as pd
 import xarray as xr
 
 from mixcheck.compare import quantities
-from mixcheck.compare.diagnostics.maximum import rests_on_a_handful
 from mixcheck.compare.evidence import Evidence
 from mixcheck.compare.fits import Fits
 from mixcheck.compare.peaks import reach
@@ -13,6 +12,7 @@ from mixcheck.compare.pooling import Pool
 from mixcheck.core.arrays import Array
 from mixcheck.core.families import AXES
 from mixcheck.core.mixture import Mixture, match_components
+from mixcheck.em.collapse import is_a_handful
 from mixcheck.models.target import Density
 
 
@@ -82,7 +82,7 @@ def modes_table(evidence: Evidence) -> pd.DataFrame:
         peak = next((peak for peak in peaks if index in peak.maxima), None)
         first = index if peak is None else peak.maxima[0]
         notes = {
-            "rests on a handful of rows": rests_on_a_handful(evidence.spec, maximum).any(),
+            "rests on a handful of rows": is_a_handful(evidence.spec, maximum.distinct_rows).any(),
             "not converged": not maximum.converged,
             f"same posterior mode as maximum {first + 1}": first != index,
         }

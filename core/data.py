@@ -85,6 +85,10 @@ class Dataset:
         return self.n * float(self.scaling.log_jacobian(self.mean))  # it is linear in y
 
     @property
+    def resolution(self) -> Array:
+        return self.parts.local.table.resolution
+
+    @property
     def summarizable(self) -> bool:
         return self.n_columns == 1 and (
             self.n_distinct > SUMMARY_THRESHOLD or not self.parts.all_local

@@ -31,6 +31,10 @@ class Rows(Protocol):
     def n(self) -> float:
         """The number of rows that they stand for."""
 
+    @property
+    def resolution(self) -> Array:
+        """(d,): the smallest step between each column's values, or 0 if they are exact."""
+
     def total(
         self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
     ) -> Any:
@@ -56,6 +60,11 @@ class Table:
     @cached_property
     def n(self) -> float:
         return float(self.counts.sum())
+
+    @cached_property
+    def resolution(self) -> Array:
+        steps = [np.diff(np.unique(column)) for column in self.values.T]
+        return np.array([each.min() if len(each) else 0 for each in steps])
 
     @cached_property
     def chunks(self) -> list[tuple[Chunk, int]]:
@@ -88,6 +97,10 @@ class Replicates:
     @cached_property
     def n(self) -> float:
         return float(self.counts[0].sum())
+
+    @property
+    def resolution(self) -> Array:
+        return np.zeros(self.values.shape[-1])
 
     @cached_property
     def _chunks(self) -> list[Chunk]:

@@ -11,7 +11,7 @@ from mixcheck.core.mixture import Mixture, concatenate, match_components, stack
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.rows import Rows, Table
 from mixcheck.em import density
-from mixcheck.em.collapse import fewest_distinct_rows, take_census
+from mixcheck.em.collapse import take_census
 from mixcheck.em.driver import DEFAULTS, SAME_POINT, Runs, Settings, Status, climb
 from mixcheck.em.family import Components
 from mixcheck.em.regroup import regrouped, underfitted_sites
@@ -24,6 +24,7 @@ _REGROUPINGS = 6
 _SEED_ROWS = 2048
 _MOST_CONTENDERS = 8
 _CONTENDING = 3.0  # a maximum of the summary this many nats behind the best may yet win
+_RIVAL = 25.0  # and one this far behind may yet hold some of the posterior
 
 
 @dataclass(frozen=True)
@@ -137,7 +138,7 @@ class Searcher:
             return None
         if self.data.summarizable:
             return self.data.summary(around)
-        size = max(4096, 40 * spec.n_components * spec.n_columns)
+        size = max(_SEED_ROWS, 40 * spec.n_components * spec.n_columns)
         if self.data.n_distinct <= 2 * size and self.data.parts.all_local:
             return None
         if around is None:
@@ -164,7 +165,7 @@ class Searcher:
         reach = _CONTENDING
         if not self.data.summarizable:
             # A sample's maximum is about P / 2 of its own nats below that of all the rows.
-            reach += self.components.spec.n_parameters * self.data.n / len(stand_in)
+            reach = _RIVAL + self.components.spec.n_parameters * self.data.n / len(stand_in)
         found, waiting = replace(rough, maxima=()), list(rough.maxima)
         while waiting:
             best = max(m.log_likelihood for m in [*waiting, *found.maxima])
@@ -191,7 +192,7 @@ class Searcher:
         with np.errstate(all="ignore"):
             mixtures = spec.family.ordered(runs.mixture.take(ended))
             census = take_census(self.components, self.data, mixtures)
-        regular = census.distinct.min(axis=1) >= (0 if self.bounded else fewest_distinct_rows(spec))
+        regular = ~census.collapsed.any(axis=1) | self.bounded
         maxima = tuple(
             Maximum(
                 mixtures.take(index),

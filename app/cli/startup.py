@@ -1,5 +1,7 @@
 """Settings of the whole process, which the command may change and the library may not."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -8,8 +10,12 @@ from platformdirs import user_cache_path
 
 
 def prepare_process() -> None:
-    """Keep compiled code between runs, and never fail on a character that stdout cannot show."""
+    """Start fast, and never fail on a character that stdout cannot show."""
+    # Compiled code is kept between runs. JAX reads these when it is imported.
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("mixcheck") / "jax"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # Imports and tracing make millions of objects that live to the end, so collect rarely.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

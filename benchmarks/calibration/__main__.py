@@ -55,7 +55,7 @@ def summarize(table):
                 [share(found), share(found[rows["n"] >= 1000])] if scenario.finding else ["-", "-"]
             )
             verdicts.append(
-                [name, share(rows["verdict"] == "trusted"), scenario.finding or "-", *hits]
+                [name, share(rows["verdict"].dropna() == "trusted"), scenario.finding or "-", *hits]
             )
     print_table(["Scenario", "Trusted", "Finding", "Raised", "Raised, n ≥ 1,000"], verdicts)
 

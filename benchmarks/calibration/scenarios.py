@@ -149,7 +149,7 @@ def _wrong_family(noise):
     def scenario(model, rng):
         truth = random_truth(model, SEPARATED, rng)
         x = truth.draw(random_size(truth, rng), rng, lambda shape: noise(rng, shape))
-        return Case(x, SHORT)
+        return Case(x, {})
 
     return scenario
 
@@ -176,8 +176,8 @@ class Scenario(NamedTuple):
 
 
 SCENARIOS = {
-    "sound": Scenario(sound, None, EVERY, 20),
-    "overlapping": Scenario(overlapping, None, EVERY, 6),
+    "sound": Scenario(sound, None, EVERY, 14),
+    "overlapping": Scenario(overlapping, None, EVERY, 5),
     "stopped early": Scenario(stopped_early, "not_converged", EVERY, 3),
     "local optimum": Scenario(local_optimum, "local_optimum", UNTIED, 3),
     "collapse": Scenario(collapse, "degenerate", UNTIED, 3),

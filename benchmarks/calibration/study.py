@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 import mixcheck
-from benchmarks.calibration.scenarios import SCENARIOS
+from benchmarks.calibration.scenarios import SCENARIOS, SHORT
 from mixcheck.compare.intervals import METHODS
 
 N_REPLICATES = 200
@@ -39,11 +39,12 @@ def run_case(name, model, seed, repeat):
         "model": tuple(model),
         "repeat": repeat,
         "n": len(case.x),
-        "verdict": str(result.verdict),
+        # Short chains rule out "trusted", so their verdicts would flatter us.
+        "verdict": None if SHORT.items() <= case.options.items() else str(result.verdict),
         "findings": {str(finding.code): finding.message for finding in result.findings},
         "seconds": time.process_time() - started,
     }
-    if case.weights is not None and result.verdict == "trusted":
+    if case.weights is not None and row["verdict"] == "trusted":
         # With two components the second interval only mirrors the first.
         own = slice(1 if model.k == 2 else None)
         for method in METHODS:

@@ -1,4 +1,4 @@
-"""Old Faithful as a NumPyro user would write it: the peer of `mixcheck check --example faithful`."""
+"""Old Faithful as a NumPyro user would write it: the peer of the whole command."""
 
 import sys
 

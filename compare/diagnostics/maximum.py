@@ -10,13 +10,11 @@ from mixcheck.compare.findings import Code, Finding, indices, listed, name_compo
 from mixcheck.compare.fits import Precision
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture, match_components
-from mixcheck.core.spec import Spec
-from mixcheck.em.collapse import fewest_distinct_rows
-from mixcheck.em.search import Maximum, Search, index_of
+from mixcheck.em.collapse import is_a_handful
+from mixcheck.em.search import Search, index_of
 
 _MOVE = 0.25  # standard errors
 _GAIN = 0.05  # nats
-_HANDFUL = 5  # distinct rows beyond the fewest that a component may rest on
 _LUCKY_GAIN = 10.0  # the nats that a handful of rows can gain by lying close together
 _USE_THE_MLE = "Use the MLE shown here instead."
 
@@ -30,12 +28,6 @@ def no_regular_maximum(search: Search) -> Finding:
     )
 
 
-def rests_on_a_handful(spec: Spec, maximum: Maximum) -> Array:
-    """Which components are so small that a chance huddle of rows could explain them."""
-    fewest = fewest_distinct_rows(spec)
-    return maximum.distinct_rows < (fewest + _HANDFUL if fewest else 0)
-
-
 def _as_in_mle(evidence: Evidence, mixture: Mixture, own: Array) -> tuple[int, ...]:
     """The MLE's numbers for some components of another mixture."""
     order, _ = match_components(mixture, evidence.mle.mixture)
@@ -46,15 +38,16 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
     audit = evidence.audit
     if audit is None or (audit.destination is not None and not audit.collapsed.any()):
         return
-    thinnest = np.nan_to_num(audit.distinct_rows).argmin()
-    own = np.flatnonzero(audit.collapsed) if audit.collapsed.any() else np.array([thinnest])
-    mean = evidence.fits.parameters(audit.mixture, 0).means[thinnest, 0]
+    distinct = np.nan_to_num(audit.distinct_rows)
+    own = np.flatnonzero(audit.collapsed) if audit.collapsed.any() else distinct.argsort()[:1]
+    mean = evidence.fits.parameters(audit.mixture, 0).means[own[0], 0]
     state = "has collapsed" if audit.collapsed.any() else "collapses when EM runs on"
+    spike = "a spike on so few" if evidence.spec.n_columns == 1 else "a spike or plane through them"
     yield Finding(
         Code.DEGENERATE,
         f"The estimate's component at {mean:.4g} {state}. It rests on "
-        f"{np.nan_to_num(audit.distinct_rows[thinnest]):.1f} effective distinct rows, and a spike "
-        "on so few makes the likelihood as large as you like.",
+        f"{distinct[own[0]]:.1f} effective distinct rows, and {spike} makes the likelihood as "
+        "large as you like.",
         f"{_USE_THE_MLE} If the rows under the spike are real, treat them apart.",
         _as_in_mle(evidence, audit.mixture, own),
     )
@@ -93,11 +86,12 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
     there = None if evidence.audit is None else evidence.audit.destination
     if there is None:
         return
-    own_handfuls = rests_on_a_handful(evidence.spec, there).sum()
+    handfuls = is_a_handful(evidence.spec, there.distinct_rows).sum()
     for higher in evidence.search.maxima:
         gain = higher.log_likelihood - there.log_likelihood
         lucky = (
-            gain < _LUCKY_GAIN and rests_on_a_handful(evidence.spec, higher).sum() > own_handfuls
+            gain < _LUCKY_GAIN
+            and is_a_handful(evidence.spec, higher.distinct_rows).sum() > handfuls
         )
         if gain > _GAIN and not lucky:
             matched = there.mixture.permute(

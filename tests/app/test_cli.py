@@ -28,7 +28,7 @@ class Run(NamedTuple):
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", dict(os.environ))
+    monkeypatch.setattr("mixcheck.cli.commands.prepare_process", lambda: None)
     FAITHFUL.to_csv("faithful.csv", index=False)
 
     def run(line):

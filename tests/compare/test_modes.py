@@ -27,7 +27,7 @@ def log_evidence(rows, x):
 
 
 def exact_mass_of_a_lone_left_cluster(x):
-    """One outer cluster stands alone, though up to three of its rows may join the wide component."""
+    """One outer cluster stands alone, though up to three of its rows may join the rest."""
     x, masses = np.sort(x), []
     size = len(x) // 3
     for own in (np.arange(size), np.arange(2 * size, 3 * size)):

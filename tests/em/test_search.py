@@ -79,6 +79,14 @@ def test_spikes_on_tied_values_are_counted_and_never_returned():
     assert np.sqrt(fit.covariances_).min() > 0.1
 
 
+def test_rows_along_the_rounding_grid_are_a_collapse():
+    # Eruptions were timed in seconds and waits in minutes, so some rows line up almost exactly.
+    fit = GaussianMixture(5, random_state=0).fit(FAITHFUL)
+    for maximum in fit.maxima_:
+        assert np.sqrt(np.linalg.eigvalsh(maximum.parameters.covariances)).min() > 1e-3
+    assert fit.bic(FAITHFUL) > GaussianMixture(2, random_state=0).fit(FAITHFUL).bic(FAITHFUL)
+
+
 def test_three_galaxies_are_a_component_and_no_collapse():
     velocities = mixcheck.example("galaxies")["velocity"]
     fit = GaussianMixture(3, random_state=0).fit(velocities)

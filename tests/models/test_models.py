@@ -87,7 +87,8 @@ def test_the_sampled_density_is_the_plain_models(case):
     assert np.ptp(ours - values - np.linalg.slogdet(jacobians)[1]) < 1e-7
 
     likelihood = target.evaluate(vectors, Density.FLAT)[0][0] + data.log_jacobian
-    assert_allclose(likelihood, scipy_log_likelihood(named[0], np.repeat(np.asarray(x), counts, axis=0)))
+    repeated = np.repeat(np.asarray(x), counts, axis=0)
+    assert_allclose(likelihood, scipy_log_likelihood(named[0], repeated))
     nudges = 1e-5 * np.eye(spec.n_parameters)
     up, down = (target.evaluate(vectors[0] + sign * nudges, Density.SAMPLED)[0] for sign in (1, -1))
     assert_allclose(slopes[0], (up - down) / 2e-5, rtol=1e-5, atol=1e-5)
