@@ -67,7 +67,7 @@ def write(result: "Result", path: Path) -> None:
     tree = xr.DataTree() if result.posterior is None else result.posterior.copy()
     tree["observed_data"] = xr.Dataset(
         {"x": (("row", "feature"), result.rows.values), "count": ("row", result.rows.counts)},
-        coords={"feature": np.array(result.names)},
+        coords={"row": result.row_numbers, "feature": np.array(result.names)},
     )
     tree.attrs = {"mixcheck_format": FORMAT_VERSION, "mixcheck": json.dumps(to_record(result))}
     write_netcdf(tree, path)
@@ -117,7 +117,10 @@ def _fields(record: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
     )
     return {
         **{name: record[name] for name in _AS_THEY_ARE},
-        **{name: record[name] and _parameters(record[name]) for name in _FITS},
+        **{
+            name: record[name] and _parameters(record[name], record["covariance_type"])
+            for name in _FITS
+        },
         **{name: _table(record[name]) for name in _TABLES},
         "spec": Spec(
             family_named(record["family"]), record["n_components"], len(names), covariance
@@ -139,6 +142,7 @@ def _fields(record: dict[str, Any], tree: xr.DataTree) -> dict[str, Any]:
         "weakest_direction": weakest and WeakestDirection(**_restored(weakest)),
         "log_likelihood_history": np.array(record["log_likelihood_history"], dtype=float),
         "rows": Table(np.asarray(rows["x"]), np.asarray(rows["count"])),
+        "row_numbers": np.asarray(rows["row"]),
         "posterior": xr.DataTree.from_dict(draws) if draws else None,
     }
 
@@ -151,9 +155,9 @@ def _restored(record: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _parameters(record: dict[str, Any]) -> Parameters:
+def _parameters(record: dict[str, Any], covariance_type: str | None) -> Parameters:
     values = {name: np.array(value, dtype=float) for name, value in record.items()}
-    return Parameters(values, float(values.pop("log_likelihood")))
+    return Parameters(values, float(values.pop("log_likelihood")), covariance_type)
 
 
 def _table(records: list[dict[str, Any]]) -> pd.DataFrame:

@@ -3,6 +3,8 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
+
 from mixcheck.compare import tables
 from mixcheck.compare.bayes import Bayes, run_bayes
 from mixcheck.compare.diagnostics import diagnose
@@ -27,6 +29,9 @@ from mixcheck.models.prior import Prior
 from mixcheck.models.target import capacity_for
 
 _MOST_KEPT_ROWS = 200_000
+# Every draw holds K covariance matrices, so their size bounds the draws that fit in memory.
+_MOST_ENTRIES_IN_A_DRAW = 20_000
+_MOST_ENTRIES_IN_A_CHAIN = 500 * _MOST_ENTRIES_IN_A_DRAW
 
 
 def check(
@@ -54,6 +59,7 @@ def check(
         whole_number("max_draws", max_draws, least=100)
     given = None if estimate is None else Estimate.read(estimate, family, covariance_type)
     spec, notes = spec_for(x, family, n_components, covariance_type, given), []
+    _refuse_too_large(spec)
     fits = fits_for(x, spec, sample_weight, random_state, progress)
     data = fits.data
     if n_components is None and given is None:
@@ -65,8 +71,14 @@ def check(
     k = spec.n_components
     compiling = _compile_sampler(spec, data) if data.can_be_sampled else None
     audited = None if given is None else audit(given, fits)
+    if audited and audited.destination and audited.is_rounded_destination:
+        cost = audited.destination.log_likelihood - audited.log_likelihood
+        notes.append(
+            f"The estimate is a maximum, rounded; that costs {cost:z.2f} in log-likelihood."
+        )
     supported = fits.best_up_to(k) == k
-    max_draws = max_draws or (MAX_DRAWS if supported else MAX_DRAWS_IF_UNSUPPORTED)
+    affordable = _MOST_ENTRIES_IN_A_CHAIN // (k * spec.n_columns**2)
+    max_draws = max_draws or min(MAX_DRAWS if supported else MAX_DRAWS_IF_UNSUPPORTED, affordable)
     regular, bayes = fits.best(k) is not None, None
     if compiling is not None:
         compiling.result()
@@ -74,6 +86,7 @@ def check(
 
     search = fits.search(k)
     rows, rows_kept = _rows_to_keep(data, fits.best(k))
+    weighted = sample_weight is not None and rows_kept == "all"
     found = _findings(Evidence(fits, spec, bayes, audited)) if regular else {}
     return Checked(
         spec=spec,
@@ -85,11 +98,21 @@ def check(
         notes=tuple(notes),
         starts=Starts(search.n_starts, search.n_collapsed, search.n_abandoned),
         rows=rows,
+        row_numbers=np.flatnonzero(np.asarray(sample_weight)) if weighted else np.arange(len(rows)),
         rows_kept=rows_kept,
         criteria=tables.criteria_table(fits),
         estimate=fits.parameters(audited.mixture, audited.log_likelihood) if audited else None,
         **found,
     )
+
+
+def _refuse_too_large(spec: Spec) -> None:
+    if spec.n_components * spec.n_columns**2 > _MOST_ENTRIES_IN_A_DRAW:
+        raise InputError(
+            f"{spec.n_components} components in {spec.n_columns} columns are too many to sample: "
+            f"K times the square of the columns is limited to {_MOST_ENTRIES_IN_A_DRAW:,}. "
+            "Use fewer, or fit by EM alone."
+        )
 
 
 def _compile_sampler(spec: Spec, data: Dataset) -> Future[Any]:

@@ -19,6 +19,9 @@ from mixcheck.em.collapse import take_census
 from mixcheck.em.covariance import constrain
 from mixcheck.em.search import Maximum
 
+# Nats a row: what moving every component by a fifth of its sd costs. Coarser digits are a fault.
+_ROUNDING_COST = 0.02
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -40,6 +43,8 @@ class Estimate:
                 f"rates, or log_means and log_sds; it has {', '.join(map(str, named)) or 'none'}."
             )
         own = family_named(named["family"]) if named.get("family") else candidates[0]
+        if family is not None and not named.get("family") and family_named(family) in candidates:
+            own = family_named(family)
         if family is not None and family_named(family) != own:
             raise InputError(f"The estimate is a {own.name} mixture, but the family is {family!r}.")
         stated = named.get("covariance_type") or covariance_type
@@ -70,7 +75,7 @@ class Estimate:
 
 def _as_mapping(given: Any) -> Mapping[str, Any]:
     if isinstance(given, Parameters):
-        return given.values
+        return {**given.values, "covariance_type": given.covariance_type}
     if isinstance(given, Mapping):
         inner = given.get("mle")  # what `--json` writes
         return {**given, **inner} if isinstance(inner, Mapping) else given
@@ -81,7 +86,8 @@ def _as_mapping(given: Any) -> Mapping[str, Any]:
     if not hasattr(given, "weights_"):
         raise InputError(f"The {type(given).__name__} has no weights_; fit a mixture first.")
     named = {name: getattr(given, f"{name}_") for name in AXES if hasattr(given, f"{name}_")}
-    return {**named, "covariance_type": getattr(given, "covariance_type", None)}
+    columns = [str(name) for name in getattr(given, "feature_names_in_", [])]
+    return {**named, "covariance_type": getattr(given, "covariance_type", None), "columns": columns}
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,7 @@ class Audit:
     mixture: Mixture
     log_likelihood: float
     distinct_rows: Array  # (K,)
+    counts: Array  # (K,), the rows that each component takes
     collapsed: Array  # (K,), by the rule that EM's own starts must meet
     destination: Maximum | None  # None if EM collapses from here
     is_rounded_destination: bool
@@ -98,7 +105,9 @@ class Audit:
 
 def audit(estimate: Estimate, fits: Fits) -> Audit:
     """Run EM on from the estimate, and let `fits` know of the maximum that it reaches."""
-    data = fits.data
+    data, columns = fits.data, list(estimate.named.get("columns") or [])
+    if columns != list(data.names) and sorted(map(str, columns)) == sorted(data.names):
+        raise InputError(f"The estimate's columns are {columns}; give the data in that order.")
     mixture = data.scaling.standardize(estimate.mixture(data.n_columns))
     k = len(mixture.weights)
     searcher = fits.searcher(k)
@@ -113,11 +122,21 @@ def audit(estimate: Estimate, fits: Fits) -> Audit:
         order, _ = match_components(mixture, destination.mixture)
         there = data.scaling.restore(destination.mixture.permute(np.argsort(order)))
         # One digit, as in "weights 0.5 and 0.5", may be a guess, so it must also cost little.
-        cheap = destination.log_likelihood - height < searcher.components.spec.n_parameters / 2
-        rounded = estimate.typed and _rounds_to(estimate, there, 1 if cheap else 2)
+        cost = destination.log_likelihood - height
+        cheap = cost < searcher.components.spec.n_parameters / 2
+        harmless = estimate.typed and cost < _ROUNDING_COST * data.n
+        rounded = harmless and _rounds_to(estimate, there, 1 if cheap else 2)
     distinct = census.distinct[0, order]
     collapsed = census.collapsed[0, order]
-    return Audit(mixture.permute(order), height, distinct, collapsed, destination, rounded)
+    return Audit(
+        mixture.permute(order),
+        height,
+        distinct,
+        census.counts[0, order],
+        collapsed,
+        destination,
+        rounded,
+    )
 
 
 def _rounds_to(estimate: Estimate, maximum: Mixture, fewest_digits: int) -> bool:
@@ -132,7 +151,8 @@ def _rounds_to(estimate: Estimate, maximum: Mixture, fewest_digits: int) -> bool
             power = 10 ** np.round(np.log10(given.sum()))
             target = target * (power if abs(given.sum() / power - 1) < 0.03 else given.sum())
         elif name in ("covariances", "sds"):
-            target = _as_given(target, given.size, estimate.covariance_for(maximum.sds.shape[1]))
+            form = covariance_by_shape(estimate.named, maximum.sds.shape[1], estimate.covariance)
+            target = _as_given(target, given.size, form)
         units = last_digits(given.ravel(), fewest_digits)
         # A little over half a unit, as the source's own EM stopped a little short.
         if (np.abs(given.ravel() - target.ravel()) > 0.55 * units).any():

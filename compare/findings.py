@@ -50,7 +50,7 @@ MEANINGS = {
     Verdict.REJECTED: "Do not use this fit as it stands.",
     Verdict.CAUTION: "The fit is a maximum of the likelihood, but do not take it at face value.",
     Verdict.INCONCLUSIVE: "No fault was found, but the check could not be completed.",
-    Verdict.TRUSTED: "EM, the MAP and the posterior agree, and every check passed.",
+    Verdict.TRUSTED: "EM and the posterior agree, and every check passed.",
 }
 
 

@@ -94,7 +94,9 @@ class Fits:
     def parameters(self, mixture: Mixture, log_likelihood: float) -> Parameters:
         """A working mixture and its log-likelihood, in the user's units."""
         named = self.template.family.named(self.data.scaling.restore(mixture))
-        return Parameters(named, float(log_likelihood + self.data.log_jacobian))
+        return Parameters(
+            named, float(log_likelihood + self.data.log_jacobian), self.template.covariance_type
+        )
 
 
 @dataclass(frozen=True)

@@ -118,26 +118,18 @@ def which_to_believe(result: Checked, intervals: Sequence[Intervals]) -> str:
     bounds = np.array(list(found.values()))
     widths = np.ptp(bounds, axis=2).max(axis=0)
     if (np.ptp(bounds, axis=0).max(axis=1) <= _AGREE * widths).all():
-        doubts = listed_codes(codes & {Code.MISFIT, Code.TIES, Code.UNSUPPORTED_COMPONENT})
-        return (
-            f"The methods agree, but all assume the model; see {doubts}."
-            if doubts
-            else "The methods agree."
-        )
+        doubts = sorted(codes & {Code.MISFIT, Code.TIES, Code.UNSUPPORTED_COMPONENT})
+        caveat = f", but all assume the model; see {listed(doubts)}" if doubts else ""
+        return f"The methods agree{caveat}."
     if Code.RIVAL_MODES in codes:
         reason = "Believe the posterior: the others see only the MLE's mode, and miss its rivals."
     elif codes & {Code.SAMPLER_UNRESOLVED, Code.PRIOR_SENSITIVE} or "posterior" not in found:
-        reason = (
-            "Believe the profile likelihood, which needs neither a prior nor a sampler, and "
-            "assumes no bell shape."
-        )
+        reason = "Believe the profile likelihood, which needs no prior, sampler or bell shape."
+        reason += "" if "profile" in found else " Ask for it among the intervals."
     else:
-        reason = (
-            "Believe the posterior or the profile likelihood, whichever is wider. Wald assumes a "
-            "bell shape, and the bootstrap takes the MLE for the truth."
+        other = " or the profile likelihood, whichever is wider" if "profile" in found else ""
+        reason = f"Believe the posterior{other}. Wald assumes a bell shape"
+        reason += (
+            ", and the bootstrap takes the MLE for the truth." if "bootstrap" in found else "."
         )
     return f"The methods differ. {reason}"
-
-
-def listed_codes(codes: set[Code]) -> str:
-    return listed(sorted(codes)) if codes else ""

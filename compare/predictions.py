@@ -37,8 +37,11 @@ def _summarize(
 
 def _rows(fitted: Fitted, x: Any) -> Array:
     names = fitted.result.names
-    if hasattr(x, "columns") and set(names) <= set(x.columns):
-        x = x[list(names)]
+    given = [str(name) for name in getattr(x, "columns", [])]
+    if set(names) <= set(given):
+        x = x.iloc[:, [given.index(name) for name in names]]
+    elif len(given) > 1 and names != validation.column_names(None, len(names)):
+        raise InputError(f"The columns are {given}, but the fit saw {list(names)}.")
     rows = validation.as_matrix([x] if np.ndim(x) == 0 else x)
     if rows.shape[1] != len(names):
         raise InputError(f"The rows have {rows.shape[1]} columns, but the fit has {len(names)}.")
@@ -71,7 +74,8 @@ def memberships(fitted: Fitted, x: Any, level: float) -> pd.DataFrame:
             f"p{k}_lower": found["lower"][k],
             f"p{k}_upper": found["upper"][k],
         }
-    index = x.index if isinstance(x, pd.Series | pd.DataFrame) else None
+    index = fitted.result.row_numbers if x is None else None
+    index = x.index if isinstance(x, pd.Series | pd.DataFrame) else index
     return pd.DataFrame(
         {name: values[place.ravel()] for name, values in columns.items()}, index=index
     )

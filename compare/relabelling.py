@@ -1,6 +1,6 @@
 """Undo label switching in draws made anywhere: NumPyro, PyMC or Stan."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,7 @@ from mixcheck.compare.records import plain
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.data import Dataset
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import AXES, Family, family_named
+from mixcheck.core.families import AXES, family_named
 from mixcheck.core.mixture import Mixture, permute_components
 from mixcheck.core.parameters import covariance_by_shape, families_of, read_mixture
 from mixcheck.core.prepare import prepare
@@ -62,7 +62,7 @@ def relabel(
     method: str = "stephens",
     *,
     names: Mapping[str, str] | None = None,
-    also: tuple[str, ...] | list[str] = (),
+    also: str | Sequence[str] = (),
     covariance_type: str | None = None,
     sample_weight: Any = None,
     random_state: Seed = 0,
@@ -71,15 +71,15 @@ def relabel(
 
     `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree or a NumPyro `MCMC`, and `x`
     the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}.
-    Other variables are permuted along if they share the component dimension, or if their first
-    axis has length K and no name of its own; `also` adds more.
+    Other variables are permuted along if they share the component dimension, or along their first
+    axis of length K that has no name of its own; `also` adds those whose axis has one.
     """
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
-    tree = _as_tree(draws)
+    tree, also = _as_tree(draws), [also] if isinstance(also, str) else also
     posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
     sources = _sources(posterior, names or {}, also)
-    kind = family_named(family) if family else _family_of(sources)
+    kind = family_named(family) if family else families_of(sources)[0]
     data = prepare(x, kind, COVARIANCE_TYPES["diag"], sample_weight)
     arrays = {ours: _component_first(posterior, sources, ours) for ours in sources}
     stated = None if covariance_type is None else covariance_named(covariance_type)
@@ -193,10 +193,6 @@ def _sources(posterior: xr.Dataset, names: Mapping[str, str], also: Any) -> dict
     return sources
 
 
-def _family_of(sources: Mapping[str, str]) -> Family:
-    return families_of(sources)[0]
-
-
 def _component_first(posterior: xr.Dataset, sources: Mapping[str, str], name: str) -> Array:
     variable, dimension = posterior[sources[name]], posterior[sources["weights"]].dims[-1]
     if dimension in variable.dims[2:]:
@@ -211,12 +207,14 @@ def _component_axes(
     dimension = posterior[sources["weights"]].dims[-1]
     k, axes = posterior.sizes[dimension], {}
     for name, variable in posterior.items():
-        own = variable.dims[2:]
-        if dimension in own:
-            axes[str(name)] = variable.dims.index(dimension)
-        elif own and variable.shape[2] == k and name not in shared:
-            if name in (*sources.values(), *also) or own[0] == f"{name}_dim_0":
-                axes[str(name)] = 2
+        own, wanted = variable.dims[2:], name in (*sources.values(), *also)
+        fitting = [
+            axis
+            for index, axis in enumerate(own)
+            if variable.sizes[axis] == k and (wanted or axis == f"{name}_dim_{index}")
+        ]
+        if dimension in own or (fitting and name not in shared):
+            axes[str(name)] = variable.dims.index(dimension if dimension in own else fitting[0])
         elif name in also:
             raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
     return axes

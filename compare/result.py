@@ -55,6 +55,7 @@ class Checked:
     notes: tuple[str, ...]
     starts: Starts
     rows: Table  # in the user's units
+    row_numbers: Array  # their places in the input, which rows of weight zero leave gaps in
     rows_kept: str  # "all", in the order given; or a "summary" or "sample" of very many
     criteria: pd.DataFrame
     mle: Parameters | None = None

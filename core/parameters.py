@@ -24,6 +24,7 @@ class Parameters:
 
     values: Mapping[str, Array]
     log_likelihood: float
+    covariance_type: str | None = None
 
     def __getattr__(self, name: str) -> Array:
         values = self.__dict__.get("values", {})

@@ -201,6 +201,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
                 Parameters(
                     spec.family.named(data.scaling.restore(maximum.mixture)),
                     height + data.log_jacobian,
+                    spec.covariance_type,
                 ),
                 maximum.n_starts,
                 maximum.converged,

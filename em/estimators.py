@@ -100,8 +100,3 @@ def _compact(covariance: CovarianceType, matrices: Array) -> Array:
         return (matrices[0] if covariance.shared else matrices).copy()
     diagonals = np.diagonal(matrices, axis1=1, axis2=2)
     return (diagonals[:, 0] if covariance.isotropic else diagonals).copy()
-
-
-ESTIMATORS: dict[str, type[MixtureEstimator]] = {
-    kind.family: kind for kind in (GaussianMixture, GammaMixture, LognormalMixture)
-}

@@ -16,6 +16,7 @@ from mixcheck.em import density
 from mixcheck.em.covariance import cholesky, constrain
 from mixcheck.em.family import Components
 from mixcheck.em.starts import from_moments
+from mixcheck.em.windows import scan
 
 _MOST_DONORS = 3
 _MOST_SPLITS = 4
@@ -86,18 +87,9 @@ def underfitted_sites(components: Components, best: Mixture, data: Dataset) -> l
 
 
 def _crowded_windows(components: Components, best: Mixture, bins: Bins) -> list[Mixture]:
-    """Scan windows of every width for the largest Poisson log-likelihood ratio."""
-    n, size = bins.counts.sum(), len(bins.counts)
-    seen = np.append(0, np.cumsum(bins.counts))
-    expected = n * density.cdf(components, best, bins.edges)
-    widths = 2 ** np.arange(max(int(np.log2(size)) - 1, 1))
-    first = np.concatenate([np.arange(size - width + 1) for width in widths])
-    stop = first + np.repeat(widths, size - widths + 1)
-    observed, due = (
-        seen[stop] - seen[first],
-        np.maximum(expected[stop] - expected[first], 1e-12 * n),
+    first, stop, observed, due, surprise = scan(
+        bins.counts, density.cdf(components, best, bins.edges)
     )
-    surprise = np.where(observed > due, special.kl_div(observed, due), 0)
     surprise[surprise < np.where(stop - first >= _BROAD_BINS, _NOTABLE, _SURPRISING)] = 0
     sites: list[Mixture] = []
     for _ in range(2 * _MOST_SITES):
@@ -110,7 +102,7 @@ def _crowded_windows(components: Components, best: Mixture, bins: Bins) -> list[
         variance = (bins.second[inside].sum() + counts @ (means - mean) ** 2) / counts.sum()
         # A heap on one value is a spike, and no component.
         if variance > 0 and counts[bins.second[inside] == 0].max(initial=0) < counts.sum() / 2:
-            share = (observed[window] - due[window]) / n
+            share = (observed[window] - due[window]) / bins.counts.sum()
             sites.append(_site(components, share, np.array([mean]), np.array([[variance]])))
         surprise[(first < stop[window]) & (stop > first[window])] = 0
     return sites

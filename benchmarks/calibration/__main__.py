@@ -78,7 +78,7 @@ def summarize(table):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1, help="0 is for tuning; the docs report 1")
+    parser.add_argument("--seed", type=int, default=2, help="0 and 1 were for tuning")
     parser.add_argument("--size", type=float, default=1.0, help="scales the number of cases")
     parser.add_argument("--only", nargs="*", choices=[*SCENARIOS, "ranks"])
     parser.add_argument("--log", type=Path, help="keep each case here, and resume from it")

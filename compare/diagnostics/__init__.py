@@ -1,6 +1,6 @@
 """The diagnostics: each a small function from the evidence to findings."""
 
-from mixcheck.compare.diagnostics import data, maximum, posterior, support
+from mixcheck.compare.diagnostics import fit, heaps, maximum, posterior, support
 from mixcheck.compare.evidence import Evidence
 from mixcheck.compare.findings import Code, Finding
 
@@ -9,12 +9,12 @@ DIAGNOSTICS = (
     maximum.not_converged,
     maximum.local_optimum,
     maximum.disagreement,
-    data.ties,
+    heaps.ties,
     support.unsupported_component,
     posterior.rival_modes,
     support.weakly_identified,
     posterior.prior_sensitive,
-    data.misfit,
+    fit.misfit,
     posterior.sampler_unresolved,
     posterior.label_switching,
 )

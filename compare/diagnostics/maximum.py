@@ -24,7 +24,8 @@ def no_regular_maximum(search: Search) -> Finding:
         Code.DEGENERATE,
         f"All {search.n_starts} starts collapsed: a component shrank onto a few tied values or "
         "outliers, where the likelihood grows without bound. There is no fit to report.",
-        "Use fewer components, or treat heaped values and outliers apart.",
+        "Use fewer components, or treat heaped values and outliers apart. A group that rounding "
+        "has left with only two or three values cannot be fitted either.",
     )
 
 
@@ -38,17 +39,23 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
     audit = evidence.audit
     if audit is None or (audit.destination is not None and not audit.collapsed.any()):
         return
-    distinct = np.nan_to_num(audit.distinct_rows)
+    distinct, counts = np.nan_to_num(audit.distinct_rows), np.nan_to_num(audit.counts)
     own = np.flatnonzero(audit.collapsed) if audit.collapsed.any() else distinct.argsort()[:1]
+    spike = "a spike" if evidence.spec.n_columns == 1 else "a spike or plane"
+    why = f"{spike} through so few makes the likelihood as large as you like"
+    advice = "If the rows under the spike are real, treat them apart."
+    if counts.min() < 0.5 and audit.destination is None:
+        own, state = counts.argsort()[:1], "lies so far from the data that it holds no rows"
+        advice = "Make sure that the estimate has the data's units and order of columns."
+    elif audit.collapsed.any():
+        state = f"has collapsed. It rests on {distinct[own[0]]:.1f} effective distinct rows: {why}"
+    else:
+        state = f"shrinks onto a few rows when EM runs on: {why}"
     mean = evidence.fits.parameters(audit.mixture, 0).means[own[0], 0]
-    state = "has collapsed" if audit.collapsed.any() else "collapses when EM runs on"
-    spike = "a spike on so few" if evidence.spec.n_columns == 1 else "a spike or plane through them"
     yield Finding(
         Code.DEGENERATE,
-        f"The estimate's component at {mean:.4g} {state}. It rests on "
-        f"{distinct[own[0]]:.1f} effective distinct rows, and {spike} makes the likelihood as "
-        "large as you like.",
-        f"{_USE_THE_MLE} If the rows under the spike are real, treat them apart.",
+        f"The estimate's component at {mean:.4g} {state}.",
+        f"{_USE_THE_MLE} {advice}",
         _as_in_mle(evidence, audit.mixture, own),
     )
 
@@ -75,9 +82,9 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
     moved = evidence.owners(distances >= min(_MOVE, distances[worst]))
     yield Finding(
         Code.NOT_CONVERGED,
-        f"The estimate stopped early. Running EM on gains {gain:.3g} in log-likelihood, and moves "
-        f"{evidence.describe(worst)} by {distances[worst]:.2g} standard errors.",
-        f"{_USE_THE_MLE} In scikit-learn, lower tol to 1e-9 and raise max_iter.",
+        f"The estimate is short of a maximum. Running EM on gains {gain:.3g} in log-likelihood, "
+        f"and moves {evidence.describe(worst)} by {distances[worst]:.2g} standard errors.",
+        f"{_USE_THE_MLE} In scikit-learn, lower tol and reg_covar, and raise max_iter.",
         _as_in_mle(evidence, precision.mixture, np.array(moved, dtype=int)),
     )
 

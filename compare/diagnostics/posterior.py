@@ -18,6 +18,7 @@ from mixcheck.em.search import index_of
 from mixcheck.models.prior import log_weights
 
 _PULL = 0.5  # standard errors, or posterior sds
+_PRIOR_SHARE = 0.4  # of a precision; the interval is then over a fifth narrower for it
 
 
 def rival_modes(evidence: Evidence) -> Iterator[Finding]:
@@ -56,46 +57,56 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
     bayes, draws = evidence.bayes, evidence.draws_near_mle
     if bayes is None:
         return
-    pulls: dict[str, Array] = {}
+    # Each entry: a sentence, its figure for every quantity, and the figure that is too much.
+    pulls: list[tuple[str, Array, float]] = []
     if bayes.map is not None:
-        pulls["the prior moves {} by {:.1f} standard errors, from the MLE to the MAP"] = (
-            evidence.precision.distances(bayes.map.mixture)
-        )
+        text = "the prior moves {} by {:.1f} standard errors, from the MLE to the MAP"
+        pulls.append((text, np.abs(evidence.precision.distances(bayes.map.mixture)), _PULL))
     elif bayes.target.prior.weight_concentration >= 1:
         yield not_checked("The MAP", "it collapses onto a few rows", "Use fewer components.")
     if draws is not None:
-        pulls |= _power_scaling(evidence, bayes, draws)
-    strong = {text: np.abs(pull) for text, pull in pulls.items() if np.abs(pull).max() > _PULL}
-    if strong:
-        rows = np.flatnonzero(np.max(list(strong.values()), axis=0) > _PULL)
-        reasons = [
-            text.format(evidence.describe(int(pull.argmax())), pull.max())
-            for text, pull in strong.items()
-        ]
+        pulls += _power_scaling(evidence, bayes, draws)
+    reasons = [
+        text.format(evidence.describe(int(pull.argmax())), pull.max())
+        for text, pull, limit in pulls
+        if pull.max() > limit
+    ]
+    if reasons:
         yield Finding(
             Code.PRIOR_SENSITIVE,
             f"The answer depends on the prior: {'; '.join(reasons)}.",
             "If you chose the prior, make sure that you mean it. Otherwise the data say little "
             "here: collect more rows, or use fewer components.",
-            evidence.owners(rows),
+            evidence.owners(np.any([pull > limit for _, pull, limit in pulls], axis=0)),
         )
 
 
-def _power_scaling(evidence: Evidence, bayes: Bayes, draws: Mixture) -> dict[str, Array]:
-    """The shift of each posterior mean, in sds, under two other priors.
+def _power_scaling(
+    evidence: Evidence, bayes: Bayes, draws: Mixture
+) -> list[tuple[str, Array, float]]:
+    """How the posterior would change under other priors.
 
-    Multiplying the prior by exp(f) moves a mean by its covariance with f, to first order.
+    Multiplying the prior by exp(f) moves a mean by its covariance with f, to first order. The
+    share by which squaring the prior cuts a variance is the prior's share of the precision.
     """
     spec, prior = evidence.spec, bayes.target.prior
     parts, values = split(spec, pack(spec, draws)), linked(spec, draws)
     standard = (values - values.mean(axis=0)) / values.std(axis=0)
-    tilts = {
-        "doubling the prior's strength moves {} by {:.1f} posterior sds": prior.log_density(parts),
-        "halving the weights' concentration moves {} by {:.1f} posterior sds": (
-            -prior.weight_concentration / 2 * log_weights(parts).sum(axis=-1)
+    tilts = [prior.log_density(parts), -prior.weight_concentration / 2 * log_weights(parts).sum(-1)]
+    squared, halved = ((tilt - tilt.mean()) / len(tilt) for tilt in tilts)
+    return [
+        ("doubling its strength moves {} by {:.1f} posterior sds", abs(squared @ standard), _PULL),
+        (
+            "halving the weights' concentration moves {} by {:.1f} posterior sds",
+            abs(halved @ standard),
+            _PULL,
         ),
-    }
-    return {text: (tilt - tilt.mean()) @ standard / len(tilt) for text, tilt in tilts.items()}
+        (
+            "the certainty about {} is {:.0%} the prior's",
+            np.minimum(-squared @ standard**2, 1),
+            _PRIOR_SHARE,
+        ),
+    ]
 
 
 def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:

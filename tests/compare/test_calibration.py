@@ -14,7 +14,7 @@ FAULTS = [name for name, scenario in SCENARIOS.items() if scenario.finding not i
 
 
 def test_sound_fits_are_trusted_and_their_intervals_cover():
-    rows = [run_case("sound", model, 2, repeat) for model in MODELS for repeat in range(5)]
+    rows = [run_case("sound", model, 3, repeat) for model in MODELS for repeat in range(5)]
     trusted = [row for row in rows if row["verdict"] == "trusted"]
     assert len(trusted) >= 9
     assert sum(row["posterior"] != [True] for row in trusted) <= 2
@@ -23,7 +23,7 @@ def test_sound_fits_are_trusted_and_their_intervals_cover():
 @pytest.mark.parametrize("model", MODELS, ids=lambda model: model.family)
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_gets_its_finding(name, model):
-    assert SCENARIOS[name].finding in run_case(name, model, 2, 0)["findings"]
+    assert SCENARIOS[name].finding in run_case(name, model, 3, 0)["findings"]
 
 
 def test_the_truths_ranks_are_not_extreme():

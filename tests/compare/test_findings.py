@@ -181,6 +181,49 @@ def test_an_overbearing_prior_is_named_and_not_mistaken_for_weak_data():
     assert_allclose(draws(result, "weights")[:, 1].mean(), 200 / 500, atol=0.003)
 
 
+def test_a_prior_that_only_narrows_is_named_too():
+    result = check(clusters(0, 20), prior=mixcheck.Prior(weight_concentration=200))
+    assert codes(result) == {"prior_sensitive"}
+    share = int(finding(result, "prior_sensitive").message.split("%")[0].split()[-1])
+    assert_allclose(share, 100 * 400 / 600, atol=12)
+
+
+def test_digits_too_coarse_for_the_components_are_a_fault():
+    estimate = {"weights": [0.5, 0.5], "means": [1990, 2010], "sds": [1, 1]}
+    assert codes(check(clusters(1993, 2007), estimate=estimate)) == {"not_converged"}
+
+
+def test_an_estimate_in_other_units_is_told_so():
+    estimate = {"weights": [0.36, 0.64], "means": [3276, 4806], "sds": [35, 35]}
+    assert "units" in finding(check(WAITING, estimate=estimate), "degenerate").advice
+
+
+@pytest.mark.parametrize(("correlation", "found"), [(0, set()), (0.5, {"misfit"})])
+def test_a_covariance_type_that_is_too_narrow_is_a_misfit(correlation, found):
+    blobs = [
+        stats.multivariate_normal(
+            [4 * sign] * 2, [[1, sign * correlation], [sign * correlation, 1]]
+        )
+        for sign in (-1, 1)
+    ]
+    x = np.vstack([blob.rvs(200, seed) for seed, blob in enumerate(blobs)])
+    result = check(x, covariance_type="tied")
+    assert codes(result) == codes(mixcheck.check(x, estimate=result.mle)) == found
+
+
+@pytest.mark.parametrize(
+    ("strays", "place"),
+    [([30.0], "1 row with x at 30,"), (np.linspace(4.9, 5.1, 20), "with x from 4.9")],
+)
+def test_an_outlier_or_a_missed_cluster_is_a_misfit(strays, place):
+    result = check(np.append(clusters(0, 10, size=8000), strays))
+    assert place in finding(result, "misfit").message
+
+
+def test_two_values_cannot_show_that_a_gaussian_fits():
+    assert codes(check(np.repeat([0.0, 1.0], 100), 1)) == {"not_checked"}
+
+
 def test_short_chains_leave_the_verdict_open():
     result = check(WAITING, max_draws=100)
     assert (result.verdict, codes(result)) == ("inconclusive", {"sampler_unresolved"})

@@ -100,6 +100,13 @@ def test_a_tree_with_its_own_names_carries_other_variables_along():
     assert "observed_data" in fixed.children
 
 
+def test_an_unnamed_component_axis_may_come_last():
+    named = shuffled(simulated([0, 30], [1, 2], 0.1))
+    named["by_row"] = np.stack([named["means"]] * 5, axis=2)
+    fixed = relabel(named, APART).posterior["posterior"]
+    assert_array_equal(fixed["by_row"][:, :, 3], np.sort(named["means"]))
+
+
 def test_our_own_raw_chains_relabel_to_our_posterior(faithful_2d):
     raw = faithful_2d.posterior["chains"].to_dataset()[["weights", "means", "covariances"]]
     fixed = relabel(raw, FAITHFUL).posterior["posterior"]

@@ -7,7 +7,16 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
-from support import APART, TWO_GAMMAS, WAITING, draws, ideal, scipy_log_joint, scipy_log_likelihood
+from support import (
+    APART,
+    FAITHFUL,
+    TWO_GAMMAS,
+    WAITING,
+    draws,
+    ideal,
+    scipy_log_joint,
+    scipy_log_likelihood,
+)
 
 import mixcheck
 
@@ -106,6 +115,16 @@ def test_memberships_keep_the_rows_order_and_bracket_the_mles(faithful):
     assert_allclose(found["p0"] + found["p1"], 1)
     new = faithful.memberships(pd.Series([90.0, 45.0], index=["late", "early"]))
     assert new["component"].to_dict() == {"late": 1, "early": 0}
+
+
+def test_memberships_stay_aligned_with_rows_and_columns(faithful_2d):
+    result = mixcheck.check(APART, n_components=2, sample_weight=np.arange(200) % 2, max_draws=100)
+    found = result.memberships()
+    assert found["component"].to_dict() == {row: APART[row] > 15 for row in range(1, 200, 2)}
+    swapped = FAITHFUL[["waiting", "eruptions"]]
+    pd.testing.assert_frame_equal(faithful_2d.memberships(swapped), faithful_2d.memberships())
+    with pytest.raises(mixcheck.InputError, match="the fit saw"):
+        faithful_2d.memberships(swapped.rename(columns=str.upper))
 
 
 def test_density_tail_and_quantile_are_scipys_over_the_draws(gammas):

@@ -24,6 +24,7 @@ BAD_DATA = {
     r"\(n,\) or \(n, d\)": (np.ones((3, 3, 3)), {}),
     "takes one column": (np.ones((9, 2)), {"family": "lognormal"}),
     "101 columns, over the limit": (np.ones((200, 101)), {}),
+    "too many to sample": (np.ones((200, 60)), {"covariance_type": "diag"}),
     "one weight for each row": (APART, {"sample_weight": [1, 2]}),
     "weights hold 200 negative": (APART, {"sample_weight": -np.ones(200)}),
     "all zero": (APART, {"sample_weight": np.zeros(200)}),

@@ -24,7 +24,6 @@ def test_the_default_fit_is_the_best_of_many_scikit_learn_runs(x, k, covariance_
         covariance_type=covariance_type,
         n_init=20,
         tol=1e-10,
-        init_params="k-means++",
         random_state=0,
         max_iter=999,
     )

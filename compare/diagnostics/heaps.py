@@ -1,4 +1,4 @@
-"""Do the data look like draws from the fitted mixture?"""
+"""Are some values repeated more often than rounding explains?"""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.findings import Code, Finding, indices, listed, not_checked
-from mixcheck.compare.goodness import column_cdf, observed_gap
+from mixcheck.compare.findings import Code, Finding, indices, listed
+from mixcheck.compare.goodness import column_cdf
 from mixcheck.compare.rounding import Margin
 from mixcheck.core.arrays import Array
 from mixcheck.em import density
@@ -64,38 +64,3 @@ def _heaps(evidence: Evidence, margin: Margin, column: int) -> tuple[Array, Arra
     # Where the neighbours are as crowded, the fault is the fit's and `misfit` names it.
     heaped &= counts > _TIMES_NEIGHBOURS * margin.counts_around(index)
     return index[heaped], expected[heaped]
-
-
-def misfit(evidence: Evidence) -> Iterator[Finding]:
-    goodness, spec = evidence.goodness, evidence.spec
-    gap, k = goodness.gap, spec.n_components
-    if not np.isfinite(gap.size):
-        yield not_checked(
-            "Goodness of fit", "its statistic is undefined", "Plot the fit over the data."
-        )
-    if not goodness.misfits:
-        return
-    what = "the rows' distances from their components"
-    if gap.column is not None:
-        what = evidence.data.names[gap.column]
-    advice = (
-        "Try another family, or compare several with select; one more component does not mend it."
-    )
-    larger = evidence.fits.best(k + 1) if evidence.fits.allows(k + 1) else None
-    if larger is not None:
-        components = evidence.fits.searcher(k + 1).components
-        mended = observed_gap(
-            components, larger.mixture, evidence.data, evidence.margins, evidence.rng(2)
-        )
-        if mended.size < goodness.chance_size:
-            advice = (
-                f"Check K={k + 1}, which closes the gap. If the added component only fills a "
-                "skewed tail, another family may be the better answer."
-            )
-    yield Finding(
-        Code.MISFIT,
-        f"The mixture does not describe {what}: cumulative probabilities are off by up to "
-        f"{gap.largest:.1%}, more than chance explains "
-        f"(Anderson-Darling, p = {goodness.p_value:.3g}).",
-        advice,
-    )
