@@ -192,7 +192,7 @@ class Searcher:
         with np.errstate(all="ignore"):
             mixtures = spec.family.ordered(runs.mixture.take(ended))
             census = take_census(self.components, self.data, mixtures)
-        regular = ~census.collapsed.any(axis=1) | self.bounded
+        regular = np.logical_or(self.bounded, ~census.collapsed.any(axis=1))
         maxima = tuple(
             Maximum(
                 mixtures.take(index),
