@@ -238,8 +238,8 @@ def selection(chosen: "Selection") -> Grid:
         several = table["covariance_type"].nunique() > 1 and pd.notna(row["covariance_type"])
         model = f"{row['family']} {row['covariance_type']}" if several else row["family"]
         cells = [
-            fixed(row[name], ".2f" if name == "lrt_p" else ".1f")
-            + ("*" if row[name] == favourites.get(name) else " ")
+            ("*" if row[name] == favourites.get(name) else "")
+            + fixed(row[name], ".2f" if name == "lrt_p" else ".1f")
             for name in columns
         ]
         rows.append([model, str(row["n_components"]), *cells])
@@ -251,5 +251,5 @@ def selection(chosen: "Selection") -> Grid:
     if "lrt_p" in table:
         notes.append("A small LRT p says that this K fits better than the one before it.")
     return Grid(
-        "Candidates", ["", "K", *(f"{titles[name]} " for name in columns)], rows, notes=notes
+        "Candidates", ["", "K", *(titles[name] for name in columns)], rows, notes=notes
     )
