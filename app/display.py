@@ -250,6 +250,4 @@ def selection(chosen: "Selection") -> Grid:
     notes = [f"{', '.join(models)}: {status}." for status, models in problems.items()]
     if "lrt_p" in table:
         notes.append("A small LRT p says that this K fits better than the one before it.")
-    return Grid(
-        "Candidates", ["", "K", *(titles[name] for name in columns)], rows, notes=notes
-    )
+    return Grid("Candidates", ["", "K", *(titles[name] for name in columns)], rows, notes=notes)

@@ -18,6 +18,7 @@ from mixcheck.core.spec import Spec
 from mixcheck.em.collapse import take_census
 from mixcheck.em.family import components_of
 from mixcheck.em.search import Maximum
+from mixcheck.em.step import has_width
 from mixcheck.models.optimize import dispersed_start, laplace_factor, maximize
 from mixcheck.models.target import Density, Target
 
@@ -65,9 +66,11 @@ def has_collapsed(target: Target, vectors: Array) -> Array:
     """Which of a batch have a component that holds rows, but too few distinct ones."""
     spec = target.spec
     with np.errstate(all="ignore"):
-        census = take_census(components_of(spec), target.table, unpack(spec, vectors))
+        mixtures = unpack(spec, vectors)
+        census = take_census(components_of(spec), target.table, mixtures)
     spike = (census.counts > 0.5) & census.collapsed
-    return spike.any(axis=1) | ~np.isfinite(census.log_likelihood)
+    # A spike narrower than rounding error misses even its own row, and so seems to hold none.
+    return spike.any(axis=1) | ~has_width(mixtures) | ~np.isfinite(census.log_likelihood)
 
 
 def find_peaks(

@@ -75,8 +75,8 @@ class Sampler:
     def _chain(self, peak: Peak, turn: int) -> Chain:
         """A chain off the peak, with its labels in the order in which some climber arrived."""
         spec, order = self.target.spec, peak.arrivals[-turn % len(peak.arrivals)]
-        center = reorder(spec, peak.vector, order)
-        factor = (reorder(spec, peak.vector + 1e-2 * peak.factor.T, order) - center).T / 1e-2
+        renumbering = reorder(spec, np.eye(len(peak.vector)), order).T.round()  # it is linear
+        center, factor = renumbering @ peak.vector, renumbering @ peak.factor
         # Wider than the posterior, so that R-hat can see a chain that fails to forget its start.
         offset = 1.5 * factor @ self.rng.normal(size=len(center))
         floor = peak.log_density - 5 * len(center) - 10

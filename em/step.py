@@ -58,10 +58,14 @@ def parameters_of(components: Components, mixture: Mixture) -> tuple[Array, Any]
 
 def is_usable(mixture: Mixture) -> Array:
     """Which mixtures of a batch are finite, with no weight or scale shrunk to nothing."""
+    return has_width(mixture) & (mixture.weights > 1e-200).all(axis=-1)
+
+
+def has_width(mixture: Mixture) -> Array:
+    """Which mixtures of a batch have only scales that float64 can resolve."""
     scales = np.diagonal(mixture.scales, axis1=-2, axis2=-1)
     wide = scales > _SMALLEST_SCALE * (1 + np.abs(mixture.locations))
-    finite = np.isfinite(mixture.scales).all(axis=-1)
-    return (wide & finite).all(axis=(-2, -1)) & (mixture.weights > 1e-200).all(axis=-1)
+    return (wide & np.isfinite(mixture.scales).all(axis=-1)).all(axis=(-2, -1))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,10 @@ from support import clusters, codes, draws
 
 import mixcheck
 from mixcheck.compare.masses import bridge
+from mixcheck.compare.peaks import has_collapsed
+from mixcheck.core.coordinates import pack
+from mixcheck.core.mixture import stack
+from mixcheck.models.target import Target
 
 
 def log_evidence(rows, x):
@@ -70,3 +74,10 @@ def test_the_bridge_finds_a_known_integral(n_draws):
         for points in (target.rvs(n_draws, rng), proposal.rvs(8000, rng))
     )
     assert_allclose(bridge(at_draws, at_proposals), 7, atol=0.03)
+
+
+def test_a_spike_too_narrow_to_hold_its_own_row_is_no_peak(faithful):
+    fitted, spec = faithful.fitted, faithful.spec
+    target = Target(spec, fitted.table, faithful.prior.scaled_to(fitted.data, spec))
+    spike = fitted.mle._replace(scales=fitted.mle.scales * np.array([1, 1e-17])[:, None, None])
+    assert has_collapsed(target, pack(spec, stack([fitted.mle, spike]))).tolist() == [False, True]
