@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 
 from mixcheck.core.arrays import AnyArray, Array
@@ -17,6 +18,8 @@ from mixcheck.core.rows import Table
 from mixcheck.core.spec import Spec
 from mixcheck.models import gamma, gaussian, lognormal
 from mixcheck.models.prior import log_weights
+
+_PIECE_ROWS = 2**20
 
 
 class FamilyModule(Protocol):
@@ -37,11 +40,14 @@ def plain_log_likelihood(spec: Spec, data: Dataset, named: Mapping[str, Array]) 
 
     It passes through neither the shared scaling nor any summary, so it can expose their faults.
     """
-    return sum(data.parts.map(partial(_plain_part, spec, dict(named))))  # type: ignore[return-value]
+    return np.sum(data.parts.map(partial(_plain_part, spec, dict(named))), axis=0)
 
 
 def _plain_part(spec: Spec, named: dict[str, Array], part: Part) -> Array:
-    return Table(part.raw, part.table.counts).total(_plain_block, spec, named)
+    # A piece at a time, so that the device never holds a second copy of all the rows.
+    pieces = [slice(start, start + _PIECE_ROWS) for start in range(0, len(part.raw), _PIECE_ROWS)]
+    tables = (Table(part.raw[piece], part.table.counts[piece]) for piece in pieces)
+    return np.sum([table.total(_plain_block, spec, named) for table in tables], axis=0)
 
 
 def _plain_block(spec: Spec, named: dict[str, AnyArray], x: AnyArray, counts: AnyArray) -> AnyArray:

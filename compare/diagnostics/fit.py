@@ -119,5 +119,12 @@ def _cuts(margin: Margin) -> Array:
         return np.arange(1, len(values))
     by_rank = np.linspace(0, len(values), _MOST_CELLS, dtype=int)
     by_value = np.searchsorted(values, np.linspace(values[0], values[-1], _MOST_CELLS))
-    by_gap = 1 + np.argpartition(np.diff(values), -_MOST_CELLS)[-_MOST_CELLS:]
+    by_gap = 1 + np.flatnonzero(_is_wide_gap(values))
     return np.unique(np.concatenate([by_rank, by_value, by_gap]).clip(1, len(values) - 1))
+
+
+def _is_wide_gap(values: Array) -> Array:
+    gaps = np.diff(values)
+    gaps.partition(-_MOST_CELLS)  # in place, and then refilled, as the rows may be very many
+    narrowest = gaps[-_MOST_CELLS]
+    return np.subtract(values[1:], values[:-1], out=gaps) > narrowest
