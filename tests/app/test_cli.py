@@ -137,7 +137,10 @@ def test_bad_input_is_one_line_and_status_2(run, line, cause):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
-def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path):
+def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path, request):
+    # A job in the background ignores SIGINT, and its children would inherit that.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     cache, work = tmp_path / "cache", tmp_path / "work"
     work.mkdir()
     words = ["check", "--example", "four_gammas", "--save", "result.nc"]
