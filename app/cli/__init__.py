@@ -2,25 +2,40 @@
 
 import os
 import sys
+from typing import NoReturn
 
 from mixcheck.core.errors import MixcheckError
+from mixcheck.printable import printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
 
 def main() -> None:
     """Run a command. Bad input is one sentence on stderr, and Ctrl-C ends the process at once."""
+    usual_hook = sys.unraisablehook
+
+    def heed_ctrl_c(lost: "sys.UnraisableHookArgs") -> None:
+        """Python drops an exception that is raised inside JAX's garbage-collection callback."""
+        if lost.exc_type is KeyboardInterrupt:
+            _stop()
+        usual_hook(lost)
+
+    sys.unraisablehook = heed_ctrl_c
     try:
         from mixcheck.cli.commands import app
 
         app(prog_name="mixcheck")
     except MixcheckError as error:
-        from mixcheck.printable import printable
-
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)
     except (KeyboardInterrupt, SystemExit) as stop:
         if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
             raise
-        print("Interrupted.", file=sys.stderr, flush=True)
-        os._exit(INTERRUPTED)  # an orderly exit would wait for threads that are still compiling
+        _stop()
+    finally:
+        sys.unraisablehook = usual_hook
+
+
+def _stop() -> NoReturn:
+    print("Interrupted.", file=sys.stderr, flush=True)
+    os._exit(INTERRUPTED)  # an orderly exit would wait for threads that are still compiling
