@@ -62,8 +62,7 @@ class Pool:
     def resample(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Indices (chain, draw) that give each mode its mass."""
         if not self.reweighted:
-            indices = np.indices(self.modes.shape)
-            return indices[0], indices[1]
+            return self._places(np.arange(self.modes.size).reshape(self.modes.shape))
         available = np.bincount(self.modes.ravel(), minlength=len(self.masses))
         masses = self.masses * (available > 0) / (self.masses @ (available > 0))
         heavy = masses >= min(RIVAL_MASS, masses.max())
@@ -76,7 +75,10 @@ class Pool:
             for index, count in enumerate(wanted)
         ]
         shuffled = rng.permutation(np.concatenate(chosen)).reshape(N_CHAINS, -1)
-        return shuffled // self.modes.shape[1], shuffled % self.modes.shape[1]
+        return self._places(shuffled)
+
+    def _places(self, flat: Array) -> tuple[Array, Array]:
+        return flat // self.modes.shape[1], flat % self.modes.shape[1]
 
 
 def pool(spec: Spec, chains: Sequence[Chain], regions: Regions, rng: np.random.Generator) -> Pool:

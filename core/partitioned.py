@@ -46,7 +46,7 @@ class Partitioned:
     def of(cls, collection: Collection, sample: Sample, scaling: Scaling) -> "Partitioned":
         counts = np.empty(0)
         if len(sample.repeated):
-            counts = collection.reduce(partial(_count, sample.repeated), partial(np.sum, axis=0))
+            counts = collection.reduce(partial(_count, sample.repeated), _added)
         local = Part.of(sample.drawn.values, sample.drawn.counts, scaling)
         return cls(collection, scaling, local, Part.of(sample.repeated, counts, scaling))
 
@@ -131,3 +131,7 @@ def _sortable(rows: Array) -> Array:
     if rows.shape[1] == 1:
         return rows[:, 0]
     return np.ascontiguousarray(rows).view([("", float)] * rows.shape[1])[:, 0]
+
+
+def _added(counts: list[Array]) -> Array:
+    return np.asarray(counts).sum(axis=0)

@@ -119,7 +119,7 @@ def as_counts(sample_weight: Any, n_rows: int) -> Array:
     if not np.isfinite(counts).all():
         raise InputError("The weights hold NaN or infinite values; each must be a finite count.")
     if (counts < 0).any():
-        negatives = counted((counts < 0).sum(), "negative value")
+        negatives = counted(int((counts < 0).sum()), "negative value")
         raise InputError(f"The weights hold {negatives}; a weight counts rows.")
     if not counts.any():
         raise InputError("The weights are all zero, which leaves no rows.")

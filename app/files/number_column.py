@@ -53,8 +53,8 @@ class NumberColumn:
         latest = [batches[-1] for batches in self._readings.values()]
         check_finite(latest[0], self.name, rows)
         if self._ambiguous is None and len(latest) > 1:
-            differ = np.flatnonzero((latest[0] != latest[1]) & ~np.isnan(latest[0]))
-            self._ambiguous = (rows[differ[0]], cells[differ[0]]) if differ.size else None
+            differ = np.flatnonzero((latest[0] != latest[1]) & ~np.isnan(latest[0])).tolist()
+            self._ambiguous = (rows[differ[0]], cells[differ[0]]) if differ else None
 
     def finish(self, evident_decimal: str | None, *, expect_point: bool) -> NDArray[np.float64]:
         """The numbers. Where 1,234 or 1.234 fits both notations, other columns may settle it."""
@@ -76,7 +76,7 @@ class NumberColumn:
 
 
 def check_finite(numbers: NDArray[np.float64], column: str, rows: Sequence[int]) -> None:
-    if (infinite := np.flatnonzero(np.isinf(numbers))).size:
+    if infinite := np.flatnonzero(np.isinf(numbers)).tolist():
         raise InputError(
             f"Row {rows[infinite[0]]}, column {quoted(column)}: the value is infinite. "
             "Write a finite number there, or leave the cell empty to skip the row."

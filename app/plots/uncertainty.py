@@ -38,7 +38,7 @@ def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
     color = style.color_of(quantities(result.spec)[row].component)
     if result.posterior is not None:
         draws = _draws(result)[:, row]
-        counts, edges = np.histogram(draws, 30, range=tuple(np.quantile(draws, [0.001, 0.999])))
+        counts, edges = np.histogram(draws, 30, range=np.quantile(draws, [0.001, 0.999]).tolist())
         ax.stairs(counts / counts.max(), edges, fill=True, color=color, alpha=0.6)
     ends = line["mle"] + np.array([-1.96, 1.96]) * line["standard_error"]
     ax.plot(ends, [-0.16, -0.16], color=INK, linewidth=1.2)
@@ -67,7 +67,8 @@ def parameters(result: Result, axes: Any = None, *, rows: Sequence[int] | None =
         handles = [Patch(color=GREY, alpha=0.6, label="posterior")] * (result.posterior is not None)
         marks = [mark for name, mark in _MARKS.items() if result.table[name].notna().any()]
         handles += [Line2D([], [], linestyle="", **mark) for mark in marks]  # type: ignore[misc]
-        grid[0].figure.legend(handles=handles, loc="outside upper left", ncols=4, frameon=False)
+        first: Axes = grid.tolist()[0]
+        first.figure.legend(handles=handles, loc="outside upper left", ncols=4, frameon=False)
     else:
         grid = style.grid_for(axes, (1, len(rows)), style.SIZE).ravel()
     for ax, row in zip(grid, rows, strict=True):
