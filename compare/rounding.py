@@ -6,6 +6,7 @@ several at once. So the step is measured locally, as the typical gap between nei
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,16 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.rows import merge_duplicates
 
 _NEIGHBOURS = 7
+_CUTS_OF_A_KIND = 1024
+
+
+class Cells(NamedTuple):
+    """Runs of neighbouring values that fill the whole line. Each reaches halfway to the next."""
+
+    edges: Array  # (m + 1,), from -inf to inf
+    counts: Array  # (m,), like the two below
+    lowest: Array  # the values at a cell's ends
+    highest: Array
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,14 @@ class Margin:
         return np.where(inside, targets, values)
 
     @cached_property
+    def cells(self) -> Cells:
+        """One cell for each value, or about 3,000 cells if there are more values."""
+        values, cuts = self.values, _cuts(self.values)
+        edges = np.concatenate([[-np.inf], (values[cuts - 1] + values[cuts]) / 2, [np.inf]])
+        starts, stops = np.append(0, cuts), np.append(cuts, len(values))
+        return Cells(edges, np.add.reduceat(self.counts, starts), values[starts], values[stops - 1])
+
+    @cached_property
     def _boundaries(self) -> Array:
         return (self.values[1:] + self.values[:-1]) / 2
 
@@ -64,3 +83,20 @@ class Margin:
     def _window(index: Array, size: int) -> Array:
         width = min(_NEIGHBOURS, size)
         return np.clip(index - width // 2, 0, size - width)[:, None] + np.arange(width)
+
+
+def _cuts(values: Array) -> Array:
+    """The values that start a new cell: at even steps of rank and of value, and after wide gaps."""
+    if len(values) <= 3 * _CUTS_OF_A_KIND:
+        return np.arange(1, len(values))
+    by_rank = np.linspace(0, len(values), _CUTS_OF_A_KIND, dtype=int)
+    by_value = np.searchsorted(values, np.linspace(values[0], values[-1], _CUTS_OF_A_KIND))
+    by_gap = 1 + np.flatnonzero(_is_wide_gap(values))
+    return np.unique(np.concatenate([by_rank, by_value, by_gap]).clip(1, len(values) - 1))
+
+
+def _is_wide_gap(values: Array) -> Array:
+    gaps = np.diff(values)
+    gaps.partition(-_CUTS_OF_A_KIND)  # in place, and then refilled, as the rows may be very many
+    narrowest = gaps[-_CUTS_OF_A_KIND]
+    return np.subtract(values[1:], values[:-1], out=gaps) > narrowest

@@ -1,4 +1,4 @@
-"""Does the mixture describe the data? Three ways in which it may not."""
+"""Does the mixture describe the data? Four ways in which it may not."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,8 +9,8 @@ from mixcheck.compare.evidence import Evidence
 from mixcheck.compare.findings import Code, Finding, not_checked
 from mixcheck.compare.fits import Fits
 from mixcheck.compare.goodness import column_cdf, observed_gap
-from mixcheck.compare.rounding import Margin
-from mixcheck.core.arrays import Array
+from mixcheck.compare.other_families import other_families
+from mixcheck.core.families import Family
 from mixcheck.core.spec import COVARIANCE_TYPES, MAX_PARAMETERS
 from mixcheck.core.validation import counted
 from mixcheck.em.windows import scan
@@ -19,12 +19,11 @@ _CLEAR_BIC = 10.0
 _NATS_A_ROW = 0.005  # what a correlation of 0.1 gains; less does not matter
 _TIMES_EXPECTED = 10
 _SURPRISE = 20.0  # chance gives one of the windows this in under 1 in 10,000 data sets
-_MOST_CELLS = 1024
 
 
 def misfit(evidence: Evidence) -> Iterator[Finding]:
-    """The first that applies, from the most specific remedy to the least."""
-    found = _constraint(evidence) or _shape(evidence) or _strays(evidence)
+    """The first that applies. Family comes last, as any of the others can make one look better."""
+    found = _constraint(evidence) or _shape(evidence) or _strays(evidence) or _family(evidence)
     fewest = min(len(margin.values) for margin in evidence.margins)
     if found is not None:
         yield found
@@ -38,6 +37,41 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
+def _clear_advantage(gain: float, extra_parameters: int, n: float) -> float:
+    """How much lower another model's BIC is, or 0 if that could be chance or does not matter."""
+    lower = 2 * gain - extra_parameters * float(np.log(n))
+    return lower if lower >= _CLEAR_BIC and gain >= _NATS_A_ROW * n else 0
+
+
+def _better_family(evidence: Evidence) -> tuple[Family, float] | None:
+    """The family that BIC clearly prefers at this K, and by how much."""
+    if evidence.spec.n_columns > 1:
+        return None
+    cells = evidence.margins[0].cells
+    others = other_families(
+        evidence.components, evidence.mle.mixture, evidence.data.scaling, evidence.table, cells
+    )
+    advantages = [
+        (other.family, _clear_advantage(other.gain, other.extra_parameters, cells.counts.sum()))
+        for other in others
+    ]
+    return max((pair for pair in advantages if pair[1]), key=lambda pair: pair[1], default=None)
+
+
+def _family(evidence: Evidence) -> Finding | None:
+    better = _better_family(evidence)
+    if better is None:
+        return None
+    family, lower = better
+    return Finding(
+        Code.MISFIT,
+        f"The components' shape is not {evidence.spec.family.title}: with the {family.name} "
+        f"family and the same K, BIC is lower by about {lower:.0f}.",
+        f"Check the {family.name} family, or compare families with select. Quantiles and tail "
+        "probabilities depend on the choice most.",
+    )
+
+
 def _constraint(evidence: Evidence) -> Finding | None:
     """Margins and distances barely see a wrong covariance type, so lift it and compare."""
     spec, data, d = evidence.spec, evidence.data, evidence.spec.n_columns
@@ -47,8 +81,8 @@ def _constraint(evidence: Evidence) -> Finding | None:
     free = Fits(data, replace(spec, covariance=COVARIANCE_TYPES["full"]), evidence.fits.seed)
     found = free.searcher(spec.n_components).climb_from(evidence.mle.mixture.take(None))
     gain = found.maxima[0].log_likelihood - evidence.mle.log_likelihood if found.maxima else 0
-    lower = 2 * gain - extra * np.log(data.n)
-    if lower < _CLEAR_BIC or gain < _NATS_A_ROW * data.n:
+    lower = _clear_advantage(gain, extra, data.n)
+    if not lower:
         return None
     return Finding(
         Code.MISFIT,
@@ -75,6 +109,8 @@ def _shape(evidence: Evidence) -> Finding | None:
                 f"Check K={k + 1}, which closes the gap. If the added component only fills a "
                 "skewed tail, another family may be the better answer."
             )
+    if better := _better_family(evidence):
+        advice += f" At K={k}, the {better[0].name} family fits better."
     return Finding(
         Code.MISFIT,
         f"The mixture does not describe {what}: cumulative probabilities are off by up to "
@@ -88,20 +124,15 @@ def _strays(evidence: Evidence) -> Finding | None:
     """An outlier or a small cluster moves no cumulative probability far, but can bend a scale."""
     data, mle = evidence.data, evidence.mle.mixture
     for column, margin in enumerate(evidence.margins):
-        values, cuts = margin.values, _cuts(margin)
-        edges = np.concatenate([[-np.inf], (values[cuts - 1] + values[cuts]) / 2, [np.inf]])
-        starts, stops = np.append(0, cuts), np.append(cuts, len(values))
-        counts = np.add.reduceat(margin.counts, starts)
-        windows = scan(counts, column_cdf(evidence.components, mle, data.scaling, edges, column))
+        cells = margin.cells
+        below = column_cdf(evidence.components, mle, data.scaling, cells.edges, column)
+        windows = scan(cells.counts, below)
         surprise = windows.surprise * (windows.observed > _TIMES_EXPECTED * windows.expected)
         worst = surprise.argmax()
         if surprise[worst] > _SURPRISE:
-            low, high = (
-                values[starts[windows.first[worst]]],
-                values[stops[windows.stop[worst] - 1] - 1],
-            )
+            low, high = cells.lowest[windows.first[worst]], cells.highest[windows.stop[worst] - 1]
             place = f"at {low:.6g}" if low == high else f"from {low:.6g} to {high:.6g}"
-            rows = round(windows.observed[worst] * data.n / counts.sum())
+            rows = round(windows.observed[worst] * data.n / cells.counts.sum())
             return Finding(
                 Code.MISFIT,
                 f"The mixture does not explain {counted(rows, 'row')} with {data.names[column]} "
@@ -110,21 +141,3 @@ def _strays(evidence: Evidence) -> Finding | None:
                 f"check K={len(mle.weights) + 1}, or a family with heavier tails.",
             )
     return None
-
-
-def _cuts(margin: Margin) -> Array:
-    """The values that start a new cell: at even steps of rank and of value, and after wide gaps."""
-    values = margin.values
-    if len(values) <= 3 * _MOST_CELLS:
-        return np.arange(1, len(values))
-    by_rank = np.linspace(0, len(values), _MOST_CELLS, dtype=int)
-    by_value = np.searchsorted(values, np.linspace(values[0], values[-1], _MOST_CELLS))
-    by_gap = 1 + np.flatnonzero(_is_wide_gap(values))
-    return np.unique(np.concatenate([by_rank, by_value, by_gap]).clip(1, len(values) - 1))
-
-
-def _is_wide_gap(values: Array) -> Array:
-    gaps = np.diff(values)
-    gaps.partition(-_MOST_CELLS)  # in place, and then refilled, as the rows may be very many
-    narrowest = gaps[-_MOST_CELLS]
-    return np.subtract(values[1:], values[:-1], out=gaps) > narrowest

@@ -255,7 +255,34 @@ def test_whole_numbers_are_neither_heaps_nor_misfit(family, n):
 
 
 def test_the_wrong_family_is_a_misfit():
-    assert "misfit" in codes(check(ideal((1500, stats.lognorm(0.9)))))
+    found = finding(check(ideal((1500, stats.lognorm(0.9)))), "misfit")
+    assert "Anderson-Darling" in found.message
+    assert "family fits better" in found.advice
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_a_nearly_right_family_is_a_misfit_that_names_the_right_one(unit):
+    parts = [ideal((600, stats.lognorm(0.35, scale=unit * scale))) for scale in (1, 30, 900)]
+    x = np.concatenate(parts)
+    result = check(x, 3, family="gamma")
+    assert not result.goodness.misfits
+    assert "with the lognormal family" in finding(result, "misfit").message
+    # The groups lie so far apart that SciPy can fit each alone.
+    gain = sum(
+        sign * family.logpdf(part, *family.fit(part, floc=0)).sum()
+        for part in parts
+        for sign, family in [(1, stats.lognorm), (-1, stats.gamma)]
+    )
+    stated = float(finding(result, "misfit").message.split()[-1].rstrip("."))
+    assert_allclose(stated, 2 * gain, rtol=0.1)
+    assert check(x, 3, family="lognormal").verdict == "trusted"
+
+
+def test_a_family_that_is_better_by_too_little_to_matter_is_no_misfit():
+    x = ideal((50_000, stats.lognorm(0.1)), (50_000, stats.lognorm(0.1, scale=5)))
+    wrong, right = check(x, family="gamma"), check(x, family="lognormal")
+    assert right.mle.log_likelihood - wrong.mle.log_likelihood > 50
+    assert wrong.verdict == "trusted"
 
 
 def test_heavy_tails_in_two_columns_are_a_misfit():
