@@ -145,7 +145,7 @@ def show_relabelling(fixed: "Relabelling", output: "Path | None", n_skipped: int
         )
     ]
     heading = [
-        f"R-hat went from {fixed.rhat_before:.2f} to {fixed.rhat_after:.2f}.",
+        f"R-hat went from {fixed.rhat_before:.3f} to {fixed.rhat_after:.3f}.",
         f"Labels {'differed' if switching.between_chains else 'agreed'} between chains, and "
         f"switched within them in {switching.within_chains:.1%} of draws.",
         f"R-hat is still above {MAX_RHAT}: the chains are too short, or sit in different modes."
@@ -154,7 +154,8 @@ def show_relabelling(fixed: "Relabelling", output: "Path | None", n_skipped: int
         f"Rows of the data with an empty cell, skipped: {n_skipped:,}." if n_skipped else None,
     ]
     where = "Add --output PATH to keep the result." if output is None else f"Written to {output}."
-    closing = f"Permuted: {', '.join(fixed.permuted)}. {where}"
+    recoded = f" Recoded: {', '.join(fixed.recoded)}." if fixed.recoded else ""
+    closing = f"Permuted: {', '.join(fixed.permuted)}.{recoded} {where}"
     return paragraphs(
         [
             lines(heading),

@@ -12,7 +12,13 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import AXES, Family, family_named
 from mixcheck.core.mixture import Mixture, match_components
-from mixcheck.core.parameters import Parameters, covariance_by_shape, families_of, read_mixture
+from mixcheck.core.parameters import (
+    SPREADS,
+    Parameters,
+    covariance_by_shape,
+    families_of,
+    read_mixture,
+)
 from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType, Spec, covariance_named
 from mixcheck.core.validation import as_numbers
 from mixcheck.em.collapse import take_census
@@ -141,8 +147,9 @@ def audit(estimate: Estimate, fits: Fits) -> Audit:
 
 def _rounds_to(estimate: Estimate, maximum: Mixture, fewest_digits: int) -> bool:
     """Whether every number given is the maximum's, rounded to the digits that it shows."""
-    exact = {**estimate.family.named(maximum), "sds": maximum.sds}
-    for name in ("weights", *estimate.family.parameters, "sds"):
+    precisions = np.linalg.inv(maximum.scales @ maximum.scales.swapaxes(1, 2))
+    exact = {**estimate.family.named(maximum), "sds": maximum.sds, "precisions": precisions}
+    for name in {"weights", *estimate.family.parameters, *SPREADS} & set(exact):
         if name not in estimate.named:
             continue
         given = as_numbers(estimate.named[name], name)
@@ -150,7 +157,7 @@ def _rounds_to(estimate: Estimate, maximum: Mixture, fewest_digits: int) -> bool
         if name == "weights":  # they may be percentages or counts
             power = 10 ** np.round(np.log10(given.sum()))
             target = target * (power if abs(given.sum() / power - 1) < 0.03 else given.sum())
-        elif name in ("covariances", "sds"):
+        elif name in SPREADS:
             form = covariance_by_shape(estimate.named, maximum.sds.shape[1], estimate.covariance)
             target = _as_given(target, given.size, form)
         units = last_digits(given.ravel(), fewest_digits)

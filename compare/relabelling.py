@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from mixcheck.compare.convergence import rhat_of
+from mixcheck.compare.draws import as_tree, component_axes, component_first, find_sources
 from mixcheck.compare.permutations import (
     Probes,
     Switching,
@@ -19,12 +20,13 @@ from mixcheck.compare.permutations import (
 )
 from mixcheck.compare.quantities import linked
 from mixcheck.compare.records import plain
+from mixcheck.compare.row_labels import first_label, recode
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.data import Dataset
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import AXES, family_named
+from mixcheck.core.families import family_named
 from mixcheck.core.mixture import Mixture, permute_components
-from mixcheck.core.parameters import covariance_by_shape, families_of, read_mixture
+from mixcheck.core.parameters import SPREADS, covariance_by_shape, families_of, read_mixture
 from mixcheck.core.prepare import prepare
 from mixcheck.core.spec import COVARIANCE_TYPES, Spec, covariance_named
 from mixcheck.core.validation import generator
@@ -48,10 +50,11 @@ class Relabelling:
     switching: Switching
     certainty: Array  # (K,), the mean probability that a component's label is right
     permuted: tuple[str, ...]  # the variables that have a component axis
+    recoded: tuple[str, ...]  # the variables whose values are the rows' labels
 
     def to_dict(self) -> dict[str, Any]:
         """All but the draws and permutations, as plain values for JSON."""
-        names = ("rhat_before", "rhat_after", "switching", "certainty", "permuted")
+        names = ("rhat_before", "rhat_after", "switching", "certainty", "permuted", "recoded")
         return plain({name: getattr(self, name) for name in names})
 
 
@@ -72,16 +75,17 @@ def relabel(
     `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree or a NumPyro `MCMC`, and `x`
     the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}.
     Other variables are permuted along if they share the component dimension, or along their first
-    axis of length K that has no name of its own; `also` adds those whose axis has one.
+    axis of length K that has no name of its own; `also` adds those whose axis has one. A variable
+    that holds each row's label is recoded.
     """
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
-    tree, also = _as_tree(draws), [also] if isinstance(also, str) else also
+    tree, also = as_tree(draws), [also] if isinstance(also, str) else also
     posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
-    sources = _sources(posterior, names or {}, also)
+    sources = find_sources(posterior, names or {}, also)
     kind = family_named(family) if family else families_of(sources)[0]
     data = prepare(x, kind, COVARIANCE_TYPES["diag"], sample_weight)
-    arrays = {ours: _component_first(posterior, sources, ours) for ours in sources}
+    arrays = {ours: component_first(posterior, sources, ours) for ours in sources}
     stated = None if covariance_type is None else covariance_named(covariance_type)
     mixture = data.scaling.standardize(read_mixture(arrays, kind, data.n_columns, stated, 2))
     n_chains, n_draws, k = mixture.weights.shape
@@ -94,11 +98,18 @@ def relabel(
         "covariances" in kind.parameters
         and covariance_by_shape(arrays, data.n_columns, stated).shared
     ):
-        shared = {sources.get("covariances"), sources.get("sds")}
-    axes = _component_axes(posterior, sources, also, shared)
+        shared = {sources.get(name) for name in SPREADS}
+    axes = component_axes(posterior, sources, also, shared)
     for name, axis in axes.items():
         moved = permute_components(np.moveaxis(posterior[name].to_numpy(), axis, 2), orders)
         posterior[name] = posterior[name].copy(data=np.moveaxis(moved, 2, axis))
+    recoded = []
+    for name in [str(name) for name in posterior if name not in axes]:
+        values = posterior[name].to_numpy()
+        first = first_label(values, components_of(spec), mixture, data)
+        if first is not None:
+            posterior[name] = posterior[name].copy(data=recode(values, first, orders))
+            recoded.append(name)
     tree["posterior"].dataset = posterior
     return Relabelling(
         orders,
@@ -108,6 +119,7 @@ def relabel(
         switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws)),
         sure,
         tuple(axes),
+        tuple(recoded),
     )
 
 
@@ -134,87 +146,3 @@ def _find_orders(
     orders = orders[:, permute_components(means, orders).mean(axis=0).argsort()]
     mean = memberships[np.arange(len(orders))[:, None], orders].mean(axis=0)
     return orders, certainty(probes.agreement(memberships, mean), orders)
-
-
-def _as_tree(draws: Any) -> xr.DataTree:
-    if hasattr(draws, "get_samples"):
-        draws = draws.get_samples(group_by_chain=True)
-    if hasattr(draws, "to_datatree"):  # ArviZ's older InferenceData
-        draws = draws.to_datatree()
-    if isinstance(draws, xr.DataTree):
-        tree = draws.copy() if "posterior" in draws.children else _tree_of(draws.to_dataset())
-    elif isinstance(draws, xr.Dataset):
-        tree = _tree_of(draws)
-    elif isinstance(draws, Mapping):
-        tree = _tree_of(_dataset_of(draws))
-    else:
-        raise InputError(
-            f"The draws must be a mapping, a DataTree or an MCMC, not a {type(draws).__name__}."
-        )
-    if not {"chain", "draw"} <= set(tree["posterior"].dims):
-        raise InputError("The draws need a posterior with the dimensions chain and draw.")
-    return tree
-
-
-def _tree_of(posterior: xr.Dataset) -> xr.DataTree:
-    return xr.DataTree.from_dict({"posterior": posterior})
-
-
-def _dataset_of(draws: Mapping[str, Any]) -> xr.Dataset:
-    arrays = {name: np.asarray(values) for name, values in draws.items()}
-    leading = {values.shape[:2] for values in arrays.values()}
-    if len(leading) != 1 or len(leading.pop()) != 2:
-        shapes = ", ".join(f"{name} {values.shape}" for name, values in arrays.items())
-        raise InputError(f"Every variable must begin with the same (chain, draw) axes: {shapes}.")
-    return xr.Dataset(
-        {
-            name: (["chain", "draw", *(f"{name}_dim_{i}" for i in range(values.ndim - 2))], values)
-            for name, values in arrays.items()
-        }
-    )
-
-
-def _sources(posterior: xr.Dataset, names: Mapping[str, str], also: Any) -> dict[str, str]:
-    """Which variable holds each of our parameters."""
-    known, present = [*AXES, "sds"], ", ".join(map(str, posterior))
-    for ours in names:
-        if ours not in known:
-            raise InputError(f"{ours!r} is not one of our names: {', '.join(known)}.")
-    for theirs in (*names.values(), *also):
-        if theirs not in posterior:
-            raise InputError(f"The draws have no variable {theirs!r}; they have {present}.")
-    sources = {name: name for name in known if name in posterior} | dict(names)
-    if "weights" not in sources or not families_of(sources):
-        raise InputError(
-            f"Say which of the variables ({present}) are the weights and the components' "
-            'parameters, as in names={"weights": "w", "means": "mu", "sds": "sigma"} '
-            "or --name weights=w."
-        )
-    return sources
-
-
-def _component_first(posterior: xr.Dataset, sources: Mapping[str, str], name: str) -> Array:
-    variable, dimension = posterior[sources[name]], posterior[sources["weights"]].dims[-1]
-    if dimension in variable.dims[2:]:
-        variable = variable.transpose("chain", "draw", dimension, ...)
-    return variable.to_numpy()
-
-
-def _component_axes(
-    posterior: xr.Dataset, sources: Mapping[str, str], also: Any, shared: set[str | None]
-) -> dict[str, int]:
-    """The component axis of each variable that has one."""
-    dimension = posterior[sources["weights"]].dims[-1]
-    k, axes = posterior.sizes[dimension], {}
-    for name, variable in posterior.items():
-        own, wanted = variable.dims[2:], name in (*sources.values(), *also)
-        fitting = [
-            axis
-            for index, axis in enumerate(own)
-            if variable.sizes[axis] == k and (wanted or axis == f"{name}_dim_{index}")
-        ]
-        if dimension in own or (fitting and name not in shared):
-            axes[str(name)] = variable.dims.index(dimension if dimension in own else fitting[0])
-        elif name in also:
-            raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
-    return axes

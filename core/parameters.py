@@ -13,6 +13,9 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType
 from mixcheck.core.validation import as_numbers
 
+# The forms in which a Gaussian's spread may be given; the first that is present counts.
+SPREADS = ("covariances", "sds", "precisions")
+
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
@@ -43,7 +46,7 @@ class Parameters:
 
 def families_of(named: Mapping[str, Any]) -> list[Family]:
     """The families whose parameters all appear in `named`."""
-    present = {*named, "covariances"} if "sds" in named else set(named)
+    present = {*named, "covariances"} if any(name in named for name in SPREADS) else set(named)
     return [family for family in FAMILIES.values() if present >= set(family.parameters)]
 
 
@@ -71,16 +74,16 @@ def read_mixture(
     if (weights < 0).any() or not (weights.any(axis=-1).all() if n_batch_axes else weights.all()):
         raise InputError("The weights must be positive; leave out a component that has none.")
     values = {"weights": weights / weights.sum(axis=-1, keepdims=True)}
-    for name in family.parameters:
-        if name == "covariances":
-            values[name] = _covariances(named, weights.shape, n_columns, covariance)
-        else:
-            shape = (*weights.shape, n_columns) if name == "means" else weights.shape
-            values[name] = _shaped(_finite(named, name, name not in family.signed), name, shape)
     try:
+        for name in family.parameters:
+            if name == "covariances":
+                values[name] = _covariances(named, weights.shape, n_columns, covariance)
+            else:
+                shape = (*weights.shape, n_columns) if name == "means" else weights.shape
+                values[name] = _shaped(_finite(named, name, name not in family.signed), name, shape)
         return family.mixture(values)
     except np.linalg.LinAlgError as error:
-        raise InputError("The covariances must be positive definite.") from error
+        raise InputError(f"The {_spread_name(named)} must be positive definite.") from error
 
 
 def _finite(named: Mapping[str, Any], name: str, positive: bool = False) -> Array:
@@ -104,10 +107,14 @@ def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> Array:
     return values.reshape(shape)
 
 
+def _spread_name(named: Mapping[str, Any]) -> str:
+    return next(name for name in SPREADS if name in named)
+
+
 def _covariance_shapes(named: Mapping[str, Any], d: int) -> dict[str, tuple[int, ...]]:
     leading = np.atleast_1d(_finite(named, "weights")).shape
     shapes = {"diag": (*leading, d), "spherical": leading}
-    if "covariances" in named or d == 1:
+    if _spread_name(named) != "sds" or d == 1:
         return {"full": (*leading, d, d), **shapes, "tied": (*leading[:-1], d, d)}
     return shapes
 
@@ -115,9 +122,8 @@ def _covariance_shapes(named: Mapping[str, Any], d: int) -> dict[str, tuple[int,
 def covariance_by_shape(
     named: Mapping[str, Any], d: int, stated: CovarianceType | None
 ) -> CovarianceType:
-    """The covariance type that has the shape of the sds or covariances, as in scikit-learn."""
-    name = "covariances" if "covariances" in named else "sds"
-    shape, shapes = _finite(named, name).shape, _covariance_shapes(named, d)
+    """The covariance type that has the shape of the spreads, as in scikit-learn."""
+    shape, shapes = _finite(named, _spread_name(named)).shape, _covariance_shapes(named, d)
     fitting = [kind for kind in shapes if _squeezed(shapes[kind]) == _squeezed(shape)]
     if stated is not None and stated.name in fitting:
         return stated
@@ -131,9 +137,9 @@ def covariance_by_shape(
 def _covariances(
     named: Mapping[str, Any], leading: tuple[int, ...], d: int, covariance: CovarianceType | None
 ) -> Array:
-    """Full matrices (..., K, d, d) from sds, or from covariances in any type's shape."""
-    name = "covariances" if "covariances" in named else "sds"
-    values = _finite(named, name) if name == "covariances" else _finite(named, name, True) ** 2
+    """Full matrices (..., K, d, d) from any of `SPREADS`, in any covariance type's shape."""
+    name = _spread_name(named)
+    values = _finite(named, name, positive=True) ** 2 if name == "sds" else _finite(named, name)
     kind = covariance_by_shape(named, d, covariance).name
     values = _shaped(values, name, _covariance_shapes(named, d)[kind])
     if kind == "tied":
@@ -143,5 +149,5 @@ def _covariances(
     variances = np.abs(np.diagonal(values, axis1=-2, axis2=-1))
     size = np.sqrt(variances[..., :, None]) * np.sqrt(variances[..., None, :])
     if (np.abs(values - values.swapaxes(-1, -2)) > 1e-4 * size).any():
-        raise InputError("The covariances must be symmetric.")
-    return values
+        raise InputError(f"The {name} must be symmetric.")
+    return np.linalg.inv(values) if name == "precisions" else values

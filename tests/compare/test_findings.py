@@ -124,6 +124,7 @@ def test_an_estimate_on_a_spike_is_degenerate():
         ({"weights": [0.5, 0.5], "means": [1, 2, 3], "sds": [1, 1]}, {}, "means have shape"),
         ({"weights": [0.5, 0.5], "means": [1, None], "sds": [1, 1]}, {}, "finite"),
         ({"weights": [0.5, 0.5], "means": [1, 2], "covariances": [1, -1]}, {}, "positive definite"),
+        ({"weights": [0.5, 0.5], "means": [1, 2], "precisions": [1, 0]}, {}, "precisions must be"),
         (
             {"weights": [0.5, 0.5], "means": [1, 2], "sds": [1, 2]},
             {"covariance_type": "tied"},
@@ -191,6 +192,12 @@ def test_a_prior_that_only_narrows_is_named_too():
 def test_digits_too_coarse_for_the_components_are_a_fault():
     estimate = {"weights": [0.5, 0.5], "means": [1990, 2010], "sds": [1, 1]}
     assert codes(check(clusters(1993, 2007), estimate=estimate)) == {"not_converged"}
+
+
+@pytest.mark.parametrize(("second", "found"), [(0.029, set()), (0.031, {"not_converged"})])
+def test_precisions_are_judged_by_their_digits_too(second, found):
+    estimate = {"weights": [0.361, 0.639], "means": [54.6, 80.1], "precisions": [0.029, second]}
+    assert codes(check(WAITING, estimate=estimate)) == found
 
 
 def test_an_estimate_in_other_units_is_told_so():

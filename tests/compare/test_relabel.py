@@ -107,6 +107,31 @@ def test_an_unnamed_component_axis_may_come_last():
     assert_array_equal(fixed["by_row"][:, :, 3], np.sort(named["means"]))
 
 
+@pytest.mark.parametrize(("first", "dtype"), [(0, int), (1, float)], ids=["PyMC", "Stan"])
+def test_the_rows_labels_are_recoded_and_other_whole_numbers_are_not(first, dtype):
+    named, rng = shuffled(simulated([0, 10, 20], [1, 1, 1], 0.1)), np.random.default_rng(2)
+    truth = rng.integers(3, size=90)
+    x = rng.normal(10 * truth)
+    labels = np.abs(x[:, None] - named["means"][:, :, None]).argmin(axis=-1)
+    others = {"flag": rng.binomial(1, 0.05, labels.shape), "site": truth + 0 * labels}
+    fixed = relabel(named | others | {"z": (labels + first).astype(dtype)}, x)
+    posterior = fixed.posterior["posterior"]
+    assert fixed.recoded == ("z",)
+    assert posterior["z"].dtype == dtype
+    assert (posterior["z"] == truth + first).all()
+    for name, values in others.items():
+        assert_array_equal(posterior[name], values)
+
+
+def test_precisions_serve_in_place_of_sds():
+    named = simulated([0, 0], [1, 4], 0.1)
+    draws = shuffled(named)
+    draws["tau"] = draws.pop("sds") ** -2
+    x = ideal((200, stats.norm(0, 1)), (200, stats.norm(0, 4)))
+    tau = relabel(draws, x, names={"precisions": "tau"}).posterior["posterior"]["tau"]
+    assert_allclose(np.sort(tau.mean(["chain", "draw"])), [1 / 16, 1], rtol=0.02)
+
+
 def test_our_own_raw_chains_relabel_to_our_posterior(faithful_2d):
     raw = faithful_2d.posterior["chains"].to_dataset()[["weights", "means", "covariances"]]
     fixed = relabel(raw, FAITHFUL).posterior["posterior"]
