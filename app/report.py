@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from mixcheck import display
-from mixcheck.compare.findings import MEANINGS, Verdict
+from mixcheck.compare.findings import MEANINGS, Code, Verdict
 from mixcheck.core.validation import counted
 from mixcheck.display import Grid
 from mixcheck.files import atomic_write
@@ -127,6 +127,8 @@ def _goodness(result: "Result") -> str | None:
     if p_value is not None:
         reach = "more than" if result.goodness.misfits else "no more than"
         judgement = f"{reach} chance explains (Anderson-Darling, p = {p_value:.3g})"
+    if not result.goodness.misfits and Code.MISFIT in {each.code for each in result.findings}:
+        judgement += ". The misfit above comes from a sharper test"
     return (
         f"For {what}, the fit's cumulative probabilities differ from the data's by up to "
         f"{gap.largest:.1%}: {judgement}."
@@ -152,7 +154,7 @@ def python_call(result: "Result") -> str:
     arguments = ["x", f"family={result.family!r}", f"n_components={result.n_components}"]
     if result.covariance_type not in (None, "full"):
         arguments.append(f"covariance_type={result.covariance_type!r}")
-    if result.rows_kept == "all" and (result.rows.counts != 1).any():
+    if result.weighted:
         arguments.append("sample_weight=sample_weight")
     if result.estimate is not None:
         arguments.append("estimate=estimate")
@@ -164,6 +166,8 @@ def python_call(result: "Result") -> str:
     if changed:
         arguments.append(f"prior=mixcheck.Prior({', '.join(changed)})")
     arguments.append(f"random_state={result.seed}")
+    if result.max_draws is not None:
+        arguments.append(f"max_draws={result.max_draws}")
     added = [repr(i.method) for i in result.intervals if i.method not in ("wald", "posterior")]
     ending = f".with_intervals({', '.join(added)})" if added else ""
     return "\n".join(["mixcheck.check(", *(f"    {each}," for each in arguments), f"){ending}"])

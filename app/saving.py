@@ -25,7 +25,17 @@ from mixcheck.models.prior import Prior
 if TYPE_CHECKING:
     from mixcheck.result import Result
 
-_AS_THEY_ARE = ("n", "n_skipped", "seed", "rows_kept", "source", "command", "versions")
+_AS_THEY_ARE = (
+    "n",
+    "n_skipped",
+    "seed",
+    "max_draws",
+    "weighted",
+    "rows_kept",
+    "source",
+    "command",
+    "versions",
+)
 _FITS = ("mle", "map", "estimate")
 _TABLES = ("table", "modes", "identifiability", "criteria")
 _RECORDS = (

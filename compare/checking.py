@@ -56,7 +56,7 @@ def check(
     """
     prior = _checked_prior(prior)
     if max_draws is not None:
-        whole_number("max_draws", max_draws, least=100)
+        max_draws = whole_number("max_draws", max_draws, least=100)
     given = None if estimate is None else Estimate.read(estimate, family, covariance_type)
     spec, notes = spec_for(x, family, n_components, covariance_type, given), []
     _refuse_too_large(spec)
@@ -78,15 +78,15 @@ def check(
         )
     supported = fits.best_up_to(k) == k
     affordable = _MOST_ENTRIES_IN_A_CHAIN // (k * spec.n_columns**2)
-    max_draws = max_draws or min(MAX_DRAWS if supported else MAX_DRAWS_IF_UNSUPPORTED, affordable)
+    cap = max_draws or min(MAX_DRAWS if supported else MAX_DRAWS_IF_UNSUPPORTED, affordable)
     regular, bayes = fits.best(k) is not None, None
     if compiling is not None:
         compiling.result()
-        bayes = run_bayes(fits, k, prior, max_draws) if regular else None
+        bayes = run_bayes(fits, k, prior, cap) if regular else None
 
     search = fits.search(k)
     rows, rows_kept = _rows_to_keep(data, fits.best(k))
-    weighted = sample_weight is not None and rows_kept == "all"
+    has_gaps = sample_weight is not None and rows_kept == "all"
     found = _findings(Evidence(fits, spec, bayes, audited)) if regular else {}
     return Checked(
         spec=spec,
@@ -94,11 +94,13 @@ def check(
         n=data.n,
         seed=fits.seed,
         prior=prior,
+        max_draws=max_draws,
+        weighted=sample_weight is not None,
         findings=found.pop("findings", (no_regular_maximum(search),)),
         notes=tuple(notes),
         starts=Starts(search.n_starts, search.n_collapsed, search.n_abandoned),
         rows=rows,
-        row_numbers=np.flatnonzero(np.asarray(sample_weight)) if weighted else np.arange(len(rows)),
+        row_numbers=np.flatnonzero(np.asarray(sample_weight)) if has_gaps else np.arange(len(rows)),
         rows_kept=rows_kept,
         criteria=tables.criteria_table(fits),
         estimate=fits.parameters(audited.mixture, audited.log_likelihood) if audited else None,

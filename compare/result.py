@@ -51,6 +51,8 @@ class Checked:
     n: float
     seed: int
     prior: Prior
+    max_draws: int | None  # as the user gave it
+    weighted: bool  # whether the rows came with sample weights
     findings: tuple[Finding, ...]
     notes: tuple[str, ...]
     starts: Starts

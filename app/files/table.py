@@ -17,7 +17,7 @@ from mixcheck.files.totals import refuse_totals
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class FileRows:
     """The complete rows of the chosen columns."""
 
     values: NDArray[np.float64]  # (n, d)
@@ -39,7 +39,7 @@ def read_table(
     sheet: str | None = None,
     skip_rows: int | None = None,
     drop_last: int = 0,
-) -> Table:
+) -> FileRows:
     """Read delimited text, a workbook, Parquet or .npy from a path, or from "-" (standard input).
 
     Columns are chosen by name or by position from 1. A file that is unreadable or ambiguous
@@ -65,7 +65,7 @@ def read_table(
     return _complete_rows(found, has_weights=weights is not None)
 
 
-def _complete_rows(found: Columns, *, has_weights: bool) -> Table:
+def _complete_rows(found: Columns, *, has_weights: bool) -> FileRows:
     kept = np.asarray(~np.isnan(found.values).any(axis=1))
     if not kept.any():
         raise InputError(
@@ -74,7 +74,7 @@ def _complete_rows(found: Columns, *, has_weights: bool) -> Table:
         )
     rows = found.values if kept.all() else found.values[kept]
     width = len(found.names) - has_weights
-    return Table(
+    return FileRows(
         values=np.ascontiguousarray(rows[:, :width]),
         weights=rows[:, width].copy() if has_weights else None,
         names=tuple(found.names[:width]),

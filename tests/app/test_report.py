@@ -157,6 +157,13 @@ def test_the_python_call_reproduces_the_result(rejected):
     np.testing.assert_allclose(again.weight_intervals(), rejected.weight_intervals(), atol=0.01)
 
 
+def test_the_python_call_keeps_a_cap_on_the_draws():
+    x = mixcheck.example("faithful")["waiting"]
+    result = mixcheck.check(x, n_components=2, max_draws=100)
+    again = eval(report.python_call(result), {"mixcheck": mixcheck, "x": x})
+    assert again.to_dict() == result.to_dict()
+
+
 def test_one_component_has_no_weights_or_labels():
     page = report.page(mixcheck.check(mixcheck.example("faithful")["waiting"], n_components=1))
     assert sections_of(page) == ["verdict", "parameters", "modes", "fit", "record"]
