@@ -86,6 +86,11 @@ def indices(components: Iterable[int | None]) -> tuple[int, ...]:
     return tuple(sorted({int(index) for index in components if index is not None}))
 
 
+def figure(value: float, digits: int) -> str:
+    """'1,200' where a plain format with two digits would give '1.2e+03'."""
+    return f"{float(f'{value:.{digits}g}'):,.9g}"
+
+
 def listed(words: Iterable[str]) -> str:
     """'a, b and c'."""
     *most, last = words

@@ -45,8 +45,9 @@ def comparison_table(evidence: Evidence, draws: Mixture | None) -> pd.DataFrame:
         table["map_distance"] = precision.distances(evidence.bayes.map.mixture)
     if draws is not None and evidence.pool is not None:
         values = in_user_units(draws.flatten())
-        table["mean"], table["sd"] = values.mean(axis=0), values.std(axis=0)
-        table["lower"], table["upper"] = np.quantile(values, [0.025, 0.975], axis=0)
+        with np.errstate(all="ignore"):  # a wide lognormal's mean overflows, and is left missing
+            table["mean"], table["sd"] = values.mean(axis=0), values.std(axis=0)
+            table["lower"], table["upper"] = np.quantile(values, [0.025, 0.975], axis=0)
         table["rhat_before"] = evidence.pool.rhat_before
         table["rhat"], table["ess"] = evidence.pool.convergence
     return table.replace([np.inf, -np.inf], np.nan)

@@ -12,6 +12,7 @@ from mixcheck.compare.relabelling import Relabelling
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.core.mixture import permute_components
+from mixcheck.core.validation import LARGEST_VALUE
 from mixcheck.em import density
 from mixcheck.plots import style
 from mixcheck.plots.column import Column
@@ -152,6 +153,8 @@ def _by_component(variable: xr.DataArray, k: int) -> Array:
 
 def _separation(trace: _Trace) -> float:
     """How far the closest two components lie apart, in their own sds."""
+    if np.abs(trace.after).max() > LARGEST_VALUE:  # as a wide lognormal's mean can be
+        return -1
     means, sds = trace.after.mean(axis=(0, 1)), trace.after.std(axis=(0, 1))
     order = means.argsort()
     spreads = sds[order][1:] + sds[order][:-1]

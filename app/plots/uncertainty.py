@@ -17,6 +17,7 @@ from mixcheck.result import Result
 
 MOST_PARAMETERS = 16
 _MOST_DRAWS = 2000
+_LARGEST_DRAWN = 1e300  # a wide lognormal's mean can overflow
 _METHODS = {
     "wald": ("Wald", "s"),
     "profile": ("profile", "D"),
@@ -38,7 +39,7 @@ def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
     color = style.color_of(quantities(result.spec)[row].component)
     if result.posterior is not None:
         draws = _draws(result)[:, row]
-        counts, edges = np.histogram(draws, 30, range=np.quantile(draws, [0.001, 0.999]).tolist())
+        counts, edges = np.histogram(draws, 30, range=_bulk(draws))
         ax.stairs(counts / counts.max(), edges, fill=True, color=color, alpha=0.6)
     ends = line["mle"] + np.array([-1.96, 1.96]) * line["standard_error"]
     ax.plot(ends, [-0.16, -0.16], color=INK, linewidth=1.2)
@@ -122,7 +123,14 @@ def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
 def _draws(result: Result) -> Array:
     """The posterior of each row of the comparison table, (draws, rows)."""
     fitted = result.fitted
-    return values(result.spec, fitted.data.scaling.restore(fitted.all_draws))
+    found = values(result.spec, fitted.data.scaling.restore(fitted.all_draws))
+    return np.minimum(found, _LARGEST_DRAWN)
+
+
+def _bulk(draws: Array) -> tuple[float, float]:
+    """The range of nearly all draws, less a long tail that would squeeze the rest into one bar."""
+    lowest, low, high, highest = np.quantile(draws, [0.001, 0.025, 0.975, 0.999]).tolist()
+    return max(lowest, 2 * low - high), min(highest, 2 * high - low)
 
 
 def _name(result: Result, row: int) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.findings import Code, Finding, indices, listed
+from mixcheck.compare.findings import Code, Finding, figure, indices, listed
 from mixcheck.compare.goodness import column_cdf
 from mixcheck.compare.rounding import Margin
 from mixcheck.core.arrays import Array
@@ -28,7 +28,7 @@ def ties(evidence: Evidence) -> Iterator[Finding]:
         scale = data.n / local.table.n  # above 1 if only a sample is at hand
         named = listed(
             f"{scale * margin.counts[heap]:,.0f} rows at {margin.values[heap]:.6g} "
-            f"(the fit expects {scale * due:.2g})"
+            f"(the fit expects {figure(scale * due, 2)})"
             for heap, due in zip(heaps[:_MOST_NAMED], expected, strict=False)
         )
         more = f", and {len(heaps) - _MOST_NAMED} more heaps" if len(heaps) > _MOST_NAMED else ""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixcheck.compare.bayes import NEGLIGIBLE_ERROR, SAME_OPTIMUM, rounding_allowance
 from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.findings import Code, Finding, indices, listed, name_components
+from mixcheck.compare.findings import Code, Finding, figure, indices, listed, name_components
 from mixcheck.compare.fits import Precision
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture, match_components
@@ -54,7 +54,7 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
     mean = evidence.fits.parameters(audit.mixture, 0).means[own[0], 0]
     yield Finding(
         Code.DEGENERATE,
-        f"The estimate's component at {mean:.4g} {state}.",
+        f"The estimate's component at {figure(mean, 4)} {state}.",
         f"{_USE_THE_MLE} {advice}",
         _as_in_mle(evidence, audit.mixture, own),
     )
@@ -82,8 +82,9 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
     moved = evidence.owners(distances >= min(_MOVE, distances[worst]))
     yield Finding(
         Code.NOT_CONVERGED,
-        f"The estimate is short of a maximum. Running EM on gains {gain:.3g} in log-likelihood, "
-        f"and moves {evidence.describe(worst)} by {distances[worst]:.2g} standard errors.",
+        f"The estimate is short of a maximum. Running EM on gains {figure(gain, 3)} in "
+        f"log-likelihood, and moves {evidence.describe(worst)} by {figure(distances[worst], 2)} "
+        "standard errors.",
         f"{_USE_THE_MLE} In scikit-learn, lower tol and reg_covar, and raise max_iter.",
         _as_in_mle(evidence, precision.mixture, np.array(moved, dtype=int)),
     )
@@ -108,7 +109,7 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 Code.LOCAL_OPTIMUM,
                 f"The estimate leads to a lower maximum. Another, which {higher.n_starts} of "
-                f"{evidence.search.n_starts} starts reached, is {gain:.3g} higher in "
+                f"{evidence.search.n_starts} starts reached, is {figure(gain, 3)} higher in "
                 f"log-likelihood and differs in {name_components(components)}.",
                 f"{_USE_THE_MLE} In scikit-learn, raise n_init.",
                 components,

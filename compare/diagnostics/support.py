@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.findings import Code, Finding, indices, name_components, not_checked
+from mixcheck.compare.findings import Code, Finding, figure, indices, name_components, not_checked
 from mixcheck.compare.quantities import linked, quantities
 from mixcheck.core.mixture import Mixture
 from mixcheck.em import density
@@ -117,7 +117,7 @@ def _unlike_the_mle(evidence: Evidence, draws: Mixture) -> Iterator[Reason]:
     if unlike.any():
         worst = int((np.abs(np.log(ratio)) * unlike).argmax())
         yield (
-            f"the posterior sd of {evidence.describe(worst)} is {ratio[worst]:.2g} times its "
-            "standard error",
+            f"the posterior sd of {evidence.describe(worst)} is {figure(ratio[worst], 2)} times "
+            "its standard error",
             evidence.owners(unlike),
         )

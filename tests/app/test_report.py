@@ -169,6 +169,13 @@ def test_one_component_has_no_weights_or_labels():
     assert sections_of(page) == ["verdict", "parameters", "modes", "fit", "record"]
 
 
+def test_a_lognormal_whose_mean_overflows_is_still_drawn():
+    x = np.random.default_rng(0).lognormal(0, 35, 30)
+    result = mixcheck.check(x, "lognormal", 1)
+    assert np.isinf(result.posterior["posterior"]["means"]).any()
+    assert sections_of(report.page(result)) == ["verdict", "parameters", "modes", "fit", "record"]
+
+
 def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
     guess = {"weights": [0.5, 0.5], "means": [0, 1], "sds": [0.1, 0.1]}
     result = mixcheck.check(np.repeat([0.0, 1.0], 20), estimate=guess)

@@ -151,3 +151,10 @@ def test_new_data_of_another_size_compile_nothing(faithful):
         assert any("jaxpr_trace" in event for event in events)  # so the listener does hear
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def test_a_lognormal_mean_that_overflows_is_missing_and_raises_no_warning():
+    x = ideal((30, stats.lognorm(35)))
+    table = mixcheck.check(x, "lognormal", 1).table.set_index("parameter")
+    assert np.isnan(table.loc["mean", "mean"])
+    assert_allclose(table.loc["log sd", "mle"], np.log(x).std())

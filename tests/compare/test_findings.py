@@ -8,7 +8,7 @@ from sklearn.mixture import GaussianMixture as Sklearn
 from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, codes, draws, finding, ideal
 
 import mixcheck
-from mixcheck.compare.findings import Code, Finding, verdict_of
+from mixcheck.compare.findings import Code, Finding, figure, verdict_of
 from mixcheck.compare.goodness import Gap, Goodness, margins_of, widest_gap
 from mixcheck.core.scaling import Scaling
 from mixcheck.em import GammaMixture
@@ -26,6 +26,10 @@ def test_the_gravest_finding_sets_the_verdict():
     order = [Code.LABEL_SWITCHING, Code.NOT_CHECKED, Code.MISFIT, Code.DISAGREEMENT]
     found = [verdict_of(Finding(code, "", "") for code in order[:count]) for count in range(5)]
     assert found == ["trusted", "trusted", "inconclusive", "caution", "rejected"]
+
+
+def test_figures_in_messages_are_written_out():
+    assert [figure(value, 2) for value in (0.0314, 163, 12_345)] == ["0.031", "160", "12,000"]
 
 
 def test_a_bug_in_ems_density_is_a_disagreement(monkeypatch):
