@@ -178,12 +178,12 @@ class Scenario(NamedTuple):
 SCENARIOS = {
     "sound": Scenario(sound, None, EVERY, 14),
     "overlapping": Scenario(overlapping, None, EVERY, 5),
-    "stopped early": Scenario(stopped_early, "not_converged", EVERY, 3),
-    "local optimum": Scenario(local_optimum, "local_optimum", UNTIED, 3),
-    "collapse": Scenario(collapse, "degenerate", UNTIED, 3),
-    "one too many": Scenario(one_too_many, "unsupported_component", EVERY, 3),
-    "rival modes": Scenario(rival_modes, "rival_modes", UNTIED, 3),
-    "overbearing prior": Scenario(overbearing_prior, "prior_sensitive", EVERY, 3),
+    "stopped early": Scenario(stopped_early, "not_converged", EVERY, 5),
+    "local optimum": Scenario(local_optimum, "local_optimum", UNTIED, 5),
+    "collapse": Scenario(collapse, "degenerate", UNTIED, 5),
+    "one too many": Scenario(one_too_many, "unsupported_component", EVERY, 5),
+    "rival modes": Scenario(rival_modes, "rival_modes", UNTIED, 5),
+    "overbearing prior": Scenario(overbearing_prior, "prior_sensitive", EVERY, 5),
     "skewed components": Scenario(
         _wrong_family(lambda rng, shape: rng.lognormal(0, 0.5, shape) / 0.6 - 1.9),
         "misfit",
@@ -194,6 +194,6 @@ SCENARIOS = {
         _wrong_family(lambda rng, shape: rng.standard_t(5, shape) / 1.3), "misfit", UNTIED, 2
     ),
     "lognormal as Gamma": Scenario(
-        _wrong_family(lambda rng, shape: rng.normal(size=shape)), "misfit", GAMMAS, 6
+        _wrong_family(lambda rng, shape: rng.normal(size=shape)), "misfit", GAMMAS, 12
     ),
 }

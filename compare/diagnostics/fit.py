@@ -16,7 +16,9 @@ from mixcheck.core.validation import counted
 from mixcheck.em.windows import scan
 
 _CLEAR_BIC = 10.0
-_NATS_A_ROW = 0.005  # what a correlation of 0.1 gains; less does not matter
+# The nats a row below which a better model does not matter.
+_COVARIANCE_MATTERS = 0.005  # what a correlation of 0.1 gains
+_FAMILY_MATTERS = 0.002  # where the gap of a lone component would begin to matter
 _TIMES_EXPECTED = 10
 _SURPRISE = 20.0  # chance gives one of the windows this in under 1 in 10,000 data sets
 
@@ -37,10 +39,10 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
         )
 
 
-def _clear_advantage(gain: float, extra_parameters: int, n: float) -> float:
+def _clear_advantage(gain: float, extra_parameters: int, n: float, matters: float) -> float:
     """How much lower another model's BIC is, or 0 if that could be chance or does not matter."""
     lower = 2 * gain - extra_parameters * float(np.log(n))
-    return lower if lower >= _CLEAR_BIC and gain >= _NATS_A_ROW * n else 0
+    return lower if lower >= _CLEAR_BIC and gain >= matters * n else 0
 
 
 def _better_family(evidence: Evidence) -> tuple[Family, float] | None:
@@ -51,8 +53,9 @@ def _better_family(evidence: Evidence) -> tuple[Family, float] | None:
     others = other_families(
         evidence.components, evidence.mle.mixture, evidence.data.scaling, evidence.table, cells
     )
+    n = float(cells.counts.sum())
     advantages = [
-        (other.family, _clear_advantage(other.gain, other.extra_parameters, cells.counts.sum()))
+        (other.family, _clear_advantage(other.gain, other.extra_parameters, n, _FAMILY_MATTERS))
         for other in others
     ]
     return max((pair for pair in advantages if pair[1]), key=lambda pair: pair[1], default=None)
@@ -81,7 +84,7 @@ def _constraint(evidence: Evidence) -> Finding | None:
     free = Fits(data, replace(spec, covariance=COVARIANCE_TYPES["full"]), evidence.fits.seed)
     found = free.searcher(spec.n_components).climb_from(evidence.mle.mixture.take(None))
     gain = found.maxima[0].log_likelihood - evidence.mle.log_likelihood if found.maxima else 0
-    lower = _clear_advantage(gain, extra, data.n)
+    lower = _clear_advantage(gain, extra, data.n, _COVARIANCE_MATTERS)
     if not lower:
         return None
     return Finding(
