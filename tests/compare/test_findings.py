@@ -1,5 +1,7 @@
 """Each planted fault gets its finding, and what only looks like one gets none."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +12,7 @@ from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, codes, draws
 import mixcheck
 from mixcheck.compare.findings import Code, Finding, figure, verdict_of
 from mixcheck.compare.goodness import Gap, Goodness, margins_of, widest_gap
+from mixcheck.core.families import FAMILIES
 from mixcheck.core.scaling import Scaling
 from mixcheck.em import GammaMixture
 from mixcheck.em.gaussian import Gaussian
@@ -47,7 +50,8 @@ def test_a_bug_in_ems_density_is_a_disagreement(monkeypatch):
 
 def test_a_bug_in_numpyros_density_is_a_disagreement(monkeypatch):
     right = lognormal.log_kernel
-    # No other test samples one lognormal, so the faulty code is compiled here and stays here.
+    # Compiled code is kept by family, so a renamed copy keeps the faulty code to this test.
+    monkeypatch.setitem(FAMILIES, "lognormal", replace(FAMILIES["lognormal"], title="faulty"))
     monkeypatch.setattr(lognormal, "log_kernel", lambda *arguments: 1.1 * right(*arguments))
     result = check(ideal((300, stats.lognorm(0.5))), 1, family="lognormal")
     assert result.verdict == "rejected"
