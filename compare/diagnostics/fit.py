@@ -10,8 +10,9 @@ from mixcheck.compare.findings import Code, Finding, not_checked
 from mixcheck.compare.fits import Fits
 from mixcheck.compare.goodness import column_cdf, observed_gap
 from mixcheck.compare.other_families import other_families
+from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
-from mixcheck.core.spec import COVARIANCE_TYPES, MAX_PARAMETERS
+from mixcheck.core.spec import COVARIANCE_TYPES
 from mixcheck.core.validation import counted
 from mixcheck.em.windows import scan
 
@@ -77,11 +78,15 @@ def _family(evidence: Evidence) -> Finding | None:
 
 def _constraint(evidence: Evidence) -> Finding | None:
     """Margins and distances barely see a wrong covariance type, so lift it and compare."""
-    spec, data, d = evidence.spec, evidence.data, evidence.spec.n_columns
-    extra = spec.n_components * (d + d * (d + 1) // 2 + 1) - 1 - spec.n_parameters
-    if not extra or spec.n_parameters + extra > MAX_PARAMETERS:
+    spec, data = evidence.spec, evidence.data
+    try:
+        full = replace(spec, covariance=COVARIANCE_TYPES["full"])
+    except InputError:  # over the limit on parameters
         return None
-    free = Fits(data, replace(spec, covariance=COVARIANCE_TYPES["full"]), evidence.fits.seed)
+    extra = full.n_parameters - spec.n_parameters
+    if not extra:
+        return None
+    free = Fits(data, full, evidence.fits.seed)
     found = free.searcher(spec.n_components).climb_from(evidence.mle.mixture.take(None))
     gain = found.maxima[0].log_likelihood - evidence.mle.log_likelihood if found.maxima else 0
     lower = _clear_advantage(gain, extra, data.n, _COVARIANCE_MATTERS)
