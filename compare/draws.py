@@ -1,4 +1,4 @@
-"""Draws made elsewhere: their containers, their variables' names and their component axes."""
+"""Draws made elsewhere: their containers and their variables' names."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -52,14 +52,14 @@ def _dataset_of(draws: Mapping[str, Any]) -> xr.Dataset:
 
 
 def find_sources(
-    posterior: xr.Dataset, names: Mapping[str, str], also: Sequence[str]
+    posterior: xr.Dataset, names: Mapping[str, str], others: Sequence[str]
 ) -> dict[str, str]:
-    """Which variable holds each of our parameters."""
+    """Which variable holds each of our parameters. The `others` must exist too."""
     known, present = list(dict.fromkeys([*AXES, *SPREADS])), ", ".join(map(str, posterior))
     for ours in names:
         if ours not in known:
             raise InputError(f"{ours!r} is not one of our names: {', '.join(known)}.")
-    for theirs in (*names.values(), *also):
+    for theirs in (*names.values(), *others):
         if theirs not in posterior:
             raise InputError(f"The draws have no variable {theirs!r}; they have {present}.")
     sources = {name: name for name in known if name in posterior} | dict(names)
@@ -78,23 +78,3 @@ def component_first(posterior: xr.Dataset, sources: Mapping[str, str], name: str
     if dimension in variable.dims[2:]:
         variable = variable.transpose("chain", "draw", dimension, ...)
     return variable.to_numpy()
-
-
-def component_axes(
-    posterior: xr.Dataset, sources: Mapping[str, str], also: Sequence[str], shared: set[str | None]
-) -> dict[str, int]:
-    """The component axis of each variable that has one."""
-    dimension = posterior[sources["weights"]].dims[-1]
-    k, axes = posterior.sizes[dimension], {}
-    for name, variable in posterior.items():
-        own, wanted = variable.dims[2:], name in (*sources.values(), *also)
-        fitting = [
-            axis
-            for index, axis in enumerate(own)
-            if variable.sizes[axis] == k and (wanted or axis == f"{name}_dim_{index}")
-        ]
-        if dimension in own or (fitting and name not in shared):
-            axes[str(name)] = variable.dims.index(dimension if dimension in own else fitting[0])
-        elif name in also:
-            raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
-    return axes

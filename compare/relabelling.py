@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mixcheck.compare.component_axes import component_axes
 from mixcheck.compare.convergence import rhat_of
-from mixcheck.compare.draws import as_tree, component_axes, component_first, find_sources
+from mixcheck.compare.draws import as_tree, component_first, find_sources
 from mixcheck.compare.permutations import (
     Probes,
     Switching,
@@ -66,6 +67,7 @@ def relabel(
     *,
     names: Mapping[str, str] | None = None,
     also: str | Sequence[str] = (),
+    leave: str | Sequence[str] = (),
     covariance_type: str | None = None,
     sample_weight: Any = None,
     random_state: Seed = 0,
@@ -74,15 +76,16 @@ def relabel(
 
     `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree or a NumPyro `MCMC`, and `x`
     the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}.
-    Other variables are permuted along if they share the component dimension, or along their first
-    axis of length K that has no name of its own; `also` adds those whose axis has one. A variable
-    that holds each row's label is recoded.
+    Other variables are permuted along if they share the component dimension, or have an unnamed
+    axis of length K that is seen to follow the labels. `also` names more to permute, and `leave`
+    those to keep as they are. A variable that holds each row's label is recoded.
     """
     if method not in METHODS:
         raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
-    tree, also = as_tree(draws), [also] if isinstance(also, str) else also
+    also, leave = ([given] if isinstance(given, str) else given for given in (also, leave))
+    tree = as_tree(draws)
     posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
-    sources = find_sources(posterior, names or {}, also)
+    sources = find_sources(posterior, names or {}, [*also, *leave])
     kind = family_named(family) if family else families_of(sources)[0]
     data = prepare(x, kind, COVARIANCE_TYPES["diag"], sample_weight)
     arrays = {ours: component_first(posterior, sources, ours) for ours in sources}
@@ -99,12 +102,12 @@ def relabel(
         and covariance_by_shape(arrays, data.n_columns, stated).shared
     ):
         shared = {sources.get(name) for name in SPREADS}
-    axes = component_axes(posterior, sources, also, shared)
+    axes = component_axes(posterior, sources, orders, also, leave, shared)
     for name, axis in axes.items():
         moved = permute_components(np.moveaxis(posterior[name].to_numpy(), axis, 2), orders)
         posterior[name] = posterior[name].copy(data=np.moveaxis(moved, 2, axis))
     recoded = []
-    for name in [str(name) for name in posterior if name not in axes]:
+    for name in [str(name) for name in posterior if name not in (*axes, *leave)]:
         values = posterior[name].to_numpy()
         first = first_label(values, components_of(spec), mixture, data)
         if first is not None:

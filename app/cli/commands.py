@@ -272,6 +272,9 @@ def relabel(
     also: Annotated[
         list[str] | None, option("--also", "Permute this variable too.", MODEL, "NAME")
     ] = None,
+    leave: Annotated[
+        list[str] | None, option("--leave", "Keep this variable as it is.", MODEL, "NAME")
+    ] = None,
     output: Annotated[
         Path | None, option("--output", "Write the relabelled draws.", OUTPUT, "PATH", "-o")
     ] = None,
@@ -293,6 +296,7 @@ def relabel(
             method,
             names=inputs.pairs(name),
             also=inputs.words(also),
+            leave=inputs.words(leave),
             covariance_type=covariance_type,
             sample_weight=given.sample_weight,
         )

@@ -97,14 +97,14 @@ def test_select_and_prune_find_two_components(run):
 def test_relabel_writes_draws_in_one_order(run, faithful):
     posterior = faithful.posterior["posterior"].to_dataset()
     mirrored = posterior.where(posterior["chain"] < 2, posterior.roll(component=1))
-    xr.DataTree.from_dict({"posterior": mirrored.rename(weights="w")}).to_netcdf(
-        "draws.nc", engine="h5netcdf"
-    )
-    done = run("relabel draws.nc --data faithful.csv --column waiting --name weights=w -o fixed.nc")
+    draws = mirrored.rename(weights="w").assign(raw=mirrored["weights"])
+    xr.DataTree.from_dict({"posterior": draws}).to_netcdf("draws.nc", engine="h5netcdf")
+    options = "--column waiting --name weights=w --leave raw"
+    done = run(f"relabel draws.nc --data faithful.csv {options} -o fixed.nc")
     assert "to 1.00" in done.out
-    assert_allclose(
-        xr.load_datatree("fixed.nc", engine="h5netcdf")["posterior"]["w"], posterior["weights"]
-    )
+    fixed = xr.load_datatree("fixed.nc", engine="h5netcdf")["posterior"]
+    assert_allclose(fixed["w"], posterior["weights"])
+    assert_allclose(fixed["raw"], mirrored["weights"])
 
 
 @pytest.mark.parametrize(

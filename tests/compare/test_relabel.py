@@ -107,6 +107,59 @@ def test_an_unnamed_component_axis_may_come_last():
     assert_array_equal(fixed["by_row"][:, :, 3], np.sort(named["means"]))
 
 
+@pytest.mark.parametrize(
+    ("centres", "spreads"), [([0.5, -2], 0.1), ([0.5, 0.6], 0.1), (0, [100, 0.1]), (0, [0, 1])]
+)
+def test_coefficients_that_happen_to_number_k_are_left_alone(centres, spreads):
+    named = shuffled(simulated([0, 30], [1, 2], 0.1))
+    named["beta"] = np.random.default_rng(3).normal(centres, spreads, named["means"].shape)
+    named["by_arm"] = np.stack([named["means"], named["means"] + 100], axis=2)
+    fixed = relabel(named, APART)
+    assert fixed.permuted == ("weights", "means", "sds", "by_arm")
+    assert_array_equal(fixed.posterior["posterior"]["beta"], named["beta"])
+    assert_array_equal(fixed.posterior["posterior"]["by_arm"][:, :, 0], np.sort(named["means"]))
+
+
+def test_one_switched_draw_does_not_disturb_the_coefficients():
+    named = simulated([0, 30], [1, 2], 0.1)
+    for values in named.values():
+        values[0, 0] = values[0, 0, ::-1].copy()
+    named["beta"] = np.random.default_rng(3).normal([0.5, -2], 0.1, named["means"].shape)
+    assert_array_equal(relabel(named, APART).posterior["posterior"]["beta"], named["beta"])
+
+
+def test_a_constant_or_uninformative_variable_stays_with_its_component():
+    named = shuffled(simulated([0, 30], [1, 2], 0.1))
+    named["noise"] = np.random.default_rng(3).normal(size=named["means"].shape)
+    named["concentration"] = np.broadcast_to([1, 4], named["means"].shape)
+    fixed = relabel(named, APART)
+    for name in ("noise", "concentration"):
+        expected = np.take_along_axis(named[name], fixed.permutations, axis=2)
+        assert_array_equal(fixed.posterior["posterior"][name], expected)
+
+
+def test_without_switching_the_user_says_what_is_renumbered():
+    named = simulated([30, 0], [1, 2], 0.1)
+    named["spread"] = named["sds"] ** 2
+    named["beta"] = np.random.default_rng(3).normal([0.5, -2], 0.1, named["means"].shape)
+    with pytest.raises(mixcheck.InputError, match="whether 'beta' has one value for each"):
+        relabel(named, APART, also="spread")
+    with pytest.raises(mixcheck.InputError, match="'means' belongs to the components"):
+        relabel(named, APART, leave="means")
+    fixed = relabel(named, APART, also="spread", leave="beta").posterior["posterior"]
+    assert_array_equal(fixed["beta"], named["beta"])
+    assert_array_equal(fixed["spread"], named["spread"][..., ::-1])
+
+
+def test_a_function_of_ordered_means_is_not_taken_for_an_unrelated_variable():
+    named = simulated([0, 0], [1, 4], 0.1)
+    order = named["means"].argsort()
+    named = {name: np.take_along_axis(values, order, axis=2) for name, values in named.items()}
+    x = ideal((200, stats.norm(0, 1)), (200, stats.norm(0, 4)))
+    with pytest.raises(mixcheck.InputError, match="whether 'medians'"):
+        relabel(named | {"medians": np.exp(named["means"])}, x)
+
+
 @pytest.mark.parametrize(("first", "dtype"), [(0, int), (1, float)], ids=["PyMC", "Stan"])
 def test_the_rows_labels_are_recoded_and_other_whole_numbers_are_not(first, dtype):
     named, rng = shuffled(simulated([0, 10, 20], [1, 1, 1], 0.1)), np.random.default_rng(2)
