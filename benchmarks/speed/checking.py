@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib.resources import files
 from itertools import permutations
 from pathlib import Path
@@ -38,9 +40,8 @@ def _our_posterior(x):
     return _per_thousand_draws(timing, timing.answer.posterior["posterior"])
 
 
-def _plain_posterior(x, start):
-    """On both cores, and from the MLE, which spares it label switching and a long warm-up."""
-    numpyro.set_host_device_count(2)
+def _plain_chain(x, start, seed):
+    """From the MLE, which spares it label switching and a long warm-up."""
 
     def model():
         weights = numpyro.sample("weights", dist.Dirichlet(np.ones(4)))
@@ -53,21 +54,28 @@ def _plain_posterior(x, start):
 
     def sample(n_draws):
         kernel = NUTS(model, init_strategy=init_to_value(values=start))
-        mcmc = MCMC(
-            kernel, num_warmup=n_draws, num_samples=n_draws, num_chains=2, progress_bar=False
-        )
-        mcmc.run(jax.random.key(0))
-        return jax.device_get(mcmc.get_samples(group_by_chain=True))
+        mcmc = MCMC(kernel, num_warmup=n_draws, num_samples=n_draws, progress_bar=False)
+        mcmc.run(jax.random.key(seed))
+        return jax.device_get(mcmc.get_samples())
 
     compiling, whole = timed(lambda: sample(1)), timed(lambda: sample(1000))
-    return _per_thousand_draws(Timing(whole.seconds - compiling.seconds, None), whole.answer)
+    return Timing(whole.seconds - compiling.seconds, whole.answer)
+
+
+def _plain_posterior(x, start):
+    """A process for each chain: NumPyro's own parallel chains gain memory with every step."""
+    with ThreadPoolExecutor(2) as pool:
+        chains = list(pool.map(partial(isolated, _plain_chain, x, start), range(2)))
+    draws = {name: [chain.answer[name] for chain in chains] for name in start}
+    timing = _per_thousand_draws(Timing(max(chain.seconds for chain in chains), None), draws)
+    return timing._replace(peak_mb=chains[0].peak_mb and sum(chain.peak_mb for chain in chains))
 
 
 def posterior(rscripts):
     x = mixcheck.example("four_gammas")["x"].to_numpy()
     fit = GammaMixture(4, random_state=0).fit(x)
     start = {"weights": fit.weights_, "shapes": fit.shapes_, "rates": fit.rates_}
-    ours, peer = isolated(_our_posterior, x), isolated(_plain_posterior, x, start)
+    ours, peer = isolated(_our_posterior, x), _plain_posterior(x, start)
     gap = np.abs(ours.answer[0] - peer.answer[0]).max()
     note = f"weights within {gap:.3f}; ESS {ours.answer[1]:.0f} and {peer.answer[1]:.0f}"
     yield Row("Four Gammas, 1,000 ESS", "plain NumPyro", ours, peer, 50, note, gap < 0.03)
