@@ -10,10 +10,10 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from mixcheck.compare.bayes import run_bayes
-from mixcheck.compare.bootstrap import likelihood_ratio_test
 from mixcheck.compare.convergence import MIN_ESS
 from mixcheck.compare.findings import listed
 from mixcheck.compare.fits import Fits
+from mixcheck.compare.likelihood_ratio import likelihood_ratio_test
 from mixcheck.compare.records import plain
 from mixcheck.core import validation
 from mixcheck.core.arrays import Seed
@@ -198,12 +198,12 @@ def _tests(fits: Fits, previous: int | None, k: int) -> dict[str, float]:
     best = fits.best(k)
     if previous is None or null is None or best is None or not data.can_be_sampled:
         return {"lrt_p": np.nan}
-    table = data.summary(best.mixture) if data.summarizable else data.parts.local.table
+    table = data.summary() if data.summarizable else data.parts.local.table
     smaller, larger = fits.searcher(previous).components, fits.searcher(k).components
     rng = np.random.default_rng([fits.seed, k, 4])
-    return {
-        "lrt_p": likelihood_ratio_test(smaller, larger, null.mixture, table, rng, fits.progress)
-    }
+    gain = best.log_likelihood - null.log_likelihood
+    p_value = likelihood_ratio_test(smaller, larger, null.mixture, gain, table, rng, fits.progress)
+    return {"lrt_p": p_value}
 
 
 def _loo(fits: Fits, k: int) -> dict[str, Any]:
