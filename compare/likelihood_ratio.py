@@ -23,6 +23,7 @@ from mixcheck.em.step import Problem
 N_REPLICATES = 99
 _SEARCH = Settings(tol=1e-2, max_iter=25)
 _N_STARTS = 10
+_BEST_SHARE = 1 / 3  # a half would lift a 5% test to about 6%
 _MOST_ROWS = 200_000  # of one column; the null gain grows only as log log n
 
 
@@ -39,9 +40,9 @@ def likelihood_ratio_test(
 
     The data get the same modest search as each replicate. A better search for the data alone
     would find higher chance maxima, and make the test reject too often. Yet the modest one can
-    miss a small, narrow component, so the full search's `best_gain` counts too, at half its worth.
+    miss a small, narrow component, so a share of the full search's `best_gain` counts too.
     """
-    observed = max(_gains(smaller, larger, fit, table, rng)[0], best_gain / 2)
+    observed = max(_gains(smaller, larger, fit, table, rng)[0], _BEST_SHARE * best_gain)
     gains: list[float] = []
     for rows in _replicates(smaller, fit, round(table.n), rng):
         gains += _gains(smaller, larger, fit, rows, rng).tolist()
