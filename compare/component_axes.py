@@ -51,6 +51,8 @@ def component_axes(
             raise InputError(
                 f"{name!r} has no axis of {orders.shape[-1]} components after chain and draw."
             )
+    if not any(unnamed.values()):
+        return axes
     scatters = [
         _effect(posterior[name], axes[name], orders).scatter
         for name in sources.values()

@@ -73,6 +73,7 @@ def _replicates(
 
 
 def _summary(values: Array) -> Table:
+    """Working values can have any sign, whatever the family, so they are prepared as Gaussian."""
     data = prepare(values, family_named("gaussian"), COVARIANCE_TYPES["diag"])
     nodes = data.summary()
     return Table(data.scaling.to_user(nodes.values), nodes.counts)

@@ -11,7 +11,7 @@ from scipy import stats
 
 from benchmarks.calibration import ranks
 from benchmarks.calibration.scenarios import EVERY, SCENARIOS
-from benchmarks.calibration.study import generator, run_case
+from benchmarks.calibration.study import generator, run_case, share
 from benchmarks.markdown import print_table
 from mixcheck.compare.intervals import METHODS
 
@@ -38,11 +38,6 @@ def cases(seed, size, only):
                     "ranks": ranks.ranks(key[1], generator(*key)),
                 },
             )
-
-
-def share(hits):
-    hits = np.asarray(hits, dtype=bool)
-    return f"{hits.sum()} of {len(hits)} ({hits.mean():.1%})" if len(hits) else "-"
 
 
 def summarize(table):

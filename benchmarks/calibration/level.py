@@ -6,8 +6,7 @@ import sys
 import numpy as np
 
 import mixcheck
-from benchmarks.calibration.__main__ import share
-from benchmarks.calibration.study import generator
+from benchmarks.calibration.study import generator, share
 from benchmarks.markdown import print_table
 
 

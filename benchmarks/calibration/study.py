@@ -16,6 +16,11 @@ def generator(*labels):
     return np.random.default_rng(zlib.crc32(repr(labels).encode()))
 
 
+def share(hits):
+    hits = np.asarray(hits, dtype=bool)
+    return f"{hits.sum()} of {len(hits)} ({hits.mean():.1%})" if len(hits) else "-"
+
+
 def run_case(name, model, seed, repeat):
     """The verdict and findings and, for a trusted fit of the right model, each interval's hits."""
     rng = generator(name, tuple(model), seed, repeat)
