@@ -1,26 +1,59 @@
-"""Array types, and the scope in which JAX computes in float64."""
+"""Array types, and the few array functions that serve NumPy and JAX alike."""
 
+import os
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from mixcheck.core.errors import MixcheckError
 
 Array: TypeAlias = NDArray[Any]
 # A NumPy or a JAX array. Formulas written for it serve compiled passes and the host alike.
 AnyArray: TypeAlias = Any
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
+# The log of probability zero. It is finite, so that differences and products stay defined.
+IMPOSSIBLE = -1e300
+
+
+@cache
+def _process_that_started_jax() -> int:
+    return os.getpid()
+
 
 def float64() -> AbstractContextManager[Any]:
     """Make JAX use float64 on this thread, leaving the user's own setting alone."""
+    if _process_that_started_jax() != os.getpid():
+        raise MixcheckError(
+            "This process was forked after JAX had started, and JAX would hang in it. Start "
+            'workers with multiprocessing.get_context("spawn").Pool() instead.'
+        )
     import jax
 
     return jax.enable_x64(True)
 
 
-def softmax(logits: AnyArray, axis: int = -1) -> AnyArray:
-    """Exponentiate and normalise along one axis, without overflow."""
+def log_softmax(logits: AnyArray) -> AnyArray:
+    """The logs of shares in proportion to exp(logits), along the last axis."""
     xp = logits.__array_namespace__()
-    raised = xp.exp(logits - logits.max(axis=axis, keepdims=True))
-    return raised / raised.sum(axis=axis, keepdims=True)
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def diagonal(matrices: AnyArray) -> AnyArray:
+    return matrices.diagonal(axis1=-2, axis2=-1)
+
+
+def last_axis(parts: list[Array], batch: tuple[int, ...]) -> Array:
+    """Flatten whatever follows the `batch` axes of each part, and join the parts."""
+    sizes = [int(np.prod(part.shape[len(batch) :])) for part in parts]
+    flat = [part.reshape(*batch, size) for part, size in zip(parts, sizes, strict=True)]
+    return np.concatenate(flat, axis=-1)
+
+
+def systematic_hits(expected: Array, rng: np.random.Generator) -> Array:
+    """Systematic sampling: a row is drawn whenever the running total passes a whole number."""
+    return np.diff(np.floor(np.cumsum(expected) + rng.random()), prepend=0)

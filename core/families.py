@@ -1,116 +1,183 @@
-"""Each family's support, and the names under which users see its parameters."""
+"""The declaration of each family: its support, and its parameters' names, links and axes.
 
-from collections.abc import Callable, Mapping
+Both sides of the cross-check read it, so it holds no density. A positive family is a
+distribution of log x, with a location and a scale like any other.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
+from scipy import special
 
-from mixcheck.core.arrays import Array
-from mixcheck.core.errors import InputError
+from mixcheck.core.arrays import AnyArray, Array
 from mixcheck.core.mixture import Mixture
+from mixcheck.core.options import one_of
 
-# The axes of each named parameter, after any batch axes.
-AXES = {
-    "weights": ("component",),
-    "means": ("component", "feature"),
-    "covariances": ("component", "feature", "other_feature"),
-    "shapes": ("component",),
-    "rates": ("component",),
-    "log_means": ("component",),
-    "log_sds": ("component",),
-}
+Role = Literal["location", "scale", "extra"]
+MOST_DEGREES_OF_FREEDOM = 1e6  # a t with this many is as light as a Gaussian
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A parameter as users name it, as a function of a component's location, scale or extra.
+
+    With the link "log", its log is `power` times one of: the location plus `shear` times the log
+    scale, the log scale, or the log extra. With "matrix" it is a scale times its transpose, or for
+    a negative `power` the inverse of that.
+    """
+
+    name: str
+    role: Role
+    link: Literal["identity", "log", "matrix"]
+    power: float = 1
+    shear: float = 0
+
+    @property
+    def singular(self) -> str:
+        return self.name.removesuffix("s").replace("_", " ")
+
+
+@dataclass(frozen=True)
+class Extra:
+    """A third parameter of each component, which governs its tails or its skew."""
+
+    start: float
+    lowest: float
+    highest: float
+    gaussian: float  # the value at which the family becomes the Gaussian, or the lognormal
 
 
 @dataclass(frozen=True)
 class Family:
-    """What both sides of the cross-check need to know of a family, which is no density."""
-
     name: str
     title: str
-    positive: bool  # one column of positive values, handled through its logarithm
-    parameters: tuple[str, ...]  # what defines a component
-    signed: tuple[str, ...]  # those of them that may be negative
-    to_named: Callable[[Array, Array], dict[str, Array]] = field(compare=False, repr=False)
-    from_named: Callable[..., tuple[Array, Array]] = field(compare=False, repr=False)
+    parameters: tuple[Parameter, ...]
+    positive: bool = False
+    multivariate: bool = False  # it takes several columns, and a covariance type
+    aliases: tuple[Parameter, ...] = ()  # other names under which parameters are read
+    extra: Extra | None = None
+    mean: Callable[..., Array] | None = field(default=None, compare=False, repr=False)
+
+    def parameter(self, role: Role) -> Parameter | None:
+        return next((each for each in self.parameters if each.role == role), None)
+
+    def axes(self, name: str) -> tuple[str, ...]:
+        """The axes of one of the arrays of `named`, after any batch axes."""
+        own = next((each for each in self.parameters if each.name == name), None)
+        if own and own.link == "matrix":
+            return "component", "feature", "other_feature"
+        if name == "means" or (own and own.role == "location" and self.multivariate):
+            return "component", "feature"
+        return _SHARE_AXES.get(name, ("component",))
+
+    def values(self, mixture: Mixture) -> dict[str, AnyArray]:
+        """The family's own parameters, for NumPy or JAX arrays."""
+        return {each.name: self._value(each, mixture) for each in self.parameters}
 
     def named(self, mixture: Mixture) -> dict[str, Array]:
-        """Weights, means and the family's own parameters, of a mixture in the user's units."""
-        return {"weights": mixture.weights, **self.to_named(mixture.locations, mixture.scales)}
+        """All that users see of a mixture: weights, means and the family's own parameters."""
+        values = self.values(mixture)
+        with np.errstate(over="ignore"):
+            means = {} if self.mean is None else {"means": self.mean(**values)}
+        shares = {name: getattr(mixture, name) for name in _SHARE_AXES}
+        shares = {name: np.asarray(value) for name, value in shares.items() if value is not None}
+        return {"weights": mixture.weights, **means, **values, **shares}
 
-    def mixture(self, named: Mapping[str, Array]) -> Mixture:
-        """The inverse of `named`."""
-        components = self.from_named(*(named[name] for name in self.parameters))
-        return Mixture(named["weights"], *components)
+    def centres(self, mixture: Mixture) -> Array:
+        """(..., K): what components are numbered by. It is the mean, if there always is one."""
+        if self.positive and self.mean is not None:
+            return self.named(mixture)["means"][..., 0]
+        return mixture.locations[..., 0]
 
-    def ordered(self, mixture: Mixture) -> Mixture:
-        """Number the components by the first coordinate of their means."""
-        means = self.named(mixture)["means"]
-        return mixture.permute(np.argsort(means[..., 0], axis=-1, kind="stable"))
-
-
-def _name_gaussian(locations: Array, scales: Array) -> dict[str, Array]:
-    return {"means": locations, "covariances": scales @ scales.swapaxes(-1, -2)}
-
-
-def _read_gaussian(means: Array, covariances: Array) -> tuple[Array, Array]:
-    return means, np.linalg.cholesky(covariances)
-
-
-def _name_gamma(locations: Array, scales: Array) -> dict[str, Array]:
-    means, shapes = np.exp(locations), scales[..., 0, 0] ** -2
-    return {"means": means, "shapes": shapes, "rates": shapes / means[..., 0]}
-
-
-def _read_gamma(shapes: Array, rates: Array) -> tuple[Array, Array]:
-    return np.log(shapes / rates)[..., None], shapes[..., None, None] ** -0.5
+    def _value(self, parameter: Parameter, mixture: Mixture) -> AnyArray:
+        xp, scale = mixture.scales.__array_namespace__(), mixture.scales[..., 0, 0]
+        if parameter.link == "matrix":
+            return mixture.scales @ mixture.scales.swapaxes(-1, -2)
+        if parameter.role != "location":
+            return (scale if parameter.role == "scale" else mixture.extras) ** parameter.power
+        location = mixture.locations if self.multivariate else mixture.locations[..., 0]
+        if parameter.link == "identity":
+            return location
+        return xp.exp(parameter.power * (location + parameter.shear * xp.log(scale)))
 
 
-def _name_lognormal(locations: Array, scales: Array) -> dict[str, Array]:
-    with np.errstate(over="ignore"):
-        means = np.exp(locations + scales[..., 0] ** 2 / 2)
-    return {"means": means, "log_means": locations[..., 0], "log_sds": scales[..., 0, 0]}
+_SHARE_AXES: dict[str, tuple[str, ...]] = {
+    "point_mass": (),
+    "group_weights": ("component", "group"),
+    "group_point_masses": ("group",),
+}
+_LOCATIONS = Parameter("locations", "location", "identity")
+_SCALES = Parameter("scales", "scale", "log")
+_LOG_MEAN = Parameter("means", "location", "log")
+_DFS = Parameter("dfs", "extra", "log", power=-1)
+_TAILS = Extra(0.1, 1 / MOST_DEGREES_OF_FREEDOM, 4, gaussian=1 / MOST_DEGREES_OF_FREEDOM)
 
+GAUSSIAN = Family(
+    "gaussian",
+    "Gaussian",
+    (Parameter("means", "location", "identity"), Parameter("covariances", "scale", "matrix")),
+    multivariate=True,
+    aliases=(Parameter("sds", "scale", "log"), Parameter("precisions", "scale", "matrix", -1)),
+    mean=lambda means, covariances: means,
+)
+# Its location is the log mean, and its scale the coefficient of variation.
+GAMMA = Family(
+    "gamma",
+    "Gamma",
+    (Parameter("shapes", "scale", "log", -2), Parameter("rates", "location", "log", -1, shear=2)),
+    positive=True,
+    aliases=(Parameter("scales", "location", "log", shear=2), _LOG_MEAN),
+    mean=lambda shapes, rates: (shapes / rates)[..., None],
+)
+LOGNORMAL = Family(
+    "lognormal",
+    "lognormal",
+    (Parameter("log_means", "location", "identity"), Parameter("log_sds", "scale", "log")),
+    positive=True,
+    mean=lambda log_means, log_sds: np.exp(log_means + log_sds**2 / 2)[..., None],
+)
+WEIBULL = Family(
+    "weibull",
+    "Weibull",
+    (Parameter("shapes", "scale", "log", -1), Parameter("scales", "location", "log")),
+    positive=True,
+    mean=lambda shapes, scales: (scales * special.gamma(1 + 1 / shapes))[..., None],
+)
+# It names no scale, which is therefore held at one.
+EXPONENTIAL = Family(
+    "exponential",
+    "exponential",
+    (Parameter("rates", "location", "log", -1),),
+    positive=True,
+    aliases=(Parameter("scales", "location", "log"), _LOG_MEAN),
+    mean=lambda rates: 1 / rates[..., None],
+)
+STUDENT_T = Family(
+    "student_t",
+    "Student's t",
+    (_LOCATIONS, Parameter("scatter_matrices", "scale", "matrix"), _DFS),
+    multivariate=True,
+    aliases=(_SCALES,),
+    extra=_TAILS,
+    mean=lambda locations, scatter_matrices, dfs: np.where(dfs[..., None] > 1, locations, np.nan),
+)
+FAMILIES = {f.name: f for f in (GAUSSIAN, GAMMA, LOGNORMAL, WEIBULL, EXPONENTIAL, STUDENT_T)}
 
-def _read_lognormal(log_means: Array, log_sds: Array) -> tuple[Array, Array]:
-    return log_means[..., None], log_sds[..., None, None]
-
-
-FAMILIES = {
+# Shapes that only EM fits, to see whether a weight depends on the family.
+_SKEWED = (_LOCATIONS, _SCALES, Parameter("skews", "extra", "identity"))
+_SKEW = Extra(0, -2.5, 2.5, gaussian=0)
+RIVAL_SHAPES = {
     family.name: family
     for family in (
-        Family(
-            name="gaussian",
-            title="Gaussian",
-            positive=False,
-            parameters=("means", "covariances"),
-            signed=("means", "covariances"),
-            to_named=_name_gaussian,
-            from_named=_read_gaussian,
-        ),
-        Family(
-            name="gamma",
-            title="Gamma",
-            positive=True,
-            parameters=("shapes", "rates"),
-            signed=(),
-            to_named=_name_gamma,
-            from_named=_read_gamma,
-        ),
-        Family(
-            name="lognormal",
-            title="lognormal",
-            positive=True,
-            parameters=("log_means", "log_sds"),
-            signed=("log_means",),
-            to_named=_name_lognormal,
-            from_named=_read_lognormal,
-        ),
+        Family("skewed", "skewed (log-Gamma)", _SKEWED, extra=_SKEW),
+        Family("log_skewed", "generalised Gamma", _SKEWED, positive=True, extra=_SKEW),
+        Family("log_t", "log-t", (_LOCATIONS, _SCALES, _DFS), positive=True, extra=_TAILS),
     )
 }
 
 
 def family_named(name: str) -> Family:
     """Look a family up, or list the choices."""
-    if not isinstance(name, str) or name.lower() not in FAMILIES:
-        raise InputError(f"Unknown family {name!r}; choose from {', '.join(FAMILIES)}.")
-    return FAMILIES[name.lower()]
+    return FAMILIES[one_of("family", name, FAMILIES)]

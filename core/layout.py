@@ -1,68 +1,273 @@
-"""A mixture as one unconstrained vector: logit weights, locations, log scales, correlations."""
+"""The one map between the free vector and a mixture, for EM and for NumPyro.
 
+A fixed parameter has no slot in the vector, and a shared one has the same slot in every
+component. The vector holds each group's logit weights, each group's logit point mass, and then the
+components' locations, log scales, slopes and extras.
+
+Slopes hold the correlations. With T unit lower triangular and the slopes below its diagonal,
+T (y - location) has uncorrelated entries whose scales are exp(log scales).
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from mixcheck.core.arrays import AnyArray, Array, softmax
+from mixcheck.core.arrays import AnyArray, Array, diagonal, last_axis, log_softmax
+from mixcheck.core.errors import InputError
+from mixcheck.core.families import Family
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
+from mixcheck.core.model import FULL, CovarianceType
+
+# The information matrix has this many rows and columns, and is factorised many times.
+MAX_PARAMETERS = 6000
+HELD = -1
+_STARTING_POINT_MASS = 0.3
+
+
+class Owners(NamedTuple):
+    """For each role and component: which free set of values it uses, or `HELD`."""
+
+    weight: tuple[int, ...]
+    location: tuple[int, ...]
+    scale: tuple[int, ...]
+    extra: tuple[int, ...]
+
+
+class Held(NamedTuple):
+    """The fixed values. Compiled code takes them as arguments."""
+
+    log_weights: AnyArray  # (K,); for a free weight, the log of what the free ones share
+    coordinates: AnyArray  # (K, m), zero where there is a slot
 
 
 class Coordinates(NamedTuple):
-    """The parts of a vector. C is the number of covariances: K, or 1 when they are tied."""
+    """The parts of a vector, with fixed and shared values filled in."""
 
-    logits: AnyArray  # (..., K), the last one zero
+    log_weights: AnyArray  # (..., groups, K)
+    point_logits: AnyArray  # (..., groups), or (..., 0) without a point mass
     locations: AnyArray  # (..., K, d)
-    log_sds: AnyArray  # (..., C, d), or (..., C, 1) when spherical
-    correlation_factors: AnyArray  # (..., C, d, d), lower Cholesky factors
+    log_scales: AnyArray  # (..., K, d)
+    triangles: AnyArray  # (..., K, d, d), or None for uncorrelated columns
+    extras: AnyArray  # (..., K), or None
 
 
-def split(spec: Spec, vector: AnyArray) -> Coordinates:
-    """Cut vectors (..., P) into their parts."""
-    xp = vector.__array_namespace__()
-    batch, k, d = vector.shape[:-1], spec.n_components, spec.n_columns
-    ends = np.cumsum([k - 1, k * d, spec.n_covariances * spec.n_sds])
-    logits, locations, log_sds, slopes = xp.split(vector, ends.tolist(), axis=-1)
-    factors = xp.broadcast_to(np.eye(d), (*batch, spec.n_covariances, d, d))
-    if spec.correlated:
-        # Any unit lower-triangular matrix gives a correlation once its rows have length one.
-        slot = np.zeros((d, d), dtype=int)
-        slot[np.tril_indices(d, -1)] = np.arange(spec.n_correlations)
-        slopes = slopes.reshape(*batch, spec.n_covariances, spec.n_correlations)
-        factors = factors + slopes[..., slot] * np.tri(d, k=-1)
-        factors = factors / xp.sqrt(xp.square(factors).sum(axis=-1, keepdims=True))
-    return Coordinates(
-        xp.concatenate([logits, xp.zeros((*batch, 1))], axis=-1),
-        locations.reshape(*batch, k, d),
-        log_sds.reshape(*batch, spec.n_covariances, spec.n_sds),
-        factors,
-    )
+@dataclass(frozen=True)
+class Layout:
+    """Compiled code is keyed by it, so only its structure counts towards equality."""
+
+    family: Family
+    n_columns: int
+    owners: Owners
+    held: Held = field(compare=False)
+    covariance: CovarianceType = FULL
+    point_mass: str | None = None
+    n_groups: int = 1
+    shear: float = 0  # the location's slot holds the location plus this times the log scale
+    constrained: bool = False  # by the user, beyond the family and the covariance type
+    group_sizes: tuple[float, ...] = field(default=(1.0,), compare=False)
+
+    def __post_init__(self) -> None:
+        if self.n_parameters > MAX_PARAMETERS:
+            raise InputError(
+                f"This mixture has {self.n_parameters:,} parameters, over the limit of "
+                f"{MAX_PARAMETERS:,}; use fewer components or columns, or diag covariance."
+            )
+
+    @property
+    def n_components(self) -> int:
+        return len(self.owners.weight)
+
+    @property
+    def correlated(self) -> bool:
+        return self.covariance.correlated and self.n_columns > 1
+
+    @cached_property
+    def pairs(self) -> tuple[Array, Array]:
+        """The row and column of each slope."""
+        rows, columns = np.tril_indices(self.n_columns if self.correlated else 0, -1)
+        return rows, columns
+
+    @cached_property
+    def free_weights(self) -> Array:
+        return np.array(self.owners.weight) != HELD
+
+    @cached_property
+    def n_logits(self) -> int:
+        """In one group."""
+        return max(int(self.free_weights.sum()) - 1, 0)
+
+    @cached_property
+    def n_shares(self) -> int:
+        """The slots that weights and point masses take, at the front of the vector."""
+        return self.n_groups * (self.n_logits + (self.point_mass is not None))
+
+    @cached_property
+    def slots(self) -> Array:
+        """(K, m): where each component finds its coordinates in the vector, or `HELD`."""
+        d, blocks, start = self.n_columns, [], self.n_shares
+        for owners, places in (
+            (self.owners.location, np.arange(d)),
+            (self.owners.scale, np.arange(d) * (not self.covariance.isotropic)),
+            (self.owners.scale, np.arange(len(self.pairs[0]))),
+            (self.owners.extra, np.arange(int(self.family.extra is not None))),
+        ):
+            own, width = np.array(owners)[:, None], places.max(initial=-1) + 1
+            blocks.append(np.where(own == HELD, HELD, start + own * width + places))
+            start += (own.max() + 1) * width
+        return np.hstack(blocks)
+
+    @cached_property
+    def n_parameters(self) -> int:
+        return max(int(self.slots.max()) + 1, self.n_shares)
+
+    @cached_property
+    def selection(self) -> Array:
+        """(K, m, P): `slots` as a matrix of ones and zeros."""
+        return (self.slots[..., None] == np.arange(self.n_parameters)).astype(float)
+
+    @cached_property
+    def uses(self) -> Array:
+        """(K, m): one over the number of coordinates that share a slot, and 0 where it is held."""
+        sharing = np.bincount(self.slots.ravel() + 1)[self.slots + 1]
+        return np.where(self.slots == HELD, 0, 1 / sharing)
+
+    @cached_property
+    def extra_slots(self) -> Array:
+        own = self.slots[:, -1] if self.family.extra else np.empty(0, dtype=int)
+        return np.unique(own[own != HELD])
+
+    @property
+    def log_extras(self) -> bool:
+        extra = self.family.parameter("extra")
+        return extra is not None and extra.link == "log"
+
+    @cached_property
+    def classes(self) -> Array:
+        """(K,): components with the same number are exchangeable."""
+        held = np.array(self.owners).T == HELD
+        marks = np.column_stack([held, self.held.log_weights, self.held.coordinates])
+        return np.unique(marks, axis=0, return_inverse=True)[1].ravel()
+
+    def ordering(self, keys: Array) -> Array:
+        """The orders (..., K) that sort exchangeable components by `keys`, and move no others."""
+        order = np.empty(keys.shape, dtype=int)
+        for members in (np.flatnonzero(self.classes == each) for each in set(self.classes)):
+            order[..., members] = members[np.argsort(keys[..., members], axis=-1, kind="stable")]
+        return order
+
+    def ordered(self, mixture: Mixture) -> Mixture:
+        """Number exchangeable components by their means."""
+        return mixture.permute(self.ordering(self.family.centres(mixture)))
+
+    def split(self, vector: AnyArray, held: Held | None = None) -> Coordinates:
+        """Cut vectors (..., P) into their parts."""
+        xp, held = vector.__array_namespace__(), self.held if held is None else held
+        batch, d, end = vector.shape[:-1], self.n_columns, self.n_groups * self.n_logits
+        logits = vector[..., :end].reshape(*batch, self.n_groups, self.n_logits)
+        free = log_softmax(xp.concatenate([logits, xp.zeros((*logits.shape[:-1], 1))], axis=-1))
+        if not self.free_weights.all():
+            free = free[..., np.maximum(self.owners.weight, 0)] * self.free_weights
+        padded = xp.concatenate([vector, xp.zeros((*batch, 1))], axis=-1)
+        own = padded[..., self.slots % padded.shape[-1]] + held.coordinates
+        triangles = extras = None
+        if self.correlated:
+            places = np.zeros((d, d), dtype=int)
+            places[self.pairs] = 2 * d + np.arange(len(self.pairs[0]))
+            triangles = own[..., places] * np.tri(d, k=-1) + np.eye(d)
+        if extra := self.family.extra:
+            extras = xp.exp(own[..., -1]) if self.log_extras else own[..., -1]
+        log_scales = own[..., d : 2 * d]
+        return Coordinates(
+            free + held.log_weights,
+            vector[..., end : self.n_shares],
+            own[..., :d] - self.shear * log_scales if self.shear else own[..., :d],
+            log_scales,
+            triangles,
+            None if extra is None else xp.maximum(extras, extra.lowest),
+        )
+
+    def unpack(self, vector: Array) -> Mixture:
+        """The mixtures that vectors (..., P) stand for."""
+        parts = self.split(vector)
+        triangles = np.eye(self.n_columns)
+        if self.correlated:
+            triangles = invert_triangles(parts.triangles)
+        scales = triangles * np.exp(parts.log_scales)[..., None, :]
+        masses = special.expit(parts.point_logits) if self.point_mass else None
+        components = Mixture(None, parts.locations, scales, parts.extras)
+        return self.with_shares(components, np.exp(parts.log_weights), masses)
+
+    def with_shares(self, mixture: Mixture, weights: Array, masses: Array | None) -> Mixture:
+        """Set each group's weights (..., groups, K) and point mass, and those of all together."""
+        if self.n_groups == 1:
+            mass = None if masses is None else masses[..., 0]
+            return mixture._replace(weights=weights[..., 0, :], point_mass=mass)
+        sizes = np.array(self.group_sizes) / sum(self.group_sizes)
+        rows = (weights * (sizes if masses is None else sizes * (1 - masses))[..., None]).sum(-2)
+        return mixture._replace(
+            weights=rows / rows.sum(axis=-1, keepdims=True),
+            point_mass=None if masses is None else masses @ sizes,
+            group_weights=weights.swapaxes(-1, -2),
+            group_point_masses=masses,
+        )
+
+    def pack(self, mixture: Mixture) -> Array:
+        """The inverse of `unpack`. It averages what is shared, and supplies what is missing."""
+        batch, tiny = mixture.weights.shape[:-1], np.finfo(float).tiny
+        weights = mixture.group_weights
+        if weights is None or weights.shape[-1] != self.n_groups:
+            weights = np.repeat(mixture.weights[..., None], self.n_groups, axis=-1)
+        log_free = np.log(np.maximum(weights.swapaxes(-1, -2)[..., self.free_weights], tiny))
+        parts = [log_free[..., :-1] - log_free[..., -1:]]
+        if self.point_mass:
+            masses = mixture.group_point_masses
+            if masses is None:
+                mass = _STARTING_POINT_MASS if mixture.point_mass is None else mixture.point_mass
+                masses = np.broadcast_to(np.asarray(mass)[..., None], (*batch, self.n_groups))
+            parts.append(special.logit(np.clip(masses, tiny, 1 - 1e-16)))
+        own = self.coordinates_of(mixture).reshape(*batch, self.slots.size)
+        return last_axis([*parts, self.sum_slots(own * self.uses.ravel())], batch)
+
+    def sum_slots(self, values: Array) -> Array:
+        """Add up values (..., K m) by slot, for the components' part of the vector."""
+        order, firsts = self._by_slot
+        return np.add.reduceat(values[..., order], firsts, axis=-1)
+
+    @cached_property
+    def _by_slot(self) -> tuple[Array, Array]:
+        order = np.argsort(self.slots.ravel(), kind="stable")
+        own = np.arange(self.n_shares, self.n_parameters)
+        return order, np.searchsorted(self.slots.ravel()[order], own)
+
+    def coordinates_of(self, mixture: Mixture) -> Array:
+        """(..., K, m): each component's coordinates, as if none were fixed or shared."""
+        scales = diagonal(mixture.scales) if self.correlated else mixture.sds
+        parts = [mixture.locations + self.shear * np.log(scales), np.log(scales)]
+        if self.correlated:
+            parts.append(invert_triangles(mixture.scales / scales[..., None, :])[..., *self.pairs])
+        if extra := self.family.extra:
+            given = extra.start if mixture.extras is None else mixture.extras
+            extras = np.clip(given + 0 * scales[..., 0], extra.lowest, extra.highest)
+            parts.append((np.log(extras) if self.log_extras else extras)[..., None])
+        return np.concatenate(parts, axis=-1)
+
+    def reorder(self, vectors: Array, order: Array) -> Array:
+        """Vectors (..., P) with their components renumbered."""
+        return self.pack(self.unpack(vectors).permute(order))
 
 
-def unpack(spec: Spec, vector: AnyArray) -> Mixture:
-    """The mixtures that vectors (..., P) stand for."""
-    xp = vector.__array_namespace__()
-    parts = split(spec, vector)
-    scales = xp.exp(parts.log_sds)[..., None] * parts.correlation_factors
-    if spec.covariance.shared:
-        scales = xp.repeat(scales, spec.n_components, axis=-3)
-    return Mixture(softmax(parts.logits), parts.locations, scales)
+def invert_triangles(triangles: AnyArray) -> AnyArray:
+    """Invert unit lower triangles (..., d, d). NaN passes through, where LAPACK might raise.
 
-
-def pack(spec: Spec, mixture: Mixture) -> Array:
-    """The inverse of `unpack`."""
-    batch = mixture.weights.shape[:-1]
-    parts = [
-        np.log(mixture.weights[..., :-1] / mixture.weights[..., -1:]),
-        mixture.locations,
-        np.log(mixture.sds[..., : spec.n_covariances, : spec.n_sds]),
-    ]
-    if spec.correlated:
-        scales = mixture.scales[..., : spec.n_covariances, :, :]
-        rows, columns = np.tril_indices(spec.n_columns, -1)
-        parts.append(scales[..., rows, columns] / scales[..., rows, rows])
-    sizes = [int(np.prod(part.shape[len(batch) :])) for part in parts]
-    return np.concatenate(
-        [part.reshape(*batch, size) for part, size in zip(parts, sizes, strict=True)], axis=-1
-    )
+    With N the part below the diagonal, the inverse is (I - N)(I + N²)(I + N⁴)..., as N^d = 0.
+    """
+    identity = np.eye(triangles.shape[-1])
+    power = triangles - identity
+    inverse = identity - power
+    for _ in range(max(len(identity) - 1, 1).bit_length() - 1):
+        power = power @ power
+        inverse = inverse + inverse @ power
+    return inverse

@@ -1,51 +1,69 @@
 """The one record in which every family's parameters travel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from mixcheck.core.arrays import AnyArray, Array
 
+_PER_COMPONENT = ("weights", "locations", "scales", "extras", "group_weights")
+
 
 class Mixture(NamedTuple):
-    """Weights, locations and scales of one mixture, or of a batch of them on leading axes.
+    """One mixture, or a batch of them on leading axes.
 
-    For a Gaussian, a location is a mean and a scale is the lower Cholesky factor of a
-    covariance. For a Gamma they are the log mean and the coefficient of variation.
+    Each family declares its named parameters as functions of a location, a scale and at most one
+    extra. For a Gaussian these are the mean and the lower Cholesky factor of the covariance.
     """
 
-    weights: AnyArray  # (..., K)
+    weights: AnyArray  # (..., K), over all groups; they share what the point mass leaves
     locations: AnyArray  # (..., K, d)
     scales: AnyArray  # (..., K, d, d)
+    extras: AnyArray = None  # (..., K)
+    point_mass: AnyArray = None  # (...)
+    group_weights: AnyArray = None  # (..., K, groups)
+    group_point_masses: AnyArray = None  # (..., groups)
 
     @property
     def sds(self) -> Array:
         """Each component's scale along each column, (..., K, d)."""
         return np.sqrt(np.square(self.scales).sum(axis=-1))
 
+    def map(self, function: Callable[[Array], Array]) -> "Mixture":
+        return Mixture(*(None if field is None else function(field) for field in self))
+
     def take(self, index: Any) -> "Mixture":
         """Index the leading axes; `take(None)` makes a batch of one."""
-        return Mixture(*(field[index] for field in self))
-
-    def put(self, index: Any, other: "Mixture") -> None:
-        """Overwrite part of a batch."""
-        for field, values in zip(self, other, strict=True):
-            field[index] = values
-
-    def repeat(self, times: int) -> "Mixture":
-        """A batch of copies of one mixture."""
-        return Mixture(*(np.repeat(field[None], times, axis=0) for field in self))
+        return self.map(lambda field: np.asarray(field)[index])
 
     def flatten(self) -> "Mixture":
         """Merge the leading axes into one."""
         leading = self.weights.ndim - 1
-        return Mixture(*(field.reshape(-1, *field.shape[leading:]) for field in self))
+        return self.map(lambda field: np.reshape(field, (-1, *np.shape(field)[leading:])))
 
     def permute(self, order: Array) -> "Mixture":
-        """Renumber components: new[..., j] = old[..., order[..., j]]."""
-        return Mixture(*(permute_components(field, order) for field in self))
+        """Choose and renumber components: new[..., j] = old[..., order[..., j]]."""
+        order = np.broadcast_to(order, (*self.weights.shape[:-1], np.shape(order)[-1]))
+        own = {name: getattr(self, name) for name in _PER_COMPONENT}
+        return self._replace(
+            **{name: permute_components(v, order) for name, v in own.items() if v is not None}
+        )
+
+    def in_group(self, group: int) -> "Mixture":
+        """The mixture that one group's rows follow."""
+        if self.group_weights is None:
+            return self
+        mass = None if self.point_mass is None else self.group_point_masses[..., group]
+        return self.pooled()._replace(weights=self.group_weights[..., group], point_mass=mass)
+
+    def pooled(self) -> "Mixture":
+        """The mixture that all groups' rows follow together."""
+        return self._replace(group_weights=None, group_point_masses=None)
+
+    def continuous(self) -> "Mixture":
+        """The pooled components alone, without a point mass."""
+        return self.pooled()._replace(point_mass=None)
 
 
 def permute_components(values: Array, order: Array) -> Array:
@@ -54,32 +72,12 @@ def permute_components(values: Array, order: Array) -> Array:
     return np.take_along_axis(values, index, axis=order.ndim - 1)
 
 
+def concatenate(batches: Sequence[Mixture]) -> Mixture:
+    """Join mixtures along their first axis: batches, or the components of single ones."""
+    columns = zip(*batches, strict=True)
+    return Mixture(*(None if each[0] is None else np.concatenate(each) for each in columns))
+
+
 def stack(mixtures: Sequence[Mixture]) -> Mixture:
     """Make a batch on a new first axis."""
-    return Mixture(*(np.stack(fields) for fields in zip(*mixtures, strict=True)))
-
-
-def concatenate(batches: Sequence[Mixture]) -> Mixture:
-    """Join batches along their first axis."""
-    return Mixture(*(np.concatenate(fields) for fields in zip(*batches, strict=True)))
-
-
-def match_components(mixture: Mixture, reference: Mixture) -> tuple[Array, float]:
-    """The order that brings `mixture` closest to `reference`, and the largest gap that remains.
-
-    Gaps have no units: log weights, log scales, and locations in the components' own scales.
-    """
-    ours, theirs = mixture.sds[None], reference.sds[:, None]
-    width = np.sqrt(ours * theirs)
-    gaps = np.maximum.reduce(
-        [
-            np.abs(np.log(mixture.weights[None] / reference.weights[:, None])),
-            np.abs(np.log(ours / theirs)).max(axis=-1),
-            np.abs((mixture.locations[None] - reference.locations[:, None]) / width).max(axis=-1),
-            np.abs((mixture.scales[None] - reference.scales[:, None]) / width[..., None]).max(
-                axis=(-2, -1)
-            ),
-        ]
-    )
-    rows, order = linear_sum_assignment(gaps)
-    return order, float(gaps[rows, order].max())
+    return concatenate([mixture.take(None) for mixture in mixtures])

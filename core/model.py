@@ -1,21 +1,27 @@
-"""Which mixture is meant: family, number of components, dimension and covariance type."""
+"""Which mixture is meant, in the user's terms and without parameter values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import Family
+from mixcheck.core.families import Family, Parameter
+from mixcheck.core.options import one_of, whole_number
 
 MAX_COMPONENTS = 50
 MAX_COLUMNS = 100
-# The information matrix has this many rows and columns, and is factorised many times.
-MAX_PARAMETERS = 6000
+MAX_GROUPS = 200
+POINT_MASSES = ("zero", "never")
+
+# For each fixed parameter, its name and each component's value, or None where it is free.
+Fixed: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]
 
 
 @dataclass(frozen=True)
 class CovarianceType:
-    """The constraints on the components' covariances."""
+    """The constraints on the components' covariances, or scatter matrices."""
 
     name: str
     correlated: bool = False  # columns may be correlated within a component
@@ -23,10 +29,11 @@ class CovarianceType:
     isotropic: bool = False  # all columns have the same variance
 
 
+FULL = CovarianceType("full", correlated=True)
 COVARIANCE_TYPES = {
     kind.name: kind
     for kind in (
-        CovarianceType("full", correlated=True),
+        FULL,
         CovarianceType("tied", correlated=True, shared=True),
         CovarianceType("diag"),
         CovarianceType("spherical", isotropic=True),
@@ -34,74 +41,114 @@ COVARIANCE_TYPES = {
 }
 
 
-def covariance_named(name: str) -> CovarianceType:
-    """Look a covariance type up, or list the choices."""
-    if not isinstance(name, str) or name not in COVARIANCE_TYPES:
-        choices = ", ".join(COVARIANCE_TYPES)
-        raise InputError(f"Unknown covariance type {name!r}; choose from {choices}.")
-    return COVARIANCE_TYPES[name]
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    """Return `value` as an int, or say what `name` must be."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
+def covariance_named(name: str | None) -> CovarianceType:
+    """Look a covariance type up, or list the choices. None stands for full."""
+    if name is None:
+        return FULL
+    return COVARIANCE_TYPES[one_of("covariance type", name, COVARIANCE_TYPES)]
 
 
 @dataclass(frozen=True)
-class Spec:
-    """A mixture model without parameter values. Compiled code is keyed by it."""
-
+class Model:
     family: Family
     n_components: int
-    n_columns: int = 1
-    covariance: CovarianceType = COVARIANCE_TYPES["full"]
+    covariance: CovarianceType = FULL
+    fixed: Fixed = ()
+    shared: tuple[str, ...] = ()
+    point_mass: str | None = None
 
     def __post_init__(self) -> None:
-        whole_number("The number of components", self.n_components)
-        if self.n_components > MAX_COMPONENTS:
-            raise InputError(
-                f"{self.n_components} components is over the limit of {MAX_COMPONENTS}."
-            )
-        if self.family.positive and self.covariance.shared:
+        k = whole_number("The number of components", self.n_components)
+        object.__setattr__(self, "n_components", k)
+        if k > MAX_COMPONENTS:
+            raise InputError(f"{k} components is over the limit of {MAX_COMPONENTS}.")
+        if self.covariance.shared and not self.family.multivariate:
             raise InputError(
                 f"A {self.family.title} mixture has no {self.covariance.name} covariance; "
-                "leave the covariance type out."
+                "leave the covariance type out, and use shared= for a common parameter."
             )
-        if self.n_parameters > MAX_PARAMETERS:
-            raise InputError(
-                f"This mixture has {self.n_parameters:,} parameters, over the limit of "
-                f"{MAX_PARAMETERS:,}; use fewer components or columns, or diag covariance."
-            )
-
-    @property
-    def correlated(self) -> bool:
-        return self.covariance.correlated and self.n_columns > 1
-
-    @property
-    def n_covariances(self) -> int:
-        return 1 if self.covariance.shared else self.n_components
-
-    @property
-    def n_sds(self) -> int:
-        """Free standard deviations in one covariance."""
-        return 1 if self.covariance.isotropic else self.n_columns
-
-    @property
-    def n_correlations(self) -> int:
-        """Free correlations in one covariance."""
-        return self.n_columns * (self.n_columns - 1) // 2 if self.correlated else 0
-
-    @property
-    def n_parameters(self) -> int:
-        scales = self.n_covariances * (self.n_sds + self.n_correlations)
-        return self.n_components - 1 + self.n_components * self.n_columns + scales
+        if self.point_mass is not None:
+            mass = one_of("point mass", self.point_mass, POINT_MASSES)
+            object.__setattr__(self, "point_mass", mass)
+        self._check_constraints()
 
     @property
     def covariance_type(self) -> str | None:
         """The name that users see: None for a family that has no choice of covariance."""
-        return None if self.family.positive else self.covariance.name
+        return self.covariance.name if self.family.multivariate else None
 
-    def with_components(self, n_components: int) -> "Spec":
+    @property
+    def constrained(self) -> list[Parameter]:
+        """The components' parameters that are fixed or shared."""
+        known = self._parameters()
+        return [known[name] for name in (*dict(self.fixed), *self.shared) if name in known]
+
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that ask for this model."""
+        named = {
+            "covariance_type": None if self.covariance == FULL else self.covariance_type,
+            "fixed": {name: _nested(values, list) for name, values in self.fixed},
+            "shared": list(self.shared),
+            "point_mass": self.point_mass,
+        }
+        given = {name: value for name, value in named.items() if value}
+        return {"family": self.family.name, "n_components": self.n_components, **given}
+
+    def with_components(self, n_components: int) -> "Model":
         return replace(self, n_components=n_components)
+
+    def _parameters(self) -> dict[str, Parameter]:
+        return {each.name: each for each in (*self.family.parameters, *self.family.aliases)}
+
+    def _check_constraints(self) -> None:
+        choices, fixed = ["weights", *self._parameters()], dict(self.fixed)
+        for name in (*fixed, *self.shared):
+            if name not in choices:
+                raise InputError(
+                    f"A {self.family.title} mixture has no parameter {name!r} to fix or share; "
+                    f"choose from {', '.join(choices)}."
+                )
+            if name in fixed and name in self.shared:
+                raise InputError(f"The {name} cannot be both fixed and shared; choose one.")
+            if name in fixed and len(fixed[name]) != self.n_components:
+                raise InputError(
+                    f"fixed gives {len(fixed[name])} {name} for {self.n_components} components; "
+                    "give one for each, with None where it is free."
+                )
+        by_role: dict[str, str] = {"scale": "tied covariance"} if self.covariance.shared else {}
+        for parameter in self.constrained:
+            if parameter.role in by_role:
+                raise InputError(
+                    f"Constraints on the {parameter.name} and on the {by_role[parameter.role]} "
+                    "contradict or repeat each other; keep one."
+                )
+            by_role[parameter.role] = parameter.name
+
+
+def read_fixed(fixed: Any) -> Fixed:
+    """The option `fixed`, in a form that can be hashed."""
+    if fixed is None:
+        return ()
+    if not isinstance(fixed, Mapping) or not all(map(np.iterable, fixed.values())):
+        raise InputError(
+            "fixed maps a parameter's name to a value for each component, as in "
+            f'{{"means": [0, None]}}, not {fixed!r}.'
+        )
+    try:
+        return tuple((name, _nested(values, tuple)) for name, values in fixed.items())
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The fixed values must be numbers or None ({error}).") from error
+
+
+def read_shared(shared: Any) -> tuple[str, ...]:
+    """The option `shared`: one name, or several."""
+    if shared is None:
+        return ()
+    several = np.iterable(shared) and not isinstance(shared, str)
+    return tuple(dict.fromkeys(map(str, shared if several else [shared])))
+
+
+def _nested(values: Any, container: type) -> Any:
+    if isinstance(values, str) or not np.iterable(values):
+        return None if values is None or np.isnan(float(values)) else float(values)
+    return container(_nested(value, container) for value in values)

@@ -6,48 +6,97 @@ from typing import Any
 
 import numpy as np
 
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, diagonal
+from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import FAMILIES, Family
+from mixcheck.core.families import FAMILIES, Family, Parameter, Role, family_named
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType
-from mixcheck.core.validation import as_numbers
+from mixcheck.core.model import COVARIANCE_TYPES, FULL, CovarianceType
 
-# The forms in which a Gaussian's spread may be given; the first that is present counts.
-SPREADS = ("covariances", "sds", "precisions")
+# Every name under which some family's parameters are read.
+NAMES = tuple(
+    dict.fromkeys(each.name for f in FAMILIES.values() for each in (*f.parameters, *f.aliases))
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
     """One mixture in the user's units. Each entry of `values` is also an attribute.
 
-    Every family has `weights` (K,) and `means` (K, d). A Gaussian adds `covariances` (K, d, d),
-    and the others add two arrays (K,), such as `shapes` and `rates`.
+    Every family has `weights` (K,) and `means` (K, d), and adds its own, such as `shapes`.
     """
 
     values: Mapping[str, Array]
     log_likelihood: float
+    family: str
     covariance_type: str | None = None
 
-    def __getattr__(self, name: str) -> Array:
+    def __getattr__(self, name: str) -> Any:
         values = self.__dict__.get("values", {})
         if name not in values:
             raise AttributeError(f"This mixture has no {name!r}; it has {', '.join(values)}.")
-        return values[name]
+        return values[name][()]
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.values]
 
+    def mixture(self) -> Mixture:
+        """In the user's units."""
+        return mixture_from(self.values, family_named(self.family))
+
     def to_dict(self) -> dict[str, Any]:
         """Plain lists and numbers, which `check` also takes as an `estimate`."""
         lists = {name: values.tolist() for name, values in self.values.items()}
-        return {**lists, "log_likelihood": self.log_likelihood}
+        model = {"family": self.family, "covariance_type": self.covariance_type}
+        return {**lists, "log_likelihood": self.log_likelihood, **model}
+
+
+def mixture_from(named: Mapping[str, Any], family: Family) -> Mixture:
+    """The inverse of `Family.named`, for one mixture or a batch."""
+    arrays = {name: np.asarray(values) for name, values in named.items()}
+    n_columns, n_batch_axes = arrays["means"].shape[-1], arrays["weights"].ndim - 1
+    return read_mixture(arrays, family, n_columns, FULL, n_batch_axes)
+
+
+def sources_in(named: Mapping[str, Any], family: Family) -> dict[Role, Parameter]:
+    """For each role, the first of the family's parameters or aliases that is given."""
+    given = [each for each in (*family.parameters, *family.aliases) if each.name in named]
+    return {each.role: each for each in reversed(given)}
 
 
 def families_of(named: Mapping[str, Any]) -> list[Family]:
-    """The families whose parameters all appear in `named`."""
-    present = {*named, "covariances"} if any(name in named for name in SPREADS) else set(named)
-    return [family for family in FAMILIES.values() if present >= set(family.parameters)]
+    """The families that these names define, with none left over. Every family has `means`."""
+    present, found = set(NAMES).intersection(named) - {"means"}, []
+    for family in FAMILIES.values():
+        own = {each.name for each in (*family.parameters, *family.aliases)}
+        if present and present <= own and len(sources_in(named, family)) == len(family.parameters):
+            found.append(family)
+    return found
+
+
+def family_of(named: Mapping[str, Any], stated: str | None, what: str) -> Family:
+    """The family that is stated, or else the only one that has these parameters."""
+    candidates = families_of(named)
+    if stated is not None:
+        family = family_named(stated)
+        if candidates and family not in candidates:
+            raise InputError(
+                f"{what} has the parameters of a {candidates[0].name} mixture, but the family is "
+                f"{stated!r}."
+            )
+        return family
+    if len(candidates) > 1:
+        raise InputError(
+            f"{what} could be a {' or a '.join(each.name for each in candidates)} mixture, as both "
+            "have these parameters; give the family."
+        )
+    if not candidates:
+        wanted = "; ".join(", ".join(p.name for p in f.parameters) for f in FAMILIES.values())
+        raise InputError(
+            f"{what} needs weights, and the parameters of one family ({wanted}; sds will do for "
+            f"covariances). It has {', '.join(map(str, named)) or 'none'}."
+        )
+    return candidates[0]
 
 
 def read_mixture(
@@ -58,14 +107,30 @@ def read_mixture(
     n_batch_axes: int = 0,
 ) -> Mixture:
     """Validate named parameters in any of their usual shapes, and renormalise the weights."""
-    if "weights" not in named or family not in families_of(named):
-        wanted = ", ".join(["weights", *family.parameters]).replace(
-            "covariances", "sds or covariances"
-        )
+    sources = sources_in(named, family)
+    if "weights" not in named or len(sources) < len(family.parameters):
+        wanted = ", ".join(["weights", *(each.name for each in family.parameters)])
         raise InputError(
-            f"A {family.title} mixture needs {wanted}, but got {', '.join(map(str, named))}."
+            f"A {family.title} mixture needs {wanted.replace('covariances', 'sds or covariances')}"
+            f", but got {', '.join(map(str, named))}."
         )
-    weights = _finite(named, "weights")
+    weights = _read_weights(named["weights"], n_batch_axes)
+    parts = {
+        role: read_role(each, named[each.name], weights.shape, n_columns, covariance)
+        for role, each in sources.items()
+    }
+    scales = parts.get("scale", np.ones((*weights.shape, 1, 1)))
+    locations = parts["location"] - sources["location"].shear * np.log(diagonal(scales))
+    shares = {
+        name: _finite(named[name], name)
+        for name in ("point_mass", "group_weights", "group_point_masses")
+        if named.get(name) is not None and not isinstance(named[name], str)
+    }
+    return Mixture(weights, locations, scales, parts.get("extra"), **shares)
+
+
+def _read_weights(given: Any, n_batch_axes: int) -> Array:
+    weights = _finite(given, "weights")
     weights = np.atleast_1d(weights) if n_batch_axes == 0 else weights
     if weights.ndim != n_batch_axes + 1 or weights.size == 0:
         axes = "(chain, draw, K)" if n_batch_axes else "(K,)"
@@ -73,21 +138,72 @@ def read_mixture(
     # A sampler's weight may underflow to zero, but an estimate's must be a real component's.
     if (weights < 0).any() or not (weights.any(axis=-1).all() if n_batch_axes else weights.all()):
         raise InputError("The weights must be positive; leave out a component that has none.")
-    values = {"weights": weights / weights.sum(axis=-1, keepdims=True)}
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def read_role(
+    parameter: Parameter,
+    given: Any,
+    leading: tuple[int, ...],
+    d: int,
+    covariance: CovarianceType | None,
+    name: str | None = None,
+) -> Array:
+    """Sheared locations (..., K, d), scales (..., K, d, d) or extras, from one parameter."""
+    name = name or parameter.name
+    values = _finite(given, name, positive=parameter.link == "log")
+    if parameter.role == "extra":
+        return _shaped(values, name, leading) ** (1 / parameter.power)
+    if parameter.role == "location":
+        values = _shaped(values, name, (*leading, d))
+        return np.log(values) / parameter.power if parameter.link == "log" else values
+    kind = covariance_by_shape(parameter, values.shape, leading, d, covariance).name
+    values = _shaped(values, name, _covariance_shapes(parameter, leading, d)[kind])
+    if kind == "tied":
+        values = np.broadcast_to(values[..., None, :, :], (*leading, d, d))
+    elif kind != "full":
+        values = values.reshape(*leading, -1, 1) * np.eye(d)
+    if parameter.link == "log":
+        return diagonal(values)[..., None] ** (1 / parameter.power) * np.eye(d)
+    sds = np.sqrt(np.abs(diagonal(values)))
+    if (np.abs(values - values.swapaxes(-1, -2)) > 1e-4 * sds[..., None] * sds[..., None, :]).any():
+        raise InputError(f"The {name} must be symmetric.")
     try:
-        for name in family.parameters:
-            if name == "covariances":
-                values[name] = _covariances(named, weights.shape, n_columns, covariance)
-            else:
-                shape = (*weights.shape, n_columns) if name == "means" else weights.shape
-                values[name] = _shaped(_finite(named, name, name not in family.signed), name, shape)
-        return family.mixture(values)
+        return np.linalg.cholesky(np.linalg.inv(values) if parameter.power < 0 else values)
     except np.linalg.LinAlgError as error:
-        raise InputError(f"The {_spread_name(named)} must be positive definite.") from error
+        raise InputError(f"The {name} must be positive definite.") from error
 
 
-def _finite(named: Mapping[str, Any], name: str, positive: bool = False) -> Array:
-    values = as_numbers(named[name], f"The {name}")
+def covariance_by_shape(
+    parameter: Parameter,
+    shape: tuple[int, ...],
+    leading: tuple[int, ...],
+    d: int,
+    stated: CovarianceType | None,
+) -> CovarianceType:
+    """The covariance type that gives a scale parameter this shape, as in scikit-learn."""
+    shapes = _covariance_shapes(parameter, leading, d)
+    fitting = [kind for kind in shapes if _squeezed(shapes[kind]) == _squeezed(shape)]
+    if stated is not None and stated.name in fitting:
+        return stated
+    if d > 1 and {"diag", "tied"} <= set(fitting):
+        raise InputError(
+            f"Covariances of shape {shape} could be tied or diag; give the covariance type."
+        )
+    return COVARIANCE_TYPES[next(iter(fitting or shapes))]
+
+
+def _covariance_shapes(
+    parameter: Parameter, leading: tuple[int, ...], d: int
+) -> dict[str, tuple[int, ...]]:
+    shapes = {"diag": (*leading, d), "spherical": leading}
+    if parameter.link == "matrix" or d == 1:
+        return {"full": (*leading, d, d), **shapes, "tied": (*leading[:-1], d, d)}
+    return shapes
+
+
+def _finite(given: Any, name: str, positive: bool = False) -> Array:
+    values = as_numbers(given, f"The {name}")
     if not np.isfinite(values).all():
         raise InputError(f"The {name} must be finite numbers, with none missing.")
     if positive and (values <= 0).any():
@@ -105,49 +221,3 @@ def _shaped(values: Array, name: str, shape: tuple[int, ...]) -> Array:
             f"The {name} have shape {values.shape}, but the weights and the data call for {shape}."
         )
     return values.reshape(shape)
-
-
-def _spread_name(named: Mapping[str, Any]) -> str:
-    return next(name for name in SPREADS if name in named)
-
-
-def _covariance_shapes(named: Mapping[str, Any], d: int) -> dict[str, tuple[int, ...]]:
-    leading = np.atleast_1d(_finite(named, "weights")).shape
-    shapes = {"diag": (*leading, d), "spherical": leading}
-    if _spread_name(named) != "sds" or d == 1:
-        return {"full": (*leading, d, d), **shapes, "tied": (*leading[:-1], d, d)}
-    return shapes
-
-
-def covariance_by_shape(
-    named: Mapping[str, Any], d: int, stated: CovarianceType | None
-) -> CovarianceType:
-    """The covariance type that has the shape of the spreads, as in scikit-learn."""
-    shape, shapes = _finite(named, _spread_name(named)).shape, _covariance_shapes(named, d)
-    fitting = [kind for kind in shapes if _squeezed(shapes[kind]) == _squeezed(shape)]
-    if stated is not None and stated.name in fitting:
-        return stated
-    if d > 1 and {"diag", "tied"} <= set(fitting):
-        raise InputError(
-            f"Covariances of shape {shape} could be tied or diag; give the covariance type."
-        )
-    return COVARIANCE_TYPES[next(iter(fitting or shapes))]
-
-
-def _covariances(
-    named: Mapping[str, Any], leading: tuple[int, ...], d: int, covariance: CovarianceType | None
-) -> Array:
-    """Full matrices (..., K, d, d) from any of `SPREADS`, in any covariance type's shape."""
-    name = _spread_name(named)
-    values = _finite(named, name, positive=True) ** 2 if name == "sds" else _finite(named, name)
-    kind = covariance_by_shape(named, d, covariance).name
-    values = _shaped(values, name, _covariance_shapes(named, d)[kind])
-    if kind == "tied":
-        values = np.broadcast_to(values[..., None, :, :], (*leading, d, d))
-    elif kind != "full":
-        values = values.reshape(*leading, -1, 1) * np.eye(d)
-    variances = np.abs(np.diagonal(values, axis1=-2, axis2=-1))
-    size = np.sqrt(variances[..., :, None]) * np.sqrt(variances[..., None, :])
-    if (np.abs(values - values.swapaxes(-1, -2)) > 1e-4 * size).any():
-        raise InputError(f"The {name} must be symmetric.")
-    return np.linalg.inv(values) if name == "precisions" else values

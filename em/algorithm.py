@@ -1,98 +1,56 @@
-"""One step of EM, for any family.
+"""EM, as in the textbook. The accelerated search takes these same steps.
 
 E-step: each row's responsibilities, r_k = w_k p_k(y) / Σ_j w_j p_j(y).
 M-step: w_k = Σ r_k / n, and each component is fitted to the rows weighted by its r_k.
+
+Everything works on a batch of runs at once. Where the M-step has no closed form, as for censored
+rows, `information.py` supplies a Newton step in its place.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-import numpy as np
+from collections.abc import Iterator
+from typing import Any
 
 from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Rows
-from mixcheck.em.family import Components
-
-# Working values are of order one, so a scale below this is lost in their rounding error.
-_SMALLEST_SCALE = 1e-14
+from mixcheck.em.problem import Block, Problem, Totals
 
 
-class Sums(NamedTuple):
-    """All that the M-step needs from the rows."""
-
-    log_likelihood: AnyArray
-    counts: AnyArray  # (K,), the sum of each component's responsibilities
-    statistics: Any
-
-
-def e_step(components: Components, parameters: Any, y: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """The mixture's log density (..., B) and the responsibilities (..., K, B) of rows (d, B)."""
-    xp = y.__array_namespace__()
-    log_weights, terms = parameters
-    log_joint = log_weights[..., None] + components.log_density(terms, y)
+def responsibilities(log_joint: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """From log w_k p_k(y), (..., K, rows): each row's log-likelihood, and its r_k."""
+    xp = log_joint.__array_namespace__()
     largest = log_joint.max(axis=-2, keepdims=True)
     joint = xp.exp(log_joint - largest)
     marginal = joint.sum(axis=-2, keepdims=True)
     return (largest + xp.log(marginal))[..., 0, :], joint * (1 / marginal)
 
 
-def sum_statistics(components: Components, parameters: Any, y: AnyArray, counts: AnyArray) -> Sums:
-    """The E-step on one block of rows. This is the function that JAX compiles."""
-    log_density, responsibility = e_step(components, parameters, y)
-    responsibility = responsibility * counts
-    statistics = components.statistics(parameters[1], y, responsibility)
-    return Sums((counts * log_density).sum(), responsibility.sum(axis=-1), statistics)
+def e_step(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> tuple[AnyArray, ...]:
+    """For a block of rows: the log-likelihood, each Σ r_k, and the sufficient statistics."""
+    log_joint, residuals = block.log_joint(parameters, y)
+    log_likelihood, responsibility = responsibilities(log_joint)
+    responsibility = responsibility * counts[..., None, :]
+    statistics = block.statistics(parameters, residuals, responsibility)
+    return (counts * log_likelihood).sum(axis=-1), responsibility.sum(axis=-1), *statistics
 
 
-def m_step(components: Components, mixture: Mixture, sums: Sums) -> Mixture:
-    """The mixture that maximises the expected log-likelihood."""
-    weights = sums.counts / sums.counts.sum(axis=-1, keepdims=True)
-    return Mixture(weights, *components.maximize(mixture, sums.counts, sums.statistics))
+def m_step(problem: Problem, mixture: Any, expected: Totals) -> Array:
+    """The free vectors that maximise the expected log-likelihood."""
+    k, counts = problem.layout.n_components, expected.counts  # (runs, groups, K and a point mass)
+    weights = counts[..., :k] / counts[..., :k].sum(axis=-1, keepdims=True)
+    point_masses = counts[..., k] / counts.sum(axis=-1) if problem.layout.point_mass else None
+    fitted = problem.components.maximize(mixture, counts[..., :k].sum(axis=1), *expected.others)
+    return problem.layout.pack(problem.layout.with_shares(fitted, weights, point_masses))
 
 
-def parameters_of(components: Components, mixture: Mixture) -> tuple[Array, Any]:
-    """A mixture in the form that `e_step` takes."""
-    return np.log(mixture.weights), components.terms(mixture)
+def em_step(problem: Problem, vectors: Array, runs: Array | None = None) -> tuple[Array, Array]:
+    """The log-likelihood at each of `vectors` (runs, P), and where one step takes it."""
+    mixture = problem.layout.unpack(vectors)
+    expected = problem.total(e_step, mixture, runs)
+    return expected.log_likelihood, m_step(problem, mixture, expected)
 
 
-def is_usable(mixture: Mixture) -> Array:
-    """Which mixtures of a batch are finite, with no weight or scale shrunk to nothing."""
-    return has_width(mixture) & (mixture.weights > 1e-200).all(axis=-1)
-
-
-def has_width(mixture: Mixture) -> Array:
-    """Which mixtures of a batch have only scales that float64 can resolve."""
-    scales = np.diagonal(mixture.scales, axis1=-2, axis2=-1)
-    wide = scales > _SMALLEST_SCALE * (1 + np.abs(mixture.locations))
-    return (wide & np.isfinite(mixture.scales).all(axis=-1)).all(axis=(-2, -1))
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A likelihood to climb: a family and rows.
-
-    `held` (runs, K) fixes some weights for each run, as a profile likelihood needs; the free
-    ones are NaN.
-    """
-
-    components: Components
-    rows: Rows
-    held: Array | None = None
-
-    def step(self, mixture: Mixture, runs: Array | None = None) -> tuple[Array, Mixture]:
-        """The log-likelihoods of a batch of mixtures, and where one EM step takes each."""
-        parameters = parameters_of(self.components, mixture)
-        sums = self.rows.total(sum_statistics, self.components, parameters, runs)
-        following = m_step(self.components, mixture, sums)
-        if self.held is not None:
-            following = hold_weights(following, self.held[runs])
-        return sums.log_likelihood, following
-
-
-def hold_weights(mixture: Mixture, held: Array) -> Mixture:
-    """Set the weights in `held`, and share the rest among the free ones (NaN) in proportion."""
-    free = np.isnan(held)
-    rest = 1 - np.nansum(held, axis=-1, keepdims=True)
-    scale = rest / (mixture.weights * free).sum(axis=-1, keepdims=True)
-    return mixture._replace(weights=np.where(free, mixture.weights * scale, held))
+def iterate(problem: Problem, vectors: Array) -> Iterator[tuple[Array, Array]]:
+    """E-step, M-step, repeat. Yields each point with its log-likelihood, which never falls."""
+    while True:
+        log_likelihood, following = em_step(problem, vectors)
+        yield vectors, log_likelihood
+        vectors = following

@@ -9,61 +9,83 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.arrays import AnyArray, Array, diagonal
+from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Rows
-from mixcheck.core.spec import Spec
-from mixcheck.em.family import Components
-from mixcheck.em.step import e_step, parameters_of
+from mixcheck.em.algorithm import responsibilities
+from mixcheck.em.families.covariance import invert
+from mixcheck.em.problem import Block, Problem
 
-_HANDFUL = 5  # distinct rows beyond the fewest allowed, which chance alone can huddle or align
+_HANDFUL = 5  # distinct rows beyond the fewest allowed, which chance alone can gather or align
+# A cell bounds the likelihood, so 1.5 effective cells will do where 2.5 exact values are needed.
+_VALUES_IN_A_CELL = 2.5 / 1.5
+_SMALLEST_SCALE = 1e-14  # of the location, below which a scale is lost in its rounding error
 
 
-class Census(NamedTuple):
+class Support(NamedTuple):
     """What the components of each mixture in a batch rest on."""
 
     log_likelihood: Array  # (runs,)
     counts: Array  # (runs, K), the rows that each component takes
-    distinct: Array  # (runs, K), the exp of the entropy of that share over distinct rows
+    closed: Array  # (runs, K), those of them that are not censored
+    distinct: Array  # (runs, K), the exp of the entropy of the closed share over distinct rows
     collapsed: Array  # (runs, K)
 
 
-def fewest_distinct_rows(spec: Spec) -> float:
-    """The effective number of distinct rows below which a component has collapsed."""
-    if spec.covariance.shared or spec.n_components == 1:
-        return 0.0  # all rows share in the one spread
-    return spec.n_columns + 1.5 if spec.correlated else 2.5
+def fewest_distinct_rows(layout: Layout) -> Array:
+    """(K,): the effective number of distinct rows below which a component has collapsed."""
+    owners = np.array(layout.owners.scale)
+    own_scale = (owners != HELD) & (np.bincount(owners + 1)[owners + 1] == 1) & (len(owners) > 1)
+    return own_scale * (layout.n_columns + 1.5 if layout.correlated else 2.5)
 
 
-def sum_entropy(
-    components: Components, parameters: Any, y: AnyArray, counts: AnyArray
-) -> tuple[AnyArray, ...]:
-    xp = y.__array_namespace__()
-    log_density, responsibility = e_step(components, parameters, y)
-    log_joint = parameters[0][:, None] + components.log_density(parameters[1], y)
-    log_mass = log_joint + (xp.log(xp.where(counts > 0, counts, 1)) - log_density)
-    mass = responsibility * counts
-    return (counts * log_density).sum(), mass.sum(axis=-1), (mass * log_mass).sum(axis=-1)
+def is_a_handful(layout: Layout, distinct: Array) -> Array:
+    """Which components are so small that rows lying close by chance could explain them."""
+    fewest = fewest_distinct_rows(layout)
+    return distinct < np.where(fewest > 0, fewest + _HANDFUL, 0)
 
 
-def take_census(
-    components: Components, rows: Rows, mixture: Mixture, runs: Array | None = None
-) -> Census:
-    """Count in one pass. `rows` must be distinct real rows, never a summary's nodes."""
-    parameters = parameters_of(components, mixture)
-    log_likelihood, counts, mass_log_mass = rows.total(sum_entropy, components, parameters, runs)
-    total = np.maximum(counts, 1e-300)
-    distinct, spec = np.exp(np.log(total) - mass_log_mass / total), components.spec
-    collapsed = ~(distinct >= fewest_distinct_rows(spec))
-    if spec.n_columns > 1 and fewest_distinct_rows(spec) and not spec.covariance.isotropic:
-        collapsed |= _on_a_plane(mixture, rows.resolution, is_a_handful(spec, distinct))
-    return Census(log_likelihood, counts, distinct, collapsed)
+def is_usable(mixture: Mixture, resolution: Array | float = 0.0) -> Array:
+    """Which mixtures of a batch are finite, with no weight or scale shrunk to nothing."""
+    return has_width(mixture, resolution) & (mixture.weights > 1e-200).all(axis=-1)
 
 
-def is_a_handful(spec: Spec, distinct: Array) -> Array:
-    """Which components are so small that a chance huddle of rows could explain them."""
-    fewest = fewest_distinct_rows(spec)
-    return distinct < (fewest + _HANDFUL if fewest else 0)
+def has_width(mixture: Mixture, resolution: Array | float = 0.0) -> Array:
+    """Which mixtures have only scales that float64, and the steps between values, can resolve."""
+    least = _SMALLEST_SCALE * np.abs(mixture.locations) + 1e-6 * resolution + 1e-100
+    wide = (diagonal(mixture.scales) > least) & np.isfinite(mixture.scales).all(axis=-1)
+    return wide.all(axis=(-2, -1))
+
+
+def sum_log_likelihood(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> Any:
+    """The log-likelihood, each label's rows and closed rows, and Σ m log m over those."""
+    xp, log_joint = y.__array_namespace__(), block.log_joint(parameters, y)[0]
+    log_likelihood, responsibility = responsibilities(log_joint)
+    seen = (counts * (counts > 0))[..., None, :]
+    mass = responsibility * seen
+    total, taken = (counts * log_likelihood).sum(axis=-1), mass.sum(axis=-1)
+    if block.form not in ("exact", "between"):
+        return total, taken, 0 * taken, 0 * taken
+    values = _VALUES_IN_A_CELL if block.form == "between" else 1
+    log_mass = log_joint + (xp.log(xp.where(seen > 0, seen, 1) / values) - log_likelihood[..., None, :])
+    return total, taken, taken, (mass * log_mass).sum(axis=-1)
+
+
+def support_of(problem: Problem, mixture: Mixture, runs: Array | None = None) -> Support:
+    """Count in one pass. The rows must be distinct real rows, never a summary's nodes."""
+    layout, sums = problem.layout, problem.total(sum_log_likelihood, mixture, runs)
+    counts, closed, entropy = (
+        each[:, : layout.n_components] for each in (sums.counts.sum(axis=1), *sums.others)
+    )
+    total, fewest = np.maximum(closed, 1e-300), fewest_distinct_rows(layout)
+    with np.errstate(all="ignore"):
+        # A component that lies wholly beyond the censoring is vague, and no spike.
+        distinct = np.where((closed < 0.5) & (counts >= 0.5), np.inf, total * np.exp(-entropy / total))
+        collapsed = ~(distinct >= fewest)
+        if layout.n_columns > 1 and fewest.any() and not layout.covariance.isotropic:
+            flat = _on_a_plane(mixture, problem.rows.resolution, is_a_handful(layout, distinct))
+            collapsed |= flat & (fewest > 0)
+    return Support(sums.log_likelihood, counts, closed, distinct, collapsed)
 
 
 def _on_a_plane(mixture: Mixture, resolution: Array, handful: Array) -> Array:
@@ -72,13 +94,13 @@ def _on_a_plane(mixture: Mixture, resolution: Array, handful: Array) -> Array:
     Rounding by h gives any real cluster an sd of 0.29 h in every direction, so one that is half
     as thick lies along the rounding grid. And a handful of rows can fall in line by chance.
     """
-    d, usable = len(resolution), np.isfinite(mixture.scales).all(axis=(-2, -1))
-    whitening = np.linalg.inv(np.where(usable[..., None, None], mixture.scales, np.eye(d)))
+    d = len(resolution)
+    whitening = np.nan_to_num(invert(mixture.scales), posinf=1e100, neginf=-1e100)
     on_grid = np.linalg.norm(whitening * resolution, ord=2, axis=(-2, -1)) > 2 * np.sqrt(12)
     if not handful.any():
         return on_grid
     # Each component's axes, measured against those of the heaviest.
     heaviest = mixture.weights.argmax(axis=-1)[:, None, None, None]
-    usual = np.nan_to_num(np.take_along_axis(mixture.scales, heaviest, axis=1))
-    axes = np.linalg.svd(whitening @ usual, compute_uv=False)
+    usual = np.take_along_axis(mixture.scales, heaviest, axis=1)
+    axes = np.linalg.svd(np.nan_to_num(whitening @ usual), compute_uv=False)
     return on_grid | (handful & (axes[..., 0] > 16 * d * axes[..., -1]))

@@ -1,103 +1,216 @@
-"""A fitted mixture as a distribution: densities, memberships, tails, quantiles and draws.
+"""A mixture as a distribution: densities, memberships, tails, quantiles and draws.
 
-Everything here runs on the host, in working units, for one mixture or a batch.
+It takes and gives values in the user's units, for one mixture or a batch on leading axes.
 """
 
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.optimize import elementwise
+from scipy import special
 
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.observations import WINDOW, Observations
+from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.strata import Stratum, placed_strata
+from mixcheck.core.families import Family
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Table
-from mixcheck.em.family import Components
-from mixcheck.em.step import e_step, parameters_of
+from mixcheck.core.model import FULL
+from mixcheck.em.algorithm import responsibilities
+from mixcheck.em.families import BY_FAMILY, Components
+from mixcheck.em.problem import arguments
 
-_BLOCK_VALUES = 2**18
-
-
-def _blocks(components: Components, mixture: Mixture, y: Array) -> Iterator[tuple[Array, Array]]:
-    with np.errstate(divide="ignore"):  # a draw's weight may have underflowed to zero
-        parameters = parameters_of(components, mixture)
-    size = max(_BLOCK_VALUES // mixture.locations.size, 1)
-    for start in range(0, max(len(y), 1), size):
-        yield e_step(components, parameters, np.ascontiguousarray(y[start : start + size].T))
+_BLOCK_VALUES = 2**17
 
 
-def log_density(components: Components, mixture: Mixture, y: Array) -> Array:
-    """The log density of rows (n, d), as (..., n)."""
-    return np.concatenate([block[0] for block in _blocks(components, mixture, y)], axis=-1)
+def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[Array, Array]:
+    """In working units: each row's log-likelihood (..., n) and responsibilities (..., labels, n)."""
+    with np.errstate(all="ignore"):
+        block, parameters = arguments(components, mixture, rows.kind)
+        size = max(_BLOCK_VALUES // mixture.locations.size, 1)
+        found = [
+            responsibilities(block.log_joint(parameters, rows.values[at : at + size].T.copy())[0])
+            for at in range(0, max(len(rows.values), 1), size)
+        ]
+    log_likelihood, responsibility = (np.concatenate(part, axis=-1) for part in zip(*found, strict=True))
+    return log_likelihood, responsibility
 
 
-def memberships(components: Components, mixture: Mixture, y: Array) -> Array:
-    """The probability that each row (n, d) came from each component, as (..., K, n)."""
-    return np.concatenate([block[1] for block in _blocks(components, mixture, y)], axis=-1)
+def claims(components: Components, mixture: Mixture, points: Stratum) -> Array:
+    """(..., K, n): the responsibilities for exact points, of the pooled components alone."""
+    return evaluate(components, mixture.continuous(), points)[1]
 
 
-def fair_sample(
-    components: Components, mixture: Mixture, table: Table, size: int, rng: np.random.Generator
-) -> Table:
-    """About `size` weighted rows, among which even the smallest component has an equal share."""
-    if len(table) <= size:
-        return table
-    mass = memberships(components, mixture, table.values) * table.counts
-    odds = (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
-    chance = np.minimum(size * odds, 1)
-    # Systematic sampling: a row is drawn when the running total passes a whole number.
-    drawn = np.diff(np.floor(np.cumsum(chance) + rng.random()), prepend=0) > 0
-    counts = table.counts[drawn] / chance[drawn]
-    return Table(table.values[drawn], counts * (table.n / counts.sum()))
+@dataclass(frozen=True)
+class Distribution:
+    family: Family
+    mixture: Mixture  # in the working units of `scaling`
+    scaling: Scaling
+    point_mass: str | None = None
 
+    @classmethod
+    def of(cls, family: Family, mixture: Mixture, point_mass: str | None = None) -> "Distribution":
+        """For a mixture in the user's units."""
+        scaling = Scaling.none(family.positive, mixture.locations.shape[-1])
+        return cls(family, mixture, scaling, point_mass)
 
-def _mix(function: Callable[..., Array], mixture: Mixture, y: Array, column: int) -> Array:
-    locations, sds = mixture.locations[..., column, None], mixture.sds[..., column, None]
-    return (mixture.weights[..., None] * function(locations, sds, y[..., None, :])).sum(axis=-2)
+    @property
+    def components(self) -> Components:
+        return BY_FAMILY[self.family.name](self.mixture.locations.shape[-1], FULL)
 
+    def take(self, index: Any) -> "Distribution":
+        return replace(self, mixture=self.mixture.take(index))
 
-def cdf(components: Components, mixture: Mixture, y: Array, column: int = 0) -> Array:
-    """One column's distribution function at values (..., n)."""
-    return _mix(components.cdf, mixture, y, column)
-
-
-def sf(components: Components, mixture: Mixture, y: Array, column: int = 0) -> Array:
-    """One column's upper tail probability at values (..., n)."""
-    return _mix(components.sf, mixture, y, column)
-
-
-def ppf(components: Components, mixture: Mixture, probability: Array, column: int = 0) -> Array:
-    """One column's quantiles at probabilities (n,) strictly inside (0, 1), as (..., n)."""
-    batch = mixture.flatten()
-    locations, sds = batch.locations[..., column, None], batch.sds[..., column, None]
-    # The mixture's quantile lies between those of its components.
-    own = components.ppf(locations, sds, probability)
-    low, high = (own - sds).min(axis=1), (own + sds).max(axis=1)
-
-    def excess(y: Array, index: Array, target: Array) -> Array:
-        chosen, at = batch.take(index.astype(int)), y[..., None]
-        below, above = (tail(components, chosen, at, column)[..., 0] for tail in (cdf, sf))
-        return np.where(target < 0.5, below - target, 1 - target - above)
-
-    index = np.arange(len(low))[:, None]
-    roots = elementwise.find_root(
-        excess, (low, high), args=(index, probability), tolerances={"xatol": 1e-14}
-    )
-    # A quantile too small for a float64 has no sign change, and stays at the lower end.
-    quantiles = np.where(roots.success, roots.x, low)
-    return quantiles.reshape(*mixture.weights.shape[:-1], len(probability))
-
-
-def simulate(
-    components: Components, mixture: Mixture, shape: tuple[int, ...], rng: np.random.Generator
-) -> tuple[Array, Array]:
-    """Rows (*shape, d) drawn from one mixture, and the component of each."""
-    labels = rng.choice(len(mixture.weights), size=shape, p=mixture.weights)
-    rows = np.empty((*shape, mixture.locations.shape[1]))
-    for label, (location, scale) in enumerate(zip(mixture.locations, mixture.scales, strict=True)):
-        size = int(np.count_nonzero(labels == label))
-        rows[labels == label] = components.draw(
-            np.broadcast_to(location, (size, *location.shape)),
-            np.broadcast_to(scale, (size, *scale.shape)),
-            rng,
+    def margin(self, column: int) -> "Distribution":
+        """One column's distribution."""
+        own = self.mixture._replace(
+            locations=self.mixture.locations[..., [column]],
+            scales=self.mixture.sds[..., column, None, None],
         )
-    return rows, labels
+        return replace(self, mixture=own, scaling=self.scaling.column(column))
+
+    def component(self, index: int) -> "Distribution":
+        """One component on its own."""
+        own = self.mixture.continuous().permute(np.array([index]))
+        return replace(self, mixture=own._replace(weights=0 * own.weights + 1), point_mass=None)
+
+    def in_group(self, group: int) -> "Distribution":
+        return replace(self, mixture=self.mixture.in_group(group))
+
+    def explain(self, rows: Observations) -> tuple[Array, Array]:
+        """Each row's log-likelihood (..., n), and its responsibilities (..., labels, n).
+
+        The labels are the components, and then the point mass if there is one. Rows without a
+        group follow the overall weights.
+        """
+        mixture = self.mixture if "group" in rows.roles else self.mixture.pooled()
+        batch, k = mixture.weights.shape[:-1], mixture.weights.shape[-1]
+        log_likelihood = np.zeros((*batch, len(rows)))
+        responsibility = np.zeros((*batch, k + (self.point_mass is not None), len(rows)))
+        for stratum, places in placed_strata(rows, self.scaling, self.point_mass):
+            own, shares = evaluate(self.components, mixture, stratum)
+            if stratum.kind.form == "exact":
+                own += self.scaling.log_jacobian(stratum.values, stratum.kind.missing)
+            log_likelihood[..., places] += -own if stratum.kind.window else own
+            if not stratum.kind.window:
+                responsibility[..., places] = shares
+        return log_likelihood, responsibility
+
+    def log_density(self, x: Array) -> Array:
+        """(..., n) at rows (n, d). It leaves the point mass out, and is -inf off the support."""
+        inside = x[:, 0] > 0 if self.family.positive else np.ones(len(x), dtype=bool)
+        found = np.full((*self.mixture.weights.shape[:-1], len(x)), -np.inf)
+        continuous = replace(self, mixture=self.mixture.continuous(), point_mass=None)
+        found[..., inside] = continuous.explain(Observations(x[inside]))[0]
+        return found + np.log1p(-self._mass)
+
+    def weighted_densities(self, x: Array) -> Array:
+        """(..., K, n): each component's part of one column's density at values (n,)."""
+        y, (locations, *shape) = self._working(x), self._shapes
+        with np.errstate(all="ignore"):
+            log_p = self.components.log_density(y - locations, *shape)
+            density = np.nan_to_num(np.exp(log_p + self.scaling.log_jacobian(y[:, None])))
+        return (self.mixture.weights * (1 - self._mass))[..., None] * density
+
+    def cdf(self, x: Array) -> Array:
+        """One column's distribution function at values (..., n)."""
+        mass = self._mass * (x >= 0 if self.point_mass == "zero" else x == np.inf)
+        return mass + (1 - self._mass) * self._tail(False, self._working(x))
+
+    def sf(self, x: Array) -> Array:
+        """1 - cdf, accurate in the upper tail."""
+        mass = self._mass * (x < 0 if self.point_mass == "zero" else x < np.inf)
+        return mass + (1 - self._mass) * self._tail(True, self._working(x))
+
+    def ppf(self, probability: Array) -> Array:
+        """One column's quantiles (..., n) at probabilities (n,) strictly inside (0, 1)."""
+        target, at_zero = probability + 0 * self._mass, np.False_
+        if self.point_mass == "zero":
+            passed = target - (1 - self._mass) * self._tail(False, self._working(np.zeros(1)))
+            target = target - self._mass * (passed > self._mass)
+            at_zero = (passed >= 0) & (passed <= self._mass)
+        target = target / (1 - self._mass)
+        x = self.scaling.to_user(self._solve(np.clip(target, 1e-300, 1 - 1e-16)))
+        return np.select([at_zero, target >= 1], [0, np.inf], x)
+
+    def component_quantiles(self, probability: Array) -> Array:
+        """(..., K, n), for one column."""
+        locations, *shape = self._shapes
+        return self.scaling.to_user(locations + self.components.quantile(probability, *shape))
+
+    def sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Rows (size, d) from one mixture, and each one's component; K for the point mass."""
+        mixture, k = self.mixture, len(self.mixture.weights)
+        labels = rng.choice(k + 1, size, p=np.append(mixture.weights * (1 - self._mass), self._mass))
+        y = np.zeros((size, mixture.locations.shape[1]))
+        for label in range(k):
+            extra = () if mixture.extras is None else (mixture.extras[label],)
+            count = int(np.count_nonzero(labels == label))
+            own = self.components.draw(count, rng, mixture.scales[label], *extra)
+            y[labels == label] = mixture.locations[label] + own
+        x = self.scaling.to_user(y)
+        x = np.clip(x, np.finfo(float).tiny if self.family.positive else -1e150, 1e150)
+        x[labels == k] = 0 if self.point_mass == "zero" else np.inf
+        return x, labels
+
+    def sample_like(self, templates: Observations, rng: np.random.Generator) -> Array:
+        """One row (n, d) for each template, from its group's mixture and within its window."""
+        x, groups = np.empty(templates.values.shape), templates.column("group")
+        for group in np.unique(groups).astype(int):
+            own, places = self.in_group(group), np.flatnonzero(groups == group)
+            if templates.truncated:
+                x[places, 0] = own._sample_within(*(templates.column(e)[places] for e in WINDOW), rng)
+            else:
+                x[places] = own.sample(len(places), rng)[0]
+        return x
+
+    def _sample_within(self, below: Array, above: Array, rng: np.random.Generator) -> Array:
+        """By inversion on a grid of the log odds, which is nearly straight in both tails."""
+        x = np.unique(self.component_quantiles(special.expit(np.linspace(-34, 34, 513))))
+        y = self._working(x[np.isfinite(self._working(x))])
+        odds = np.log(self._tail(False, y) + 1e-300) - np.log(self._tail(True, y) + 1e-300)
+        low, high = (special.expit(-np.interp(self._working(end), y, odds)) for end in (below, above))
+        holds = (below <= 0) & (above >= 0) if self.point_mass == "zero" else above == np.inf
+        drawn = -special.logit(high + rng.random(len(below)) * (low - high))
+        x = np.clip(self.scaling.to_user(np.interp(drawn, odds, y)), below, above)
+        mass = self._mass * holds
+        at_point = rng.random(len(x)) * (mass + (1 - self._mass) * (low - high)) < mass
+        return np.where(at_point, 0 if self.point_mass == "zero" else np.inf, x)
+
+    @property
+    def _mass(self) -> Array:
+        mass = self.mixture.point_mass
+        return np.asarray(0 * self.mixture.weights[..., 0] if mass is None else mass)[..., None]
+
+    @property
+    def _shapes(self) -> tuple[Array, ...]:
+        return Components.terms(self.components, self.mixture)
+
+    def _working(self, x: Array) -> Array:
+        return self.scaling.to_working(np.asarray(x, dtype=float)[..., None])[..., 0]
+
+    def _tail(self, upper: Any, y: Array) -> Array:
+        locations, *shape = self._shapes
+        u = np.clip(y[..., None, :] - locations, -1e100, 1e100)
+        with np.errstate(all="ignore"):
+            tails = np.exp(self.components.log_tail(upper, u, *shape))
+        return (self.mixture.weights[..., None] * tails).sum(axis=-2)
+
+    def _solve(self, target: Array) -> Array:
+        """The working quantiles of the components together, which lie between their own."""
+        from scipy.optimize import elementwise
+
+        batch = replace(self, mixture=self.mixture.continuous().flatten())
+        flat, (locations, *shape) = target.reshape(-1, target.shape[-1]), batch._shapes
+        own = locations + self.components.quantile(flat[:, None], *shape)
+        low, high = (own - shape[0]).min(axis=1), (own + shape[0]).max(axis=1)
+
+        def excess(y: Array, index: Array, wanted: Array) -> Array:
+            upper = wanted > 0.5
+            tail = batch.take(index.astype(int))._tail(upper[..., None, None], y[..., None])[..., 0]
+            return np.where(upper, 1 - wanted - tail, tail - wanted)
+
+        index = np.arange(len(low))[:, None]
+        roots = elementwise.find_root(excess, (low, high), args=(index, flat))
+        # A quantile too small for a float64 has no sign change, and stays at the lower end.
+        return np.where(roots.success, roots.x, low).reshape(target.shape)

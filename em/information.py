@@ -1,35 +1,33 @@
 """The observed information: distance to the maximum, Newton steps and standard errors.
 
-Louis's identity gives it in one pass. It is the information that known labels would give,
-less what is lost to not knowing them: the variance of each row's score over its possible labels.
+Louis's identity gives it in one pass, for any family and any kind of row. It is the information
+that known labels would give, less what is lost to not knowing them: the variance of each row's
+score over its possible labels.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array, softmax
+from mixcheck.core.arrays import AnyArray, Array, diagonal
+from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.em.covariance import stretch
-from mixcheck.em.family import Components
-from mixcheck.em.step import Problem, e_step, parameters_of
+from mixcheck.em.algorithm import responsibilities
+from mixcheck.em.families.covariance import cholesky, invert
+from mixcheck.em.problem import Block, Problem
 
-# A direction that keeps less than this share of its information is flat.
-FLAT = 1e-7
+FLAT = 1e-6  # a direction that keeps less than this share of its information is flat
+_LEAST_FOR_A_ROW = 1e-4  # of known-label information, where censoring leaves hardly any
+_LONGEST_STEP = 1.5  # in a logit, a log scale, or a location in units of its scale
 
 
-class Curvature(NamedTuple):
-    """The log-likelihood's slope and curvature at a mixture, or a batch of them.
+class Information(NamedTuple):
+    """The log-likelihood's slope and curvature at a vector, or at a batch of them."""
 
-    Steps are scaled so that the information with known labels is the identity.
-    """
-
-    units: Array  # (..., P): one scaled unit along each coordinate of `move`
-    directions: Array  # (..., P, P): the information's eigenvectors, as columns
-    retained: Array  # (..., P): its eigenvalues, rising; the share that unknown labels leave
+    directions: Array  # (..., P, P): columns, along which known labels would give unit information
+    retained: Array  # (..., P), rising: the share of that information that unknown labels leave
     slopes: Array  # (..., P): the gradient along each direction
+    pull_back: Array  # (..., K, m, m): from steps in coordinates to those of `derivatives`
 
     @property
     def gap(self) -> Array:
@@ -41,100 +39,181 @@ class Curvature(NamedTuple):
     def singular(self) -> Array:
         return ~(self.retained[..., 0] > FLAT)
 
-    def take(self, index: Any) -> "Curvature":
-        return Curvature(*(field[index] for field in self))
-
-    def newton_step(self, damping: Array) -> Array:
-        """H⁻¹g, shortened by `damping`, and uphill even at a saddle."""
-        # At a saddle the slope may vanish, so push at least one unit along the way out.
-        push = np.copysign(np.maximum(np.abs(self.slopes), -self.retained), self.slopes)
-        lengths = push / (np.abs(self.retained) + damping[..., None])
-        return self.units * (self.directions @ lengths[..., None])[..., 0]
+    def take(self, index: Any) -> "Information":
+        return Information(*(field[index] for field in self))
 
     def standard_steps(self) -> Array:
         """P independent steps of one standard error each, as rows, the weakest first."""
-        return self.units * (self.directions / np.sqrt(np.maximum(self.retained, FLAT))).T
+        return (self.directions / np.sqrt(np.maximum(self.retained, FLAT))).T
+
+    def newton_step(self, layout: Layout, vectors: Array, damping: Array) -> Array:
+        """Where H⁻¹g leads, or with a `damping` of 1, a Newton step on EM's own objective.
+
+        The latter is the M-step where there is no closed form. More damping shortens it.
+        """
+        damping = damping[..., None]
+        # At a saddle the slope may vanish, so push at least one unit along the way out.
+        push = np.copysign(np.maximum(np.abs(self.slopes), -self.retained), self.slopes)
+        lengths = push / (np.abs(self.retained) * np.maximum(1 - damping, 0) + damping)
+        step = (self.directions @ lengths[..., None])[..., 0]
+        own = self.pull_back @ (step[..., layout.slots] * (layout.slots != HELD))[..., None]
+        length = np.maximum(
+            np.abs(own).max(axis=(-3, -2, -1)),
+            np.abs(step[..., : layout.n_shares]).max(axis=-1, initial=0) / 2,
+        )
+        return advance(layout, vectors, step / np.maximum(length / _LONGEST_STEP, 1)[..., None])
 
 
-def slots(spec: Spec) -> Array:
-    """Where each component finds its weight, location and scale in a step, (K, 1 + m)."""
-    k, own = spec.n_components, 1 + spec.n_columns
-    n_scale = spec.n_sds + spec.n_correlations
-    if not spec.covariance.shared:
-        return np.arange(k * (own + n_scale)).reshape(k, -1)
-    shared = np.broadcast_to(k * own + np.arange(n_scale), (k, n_scale))
-    return np.hstack([np.arange(k * own).reshape(k, own), shared])
+def advance(layout: Layout, vectors: Array, steps: Array) -> Array:
+    """Take steps, keeping extras within their bounds.
+
+    A log extra moves linearly in the extra itself, so a t reaches its Gaussian limit in one step.
+    """
+    moved, slots, extra = vectors + steps, layout.extra_slots, layout.family.extra
+    if extra and layout.log_extras:
+        values = np.exp(vectors[..., slots]) * (1 + steps[..., slots])
+        moved[..., slots] = np.log(np.clip(values, extra.lowest, extra.highest))
+    elif extra:
+        moved[..., slots] = np.clip(moved[..., slots], extra.lowest, extra.highest)
+    return moved
 
 
-def move(spec: Spec, mixture: Mixture, step: Array) -> Mixture:
-    """Take steps (..., P) in log weight, in location as measured by the scale, and in log scale."""
-    parts, own = step[..., slots(spec)], 1 + spec.n_columns
-    return Mixture(
-        softmax(np.log(mixture.weights) + parts[..., 0]),
-        mixture.locations + (mixture.scales @ parts[..., 1:own, None])[..., 0],
-        stretch(spec, mixture.scales, parts[..., own:]),
-    )
-
-
-def changes(
-    spec: Spec, mixture: Mixture, steps: Array, quantity: Callable[[Mixture], Array]
-) -> Array:
-    """How far each step (S, P) moves a quantity, to first order: the delta method."""
-    shrink = 1e-4 / np.maximum(np.abs(steps).max(axis=-1, keepdims=True), 1e-300)
-    up, down = (quantity(move(spec, mixture, sign * shrink * steps)) for sign in (1, -1))
-    return ((up - down).T / (2 * shrink[:, 0])).T
-
-
-def sum_scores(
-    components: Components, parameters: Any, y: AnyArray, counts: AnyArray
-) -> tuple[AnyArray, AnyArray]:
-    """For one block: Σ r s sᵀ within each component, and Σ (r s)(r s)ᵀ across them all."""
+def expected_scores(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> Any:
+    """For a block: r, each component's scores, their weighted Hessian, and each row's r and r s."""
     xp = y.__array_namespace__()
-    _, responsibility = e_step(components, parameters, y)
-    scores = components.scores(parameters[1], y)
-    scores = xp.concatenate([xp.ones_like(scores[:, :1]), scores], axis=1)  # 1 for the weight
-    expected = responsibility[:, None] * scores
-    flat = expected.reshape(-1, len(counts))
-    return (expected * counts) @ scores.swapaxes(1, 2), (flat * counts) @ flat.T
+    log_joint, residuals = block.log_joint(parameters, y)
+    responsibility = responsibilities(log_joint)[1]
+    own = block.of_components(responsibility)
+    weights = own * counts[..., None, :]
+    scores, complete = block.components.derivatives(block.form, parameters[1:], residuals, weights)
+    expected = (own[..., None, :] * scores).reshape(*own.shape[:-2], -1, own.shape[-1])
+    return weights, scores, complete, xp.concatenate([responsibility, expected], axis=-2)
 
 
-def curvature_at(problem: Problem, mixture: Mixture, runs: Array | None = None) -> Curvature:
-    """The curvature at each mixture of a batch, from one pass over the rows."""
-    components = problem.components
-    parameters = parameters_of(components, mixture)
-    within, across = problem.rows.total(sum_scores, components, parameters, runs)
-    n_runs, k, width, _ = within.shape
-    gradient, counts = within[:, :, 0].copy(), within[:, :, 0, 0]
-    missing = -across.reshape(n_runs, k, width, k, width)
-    for component in range(k):
-        missing[:, component, :, component] += within[:, component]
-
-    # Steps in log weight are renormalised among the free weights, and leave held ones alone.
-    free = np.ones((n_runs, k)) if problem.held is None else np.isnan(problem.held[runs])
-    shares = mixture.weights * free / (mixture.weights * free).sum(axis=-1, keepdims=True)
-    expected = shares * (counts * free).sum(axis=-1, keepdims=True)
-    gradient[..., 0] = (counts - expected) * free
-    if problem.held is not None:
-        jacobian = free[:, :, None] * (np.eye(k) - shares[:, None, :])
-        missing[:, :, 0] = np.einsum("ska,sk...->sa...", jacobian, missing[:, :, 0])
-        missing[..., 0] = np.einsum("ska,s...k->s...a", jacobian, missing[..., 0])
-    per_row = components.score_variances(mixture)
-    complete = np.dstack([np.where(free, expected, 1), counts[..., None] * per_row])
-
-    size = k * width
-    gradient, complete = gradient.reshape(n_runs, size), complete.reshape(n_runs, size)
-    missing = missing.reshape(n_runs, size, size)
-    if components.spec.covariance.shared:
-        places = slots(components.spec).ravel()
-        tie = np.eye(places.max() + 1)[places]
-        gradient, complete, missing = gradient @ tie, complete @ tie, tie.T @ missing @ tie
-    return _decompose(gradient, complete, missing)
+def sum_scores(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> tuple[Any, ...]:
+    """Σ (r, r s), the Σ r of rows alone, -Σ r ∇², Σ r s sᵀ, and Σ (r, r s)(r, r s)ᵀ."""
+    weights, scores, complete, expected = expected_scores(block, parameters, y, counts)
+    counts, n_labels = counts[..., None, :], parameters[0].shape[-1]
+    seen = (expected[..., :n_labels, :] * (counts * (counts > 0))).sum(axis=-1)
+    within = (scores * weights[..., None, :]) @ scores.swapaxes(-1, -2)
+    weighted = expected * counts
+    return weighted.sum(axis=-1), seen, complete, within, weighted @ expected.swapaxes(-1, -2)
 
 
-def _decompose(gradient: Array, complete: Array, missing: Array) -> Curvature:
-    units = np.maximum(complete, 1e-300) ** -0.5
-    information = np.eye(units.shape[1]) - missing * units[:, :, None] * units[:, None, :]
-    information[~np.isfinite(information).all(axis=(1, 2))] = -1  # no maximum, and no crash
-    retained, directions = np.linalg.eigh(information)
-    slopes = ((gradient * units)[:, None] @ directions)[:, 0]
-    return Curvature(units, directions, retained, slopes)
+def information_at(problem: Problem, vectors: Array, runs: Array | None = None) -> Information:
+    """At each of a batch of vectors, from one pass over the rows."""
+    layout, mixture, n_runs = problem.layout, problem.layout.unpack(vectors), len(vectors)
+    k, size = layout.n_components, layout.n_parameters
+    local = pull_back(layout, mixture)
+    gradient, observed, known = np.zeros((n_runs, size)), *np.zeros((2, n_runs, size, size))
+    complete, spread, rows = 0.0, 0.0, 0.0
+    for group, (sums, seen, own, within, across) in problem.by_group(sum_scores, mixture, runs).items():
+        labels, shares = label_slopes(layout, mixture, group)
+        n_labels, chain = labels.shape[1], chain_rule(layout, labels, local)
+        counts, scores = sums[:, :n_labels], sums[:, n_labels:].reshape(n_runs, k, -1)
+        gradient += (sums[:, None] @ chain)[:, 0]
+        # Of the variance over labels, this leaves out each component's own block, added below.
+        cross = labels[:, :k].swapaxes(1, 2) @ _by_slot(layout, scores[:, :, None] @ local)[:, :, 0]
+        observed += chain.swapaxes(1, 2) @ across @ chain - cross - cross.swapaxes(1, 2)
+        observed += _weighted_square(labels, -counts) + _share_information(layout, labels, shares, counts, group)
+        known += _weighted_square(labels, np.maximum(seen, seen.sum(-1, keepdims=True) * shares))
+        complete, spread, rows = complete + own, spread + within, rows + seen[:, :k]
+    observed += _over_slots(layout, local, complete - spread)
+    known += _over_slots(layout, local, _positive(complete, _LEAST_FOR_A_ROW * rows))
+    return _decompose(_at_bounds(layout, vectors, gradient), gradient, observed, known, local)
+
+
+def pull_back(layout: Layout, mixture: Mixture) -> Array:
+    """(runs, K, m, m): how a component's coordinates move it, in the steps of `derivatives`."""
+    d, m, factors = layout.n_columns, layout.slots.shape[1], mixture.scales
+    jacobian = np.tile(np.eye(m), (*mixture.weights.shape, 1, 1))
+    jacobian[..., :d, :d] = invert(factors) if layout.correlated else np.eye(d) / diagonal(factors)[..., None]
+    if layout.shear:
+        jacobian[..., 0, 1] = -layout.shear * jacobian[..., 0, 0]
+    for row in range(1, d if layout.correlated else 0):
+        own = slice(2 * d + row * (row - 1) // 2, 2 * d + row * (row + 1) // 2)
+        jacobian[..., own, own] = -factors[..., :row, :row].swapaxes(-1, -2) / factors[..., row, row, None, None]
+    if layout.log_extras:
+        jacobian[..., -1, -1] = mixture.extras
+    return jacobian
+
+
+def chain_rule(layout: Layout, labels: Array, local: Array) -> Array:
+    """(runs, labels + K m, P): from the rows of `expected_scores` to the free vector's scores."""
+    components = _by_slot(layout, local).reshape(len(local), -1, layout.n_parameters)
+    return np.concatenate([labels, components], axis=1)
+
+
+def label_slopes(layout: Layout, mixture: Mixture, group: int) -> tuple[Array, Array]:
+    """The gradients (runs, labels, P) of one group's log shares, and those shares."""
+    own, k, free = mixture.in_group(group), layout.n_components, layout.free_weights
+    shares = own.weights
+    slopes = np.zeros((len(shares), k + bool(layout.point_mass), layout.n_parameters))
+    among_free = shares[:, free] / shares[:, free].sum(axis=-1, keepdims=True)
+    logits = slice(group * layout.n_logits, (group + 1) * layout.n_logits)
+    slopes[:, np.flatnonzero(free), logits] = (np.eye(free.sum()) - among_free[:, None])[..., :-1]
+    if layout.point_mass:
+        mass = own.point_mass[:, None]
+        slopes[:, :, layout.n_groups * layout.n_logits + group] = (np.arange(k + 1) == k) - mass
+        shares = np.hstack([shares * (1 - mass), mass])
+    return slopes, shares
+
+
+def _share_information(layout: Layout, slopes: Array, shares: Array, counts: Array, group: int) -> Array:
+    """-Σ N ∇² log share. For a softmax, each label's Hessian is minus the variance of the slopes."""
+    free = np.flatnonzero(layout.free_weights)
+    logits = slopes[:, free] * (np.arange(layout.n_parameters) < layout.n_groups * layout.n_logits)
+    rows = counts[:, free].sum(axis=-1) / np.maximum(shares[:, free].sum(axis=-1), 1e-300)
+    found = _weighted_square(logits, rows[:, None] * shares[:, free])
+    if layout.point_mass:
+        slot = layout.n_groups * layout.n_logits + group
+        found[:, slot, slot] = counts.sum(axis=-1) * shares[:, -1] * (1 - shares[:, -1])
+    return found
+
+
+def _weighted_square(rows: Array, weights: Array) -> Array:
+    return (rows * weights[..., None]).swapaxes(1, 2) @ rows
+
+
+def _by_slot(layout: Layout, values: Array) -> Array:
+    """From (runs, K, ..., m) by coordinate to (runs, K, ..., P) by slot."""
+    return values @ layout.selection
+
+
+def _over_slots(layout: Layout, local: Array, blocks: Array) -> Array:
+    """(runs, P, P): the sum of each component's matrix (runs, K, m, m), on the free vector."""
+    blocks = local.swapaxes(-1, -2) @ blocks @ local
+    rows = _by_slot(layout, blocks).reshape(len(local), layout.slots.size, -1)
+    return layout.selection.reshape(layout.slots.size, -1).T @ rows
+
+
+def _positive(matrices: Array, floor: Array) -> Array:
+    """With each eigenvalue made positive, and at least `floor`."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(matrices, posinf=0, neginf=0))
+    values = np.maximum(np.abs(values), floor[..., None])
+    return (vectors * values[..., None, :]) @ vectors.swapaxes(-1, -2)
+
+
+def _at_bounds(layout: Layout, vectors: Array, gradient: Array) -> Array:
+    """Which slots sit at a bound that the likelihood would have them cross."""
+    stuck, slots, extra = np.zeros(vectors.shape, dtype=bool), layout.extra_slots, layout.family.extra
+    if extra:
+        low, high = np.log([extra.lowest, extra.highest]) if layout.log_extras else (extra.lowest, extra.highest)
+        values, rising = vectors[:, slots], gradient[:, slots] > 0
+        stuck[:, slots] = np.where(rising, values > high - 1e-6, values < low + 1e-2)
+    return stuck
+
+
+def _decompose(stuck: Array, gradient: Array, observed: Array, known: Array, local: Array) -> Information:
+    """Solve the eigenproblem of the observed information relative to the known-label one."""
+    identity = np.eye(gradient.shape[1])
+    units = np.where(stuck, 0, np.maximum(diagonal(known), 1e-300) ** -0.5)
+    scale, held = units[:, :, None] * units[:, None, :], stuck[..., None] * identity
+    factors = cholesky(known * scale + held + 1e-12 * identity)
+    whitening = np.linalg.inv(np.where(np.isfinite(factors), factors, identity))
+    relative = whitening @ (observed * scale + held) @ whitening.swapaxes(1, 2)
+    broken = ~np.isfinite(relative).all(axis=(1, 2))
+    relative[broken], whitening[broken] = -identity, identity  # no maximum, and no crash
+    retained, rotation = np.linalg.eigh(relative)
+    directions = units[..., None] * (whitening.swapaxes(1, 2) @ rotation)
+    return Information(directions, retained, (gradient[:, None] @ directions)[:, 0], local)

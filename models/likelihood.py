@@ -1,75 +1,147 @@
-"""The log-likelihood twice: as the plain model defines it, and in the form that samplers use."""
+"""The log-likelihood in the form that optimisers and samplers use. It is held against the plain one."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
 
-from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.blocks import Chunk, sum_blocks
-from mixcheck.core.coordinates import split, unpack
-from mixcheck.core.data import Dataset, Part
+from mixcheck.core.arrays import AnyArray
+from mixcheck.core.compute.compiled import in_blocks, sum_blocks, with_room
+from mixcheck.core.data.strata import Strata, Stratum
+from mixcheck.core.layout import Held, Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Table
-from mixcheck.core.spec import Spec
-from mixcheck.models import gamma, gaussian, lognormal
-from mixcheck.models.prior import log_weights
+from mixcheck.models.families import BY_FAMILY
+from mixcheck.models.families.tails import both_tails, log_between
 
-_PIECE_ROWS = 2**20
-
-
-class FamilyModule(Protocol):
-    """What a family's file offers besides its model."""
-
-    def plain_log_density(self, named: dict[str, AnyArray], rows: AnyArray) -> AnyArray: ...
-
-    def constants(self, spec: Spec, mixture: Mixture) -> tuple[AnyArray, Any]: ...
-
-    def log_kernel(self, spec: Spec, constants: Any, y: AnyArray) -> AnyArray: ...
+_NEVER = -1e30
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
-_MODULES: dict[str, FamilyModule] = {"gaussian": gaussian, "gamma": gamma, "lognormal": lognormal}
+class Piece(NamedTuple):
+    """All rows of one form, in blocks of one stratum each, with room to spare."""
+
+    values: AnyArray  # (blocks, c, B)
+    counts: AnyArray  # (blocks, B)
+    tags: AnyArray  # (blocks, 3): the group, the pattern of missing cells, and holds_point
+    n_blocks: AnyArray
 
 
-def plain_log_likelihood(spec: Spec, data: Dataset, named: Mapping[str, Array]) -> Array:
-    """The plain model on the raw rows, for a batch of parameters in the user's units.
+class Laid(NamedTuple):
+    """Rows as compiled code takes them. Their shapes change seldom, so new data compile nothing."""
 
-    It passes through neither the shared scaling nor any summary, so it can expose their faults.
-    """
-    return np.sum(data.parts.map(partial(_plain_part, spec, dict(named))), axis=0)
-
-
-def _plain_part(spec: Spec, named: dict[str, Array], part: Part) -> Array:
-    # A piece at a time, so that the device never holds a second copy of all the rows.
-    pieces = [slice(start, start + _PIECE_ROWS) for start in range(0, len(part.raw), _PIECE_ROWS)]
-    tables = (Table(part.raw[piece], part.table.counts[piece]) for piece in pieces)
-    return np.sum([table.total(_plain_block, spec, named) for table in tables], axis=0)
+    pieces: dict[str, Piece]  # by form; "narrow" holds intervals that three nodes integrate
+    seen: AnyArray  # (patterns, d), or None without missing cells
 
 
-def _plain_block(spec: Spec, named: dict[str, AnyArray], x: AnyArray, counts: AnyArray) -> AnyArray:
-    with numpyro.validation_enabled(False):
-        return (counts * _MODULES[spec.family.name].plain_log_density(named, x.T)).sum()
+def lay_out(rows: Strata, narrow: float) -> Laid:
+    """Intervals under the width `narrow` are integrated by quadrature, which needs no tails."""
+    patterns = sorted({each.kind.missing for each in rows})
+    by_form: dict[str, list[Stratum]] = {}
+    for each in rows:
+        small = np.ptp(each.values, axis=1) < narrow if each.kind.form == "between" else None
+        for form, chosen in ((each.kind.form, slice(None)),) if small is None else (("narrow", small), ("between", ~small)):
+            if len(each.counts[chosen]):
+                by_form.setdefault(form, []).append(Stratum(each.values[chosen], each.counts[chosen], each.kind))
+    pieces = {form: _piece(strata, patterns) for form, strata in by_form.items()}
+    if patterns == [()]:
+        return Laid(pieces, None)
+    seen = np.ones((_room_for(len(patterns), 4), next(iter(rows)).values.shape[1]))
+    for index, pattern in enumerate(patterns):
+        seen[index, list(pattern)] = 0
+    return Laid(pieces, seen)
 
 
-def log_likelihood(spec: Spec, vector: AnyArray, chunk: Chunk, n_blocks: AnyArray) -> AnyArray:
-    """The log-likelihood of working rows at an unconstrained vector. To be called under jit."""
-    module = _MODULES[spec.family.name]
-    log_normalizers, constants = module.constants(spec, unpack(spec, vector))
-    offsets = log_weights(split(spec, vector)) + log_normalizers
+def _piece(strata: list[Stratum], patterns: list[tuple[int, ...]]) -> Piece:
+    plain = len(strata) == 1 and strata[0].kind.form == "exact"
+    size = 256 if strata[0].values.shape[1] > 1 else 128
+    size = size if plain or sum(map(len, strata)) > size * len(strata) else 32
+    values, counts = zip(*(in_blocks(each.values, each.counts, size) for each in strata), strict=True)
+    tags = [(s.kind.group, patterns.index(s.kind.missing), s.kind.holds_point) for s in strata]
+    laid = np.concatenate(values), np.concatenate(counts), np.repeat(tags, list(map(len, counts)), axis=0)
+    room = _room_for(len(laid[1]), 256)
+    return Piece(*(with_room(part, room) for part in laid), np.int64(len(laid[1])))
 
-    def block(inputs: Any, y: AnyArray, counts: AnyArray) -> AnyArray:
-        joint = inputs[0][:, None] + module.log_kernel(spec, inputs[1], y)
-        top = jax.lax.stop_gradient(joint.max(axis=0))
-        return (counts * (top + jnp.log(jnp.exp(joint - top).sum(axis=0)))).sum()
 
-    # Each block is differentiated as it is summed, so no reverse pass stores (K, n) values.
-    inputs = (offsets, constants)
-    frozen = jax.lax.stop_gradient(inputs)
-    value, slopes = sum_blocks(partial(jax.value_and_grad(block), frozen), chunk, 0, n_blocks)
-    # Zero in value, this term hands the summed slopes on to the chain rule.
-    terms = jax.tree.map(lambda slope, x, x0: (slope * (x - x0)).sum(), slopes, inputs, frozen)
-    return value + sum(jax.tree.leaves(terms))
+def _room_for(needed: int, least: int) -> int:
+    """It grows fourfold at a time, so that similar sizes share compiled code."""
+    return least if least >= needed else _room_for(needed, 4 * least)
+
+
+def log_likelihood(layout: Layout, laid: Laid, held: Held, vector: AnyArray) -> AnyArray:
+    """At one vector, with a gradient. To be called under jit."""
+    total = 0.0
+    for form, piece in laid.pieces.items():
+        inputs = _inputs(layout, form, laid.seen, held, vector)
+        # Each block is differentiated as it is summed, so no reverse pass stores (K, n) values.
+        frozen = jax.lax.stop_gradient(inputs)
+        block = jax.value_and_grad(partial(_of_block, layout, form, laid.seen is not None))
+        value, slopes = sum_blocks(partial(block, frozen), piece[:3], 0, piece.n_blocks)
+        # Zero in value, this term hands the summed slopes on to the chain rule.
+        terms = jax.tree.map(lambda slope, x, x0: (slope * (x - x0)).sum(), slopes, inputs, frozen)
+        total += value + sum(jax.tree.leaves(terms))
+    return total
+
+
+def log_likelihoods(layout: Layout, laid: Laid, held: Held, vectors: AnyArray) -> AnyArray:
+    """At a few vectors together, without gradients. To be called under jit."""
+    total = 0.0
+    for form, piece in laid.pieces.items():
+        inputs = jax.vmap(partial(_inputs, layout, form, laid.seen, held))(vectors)
+        block = jax.vmap(partial(_of_block, layout, form, laid.seen is not None), (0, None, None, None))
+        total += sum_blocks(partial(block, inputs), piece[:3], 0, piece.n_blocks)
+    return total
+
+
+def _inputs(layout: Layout, form: str, seen: AnyArray, held: Held, vector: AnyArray) -> Any:
+    """What a block needs of the parameters: log weights, the log point mass, and the components."""
+    parts, module = layout.split(vector, held), BY_FAMILY[layout.family.name]
+    log_weights, log_point = parts.log_weights, None
+    if layout.point_mass:
+        log_weights = log_weights + jax.nn.log_sigmoid(-parts.point_logits)[:, None]
+        log_point = jax.nn.log_sigmoid(parts.point_logits)
+    if form not in ("exact", "narrow"):
+        scales = jnp.exp(parts.log_scales)[..., None]
+        own = layout.family.values(Mixture(None, parts.locations, scales, parts.extras))
+    elif seen is None:
+        own = module.constants(parts, None)
+    else:
+        own = jax.vmap(partial(module.constants, parts))(seen)
+    return log_weights, log_point, own
+
+
+def _of_block(
+    layout: Layout, form: str, has_patterns: bool, inputs: Any, y: AnyArray, counts: AnyArray, tags: AnyArray
+) -> AnyArray:
+    (log_weights, log_point, own), module = inputs, BY_FAMILY[layout.family.name]
+    group = tags[0] if layout.n_groups > 1 else 0
+    if form == "point":
+        return log_point[group] * counts.sum()
+    if has_patterns:
+        own = jax.tree.map(lambda leaf: leaf[tags[1]], own)
+    log_weights = log_weights[group][:, None]
+    if form == "exact":
+        joint = log_weights + module.log_density(own, y)
+    elif form == "narrow":
+        half = (y[1] - y[0]) / 2
+        nodes = (y[0] + half * (1 + _NODES[:, None])).reshape(1, -1)
+        joint = (log_weights + module.log_density(own, nodes)).reshape(-1, len(_NODES), len(half))
+        joint = (joint + jnp.log(_WEIGHTS[:, None] * half)).reshape(-1, len(half))
+    else:
+        x = jnp.exp(jnp.maximum(y, -300.0)) if layout.family.positive else jnp.maximum(y, -1e30)
+        tails = [both_tails(*module.log_tail(own, end)) for end in x]
+        joint = log_weights + (log_between(*tails) if form == "between" else tails[0][form == "above"])
+    if layout.point_mass and form != "exact":
+        point = jnp.where(tags[2] > 0, log_point[group], _NEVER)
+        joint = jnp.concatenate([joint, jnp.full((1, len(counts)), point)])
+    top = jax.lax.stop_gradient(joint.max(axis=0))
+    return (counts * (top + jnp.log(jnp.exp(joint - top).sum(axis=0)))).sum()
+
+
+def cost_of(layout: Layout, laid: Laid) -> int:
+    """Roughly, the arithmetic in one evaluation: rows times components times columns."""
+    tail = 40 if BY_FAMILY[layout.family.name].COSTLY_TAILS else 3
+    each: dict[str, int] = {"exact": layout.n_columns, "point": 0, "narrow": 3, "between": 2 * tail}
+    rows = [each.get(form, tail) * int(p.n_blocks) * p.counts.shape[1] for form, p in laid.pieces.items()]
+    return int(layout.n_components * (sum(rows) + 256))

@@ -1,63 +1,146 @@
-"""The sample sites that every mixture model shares."""
+"""The plain NumPyro model, which defines the mixture, and which users can run themselves."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
 from mixcheck.core.arrays import AnyArray
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.source import Source
+from mixcheck.core.data.validation import as_frame, as_matrix
+from mixcheck.core.errors import InputError
+from mixcheck.core.families import family_named
+from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.models.prior import LOGISTIC_SD, Prior, typical_scale
+from mixcheck.core.model import Model, covariance_named, read_fixed, read_shared
+from mixcheck.models.families import BY_FAMILY
+from mixcheck.models.plain_likelihood import mixture_of, row_log_likelihoods
+from mixcheck.models.prior import Prior, ScaledPrior
 
 
-def as_array(values: Any) -> AnyArray:
-    """A JAX array from a list, an array, a tracer, a Series or a DataFrame."""
-    return jnp.asarray(getattr(values, "values", values), dtype=float)
+def model_of(name: str) -> Callable[..., None]:
+    """The model function of one family."""
+    family = family_named(name)
+
+    def mixture_model(
+        x: Any,
+        n_components: int,
+        covariance_type: str = "full",
+        *,
+        prior: Prior | None = None,
+        sample_weight: Any = None,
+        observed: bool = True,
+        fixed: Any = None,
+        shared: Any = None,
+        point_mass: str | None = None,
+        groups: Any = None,
+    ) -> None:
+        """A NumPyro model of `x`, with the sites `weights`, `means` and the family's parameters.
+
+        `x` is (n,), (n, d) or `Observations`, and the options are those of `check`. With
+        `observed=False`, `x` only scales the prior, and `Predictive` draws the site "x" anew.
+        """
+        covariance, prior = covariance_named(covariance_type), prior or Prior()
+        model = Model(family, n_components, covariance, read_fixed(fixed), read_shared(shared), point_mass)
+        rows, sizes = None, (1.0,)
+        if isinstance(x, Observations) or point_mass or groups is not None:
+            source = Source.of(x, sample_weight, weight_type="counts", groups=groups)
+            data, rows = source.dataset(model), source.given
+            if rows is None or not observed:
+                raise InputError("Observations, groups and point masses need observed rows in memory.")
+            mean, sd = data.mean * data.scaling.spread + data.scaling.center, data.sd * data.scaling.spread
+            sizes, counts = data.group_sizes, rows.counts
+        else:  # plain JAX, so that the data may be traced
+            x = _as_array(x).reshape(len(x), -1)
+            counts = jnp.ones(len(x)) if sample_weight is None else _as_array(sample_weight).ravel()
+            y = jnp.log(x) if family.positive else x
+            mean = jnp.average(y, axis=0, weights=counts)
+            sd = jnp.sqrt(jnp.average((y - mean) ** 2, axis=0, weights=counts))
+        layout = layout_of(model, Scaling.none(family.positive, len(mean)), sizes)
+        center = mean if prior.center is None else 0 * mean + prior.center
+        spread = sd if prior.spread is None else 0 * sd + prior.spread
+        named = _sample_parameters(layout, prior.around(layout, center, spread))
+        with (
+            numpyro.plate("row", len(counts)),
+            numpyro.handlers.mask(mask=counts > 0),
+            numpyro.handlers.scale(scale=jnp.where(counts > 0, counts, 1)),
+        ):
+            if rows is None:
+                events = x[:, 0] if x.shape[1] == 1 else x
+                numpyro.sample("x", mixture_of(name, named), obs=events if observed else None)
+            else:
+                numpyro.factor("x", row_log_likelihoods(name, model.point_mass, named, rows))
+
+    mixture_model.__name__ = mixture_model.__qualname__ = f"{name}_mixture"
+    mixture_model.__module__ = "mixcheck.models"
+    return mixture_model
 
 
-def sample_parameters(spec: Spec, y: AnyArray, prior: Prior, sample_weight: Any) -> Mixture:
-    """Draw from `prior`, scaled to rows `y` (n, d). Standardised sites suit any sampler."""
-    k, d = spec.n_components, spec.n_columns
-    counts = None if sample_weight is None else as_array(sample_weight)
-    mean = jnp.average(y, axis=0, weights=counts)
-    sd = jnp.sqrt(jnp.average((y - mean) ** 2, axis=0, weights=counts))
-    center = mean if prior.center is None else prior.center
-    spread = sd if prior.spread is None else jnp.full(d, prior.spread)
+def _as_array(values: Any) -> AnyArray:
+    """A JAX array from a list, an array, a tracer, a series or a frame."""
+    return jnp.asarray(values if as_frame(values) is None else as_matrix(values), dtype=float)
 
-    if k > 1:
-        weights = numpyro.sample("weights", dist.Dirichlet(jnp.full(k, prior.weight_concentration)))
-    else:
-        weights = numpyro.deterministic("weights", jnp.ones(1))
-    locations = numpyro.sample(
-        "standard_locations", dist.Normal(0, prior.location_width).expand((k, d)).to_event()
-    )
-    log_scale = dist.Logistic(0, prior.log_scale_sd / LOGISTIC_SD)
-    log_scales = numpyro.sample(
-        "log_relative_scales", log_scale.expand((spec.n_covariances, spec.n_sds)).to_event()
-    )
+
+def _sample_parameters(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray]:
+    """The named parameters. The sites that are sampled are standardised, to suit any sampler."""
+    d, owners, family = layout.n_columns, layout.owners, layout.family
+    held = layout.unpack(np.zeros(layout.n_parameters))
+
+    def sample(site: str, distribution: Any, own: tuple[int, ...], *shape: int) -> AnyArray:
+        """One draw for each free set of values, handed to the components that use it."""
+        if max(own) == HELD:
+            return jnp.ones((len(own), *shape, *distribution.event_shape))
+        drawn = numpyro.sample(site, distribution.expand((max(own) + 1, *shape)).to_event())
+        return drawn[np.array(own)]
+
+    def where_free(own: tuple[int, ...], free: AnyArray, fixed: AnyArray) -> AnyArray:
+        return jnp.where((np.array(own) != HELD).reshape(-1, *[1] * (fixed.ndim - 1)), free, fixed)
+
+    n_sds = 1 if layout.covariance.isotropic else d
+    log_scales = sample("log_relative_scales", dist.Logistic(0, prior.log_scale_width), owners.scale, n_sds)
     factors = jnp.eye(d)
-    if spec.correlated:
+    if layout.correlated:
         lkj = dist.LKJCholesky(d, prior.correlation_concentration)
-        factors = numpyro.sample(
-            "correlation_factors", lkj.expand((spec.n_covariances,)).to_event()
-        )
-    scales = (typical_scale(spec, spread) * jnp.exp(log_scales))[..., None] * factors
-    return Mixture(weights, center + spread * locations, jnp.broadcast_to(scales, (k, d, d)))
+        factors = sample("correlation_factors", lkj, owners.scale)
+    scales = where_free(owners.scale, jnp.exp(prior.log_scale_median + log_scales)[..., None] * factors, held.scales)
+    standard = sample("standard_locations", dist.Normal(), owners.location, d)
+    locations = prior.location_mean + prior.location_sd * standard
+    locations = where_free(owners.location, locations, layout.held.coordinates[:, :d])
+    extras = None
+    if family.extra:
+        extras = sample("inverse_dfs", dist.Exponential(1 / prior.inverse_df_mean), owners.extra)
+        extras = where_free(owners.extra, extras, held.extras)
+    if layout.shear:
+        locations = locations - layout.shear * jnp.log(scales[:, 0])
+    own = family.values(Mixture(None, locations, scales, extras))
+    if "means" not in own:
+        own["means"] = BY_FAMILY[family.name].distribution(own).mean.reshape(-1, d)
+    named = {name: numpyro.deterministic(name, value) for name, value in own.items()}
+    return named | _sample_shares(layout, prior)
 
 
-def mixture_of(weights: AnyArray, components: Any) -> Any:
-    """The distribution of one row, with its label summed out."""
-    return dist.MixtureSameFamily(dist.Categorical(probs=weights), components)
-
-
-def observe(distribution: Any, x: AnyArray, sample_weight: Any, observed: bool) -> None:
-    """The site "x": the rows, or new rows in their place if they are not `observed`."""
-    counts = jnp.ones(len(x)) if sample_weight is None else as_array(sample_weight)
-    with (
-        numpyro.plate("row", len(x)),
-        numpyro.handlers.mask(mask=True if sample_weight is None else counts > 0),
-        numpyro.handlers.scale(scale=jnp.where(counts > 0, counts, 1)),
-    ):
-        numpyro.sample("x", distribution, obs=x if observed else None)
+def _sample_shares(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray]:
+    free, groups, named = layout.free_weights, layout.n_groups, {}
+    dirichlet = dist.Dirichlet(jnp.full(max(free.sum(), 2), prior.weight_concentration))
+    sizes = jnp.array(layout.group_sizes) / sum(layout.group_sizes)
+    if layout.point_mass and groups == 1:
+        named["point_mass"] = numpyro.sample("point_mass", dist.Uniform())
+    elif layout.point_mass:
+        masses = numpyro.sample("group_point_masses", dist.Uniform().expand((groups,)).to_event())
+        named = {"group_point_masses": masses, "point_mass": numpyro.deterministic("point_mass", sizes @ masses)}
+        sizes = sizes * (1 - masses) / (1 - named["point_mass"])
+    if layout.n_logits and free.all() and groups == 1:
+        return named | {"weights": numpyro.sample("weights", dirichlet)}
+    weights = jnp.broadcast_to(jnp.exp(layout.held.log_weights), (groups, len(free)))
+    if layout.n_logits:
+        shares = numpyro.sample("free_weights", dirichlet.expand((groups,)).to_event())
+        weights = weights * jnp.where(free, shares[:, np.array(layout.owners.weight)], 1)
+    if groups > 1:
+        named["group_weights"] = numpyro.deterministic("group_weights", weights.T)
+    return named | {"weights": numpyro.deterministic("weights", sizes @ weights)}

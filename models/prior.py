@@ -9,22 +9,22 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.coordinates import Coordinates
-from mixcheck.core.data import Dataset
+from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.errors import InputError
-from mixcheck.core.spec import Spec
+from mixcheck.core.layout import Coordinates, Held, Layout, invert_triangles
 
 LOGISTIC_SD = math.pi / math.sqrt(3)
 
 
 @dataclass(frozen=True)
 class Prior:
-    """With y the data (their logs for Gamma and lognormal) and K components:
+    """With y the data (their logs for a positive family) and K components:
 
-    - weights ~ Dirichlet(`weight_concentration`)
+    - weights ~ Dirichlet(`weight_concentration`), in each group; a point mass is uniform
     - location ~ Normal(mean y, `location_width` sd y)
     - log scale ~ Logistic around log(sd y / K), with standard deviation `log_scale_sd`
     - correlations ~ LKJ(`correlation_concentration`)
+    - 1 / degrees of freedom ~ Exponential with mean `inverse_df_mean`
 
     A logistic's pull is bounded, so a cluster far tighter than the data keeps its width.
     `center` and `spread` replace mean y and sd y, for a prior that does not look at the data.
@@ -36,46 +36,61 @@ class Prior:
     correlation_concentration: float = 1.0
     center: float | None = None
     spread: float | None = None
+    inverse_df_mean: float = 0.25
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
             value, signed = getattr(self, name), name == "center"
             if value is None and name in ("center", "spread"):
                 continue
-            if (
-                not isinstance(value, Real)
-                or not (-np.inf if signed else 0) < float(value) < np.inf
-            ):
+            if not isinstance(value, Real) or not (-np.inf if signed else 0) < float(value) < np.inf:
                 kind = "finite" if signed else "positive"
                 raise InputError(f"The prior's {name} must be a {kind} number, not {value!r}.")
             object.__setattr__(self, name, float(value))
 
-    def scaled_to(self, data: Dataset, spec: Spec) -> "ScaledPrior":
+    def scaled_to(self, data: Dataset, layout: Layout) -> "ScaledPrior":
         """This prior's numbers in the working units of `data`."""
         scaling = data.scaling
-        center = (
-            data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
-        )
-        spread = data.sd if self.spread is None else self.spread / scaling.spread
+        center = data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
+        return self.around(layout, center, data.sd if self.spread is None else self.spread / scaling.spread)
+
+    def around(self, layout: Layout, center: AnyArray, spread: AnyArray) -> "ScaledPrior":
+        """For data with this mean and sd (d,)."""
+        xp, typical = spread.__array_namespace__(), spread
+        if layout.covariance.isotropic:
+            typical = 0 * spread + (spread**2).mean() ** 0.5
+        log_median = xp.log(typical / layout.n_components)
+        # A fixed or shared rate is a location plus a multiple of the log scale, and so is its prior.
         return ScaledPrior(
             np.array(self.weight_concentration),
-            center,
-            self.location_width * spread,
-            np.log(typical_scale(spec, spread)),
+            center + layout.shear * log_median,
+            xp.hypot(self.location_width * spread, layout.shear * self.log_scale_sd),
+            log_median,
             np.array(self.log_scale_sd / LOGISTIC_SD),
             np.array(self.correlation_concentration),
+            np.array(self.inverse_df_mean),
         )
 
 
-def typical_scale(spec: Spec, spread: AnyArray) -> AnyArray:
-    """The prior median of a component's scale, given the data's spread (d,)."""
-    if spec.covariance.isotropic:
-        spread = (spread**2).mean(keepdims=True) ** 0.5
-    return spread / spec.n_components
+class LogPrior(NamedTuple):
+    """The terms of the prior's log density at some vectors, without constants."""
+
+    shares: AnyArray  # of the weights on their simplex
+    components: AnyArray  # of the locations, log scales, correlations and extras
+    share_jacobian: AnyArray  # these two turn it into a density of the free vector
+    component_jacobian: AnyArray
+
+    @property
+    def stated(self) -> AnyArray:
+        return self.shares + self.components
+
+    @property
+    def jacobian(self) -> AnyArray:
+        return self.share_jacobian + self.component_jacobian
 
 
 class ScaledPrior(NamedTuple):
-    """A prior as arrays, which compiled code takes as arguments. Densities omit constants."""
+    """A prior as arrays, which compiled code takes as arguments."""
 
     weight_concentration: AnyArray
     location_mean: AnyArray
@@ -83,50 +98,47 @@ class ScaledPrior(NamedTuple):
     log_scale_median: AnyArray
     log_scale_width: AnyArray
     correlation_concentration: AnyArray
+    inverse_df_mean: AnyArray
 
-    def log_density(self, parts: Coordinates) -> AnyArray:
-        """Of the weights on their simplex, the locations, log scales and correlations."""
-        weights = (self.weight_concentration - 1) * log_weights(parts).sum(axis=-1)
-        return weights + self.log_density_of_components(parts)
+    def at(self, layout: Layout, vectors: AnyArray, held: Held | None = None) -> LogPrior:
+        """Each free value counts once, however many components share it."""
+        xp, parts, d = vectors.__array_namespace__(), layout.split(vectors, held), layout.n_columns
+        log_weights = (parts.log_weights * layout.free_weights).sum(axis=(-2, -1))
+        point = -2 * xp.logaddexp(parts.point_logits / 2, -parts.point_logits / 2).sum(axis=-1)
+        locations = parts.locations + layout.shear * parts.log_scales
+        squares = ((locations - self.location_mean) / self.location_sd) ** 2
+        log_sds = _log_sds(parts)
+        half = (log_sds - self.log_scale_median) / (2 * self.log_scale_width)
+        each = squares / 2 * layout.uses[:, :d] + 2 * xp.logaddexp(half, -half) * layout.uses[:, d : 2 * d]
+        log_extras = vectors[..., layout.extra_slots]
+        components = -each.sum(axis=(-2, -1)) - xp.exp(log_extras).sum(-1) / self.inverse_df_mean
+        jacobian = log_extras.sum(axis=-1)
+        if layout.correlated:
+            uses = layout.uses[:, d : 2 * d]
+            log_determinant = 2 * ((parts.log_scales - log_sds) * uses).sum(axis=(-2, -1))
+            components = components + (self.correlation_concentration - 1) * log_determinant
+            # From log sds and correlations to the log scales and slopes of the vector.
+            volume = 2 * np.arange(d, 0, -1) * parts.log_scales - (d + 1) * log_sds
+            jacobian = jacobian + (volume * uses).sum(axis=(-2, -1))
+        shares = (self.weight_concentration - 1) * log_weights
+        return LogPrior(shares, components, log_weights + point, jacobian)
 
-    def log_density_of_components(self, parts: Coordinates) -> AnyArray:
-        xp = parts.logits.__array_namespace__()
-        locations = (parts.locations - self.location_mean) / self.location_sd
-        half = (parts.log_sds - self.log_scale_median) / (2 * self.log_scale_width)
-        return (
-            -(locations**2).sum(axis=(-2, -1)) / 2
-            - 2 * xp.logaddexp(half, -half).sum(axis=(-2, -1))
-            + (self.correlation_concentration - 1) * _log_determinant(parts)
-        )
-
-    def log_constant_of_components(self, spec: Spec) -> float:
-        """What makes `log_density_of_components` integrate to one."""
-        locations = np.log(np.sqrt(2 * np.pi) * self.location_sd).sum()
-        scales = spec.n_sds * np.log(self.log_scale_width)
+    def log_constant_of_components(self, layout: Layout) -> float:
+        """What makes `LogPrior.components` integrate to one."""
+        d, uses = layout.n_columns, layout.uses
+        locations = (np.log(np.sqrt(2 * np.pi) * self.location_sd) * uses[:, :d]).sum()
+        scales = np.log(self.log_scale_width) * uses[:, d : 2 * d].sum()
         # The LKJ's normaliser has one factor for each row of the Cholesky factor.
-        rows: Array = np.arange(1, spec.n_columns if spec.correlated else 0)
-        shape = self.correlation_concentration + (spec.n_columns - 1 - rows) / 2
+        rows: Array = np.arange(1, d if layout.correlated else 0)
+        shape = self.correlation_concentration + (d - 1 - rows) / 2
         lkj = rows / 2 * np.log(np.pi) + special.gammaln(shape) - special.gammaln(shape + rows / 2)
-        return -float(spec.n_components * locations + spec.n_covariances * (scales + lkj.sum()))
+        extras = len(layout.extra_slots) * np.log(self.inverse_df_mean)
+        return -float(locations + scales + uses[:, d].sum() * lkj.sum() + extras)
 
 
-def log_weights(parts: Coordinates) -> AnyArray:
-    xp = parts.logits.__array_namespace__()
-    shifted = parts.logits - parts.logits.max(axis=-1, keepdims=True)
-    return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
-
-
-def log_jacobian(parts: Coordinates) -> AnyArray:
-    """What turns a density in the stated coordinates into one of the unconstrained vector."""
-    return log_weights(parts).sum(axis=-1) + log_jacobian_of_correlations(parts)
-
-
-def log_jacobian_of_correlations(parts: Coordinates) -> AnyArray:
-    return (parts.locations.shape[-1] + 1) / 2 * _log_determinant(parts)
-
-
-def _log_determinant(parts: Coordinates) -> AnyArray:
-    """Of the correlation matrices, summed."""
-    xp = parts.logits.__array_namespace__()
-    diagonal = (parts.correlation_factors * np.eye(parts.locations.shape[-1])).sum(axis=-1)
-    return 2 * xp.log(diagonal).sum(axis=(-2, -1))
+def _log_sds(parts: Coordinates) -> AnyArray:
+    if parts.triangles is None:
+        return parts.log_scales
+    xp = parts.log_scales.__array_namespace__()
+    factors = invert_triangles(parts.triangles) * xp.exp(parts.log_scales)[..., None, :]
+    return xp.log(xp.square(factors).sum(axis=-1)) / 2

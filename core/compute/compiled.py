@@ -4,39 +4,25 @@ Rows lie in chunks of one fixed shape, and the loop's bounds are arguments. So o
 serves data of every size, and memory holds one block's (K, rows) values at a time.
 """
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
-from threading import Lock
-from typing import Any, NamedTuple, TypeAlias
+from threading import RLock
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array, float64
+from mixcheck.core.compute.threads import N_THREADS, in_parallel
 
 BLOCK_ROWS = 256
 CHUNK_BLOCKS = 256
-CHUNK_ROWS = BLOCK_ROWS * CHUNK_BLOCKS
-MAX_LANES = 64
+_MAX_RUNS = 64  # in one compiled call
 _MAX_OUTPUT_VALUES = 2**16
+_BLOCKS_WORTH_A_THREAD = 48
 # Dask's threads would each compile the same kernel, and race on NumPyro's global state.
-_COMPILING = Lock()
-
-# (static, parameters, rows as (d, BLOCK_ROWS), their counts) -> arrays to be summed
-BlockFunction: TypeAlias = Callable[[Any, Any, AnyArray, AnyArray], Any]
-
-
-class Chunk(NamedTuple):
-    """Rows on JAX's device, padded with rows that count zero."""
-
-    values: AnyArray  # (blocks, d, BLOCK_ROWS)
-    counts: AnyArray  # (blocks, BLOCK_ROWS)
-
-
-def blocks_for(n_rows: int) -> int:
-    return -(-n_rows // BLOCK_ROWS)
+COMPILING = RLock()
 
 
 def shaped(*shape: int) -> Any:
@@ -44,101 +30,126 @@ def shaped(*shape: int) -> Any:
     return jax.ShapeDtypeStruct(shape, np.float64)
 
 
-def chunk_shapes(d: int, capacity: int = CHUNK_BLOCKS) -> Chunk:
-    return Chunk(shaped(capacity, d, BLOCK_ROWS), shaped(capacity, BLOCK_ROWS))
+def in_blocks(values: Array, counts: Array, size: int = BLOCK_ROWS) -> tuple[Array, Array]:
+    """Rows (..., m, c) as (blocks, c, size). Padding repeats a real row, and counts zero."""
+    padding = [(0, 0)] * (counts.ndim - 1) + [(0, -counts.shape[-1] % size)]
+    values = np.pad(values, [*padding, (0, 0)], mode="edge").reshape(-1, size, values.shape[-1])
+    return values.swapaxes(1, 2), np.pad(counts, padding).reshape(-1, size)
 
 
-def make_chunk(values: Array, counts: Array, capacity: int = CHUNK_BLOCKS) -> Chunk:
-    """Lay out tables (T, m, d) with counts (T, m), each starting on a new block."""
-    n_tables, n_rows, d = values.shape
-    used = n_tables * blocks_for(n_rows)
-    # Padding repeats a real row, so that its density is finite.
-    padding = ((0, 0), (0, -n_rows % BLOCK_ROWS))
-    laid_values = np.zeros((capacity, d, BLOCK_ROWS))
-    laid_counts = np.zeros((capacity, BLOCK_ROWS))
-    padded = np.pad(values, (*padding, (0, 0)), mode="edge")
-    laid_values[:used] = padded.reshape(used, BLOCK_ROWS, d).swapaxes(1, 2)
-    laid_counts[:used] = np.pad(counts, padding).reshape(used, BLOCK_ROWS)
-    with float64():
-        return Chunk(*jax.device_put((laid_values, laid_counts)))
+def with_room(blocks: Array, capacity: int) -> Array:
+    room = np.zeros((capacity, *blocks.shape[1:]), blocks.dtype)
+    room[: len(blocks)] = blocks
+    return room
 
 
-def sum_blocks(function: Callable[..., Any], chunk: Chunk, first: Any, stop: Any) -> Any:
-    """Sum `function(rows, counts)` over blocks `first` to `stop`. To be called under jit."""
+def sum_blocks(function: Callable[..., Any], arrays: Any, first: Any, stop: Any) -> Any:
+    """Sum `function` of each block of `arrays`, from `first` to `stop`. To be called under jit."""
     function = jax.jit(function, inline=True)  # traced once for the shapes and the loop
 
     def add(block: Any, total: Any) -> Any:
-        return jax.tree.map(jnp.add, total, function(chunk.values[block], chunk.counts[block]))
+        return jax.tree.map(jnp.add, total, function(*(array[block] for array in arrays)))
 
-    shapes = jax.eval_shape(function, chunk.values[0], chunk.counts[0])
+    shapes = jax.eval_shape(function, *(array[0] for array in arrays))
     zeros = jax.tree.map(lambda shape: jnp.zeros(shape.shape), shapes)
     return jax.lax.fori_loop(first, stop, add, zeros)
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """A block function compiled for a batch of up to `n_lanes` sets of parameters."""
+class _Job(NamedTuple):
+    """Some runs of a batch, each to be summed over its own range of one chunk's blocks."""
 
-    n_lanes: int
-    compiled: Any
-    outputs: Any  # the shapes of one lane's sums
-
-    def __call__(self, chunk: Chunk, parameters: list[Array], first: Array, stop: Array) -> Array:
-        """Each lane's sums over its own range of blocks, flattened to (lanes, values)."""
-        used = len(first)
-        packed = np.column_stack([first, stop, *(leaf.reshape(used, -1) for leaf in parameters)])
-        lanes = np.zeros((self.n_lanes, packed.shape[1]))
-        lanes[:used] = packed
-        return np.asarray(self.compiled(chunk, lanes, used))[:used]
-
-    def unflatten(self, sums: Array) -> Any:
-        shapes, tree = jax.tree.flatten(self.outputs)
-        return jax.tree.unflatten(tree, _cut(sums, [shape.shape for shape in shapes]))
+    chunk: Any
+    runs: Array
+    first: Array
+    stop: Array
 
 
-def _cut(flat: AnyArray, shapes: list[tuple[int, ...]]) -> list[AnyArray]:
-    pieces, start = [], 0
-    for shape in shapes:
-        stop = start + int(np.prod(shape))
-        pieces.append(flat[..., start:stop].reshape((*flat.shape[:-1], *shape)))
-        start = stop
-    return pieces
+class Chunks:
+    """Rows, or replicates of them, on JAX's device."""
+
+    def __init__(self, values: Array, counts: Array) -> None:
+        self.n_columns = values.shape[-1]
+        self.blocks_each = -(-counts.shape[-1] // BLOCK_ROWS)
+        pieces = [(values, counts)]
+        if counts.ndim == 1:  # a chunk at a time, so that very many rows are not copied twice
+            cuts = range(BLOCK_ROWS * CHUNK_BLOCKS, len(counts), BLOCK_ROWS * CHUNK_BLOCKS)
+            pieces = list(zip(np.split(values, cuts), np.split(counts, cuts), strict=True))
+        with float64():
+            self.chunks = [
+                jax.device_put([with_room(part[at : at + CHUNK_BLOCKS], CHUNK_BLOCKS) for part in laid])
+                for laid in (in_blocks(*piece) for piece in pieces)
+                for at in range(0, len(laid[1]), CHUNK_BLOCKS)
+            ]
+
+    def total(
+        self,
+        function: Callable[..., Any],
+        static: Hashable,
+        parameters: tuple[Array, ...],
+        tables: Array | None,
+    ) -> tuple[Array, ...]:
+        n_runs, shapes = len(parameters[0]), tuple(leaf.shape[1:] for leaf in parameters)
+        with COMPILING:
+            compiled, room, outputs = _compile(function, static, shapes, self.n_columns)
+        packed = np.hstack([leaf.reshape(n_runs, -1) for leaf in parameters])
+
+        def work(job: _Job) -> Array:
+            lanes = with_room(np.column_stack([job.first, job.stop, packed[job.runs]]), room)
+            return np.asarray(compiled(job.chunk, lanes, len(job.runs)))[: len(job.runs)]
+
+        jobs = list(self._jobs(np.zeros(n_runs, dtype=int) if tables is None else tables, room))
+        total = np.zeros((n_runs, sum(int(np.prod(shape)) for shape in outputs)))
+        # A few jobs at a time, so that their sums do not pile up in memory.
+        wave = 16 * N_THREADS if room > 1 else N_THREADS
+        for running in (jobs[start : start + wave] for start in range(0, len(jobs), wave)):
+            for job, sums in zip(running, in_parallel(work, running), strict=True):
+                total[job.runs] += sums
+        return _cut(total, outputs)
+
+    def _jobs(self, tables: Array, room: int) -> Iterator[_Job]:
+        if len(self.chunks) == 1:
+            worthwhile = -(-_BLOCKS_WORTH_A_THREAD // (self.blocks_each * self.n_columns))
+            room = min(room, max(worthwhile, -(-len(tables) // N_THREADS)))
+        for index, chunk in enumerate(self.chunks):
+            start = tables * self.blocks_each - index * CHUNK_BLOCKS
+            first, stop = np.maximum(start, 0), np.minimum(start + self.blocks_each, CHUNK_BLOCKS)
+            here = np.flatnonzero(first < stop)
+            for runs in (here[at : at + room] for at in range(0, len(here), room)):
+                yield _Job(chunk, runs, first[runs], stop[runs])
 
 
-def kernel_for(function: BlockFunction, static: Hashable, parameters: Any, d: int) -> Kernel:
-    """Compile `function` for a batch of parameters, or find it compiled."""
-    leaves, tree = jax.tree.flatten(parameters)
-    with _COMPILING:
-        return _compile(function, static, tree, tuple(leaf.shape[1:] for leaf in leaves), d)
+def _cut(flat: AnyArray, shapes: Any) -> tuple[AnyArray, ...]:
+    ends = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes)])
+    return tuple(
+        flat[..., start:stop].reshape((*flat.shape[:-1], *shape))
+        for start, stop, shape in zip(ends, ends[1:], shapes, strict=False)
+    )
 
 
 @lru_cache(maxsize=512)
 def _compile(
-    function: BlockFunction,
-    static: Hashable,
-    tree: Any,
-    shapes: tuple[tuple[int, ...], ...],
-    d: int,
-) -> Kernel:
+    function: Callable[..., Any], static: Hashable, shapes: Any, n_columns: int
+) -> tuple[Any, int, list[tuple[int, ...]]]:
+    """The compiled loop, the runs that it has room for, and the shapes of one run's sums."""
+
     @jax.jit
-    def one_lane(chunk: Chunk, lane: AnyArray) -> Any:
-        parameters = tree.unflatten(_cut(lane[2:], list(shapes)))
-        first, stop = lane[:2].astype(int)
+    def one_run(chunk: Any, lane: AnyArray) -> Any:
+        parameters, (first, stop) = _cut(lane[2:], shapes), lane[:2].astype(int)
         return sum_blocks(lambda *block: function(static, parameters, *block), chunk, first, stop)
 
     with float64():
-        chunk = chunk_shapes(d)
+        chunk = [shaped(CHUNK_BLOCKS, n_columns, BLOCK_ROWS), shaped(CHUNK_BLOCKS, BLOCK_ROWS)]
         width = 2 + sum(int(np.prod(shape)) for shape in shapes)
-        outputs = jax.eval_shape(one_lane, chunk, shaped(width))
-        size = sum(leaf.size for leaf in jax.tree.leaves(outputs))
-        n_lanes = int(np.clip(_MAX_OUTPUT_VALUES // size, 1, MAX_LANES))
+        outputs = jax.eval_shape(one_run, chunk, shaped(width))
+        size = sum(leaf.size for leaf in outputs)
+        room = int(np.clip(_MAX_OUTPUT_VALUES // size, 1, _MAX_RUNS))
 
-        def all_lanes(chunk: Chunk, lanes: AnyArray, used: AnyArray) -> AnyArray:
-            def fill(lane: Any, sums: AnyArray) -> AnyArray:
-                leaves = jax.tree.leaves(one_lane(chunk, lanes[lane]))
-                return sums.at[lane].set(jnp.concatenate([leaf.ravel() for leaf in leaves]))
+        def all_runs(chunk: Any, lanes: AnyArray, used: AnyArray) -> AnyArray:
+            def fill(run: Any, sums: AnyArray) -> AnyArray:
+                leaves = one_run(chunk, lanes[run])
+                return sums.at[run].set(jnp.concatenate([leaf.ravel() for leaf in leaves]))
 
-            return jax.lax.fori_loop(0, used, fill, jnp.zeros((n_lanes, size)))
+            return jax.lax.fori_loop(0, used, fill, jnp.zeros((room, size)))
 
-        compiled = jax.jit(all_lanes).lower(chunk, shaped(n_lanes, width), 0).compile()
-    return Kernel(n_lanes, compiled, outputs)
+        compiled = jax.jit(all_runs).lower(chunk, shaped(room, width), 0).compile()
+    return compiled, room, [leaf.shape for leaf in outputs]

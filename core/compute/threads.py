@@ -17,8 +17,7 @@ N_THREADS = (
 
 
 @cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One pool for each process, because threads do not survive a fork."""
+def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(N_THREADS, thread_name_prefix="mixcheck")
 
 
@@ -29,6 +28,4 @@ def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Out
         with float64():
             return work(job)
 
-    if len(jobs) == 1:
-        return [run(jobs[0])]
-    return list(_pool(os.getpid()).map(run, jobs))
+    return [run(jobs[0])] if len(jobs) == 1 else list(_pool().map(run, jobs))

@@ -1,178 +1,173 @@
 """Validated data in working units, whether in memory or spread over partitions."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, Protocol, TypeVar
+from itertools import compress
+from typing import Any
 
-import jax
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.blocks import BlockFunction
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.points import points_of
+from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.stand_ins import Part, Parts, StandIns
+from mixcheck.core.data.strata import FAR_BELOW, Form, Strata, Stratum, Sums, add_by_group
+from mixcheck.core.data.validation import LARGEST_VALUE
+from mixcheck.core.errors import InputError
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Table
-from mixcheck.core.scaling import Scaling
-from mixcheck.core.summary import Bins, bin_rows, edges_around, lumps, merge_bins, nodes_of
+from mixcheck.core.model import Model
+from mixcheck.core.parameters import Parameters
+from mixcheck.core.wording import counted
 
-Outcome = TypeVar("Outcome")
-
-# One column with more distinct values than this is summarised.
-SUMMARY_THRESHOLD = 768
-_BASE_BINS = 96
-_EDGES_PER_SD = 3
-
-
-@dataclass(frozen=True)
-class Part:
-    """Distinct rows in sorted order: as the user gave them, and in working units."""
-
-    raw: Array  # (m, d)
-    table: Table
-
-    @classmethod
-    def of(cls, raw: Array, counts: Array, scaling: Scaling) -> "Part":
-        return cls(raw, Table(scaling.to_working(raw), counts))
-
-
-class Parts(Protocol):
-    """Where the rows are kept."""
-
-    @property
-    def local(self) -> Part:
-        """The rows that are at hand: all of them, or a sample drawn across all partitions."""
-
-    @property
-    def all_local(self) -> bool: ...
-
-    def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
-        """Apply a picklable function to each part that holds rows, where that part is."""
-
-
-@dataclass(frozen=True)
-class InMemory:
-    """Rows in one part."""
-
-    local: Part
-    all_local: bool = True
-
-    def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
-        return [function(self.local)]
+# A column is a linear function of others if they leave this share of its sd unexplained.
+COLLINEAR = 1e-6
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """All the rows, what is known of them, and smaller tables that stand in for them."""
+    """All the rows, and what is known of them. It is one kind of `Rows`."""
 
     parts: Parts
     scaling: Scaling
-    names: tuple[str, ...]
     n: float  # rows, or the sum of their weights
     n_distinct: int  # across partitions, an upper bound
-    mean: Array  # (d,), in working units like the three below
-    sd: Array
-    lowest: Array
-    highest: Array
-    given: Table | None = None  # the rows in the user's order and units, if they are in memory
+    log_jacobian: float  # turns a log-likelihood in working units into one in the user's
+    mean: Array  # (d,), in working units like the rest
+    covariance: Array
+    stand_ins: StandIns
+
+    @classmethod
+    def of(cls, parts: Parts, scaling: Scaling) -> "Dataset":
+        """Measure the rows in one pass, and refuse a column without spread."""
+        local = parts.local
+        if local.rows.forms == {"point"}:
+            raise InputError("Every row lies at the point mass, which leaves nothing to fit.")
+        points = points_of(local.rows)
+        anchor = points.counts @ points.values / points.n
+        fields = zip(*parts.map(partial(_measure, scaling, anchor)), strict=True)
+        sizes, totals, jacobians, lows, highs, *sums = map(np.array, fields)
+        n_exact, first, second = (each.sum(axis=0) for each in sums)
+        if not is_complete(local.rows):
+            n_exact, first, second = _moments(points, anchor)
+        n, lowest, highest = float(totals.sum()), lows.min(axis=0), highs.max(axis=0)
+        covariance = second / n_exact - np.outer(first, first) / n_exact**2
+        for column, name in enumerate(local.raw.names):
+            if not lowest[column] < highest[column] or not covariance[column, column] > 0:
+                value = scaling.to_user(lowest)[column]
+                what = f"constant (every value is {value:.10g})" if np.isfinite(value) else "empty"
+                raise InputError(
+                    f"Column {name!r} is {what}, so it has no spread to fit; leave it out."
+                )
+            if np.sqrt(covariance[column, column]) * scaling.spread[column] < 1 / LARGEST_VALUE:
+                raise InputError(f"Column {name!r} varies by under 1e-150; use smaller units.")
+        stand_ins = StandIns(parts, n, lowest, highest)
+        mean, jacobian = anchor + first / n_exact, float(jacobians.sum())
+        return cls(parts, scaling, n, int(sizes.sum()), jacobian, mean, covariance, stand_ins)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.parts.local.raw.names
 
     @property
     def n_columns(self) -> int:
         return len(self.names)
 
     @property
-    def log_jacobian(self) -> float:
-        """What turns a log-likelihood in working units into one in the user's units."""
-        return self.n * float(self.scaling.log_jacobian(self.mean))  # it is linear in y
+    def sd(self) -> Array:
+        return np.sqrt(np.diag(self.covariance))
+
+    @property
+    def local(self) -> Strata:
+        return self.parts.local.rows
 
     @property
     def resolution(self) -> Array:
-        return self.parts.local.table.resolution
+        return self.local.resolution
 
     @property
-    def summarizable(self) -> bool:
-        return self.n_columns == 1 and (
-            self.n_distinct > SUMMARY_THRESHOLD or not self.parts.all_local
+    def forms(self) -> set[Form]:
+        """Every form that may occur: a sample of partitioned rows can miss a rare one."""
+        unseen = not self.parts.all_local and self.parts.local.raw.roles
+        return self.local.forms | {"above"} if unseen else self.local.forms
+
+    @cached_property
+    def points(self) -> Stratum:
+        return points_of(self.local)
+
+    @cached_property
+    def group_sizes(self) -> tuple[float, ...]:
+        raw = self.parts.local.raw
+        if not raw.group_names:
+            return (self.n,)
+        sizes = np.bincount(raw.column("group").astype(int), raw.counts, len(raw.group_names))
+        return tuple(sizes.tolist())
+
+    def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:
+        return add_by_group(self.parts.map(partial(_total, function)))
+
+    def layout(self, model: Model) -> Layout:
+        """Raises `InputError` if the model cannot be fitted to these rows."""
+        if model.covariance.correlated and self.n_columns > 1:
+            correlation = self.covariance / np.outer(self.sd, self.sd)
+            _refuse_collinear(correlation, self.names, self.n_distinct)
+        if self.n_distinct < model.n_components:
+            raise InputError(
+                f"The data have only {counted(self.n_distinct, 'distinct row')}, too few for "
+                f"{model.n_components} components; ask for fewer."
+            )
+        return layout_of(model, self.scaling, self.group_sizes)
+
+    def parameters(self, model: Model, mixture: Mixture, log_likelihood: float) -> Parameters:
+        """A working mixture and its log-likelihood, in the user's units."""
+        named = model.family.named(self.scaling.restore(mixture))
+        total = float(log_likelihood + self.log_jacobian)
+        return Parameters(named, total, model.family.name, model.covariance_type)
+
+
+def is_complete(rows: Strata) -> bool:
+    """Whether every row is exact, whole and untruncated, or else lies at the point mass."""
+    return all(each.kind.form in ("exact", "point") and not each.kind.missing for each in rows)
+
+
+def _total(function: Callable[[Stratum], Sums], part: Part) -> dict[int, Sums]:
+    return part.rows.total(function)
+
+
+def _moments(rows: Stratum, anchor: Array) -> tuple[Any, ...]:
+    deviations = rows.values - anchor
+    weighted = deviations * rows.counts[:, None]
+    return rows.n, weighted.sum(axis=0), weighted.T @ deviations
+
+
+def _measure(scaling: Scaling, anchor: Array, part: Part) -> tuple[Any, ...]:
+    d, jacobian = len(anchor), 0.0
+    lowest, highest = np.full(d, np.inf), np.full(d, -np.inf)
+    sums: Any = 0.0, np.zeros(d), np.zeros((d, d))
+    for each in (each for each in part.rows if each.kind.form != "point"):
+        y, seen = each.values, ~np.isin(np.arange(d), each.kind.missing)
+        if each.kind.form == "exact":
+            jacobian += float(each.counts @ scaling.log_jacobian(y, each.kind.missing))
+            sums = tuple(a + b for a, b in zip(sums, _moments(each, anchor), strict=True))
+        else:
+            y = y[y > FAR_BELOW][:, None]
+        np.minimum(lowest, y.min(axis=0, initial=np.inf), out=lowest, where=seen)
+        np.maximum(highest, y.max(axis=0, initial=-np.inf), out=highest, where=seen)
+    return len(part.raw), part.raw.counts.sum(), jacobian, lowest, highest, *sums
+
+
+def _refuse_collinear(correlation: Array, names: Sequence[str], n_distinct: int) -> None:
+    if n_distinct <= len(names):
+        raise InputError(
+            f"The data have {counted(n_distinct, 'distinct row')} for {len(names)} columns, "
+            "too few for a covariance; transpose them if the rows are the variables."
         )
-
-    @property
-    def can_be_sampled(self) -> bool:
-        """Whether the rows, or a faithful summary, are at hand for the many passes of NUTS."""
-        return self.summarizable or self.parts.all_local
-
-    def total(
-        self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
-    ) -> Any:
-        """Sum over every row; see `Rows`."""
-        sums = self.parts.map(partial(_total, function, static, parameters))
-        return jax.tree.map(lambda *leaves: sum(leaves), *sums)
-
-    def sample(self, size: int, rng: np.random.Generator) -> Table:
-        """Up to `size` rows, drawn with replacement and weighted to stand for all of them."""
-        table = self.parts.local.table
-        if len(table) <= size:
-            return Table(table.values, table.counts * (self.n / table.n))
-        # One draw from each of `size` equal shares of the sorted rows.
-        marks = (np.arange(size) + rng.random(size)) * (table.n / size)
-        drawn = np.searchsorted(self._cumulative_counts[:-1], marks, side="right")
-        rows, repeats = np.unique(drawn, return_counts=True)
-        return Table(table.values[rows], repeats * (self.n / size))
-
-    def bins(self, edges: Array) -> Bins:
-        """The moments of one-dimensional rows between `edges`, which are extended to hold all."""
-        lowest, beyond = self.lowest[0], np.nextafter(self.highest[0], np.inf)
-        edges = np.unique(np.clip(np.append(edges, [lowest, beyond]), lowest, beyond))
-        return merge_bins(self.parts.map(partial(_bin, edges)))
-
-    def even_edges(self, n_bins: int) -> Array:
-        """Edges at equal steps of probability, and at equal steps of value for the tails."""
-        table = self.parts.local.table
-        rows = np.searchsorted(self._cumulative_counts, np.arange(n_bins) * (table.n / n_bins))
-        return np.append(
-            table.values[rows, 0], np.linspace(self.lowest[0], self.highest[0], n_bins + 1)
+    variances, directions = np.linalg.eigh(correlation)
+    if variances[0] < COLLINEAR**2:
+        involved = [repr(name) for name in compress(names, np.abs(directions[:, 0]) > 1e-4)]
+        raise InputError(
+            f"Columns {', '.join(involved)} are collinear (one is a linear function of the "
+            "rest); leave one out."
         )
-
-    def summary(self, around: Mixture | None = None, level: int = 0) -> Table:
-        """Nodes that stand for one-dimensional rows, made finer `around` some components.
-
-        Each level halves the bins, which cuts the error about sixteenfold.
-        """
-        if around is None and level == 0:
-            return self._base_summary
-        edges = [np.union1d(self._base_bins.edges, self.even_edges(_BASE_BINS * 2**level))]
-        if around is not None:
-            per_sd = _EDGES_PER_SD * 2**level
-            locations, sds = around.locations.ravel(), around.sds.ravel()
-            fine = edges_around(locations, sds, per_sd).reshape(len(sds), -1)
-            home = np.clip(np.searchsorted(edges[0], fine), 1, len(edges[0]) - 1)
-            edges.append(fine[np.diff(edges[0])[home - 1] > sds[:, None] / per_sd])
-        return nodes_of(self.bins(np.concatenate(edges)))
-
-    @cached_property
-    def fine_bins(self) -> Bins:
-        """Bins in which even a very narrow component shows."""
-        return self.bins(np.append(self._base_bins.edges, self.even_edges(1024)))
-
-    @cached_property
-    def _base_summary(self) -> Table:
-        return nodes_of(self._base_bins)
-
-    @cached_property
-    def _base_bins(self) -> Bins:
-        bins = self.bins(self.even_edges(_BASE_BINS))
-        lumpy = lumps(bins)
-        if not lumpy.any():
-            return bins
-        finer = edges_around(bins.means[lumpy], bins.sds[lumpy], per_sd=2)
-        return self.bins(np.append(bins.edges, finer))
-
-    @cached_property
-    def _cumulative_counts(self) -> Array:
-        return np.cumsum(self.parts.local.table.counts)
-
-
-def _total(function: BlockFunction, static: Hashable, parameters: Any, part: Part) -> Any:
-    return part.table.total(function, static, parameters)
-
-
-def _bin(edges: Array, part: Part) -> Bins:
-    return bin_rows(part.table, edges)

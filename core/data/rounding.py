@@ -1,102 +1,117 @@
-"""How one column was rounded, read from its own values.
+"""How one column was rounded, read from its own values: the one rounding cell.
 
 Real data are rounded to decimals, significant digits, seconds or histogram bins, and often to
-several at once. So the step is measured locally, as the typical gap between neighbouring values.
+several at once. So the step is measured locally, wherever neighbouring values repeat.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.rows import merge_duplicates
+from mixcheck.core.data.observations import Observations, merge_duplicates
 
 _NEIGHBOURS = 7
-_CUTS_OF_A_KIND = 1024
-
-
-class Cells(NamedTuple):
-    """Runs of neighbouring values that fill the whole line. Each reaches halfway to the next."""
-
-    edges: Array  # (m + 1,), from -inf to inf
-    counts: Array  # (m,), like the two below
-    lowest: Array  # the values at a cell's ends
-    highest: Array
+_ADJACENT = 1.7  # a gap of fewer steps has no empty cell in it; converted units give 1.5
 
 
 @dataclass(frozen=True)
 class Margin:
-    """One column's distinct values in rising order and in the user's units, and their counts."""
+    """One column's distinct exact values in rising order, in the user's units, and their counts."""
 
     values: Array
     counts: Array
 
     @classmethod
-    def of(cls, values: Array, counts: Array) -> "Margin":
+    def of(cls, rows: Observations, column: int = 0) -> "Margin":
+        values, counts = rows.values[:, column], rows.counts
+        if rows.roles or rows.n_columns > 1:
+            exact = values == (rows.upper if rows.n_columns == 1 else values)
+            values, counts = values[exact], counts[exact]
         if (values[1:] > values[:-1]).all():
             return cls(values, counts)
         distinct, totals = merge_duplicates(values[:, None], counts)
         return cls(distinct[:, 0], totals)
 
-    def gaps_at(self, index: Array) -> Array:
-        """The typical distance between values, around each of those chosen."""
-        if len(self.values) < 2:
-            return np.zeros(len(index))
-        lower = self._window(index, len(self.values) - 1)
-        return np.median(self.values[lower + 1] - self.values[lower], axis=1)
+    @cached_property
+    def is_rounded(self) -> bool:
+        return len(self._dense) > 0
+
+    @cached_property
+    def is_even(self) -> bool:
+        """False for bins of clearly differing widths, whose edges their middles do not tell."""
+        filled = np.flatnonzero(np.minimum(self.counts[1:], self.counts[:-1]) >= 5)
+        nearest = self._gaps.min(axis=0)
+        jumps = np.abs(np.log(nearest[filled + 1] / nearest[filled])) > np.log(_ADJACENT)
+        return len(filled) < 3 or bool(jumps.mean() <= 0.25)
+
+    @cached_property
+    def steps(self) -> Array:
+        """The rounding step around each value; zero throughout if the values seem exact."""
+        if not self.is_rounded:
+            return np.zeros(len(self.values))
+        if not self.is_even:
+            return self._gaps.max(axis=0)
+        gaps = np.sort(self._around(np.diff(self.values), self._dense), axis=1)
+        # The second smallest gap skips both the empty cells and one stray value.
+        typical = gaps[:, int(gaps.shape[1] > 3)]
+        steps = np.interp(np.arange(len(self.values)), self._dense, typical)
+        return np.minimum(steps, _ADJACENT * self._gaps.min(axis=0))
+
+    @cached_property
+    def cells(self) -> Array:
+        """(2, m): each cell's ends. It reaches halfway to an adjacent value, or half a step."""
+        if not self.is_rounded:
+            return np.array([self.values, self.values])
+        adjacent = self._gaps <= _ADJACENT * self.steps
+        lower, upper = self.values + np.array([[-0.5], [0.5]]) * np.where(adjacent, self._gaps, self.steps)
+        # Neighbours get the very same edge.
+        lower[1:] = np.where(lower[1:] - upper[:-1] < 1e-6 * self.steps[1:], upper[:-1], lower[1:])
+        return np.array([lower, upper])
+
+    def neighbourhoods(self, index: Array) -> Array:
+        """(2, n): ranges that hold no other value, and at least the cells of those chosen."""
+        typical = np.median(self._around(np.diff(self.values), index), axis=1)
+        gaps = self._gaps[:, index]
+        reach = np.maximum(np.where(np.isfinite(gaps), gaps, 0), typical)
+        return self.values[index] + np.array([[-0.5], [0.5]]) * reach
 
     def counts_around(self, index: Array) -> Array:
-        return np.median(self.counts[self._window(index, len(self.values))], axis=1)
-
-    def steps_at(self, index: Array) -> Array:
-        """The rounding step, or 0 where values do not repeat and so seem exact."""
-        repeats = (self.counts[index] > 1) | (self.counts_around(index) > 1)
-        return np.where(repeats, self.gaps_at(index), 0)
-
-    def round(self, values: Array, positive: bool) -> Array:
-        """Move simulated values onto observed ones, wherever they fall in a rounding cell."""
-        if self.counts.max() <= 1:
-            return values
-        nearest = np.searchsorted(self._boundaries, values)
-        cells, place = np.unique(nearest, return_inverse=True)
-        steps, targets = self.steps_at(cells)[place].reshape(values.shape), self.values[nearest]
-        inside = np.abs(values - targets) <= steps / 2
-        if positive:  # what would round to zero was recorded as the smallest value
-            inside |= (nearest == 0) & (values < targets) & (targets < 1.5 * steps)
-        return np.where(inside, targets, values)
+        return np.median(self._around(self.counts, index), axis=1)
 
     @cached_property
-    def cells(self) -> Cells:
-        """One cell for each value, or about 3,000 cells if there are more values."""
-        values, cuts = self.values, _cuts(self.values)
-        edges = np.concatenate([[-np.inf], (values[cuts - 1] + values[cuts]) / 2, [np.inf]])
-        starts, stops = np.append(0, cuts), np.append(cuts, len(values))
-        return Cells(edges, np.add.reduceat(self.counts, starts), values[starts], values[stops - 1])
+    def _gaps(self) -> Array:
+        """(2, m): to the value below and to the one above; at the ends, the one that exists."""
+        gaps = np.diff(self.values)
+        return np.array([np.append(gaps[:1], gaps), np.append(gaps, gaps[-1:])])
 
     @cached_property
-    def _boundaries(self) -> Array:
-        return (self.values[1:] + self.values[:-1]) / 2
+    def _dense(self) -> Array:
+        """The values among whose neighbours most are repeated."""
+        repeated = self.counts > 1.5
+        index = np.flatnonzero(repeated) if len(repeated) > 2 else np.empty(0, dtype=int)
+        return index[self._around(repeated, index).mean(axis=1) > 0.5] if len(index) else index
 
     @staticmethod
-    def _window(index: Array, size: int) -> Array:
-        width = min(_NEIGHBOURS, size)
-        return np.clip(index - width // 2, 0, size - width)[:, None] + np.arange(width)
+    def _around(values: Array, index: Array) -> Array:
+        width = min(_NEIGHBOURS, len(values))
+        return sliding_window_view(values, width)[np.clip(index - width // 2, 0, len(values) - width)]
 
 
-def _cuts(values: Array) -> Array:
-    """The values that start a new cell: at even steps of rank and of value, and after wide gaps."""
-    if len(values) <= 3 * _CUTS_OF_A_KIND:
-        return np.arange(1, len(values))
-    by_rank = np.linspace(0, len(values), _CUTS_OF_A_KIND, dtype=int)
-    by_value = np.searchsorted(values, np.linspace(values[0], values[-1], _CUTS_OF_A_KIND))
-    by_gap = 1 + np.flatnonzero(_is_wide_gap(values))
-    return np.unique(np.concatenate([by_rank, by_value, by_gap]).clip(1, len(values) - 1))
+def in_cells(rows: Observations, margin: Margin, *, keep_zeros: bool) -> Observations:
+    """One column's exact rows, each known only to lie in its rounding cell.
 
-
-def _is_wide_gap(values: Array) -> Array:
-    gaps = np.diff(values)
-    gaps.partition(-_CUTS_OF_A_KIND)  # in place, and then refilled, as the rows may be very many
-    narrowest = gaps[-_CUTS_OF_A_KIND]
-    return np.subtract(values[1:], values[:-1], out=gaps) > narrowest
+    Where no value is zero or below, what would have rounded to zero was recorded as the smallest.
+    """
+    lower, upper = margin.cells.copy()
+    positive = np.flatnonzero(margin.values > 0)
+    if len(positive) and (keep_zeros or positive[0] == 0):
+        first = positive[0]
+        lower[first] = 0 if lower[first] < 0.75 * margin.steps[first] else lower[first]
+    place = np.minimum(np.searchsorted(margin.values, rows.lower), len(lower) - 1)
+    exact = (rows.lower == rows.upper) & ~(keep_zeros & (rows.lower == 0))
+    return rows.with_ends(
+        np.where(exact, lower[place], rows.lower), np.where(exact, upper[place], rows.upper)
+    )

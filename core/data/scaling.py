@@ -16,36 +16,40 @@ class Scaling:
     center: Array  # (d,)
     spread: Array  # (d,)
 
+    @classmethod
+    def none(cls, logarithmic: bool, n_columns: int = 1) -> "Scaling":
+        """For a mixture that is in the user's units already."""
+        return cls(logarithmic, np.zeros(n_columns), np.ones(n_columns))
+
+    def column(self, index: int) -> "Scaling":
+        return Scaling(self.logarithmic, self.center[[index]], self.spread[[index]])
+
     def to_working(self, x: Array) -> Array:
-        """Rows (..., d) in working units."""
-        y = (np.log(x) if self.logarithmic else x) - self.center
+        """Rows (..., d) in working units; -inf below the support of positive data."""
+        with np.errstate(divide="ignore"):
+            y = (np.log(np.maximum(x, 0)) if self.logarithmic else x) - self.center
         y /= self.spread
         return y
-
-    def column_to_working(self, x: Array, column: int = 0) -> Array:
-        """Values of one column in working units; -inf below the support of positive data."""
-        with np.errstate(divide="ignore"):
-            y = np.log(np.maximum(x, 0)) if self.logarithmic else x
-        return (y - self.center[column]) / self.spread[column]
 
     def to_user(self, y: Array) -> Array:
         """The inverse of `to_working`."""
         x = y * self.spread + self.center
-        return np.exp(x) if self.logarithmic else x
+        with np.errstate(over="ignore"):
+            return np.exp(x) if self.logarithmic else x
 
-    def log_jacobian(self, y: Array) -> Array:
-        """What turns a log density at working rows (n, d) into one in the user's units."""
-        constant = -np.log(self.spread).sum()
+    def log_jacobian(self, y: Array, missing: tuple[int, ...] = ()) -> Array:
+        """What turns a log density at exact working rows (n, d) into one in the user's units."""
+        constant = -np.delete(np.log(self.spread), missing).sum()
         if self.logarithmic:
             return constant - (y * self.spread + self.center).sum(axis=-1)
-        return np.full(y.shape[:-1], constant)
+        return np.broadcast_to(constant, y.shape[:-1])
 
     def standardize(self, mixture: Mixture) -> Mixture:
         """A mixture in the user's units, in working units."""
         locations = (mixture.locations - self.center) / self.spread
-        return Mixture(mixture.weights, locations, mixture.scales / self.spread[:, None])
+        return mixture._replace(locations=locations, scales=mixture.scales / self.spread[:, None])
 
     def restore(self, mixture: Mixture) -> Mixture:
         """The inverse of `standardize`."""
         locations = mixture.locations * self.spread + self.center
-        return Mixture(mixture.weights, locations, mixture.scales * self.spread[:, None])
+        return mixture._replace(locations=locations, scales=mixture.scales * self.spread[:, None])

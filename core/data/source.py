@@ -1,175 +1,138 @@
 """From what the user passed to a `Dataset`, refusing what no mixture can be fitted to."""
 
-import sys
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from itertools import compress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from mixcheck.core import validation
 from mixcheck.core.arrays import Array
-from mixcheck.core.collection import Collection, columns_of, is_collection
-from mixcheck.core.data import Dataset, InMemory, Part, Parts
+from mixcheck.core.data import validation
+from mixcheck.core.data.dataset import Dataset
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.stand_ins import InMemory, Part, Parts
+from mixcheck.core.data.strata import stratify
+from mixcheck.core.data.validation import Faults
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import Family
-from mixcheck.core.partitioned import SAMPLE_ROWS, Partitioned, draw_sample
-from mixcheck.core.rows import Table, merge_duplicates
-from mixcheck.core.scaling import Scaling
-from mixcheck.core.spec import CovarianceType, Spec
-from mixcheck.core.survey import survey
-from mixcheck.core.validation import counted
+from mixcheck.core.model import Model
+from mixcheck.core.options import one_of
+from mixcheck.core.partitioned.parts import Partitions, read_partitions
+from mixcheck.core.partitioned.survey import WeightSums
 
-# A column is a linear function of others if they leave this share of its sd unexplained.
-COLLINEAR = 1e-6
+WEIGHT_TYPES = ("counts", "sampling")
 
 
-def prepare(
-    x: Any, family: Family, covariance: CovarianceType, sample_weight: Any = None
-) -> Dataset:
-    """Validate and standardise `x` for a family and covariance type."""
-    if is_collection(x):
-        return _prepare_partitioned(x, family, covariance, sample_weight)
-    if is_collection(sample_weight):
-        raise InputError("The weights are a Dask collection but the data are not; compute them.")
-    values = validation.as_matrix(x)
-    validation.check_shape(len(values), values.shape[1], family)
-    names = validation.column_names(x, values.shape[1])
-    counts = None
-    if sample_weight is not None:
-        counts = validation.as_counts(sample_weight, len(values))
-        values, counts = values[counts > 0], counts[counts > 0]
-    validation.refuse_faults(validation.count_faults(values), family)
-    given = Table(values, np.broadcast_to(1.0, len(values)) if counts is None else counts)
-    raw, counts = merge_duplicates(values, counts)
-    scaling = choose_scaling(raw, counts, family, covariance)
-    parts = InMemory(Part.of(raw, counts, scaling))
-    return replace(describe(parts, scaling, names, covariance), given=given)
+@dataclass(frozen=True)
+class Source:
+    """The user's rows, validated once. It makes a dataset for each scale that a model needs."""
 
+    given: Observations | None  # in the user's order, if they are in memory
+    local: Observations  # the distinct rows, or a sample of partitioned ones
+    faults: Faults
+    weight_type: str | None  # None without weights
+    partitions: Partitions | None = None
+    _datasets: dict[Any, Dataset] = field(default_factory=dict, repr=False)
 
-def _prepare_partitioned(
-    x: Any, family: Family, covariance: CovarianceType, sample_weight: Any
-) -> Dataset:
-    n_columns, names = n_columns_of(x, family), columns_of(x)
-    collection = Collection.of(x, sample_weight)
-    found = survey(collection, family, SAMPLE_ROWS)
-    parts: Parts
-    if found.distinct is None:
-        sample = draw_sample(collection, found)
-        raw, counts = sample.drawn.values, sample.drawn.counts
-        scaling = choose_scaling(raw, counts, family, covariance, found.variances)
-        parts = Partitioned.of(collection, sample, scaling)
-    else:
-        raw, counts = found.distinct.values, found.distinct.counts
-        scaling = choose_scaling(raw, counts, family, covariance)
-        # Several columns never get a posterior, so that no verdict turns on the sample's size.
-        parts = InMemory(Part.of(raw, counts, scaling), all_local=n_columns == 1)
-    return describe(parts, scaling, names, covariance)
+    @classmethod
+    def of(
+        cls,
+        x: Any,
+        sample_weight: Any = None,
+        *,
+        weight_type: str | None = None,
+        groups: Any = None,
+        subjects: Any = None,
+    ) -> "Source":
+        """Weights are counts if they are whole numbers, and otherwise sampling weights."""
+        if weight_type is not None:
+            weight_type = one_of("weight type", weight_type, WEIGHT_TYPES)
+        rows, given, partitions = Observations.of(x, sample_weight, groups, subjects), None, None
+        if rows.partitioned is None:
+            validation.check_shape(len(rows), rows.n_columns)
+            faults, sums = rows.faults(), WeightSums.of(rows.counts)
+            sums.refuse_empty()
+            faults.refuse(rows.n_columns)
+        else:
+            local, faults, sums, partitions = read_partitions(rows)
+        if weight_type is None:
+            weight_type = "sampling" if sums.n_fractional else "counts"
+        # Kish's effective number of rows, so that the scale of sampling weights changes nothing.
+        factor = sums.total / sums.squares if weight_type == "sampling" else 1.0
+        if rows.partitioned is None:
+            given = rows if factor == 1 else rows.changed(weights=rows.counts * factor)
+            local = given.distinct()
+        elif partitions is None:
+            local = local.changed(weights=local.counts * factor)
+        else:
+            partitions = replace(partitions, factor=factor)
+        _refuse_unusable(local)
+        return cls(given, local, faults, None if sample_weight is None else weight_type, partitions)
 
+    @property
+    def n_columns(self) -> int:
+        return self.local.n_columns
 
-def n_columns_of(x: Any, family: Family) -> int:
-    """How many columns `prepare` will find, without reading more than it must."""
-    if is_collection(x):
-        n_columns = len(columns_of(x))
-        known = hasattr(x, "chunks") and not np.isnan(x.shape[0])
-        validation.check_shape(x.shape[0] if known else sys.maxsize, n_columns, family)
-        return n_columns
-    n_rows, n_columns = validation.as_matrix(x).shape
-    validation.check_shape(n_rows, n_columns, family)
-    return n_columns
+    def dataset(self, model: Model) -> Dataset:
+        """Raises `InputError` if the rows lie outside the family's support."""
+        self.faults.refuse_for(model.family, self.n_columns, model.point_mass)
+        isotropic = model.covariance.isotropic and self.n_columns > 1
+        key = model.family.positive, isotropic, model.point_mass
+        if key not in self._datasets:
+            self._refuse_absent_point_mass(model.point_mass)
+            scaling = self._scaling(model.family.positive, isotropic)
+            local = Part(self.local, stratify(self.local, scaling, model.point_mass))
+            parts: Parts = InMemory(local)
+            if self.partitions is not None:
+                parts = self.partitions.parts(local, scaling, model.point_mass)
+            self._datasets[key] = Dataset.of(parts, scaling)
+        return self._datasets[key]
 
+    def with_rows(self, given: Observations | None, local: Observations) -> "Source":
+        """The same source, with its rows recorded another way."""
+        return replace(self, given=given, local=local, _datasets={})
 
-def choose_scaling(
-    raw: Array,
-    counts: Array,
-    family: Family,
-    covariance: CovarianceType,
-    variances: Array | None = None,
-) -> Scaling:
-    """Centre on a middle row and divide by the sd; positive data are only rescaled.
-
-    If `raw` is only a sample, which can miss a far-off group, give all the rows' `variances`.
-    """
-    # The median of the distinct values is a real value, so subtracting it loses no digits.
-    middle = len(raw) // 2
-    center = raw[middle] if raw.shape[1] == 1 else np.partition(raw, middle, axis=0)[middle]
-    if family.positive:
-        return Scaling(True, np.log(center), np.ones(1))
-    if variances is None:
-        shares, deviations = counts / counts.sum(), raw - center
-        deviations -= shares @ deviations
-        variances = shares @ np.square(deviations, out=deviations)
-    if covariance.isotropic:
-        variances = np.full_like(variances, variances.mean())
-    return Scaling(False, center, np.sqrt(np.where(variances > 0, variances, 1.0)))
-
-
-def describe(
-    parts: Parts, scaling: Scaling, names: Sequence[str], covariance: CovarianceType
-) -> Dataset:
-    """Measure the rows in one pass, and refuse constant and collinear columns."""
-    local = parts.local.table
-    anchor = local.counts @ local.values / local.n
-    sizes, totals, lows, highs, firsts, seconds = (
-        np.array(field) for field in zip(*parts.map(partial(_moments, anchor)), strict=True)
-    )
-    n, lowest, highest = totals.sum(), lows.min(axis=0), highs.max(axis=0)
-    shift = firsts.sum(axis=0) / n
-    scatter = seconds.sum(axis=0) / n - np.outer(shift, shift)
-    sd = np.sqrt(np.maximum(np.diag(scatter), 0))
-    for column, name in enumerate(names):
-        if lowest[column] == highest[column]:
-            value = scaling.to_user(lowest)[column]
+    def _refuse_absent_point_mass(self, point_mass: str | None) -> None:
+        if point_mass == "never" and not (self.local.upper == np.inf).any():
             raise InputError(
-                f"Column {name!r} is constant (every value is {value:.10g}), "
-                "so it has no spread to fit; leave it out."
+                'point_mass="never" needs right-censored rows, and every row here has failed; '
+                "give the events with mixcheck.Observations(time, event=...) or --event."
             )
-        if sd[column] * scaling.spread[column] < 1 / validation.LARGEST_VALUE:
-            raise InputError(f"Column {name!r} varies by under 1e-150; use smaller units.")
-    if covariance.correlated and len(names) > 1:
-        _refuse_collinear(scatter / np.outer(sd, sd), names, int(sizes.sum()))
-    return Dataset(
-        parts,
-        scaling,
-        tuple(names),
-        float(n),
-        int(sizes.sum()),
-        anchor + shift,
-        sd,
-        lowest,
-        highest,
-    )
+        if point_mass == "zero" and not self.faults.zeros and not (self.local.lower < 0).any():
+            raise InputError('point_mass="zero" needs rows at zero, and the data hold none.')
+
+    def _scaling(self, logarithmic: bool, isotropic: bool) -> Scaling:
+        """Real data are divided by their sd; positive data are only rescaled."""
+        values, counts = self.local.values, self.local.counts
+        if "upper" in self.local.roles:
+            usable = np.isfinite(self.local.upper)
+            values = np.where(usable, self.local.upper, self.local.lower)[:, None]
+        if logarithmic:
+            positive = values[values > 0] if values.min() <= 0 else values[:, 0]
+            return Scaling(True, np.log(positive[[len(positive) // 2]] if len(positive) else [1.0]), np.ones(1))
+        # Subtracting the value nearest to zero costs no row a digit that it has.
+        center = np.nan_to_num(np.clip(0, np.fmin.reduce(values), np.fmax.reduce(values)))
+        variances = _variances(values - center, counts)
+        if self.partitions is not None and self.local.all_exact:
+            variances = self.partitions.variances  # a sample can miss a far-off group
+        if isotropic:
+            variances = np.full_like(variances, variances.mean())
+        return Scaling(False, center, np.sqrt(np.where(variances > 0, variances, 1.0)))
 
 
-def _moments(anchor: Array, part: Part) -> tuple[Any, ...]:
-    y, counts = part.table.values, part.table.counts
-    deviations = y - anchor
-    weighted = deviations * counts[:, None]
-    extremes = y.min(axis=0), y.max(axis=0)
-    return len(y), counts.sum(), *extremes, weighted.sum(axis=0), weighted.T @ deviations
+def _variances(deviations: Array, counts: Array) -> Array:
+    shares = counts / counts.sum()
+    deviations -= shares @ np.nan_to_num(deviations, copy=False)
+    return shares @ np.square(deviations, out=deviations)
 
 
-def _refuse_collinear(correlation: Array, names: Sequence[str], n_distinct: int) -> None:
-    if n_distinct <= len(names):
-        raise InputError(
-            f"The data have {counted(n_distinct, 'distinct row')} for {len(names)} columns, "
-            "too few for a covariance; transpose them if the rows are the variables."
-        )
-    variances, directions = np.linalg.eigh(correlation)
-    if variances[0] < COLLINEAR**2:
-        involved = [repr(name) for name in compress(names, np.abs(directions[:, 0]) > 1e-4)]
-        raise InputError(
-            f"Columns {', '.join(involved)} are collinear (one is a linear function of the "
-            "rest); leave one out."
-        )
-
-
-def require_rows(data: Dataset, spec: Spec) -> None:
-    """Refuse more components than the data have distinct rows for."""
-    if data.n_distinct < spec.n_components:
-        raise InputError(
-            f"The data have only {counted(data.n_distinct, 'distinct row')}, too few for "
-            f"{spec.n_components} components; ask for fewer."
-        )
+def _refuse_unusable(rows: Observations) -> None:
+    for beyond, side in ((rows.upper == np.inf, "right"), (rows.lower == -np.inf, "left")):
+        if beyond.all():
+            raise InputError(
+                f"Every row is {side}-censored, so the data say only that all values lie beyond "
+                "their limits. Check the coding: an event is 1 where it was seen, and 0 if not."
+            )
+    groups = np.unique(rows.column("group")) if rows.group_names else ()
+    if len(groups) < len(rows.group_names):
+        empty = next(name for code, name in enumerate(rows.group_names) if code not in groups)
+        raise InputError(f"The group {empty!r} has no row with a weight above zero.")

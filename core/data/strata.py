@@ -1,31 +1,60 @@
-"""The interface through which EM sees data, and its in-memory forms."""
+"""Rows in working units, kept in strata of one kind, over which a function can be summed."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-import jax
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.blocks import (
-    CHUNK_BLOCKS,
-    CHUNK_ROWS,
-    BlockFunction,
-    Chunk,
-    blocks_for,
-    kernel_for,
-    make_chunk,
-)
-from mixcheck.core.threads import N_THREADS, in_parallel
+from mixcheck.core.compute.blocks import Blocks
+from mixcheck.core.data.observations import WINDOW, Observations, merge_duplicates
+from mixcheck.core.data.scaling import Scaling
 
-# Below this many blocks, handing work to another thread costs more than it saves.
-_BLOCKS_WORTH_A_THREAD = 48
+Form = Literal["exact", "below", "above", "between", "point"]
+Sums = tuple[Array, ...]
+FAR_BELOW = -1e100
+
+
+class Kind(NamedTuple):
+    """What the rows of a stratum have in common."""
+
+    form: Form = "exact"  # "point" is a row that only the point mass can give
+    group: int = 0
+    holds_point: bool = False  # the point mass could have given these rows
+    window: bool = False  # these are truncation windows, whose counts are negative
+    missing: tuple[int, ...] = ()  # columns; their cells hold zero
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Rows of one kind, each with a count. A leading axis on both makes it a set of replicates."""
+
+    values: Array  # (m, d) if exact; otherwise the finite ends, (m, 1) or (m, 2)
+    counts: Array  # (m,)
+    kind: Kind = Kind()
+
+    def __len__(self) -> int:
+        return self.counts.shape[-1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stratum, (self.values, self.counts, self.kind)  # without what is cached
+
+    @cached_property
+    def n(self) -> float:
+        return float(self.counts.sum(axis=-1).mean())
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(self.values, self.counts)
+
+    def merged(self) -> "Stratum":
+        return Stratum(*merge_duplicates(self.values, self.counts), self.kind)
 
 
 class Rows(Protocol):
-    """Weighted rows in working units, over which a function can be summed."""
+    """Strata in memory, or spread over partitions."""
 
     @property
     def n(self) -> float:
@@ -33,156 +62,157 @@ class Rows(Protocol):
 
     @property
     def resolution(self) -> Array:
-        """(d,): the smallest step between each column's values, or 0 if they are exact."""
-
-    def total(
-        self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
-    ) -> Any:
-        """Sum `function` over all rows, once for each set in a batch of parameters.
-
-        `runs` numbers the sets, for rows that differ from one run to another.
-        """
-
-
-@dataclass(frozen=True)
-class Table:
-    """Rows in memory, each with a count."""
-
-    values: Array  # (m, d)
-    counts: Array  # (m,)
-
-    def __len__(self) -> int:
-        return len(self.counts)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Table, (self.values, self.counts)  # device arrays would come back as float32
-
-    @cached_property
-    def n(self) -> float:
-        return float(self.counts.sum())
-
-    @cached_property
-    def resolution(self) -> Array:
-        steps = [np.diff(np.unique(column)) for column in self.values.T]
-        return np.array([each.min() if len(each) else 0 for each in steps])
-
-    @cached_property
-    def chunks(self) -> list[tuple[Chunk, int]]:
-        """The rows on JAX's device, with the number of blocks that each chunk uses."""
-        pieces = [slice(start, start + CHUNK_ROWS) for start in range(0, len(self), CHUNK_ROWS)]
-        return [
-            (
-                make_chunk(self.values[None, piece], self.counts[None, piece]),
-                blocks_for(len(self.counts[piece])),
-            )
-            for piece in pieces
-        ]
-
-    def total(
-        self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
-    ) -> Any:
-        lanes = np.arange(len(jax.tree.leaves(parameters)[0]))
-        jobs = [_Job(chunk, lanes, 0 * lanes, n_blocks) for chunk, n_blocks in self.chunks]
-        return _run(jobs, function, static, parameters)
-
-
-@dataclass(frozen=True)
-class Replicates:
-    """Many tables of one size, each for its own runs of a batch, as the bootstrap needs them."""
-
-    values: Array  # (tables, m, d), with m at most CHUNK_ROWS
-    counts: Array  # (tables, m)
-    runs_per_table: int = 1
-
-    @cached_property
-    def n(self) -> float:
-        return float(self.counts[0].sum())
+        """(d,): the smallest step between each column's values, or 0 if it is unknown."""
 
     @property
-    def resolution(self) -> Array:
-        return np.zeros(self.values.shape[-1])
+    def forms(self) -> set[Form]: ...
 
-    @cached_property
-    def _chunks(self) -> list[Chunk]:
-        step = CHUNK_BLOCKS // blocks_for(self.counts.shape[1])
-        return [
-            make_chunk(self.values[start : start + step], self.counts[start : start + step])
-            for start in range(0, len(self.counts), step)
-        ]
-
-    def total(
-        self, function: BlockFunction, static: Hashable, parameters: Any, runs: Array | None = None
-    ) -> Any:
-        n_blocks = blocks_for(self.counts.shape[1])
-        if runs is None:
-            runs = np.arange(len(self.counts) * self.runs_per_table)
-        homes, places = np.divmod(runs // self.runs_per_table, CHUNK_BLOCKS // n_blocks)
-        jobs = []
-        for home in np.unique(homes):
-            lanes = np.flatnonzero(homes == home)
-            jobs.append(_Job(self._chunks[home], lanes, places[lanes] * n_blocks, n_blocks))
-        return _run(jobs, function, static, parameters)
+    def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:
+        """Sum a picklable function over the strata of each group."""
 
 
 @dataclass(frozen=True)
-class _Job:
-    """Some of a batch's parameters, each to be summed over a range of one chunk's blocks."""
+class Strata:
+    """Rows in memory."""
 
-    chunk: Chunk
-    lanes: Array
-    first: Array
-    n_blocks: int
+    strata: tuple[Stratum, ...]
 
-    def pieces(self, size: int) -> list["_Job"]:
-        cuts = [slice(start, start + size) for start in range(0, len(self.lanes), size)]
-        return [_Job(self.chunk, self.lanes[cut], self.first[cut], self.n_blocks) for cut in cuts]
+    def __iter__(self) -> Iterator[Stratum]:
+        return iter(self.strata)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.strata))
+
+    @cached_property
+    def n(self) -> float:
+        return sum(each.n for each in self if not each.kind.window)
+
+    @cached_property
+    def forms(self) -> set[Form]:
+        return {each.kind.form for each in self}
+
+    @cached_property
+    def resolution(self) -> Array:
+        exact = [each for each in self if each.kind.form == "exact"]
+        if not exact or exact[0].values.ndim > 2:
+            return np.zeros(exact[0].values.shape[-1] if exact else 1)
+        steps = []
+        for column in range(exact[0].values.shape[1]):
+            seen = [each.values[:, column] for each in exact if column not in each.kind.missing]
+            gaps = np.diff(seen[0] if len(seen) == 1 else np.concatenate(seen or [np.empty(0)]))
+            if not (gaps > 0).all():
+                gaps = np.diff(np.unique(np.concatenate(seen)))
+            steps.append(gaps.min() if len(gaps) else 0)
+        return np.array(steps)
+
+    def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:
+        return add_by_group([{each.kind.group: function(each)} for each in self])
+
+    def scaled(self, factor: float) -> "Strata":
+        return Strata(tuple(replace(each, counts=each.counts * factor) for each in self))
 
 
-def _run(jobs: list[_Job], function: BlockFunction, static: Hashable, parameters: Any) -> Any:
-    leaves = jax.tree.leaves(parameters)
-    d = jobs[0].chunk.values.shape[1]
-    kernel = kernel_for(function, static, parameters, d)
-    size = kernel.n_lanes
-    if len(jobs) == 1:
-        worthwhile = -(-_BLOCKS_WORTH_A_THREAD // (jobs[0].n_blocks * d))
-        size = min(size, max(worthwhile, -(-len(leaves[0]) // N_THREADS)))
-    jobs = [piece for job in jobs for piece in job.pieces(size)]
-
-    def work(job: _Job) -> Array:
-        own = [leaf[job.lanes] for leaf in leaves]
-        return kernel(job.chunk, own, job.first, job.first + job.n_blocks)
-
-    total = None
-    # A few jobs at a time, so that their sums do not pile up in memory.
-    wave = 16 * N_THREADS if kernel.n_lanes > 1 else N_THREADS
-    for start in range(0, len(jobs), wave):
-        running = jobs[start : start + wave]
-        for job, sums in zip(running, in_parallel(work, running), strict=True):
-            if total is None:
-                total = np.zeros((len(leaves[0]), sums.shape[1]))
-            total[job.lanes] += sums
-    assert total is not None
-    return kernel.unflatten(total)
+def add(sums: Sequence[Sums]) -> Sums:
+    return sums[0] if len(sums) == 1 else tuple(map(sum, zip(*sums, strict=True)))  # type: ignore[arg-type]
 
 
-def merge_duplicates(values: Array, counts: Array | None = None) -> tuple[Array, Array]:
-    """The distinct rows of (n, d) in sorted order, and their total counts.
+def add_by_group(parts: Sequence[dict[int, Sums]]) -> dict[int, Sums]:
+    found: dict[int, list[Sums]] = {}
+    for part in parts:
+        for group, sums in part.items():
+            found.setdefault(group, []).append(sums)
+    return {group: add(found[group]) for group in sorted(found)}
 
-    All work starts from this form, so that neither the order of rows nor the choice between a
-    weight and a repeated row can change a result.
+
+def stratify(rows: Observations, scaling: Scaling, point_mass: str | None = None) -> Strata:
+    """The strata of distinct rows."""
+    strata = [stratum for stratum, _ in placed_strata(rows, scaling, point_mass)]
+    return Strata(tuple(each.merged() if rows.truncated else each for each in strata))
+
+
+def placed_strata(
+    rows: Observations, scaling: Scaling, point_mass: str | None = None
+) -> Iterator[tuple[Stratum, Any]]:
+    """Each stratum, and the places of its rows.
+
+    Truncation divides a row's likelihood by the probability of its window. So a window is one more
+    interval, with a negative count.
     """
-    if values.shape[1] == 1 and counts is None:
-        values = np.sort(values, axis=0)
+    if rows.n_columns > 1:
+        yield from _by_missing_cells(rows, scaling)
+    elif not rows.roles and point_mass is None:
+        yield Stratum(scaling.to_working(rows.values), rows.counts), slice(None)
     else:
-        order = np.argsort(values[:, 0])
-        if values.shape[1] > 1 and not np.diff(values[order, 0]).all():
-            order = np.lexsort(values.T[::-1])
-        values, counts = values[order], None if counts is None else counts[order]
-    is_first = np.ones(len(values), dtype=bool)
-    is_first[1:] = (values[1:] != values[:-1]).any(axis=1)
-    if is_first.all():
-        return values, np.ones(len(values)) if counts is None else counts
-    firsts = np.flatnonzero(is_first)
-    if counts is None:
-        return values[firsts], np.diff(firsts, append=len(values)).astype(float)
-    return values[firsts], np.add.reduceat(counts, firsts)
+        yield from _by_form(rows, rows.lower, rows.upper, scaling, point_mass, window=False)
+        if rows.truncated:
+            yield from _by_form(rows, *map(rows.column, WINDOW), scaling, point_mass, window=True)
+
+
+def _by_missing_cells(rows: Observations, scaling: Scaling) -> Iterator[tuple[Stratum, Any]]:
+    y = scaling.to_working(rows.values)
+    missing = np.isnan(y)
+    if "group" not in rows.roles and not missing.any():
+        yield Stratum(y, rows.counts), slice(None)
+        return
+    marks = np.column_stack([rows.column("group").astype(int), missing])
+    distinct, codes = np.unique(marks, axis=0, return_inverse=True)
+    y[missing] = 0
+    for code, places in _places(codes.ravel()):
+        group, pattern = int(distinct[code, 0]), np.flatnonzero(distinct[code, 1:])
+        kind = Kind(group=group, missing=tuple(pattern.tolist()))
+        yield Stratum(y[places], rows.counts[places], kind), places
+
+
+_FORMS: tuple[Form, ...] = ("between", "below", "above", "exact", "point")
+
+
+def _by_form(
+    rows: Observations,
+    lower: Array,
+    upper: Array,
+    scaling: Scaling,
+    point_mass: str | None,
+    window: bool,
+) -> Iterator[tuple[Stratum, Any]]:
+    ends = scaling.to_working(np.column_stack([lower, upper]))
+    holds = np.zeros(len(rows), dtype=bool)
+    if point_mass == "never":
+        holds = upper == np.inf
+    elif point_mass == "zero":  # a window holds its lower end; a row's interval does not
+        holds = ((lower <= 0) if window else (lower < 0) | (upper == 0)) & (upper >= 0)
+    open_below, open_above = ends[:, 0] == -np.inf, ends[:, 1] == np.inf
+    only_point = holds & ((lower == upper) | (ends[:, 1] == -np.inf))
+    forms = np.select([only_point, lower == upper, open_above, open_below], [4, 3, 2, 1])
+    # An interval that is open at both ends is one above a value that no component reaches.
+    ends[open_below & open_above, 0] = FAR_BELOW
+    codes = (rows.column("group").astype(int) * 2 + holds) * len(_FORMS) + forms
+    certain = open_below & open_above & (holds | (point_mass is None))
+    for code, places in _places(np.where(certain & window, -1, codes)):
+        if code < 0:
+            continue
+        form, rest = _FORMS[code % len(_FORMS)], code // len(_FORMS)
+        values = ends[places][:, {"between": [0, 1], "below": [1]}.get(form, [0])]
+        counts = rows.counts[places] * (-1 if window else 1)
+        kind = Kind(form, rest // 2, bool(rest % 2), window)
+        yield Stratum(np.zeros_like(values) if form == "point" else values, counts, kind), places
+
+
+def _places(codes: Array) -> Iterator[tuple[int, Array]]:
+    order = np.argsort(codes, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+        if len(places):
+            yield int(codes[places[0]]), places
+
+
+def side_by_side(tables: Sequence[Strata]) -> Strata:
+    """Replicates on a leading axis. Padding repeats a real row, and counts zero."""
+    by_kind = [{each.kind: each for each in table} for table in tables]
+    strata = []
+    for kind in dict.fromkeys(kind for table in by_kind for kind in table):
+        present = {index: table[kind] for index, table in enumerate(by_kind) if kind in table}
+        length, filler = max(map(len, present.values())), next(iter(present.values())).values[0]
+        values, counts = np.tile(filler, (len(tables), length, 1)), np.zeros((len(tables), length))
+        for index, each in present.items():
+            values[index, : len(each)], counts[index, : len(each)] = each.values, each.counts
+        strata.append(Stratum(values, counts, kind))
+    return Strata(tuple(strata))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.rows import Table
+from mixcheck.core.data.strata import Kind, Stratum
 
 _PIECE_ROWS = 2**17  # what fits in the processor's cache
 
@@ -33,11 +33,11 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
 
 
-def bin_rows(table: Table, edges: Array) -> Bins:
+def bin_rows(table: Stratum, edges: Array) -> Bins:
     """Bin a sorted table. The edges must enclose every row."""
     pieces = [slice(start, start + _PIECE_ROWS) for start in range(0, len(table), _PIECE_ROWS)]
     return merge_bins(
-        [_bin_piece(table.values[cut, 0], table.counts[cut], edges) for cut in pieces]
+        [_bin_piece(table.values[cut, 0], np.abs(table.counts[cut]), edges) for cut in pieces]
     )
 
 
@@ -80,7 +80,7 @@ def merge_bins(parts: Sequence[Bins]) -> Bins:
     )
 
 
-def nodes_of(bins: Bins) -> Table:
+def nodes_of(bins: Bins, kind: Kind) -> Stratum:
     """Two nodes for each bin with a spread, and one for a bin that holds a single value."""
     sds = bins.sds
     skew = _ratio(bins.third, bins.counts * sds**3)
@@ -89,7 +89,7 @@ def nodes_of(bins: Bins) -> Table:
     values = bins.means + sds * np.array([-1 / upper, upper])
     counts = bins.counts * np.array([1 - upper_share, upper_share])
     used = counts.T > 0
-    return Table(values.T[used][:, None], counts.T[used])
+    return Stratum(values.T[used][:, None], counts.T[used] * (-1 if kind.window else 1), kind)
 
 
 def edges_around(locations: Array, sds: Array, per_sd: float) -> Array:

@@ -1,38 +1,89 @@
 """Turn what users pass into clean arrays, or say what is wrong with it."""
 
-from typing import Any
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.core.arrays import Array, Seed
+from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
-from mixcheck.core.spec import MAX_COLUMNS, whole_number
+from mixcheck.core.model import MAX_COLUMNS
+from mixcheck.core.wording import counted
 
 # A variance is a square, which must fit in a float64.
 LARGEST_VALUE = 1e150
 
 
-def counted(count: float, noun: str) -> str:
-    """'1 row', '1,200 rows'."""
-    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+def is_collection(x: Any) -> bool:
+    """Whether `x` is a Dask collection, which it cannot be unless the user has imported Dask."""
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(x)
+
+
+def as_frame(x: Any) -> Any:
+    """A Narwhals frame with distinct names, if `x` is any library's frame or series."""
+    if isinstance(x, np.ndarray | list | tuple | int | float):
+        return None
+    import narwhals
+
+    if narwhals.dependencies.is_pandas_like_dataframe(x):  # only these can repeat a name
+        x = x.set_axis(distinct_names(x.columns), axis=1)
+    found = narwhals.from_native(x, pass_through=True, allow_series=True, eager_only=True)
+    if isinstance(found, narwhals.Series):
+        return found.alias(found.name if isinstance(found.name, str) and found.name else "x").to_frame()
+    return found if isinstance(found, narwhals.DataFrame) else None
+
+
+def distinct_names(names: Iterable[Any]) -> list[str]:
+    """'x', 'x.1', 'x.2' for three columns named x."""
+    seen, found = Counter[str](), []
+    for name in map(str, names):
+        found.append(f"{name}.{seen[name]}" if seen[name] else name)
+        seen[name] += 1
+    return found if len(set(found)) == len(found) else distinct_names(found)
+
+
+def index_of(x: Any) -> Any:
+    """The index of a pandas frame or series, and None for anything else."""
+    index = getattr(x, "index", None)
+    return None if callable(index) else index
 
 
 def as_numbers(values: Any, what: str) -> Array:
     """A float64 array, with missing entries as NaN."""
     if hasattr(values, "toarray"):
         raise InputError(f"{what} must be a dense array, not a sparse matrix; use toarray().")
-    if type(values).__module__.startswith("dask."):
+    if is_collection(values):
         raise InputError(f"{what} must be in memory here; use map_blocks or map_partitions.")
     try:
-        array = np.asanyarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"found {array.dtype}")
-        if array.dtype.kind == "O" and hasattr(values, "to_numpy"):
-            return values.to_numpy(dtype=np.float64, na_value=np.nan)
-        return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+        frame = as_frame(values)
+        if frame is not None and frame.columns:
+            columns = [_column_as_numbers(column) for column in frame.iter_columns()]
+            return np.column_stack(columns) if len(getattr(values, "shape", ())) == 2 else columns[0]
+        return _as_floats(np.asanyarray(values))
+    except InputError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must be real numbers in rows of one length ({error}).") from error
+
+
+def _column_as_numbers(column: Any) -> Array:
+    if column.dtype.is_temporal():
+        raise InputError(
+            f"Column {column.name!r} holds dates or durations; turn them into numbers in the unit "
+            "that you mean, such as seconds."
+        )
+    array = column.to_numpy()
+    missing = array.dtype.kind == "O" and column.is_null().to_numpy()
+    return _as_floats(np.where(missing, np.nan, array) if np.any(missing) else array)
+
+
+def _as_floats(array: Array) -> Array:
+    if array.dtype.kind in "cmM":
+        raise TypeError(f"found {array.dtype}")
+    return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
 
 
 def as_matrix(x: Any) -> Array:
@@ -44,16 +95,16 @@ def as_matrix(x: Any) -> Array:
 
 
 def column_names(x: Any, n_columns: int) -> tuple[str, ...]:
-    """The names that a DataFrame or Series brings, or x, or x0, x1 and so on."""
-    if hasattr(x, "columns"):
-        return tuple(str(name) for name in x.columns)
+    """The names that a frame or series brings, or x, or x0, x1 and so on."""
+    if (frame := as_frame(x)) is not None:
+        return tuple(frame.columns)
     if n_columns == 1:
         name = getattr(x, "name", None)
         return (name if isinstance(name, str) and not hasattr(x, "chunks") else "x",)
     return tuple(f"x{column}" for column in range(n_columns))
 
 
-def check_shape(n_rows: int, n_columns: int, family: Family) -> None:
+def check_shape(n_rows: int, n_columns: int) -> None:
     """Refuse shapes that cannot be fitted."""
     if n_rows == 0 or n_columns == 0:
         raise InputError("The data are empty.")
@@ -67,93 +118,103 @@ def check_shape(n_rows: int, n_columns: int, family: Family) -> None:
             f"The data have {n_columns:,} columns, over the limit of {MAX_COLUMNS}; "
             "choose fewer, or transpose them if the rows are the variables."
         )
-    if family.positive and n_columns > 1:
-        raise InputError(
-            f"A {family.title} mixture takes one column, not {n_columns}; "
-            "choose one, or use the gaussian family."
-        )
 
 
-def count_faults(values: Array) -> Array:
-    """How many values are NaN, infinite, too large, zero and negative. Partitions add up."""
-    if values.size == 0 or 0 < values.min() <= values.max() <= LARGEST_VALUE:
-        return np.zeros(5, dtype=int)
-    too_large = (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)
-    tests = (np.isnan(values), np.isinf(values), too_large, values == 0, values < 0)
-    return np.array([np.count_nonzero(test) for test in tests])
+class Faults(NamedTuple):
+    """Counts of awkward values. Those of partitions add up."""
 
+    missing: int = 0
+    infinite: int = 0
+    too_large: int = 0
+    zeros: int = 0
+    negatives: int = 0
 
-def refuse_faults(faults: Array, family: Family | None = None) -> None:
-    """Raise for the first fault that `count_faults` found; signs matter only to a family."""
-    missing, infinite, too_large, zeros, negatives = faults
-    if missing:
-        raise InputError(
-            f"The data hold {counted(missing, 'missing value')} (NaN); drop those rows first."
-        )
-    if infinite:
-        raise InputError(
-            f"The data hold {counted(infinite, 'infinite value')}; every value must be finite."
-        )
-    if too_large:
-        raise InputError(
-            f"The data hold {counted(too_large, 'value')} beyond {LARGEST_VALUE:g}; "
-            "use larger units, or drop them if they are codes for missing values."
-        )
-    if family is not None and family.positive and zeros + negatives:
-        found = [counted(zeros, "zero")] if zeros else []
-        found += [counted(negatives, "negative value")] if negatives else []
-        raise InputError(
-            f"A {family.title} mixture needs positive values, but the data hold "
-            f"{' and '.join(found)}; model those rows apart, or use the gaussian family."
-        )
+    @classmethod
+    def of(cls, values: Array) -> "Faults":
+        if values.size == 0 or 0 < values.min() <= values.max() <= LARGEST_VALUE:
+            return cls()
+        too_large = (values > LARGEST_VALUE) | (values < -LARGEST_VALUE)
+        tests = (np.isnan(values), np.isinf(values), too_large, values == 0, values < 0)
+        return cls(*(int(np.count_nonzero(test)) for test in tests))
+
+    def refuse(self, n_columns: int) -> None:
+        """Raise for the first fault that rules out every family."""
+        if self.missing:
+            keep = "drop those rows first"
+            if n_columns > 1:
+                keep = "pass mixcheck.Observations(x) to use the incomplete rows"
+            raise InputError(f"The data hold {counted(self.missing, 'missing value')} (NaN); {keep}.")
+        if self.infinite:
+            raise InputError(
+                f"The data hold {counted(self.infinite, 'infinite value')}; every value must be "
+                "finite. For a value beyond a limit, use mixcheck.Observations(x, event=...)."
+            )
+        if self.too_large:
+            raise InputError(
+                f"The data hold {counted(self.too_large, 'value')} beyond {LARGEST_VALUE:g}; "
+                "use larger units, or NaN if they are codes for missing values."
+            )
+
+    def refuse_for(self, family: Family, n_columns: int, point_mass: str | None) -> None:
+        """Raise if the data lie outside a family's support."""
+        if n_columns > 1 and (point_mass or not family.multivariate):
+            what = "point mass" if point_mass else f"{family.title} mixture"
+            raise InputError(
+                f"A {what} takes one column, not {n_columns}; "
+                "choose one, or use the gaussian or student_t family."
+            )
+        needs = f"A {family.title} mixture needs positive values, but the data hold"
+        if family.positive and self.negatives:
+            raise InputError(
+                f"{needs} {counted(self.negatives, 'negative value')}; "
+                "use the gaussian or student_t family."
+            )
+        if family.positive and self.zeros and point_mass != "zero":
+            raise InputError(
+                f"{needs} {counted(self.zeros, 'zero')}. If they are true zeros, give them a share "
+                'of their own with point_mass="zero" (--point-mass zero). If they are values below '
+                "a limit, they are censored: use mixcheck.Observations(lower=..., upper=...), or "
+                "write them as <limit in a file."
+            )
 
 
 def as_counts(sample_weight: Any, n_rows: int) -> Array:
-    """Sample weights as counts, one for each row."""
-    counts = as_numbers(sample_weight, "The weights")
-    if counts.shape != (n_rows,):
-        raise InputError(
-            f"The weights have shape {counts.shape}, but the data have {counted(n_rows, 'row')}; "
-            "give one weight for each row."
-        )
+    """Sample weights, one for each row."""
+    counts = per_row(sample_weight, n_rows, "weight")
     if not np.isfinite(counts).all():
         raise InputError("The weights hold NaN or infinite values; each must be a finite count.")
     if (counts < 0).any():
         negatives = counted(int((counts < 0).sum()), "negative value")
         raise InputError(f"The weights hold {negatives}; a weight counts rows.")
-    if not counts.any():
-        raise InputError("The weights are all zero, which leaves no rows.")
-    if counts.max() > 1e15:
+    if counts.max(initial=0) > 1e15:
         raise InputError("The weights reach beyond 1e15; a weight counts rows.")
     return counts
 
 
-def refuse_proportions(n: float) -> None:
-    """Uncertainty and BIC depend on the number of rows, which shares do not tell."""
-    if n < 1.5:
+def per_row(given: Any, n_rows: int, noun: str) -> Array:
+    """One number for each row."""
+    values = as_numbers(given, f"The {noun}s")
+    if values.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(
-            f"The weights sum to {n:.3g}, so they look like proportions, not counts; "
-            "multiply them by the number of observations."
+            f"The {noun}s have shape {values.shape}, but the data have {counted(n_rows, 'row')}; "
+            f"give one {noun} for each row."
         )
+    return values.reshape(n_rows)
 
 
-def generator(seed: Seed) -> np.random.Generator:
-    """The random generator that a `random_state` stands for."""
-    if isinstance(seed, np.random.RandomState):
-        return np.random.default_rng(seed.randint(2**31))
-    if seed is None or isinstance(seed, np.random.Generator):
-        return np.random.default_rng(seed)
-    return np.random.default_rng(whole_number("The seed", seed, least=0))
+def as_labels(given: Any, n_rows: int, noun: str) -> tuple[Array, tuple[Any, ...]]:
+    """Each row's number among the distinct labels, and those in order of first appearance."""
+    import pandas as pd
 
-
-def seed_from(seed: Seed) -> int:
-    """A number that reproduces a run: the one given, or one drawn from what was given."""
-    drawn = int(generator(seed).integers(2**31))
-    return int(seed) if isinstance(seed, int | np.integer) else drawn
-
-
-def probability(name: str, value: Any) -> float:
-    """Return `value` if it lies strictly between 0 and 1."""
-    if not isinstance(value, int | float | np.floating) or not 0 < value < 1:
-        raise InputError(f"{name} must lie between 0 and 1, such as 0.95, not {value!r}.")
-    return float(value)
+    frame = as_frame(given)
+    labels = np.asarray(given, dtype=object) if frame is None else frame.to_numpy()
+    if labels.shape not in ((n_rows,), (n_rows, 1)):
+        raise InputError(
+            f"The {noun}s have shape {labels.shape}, but the data have {counted(n_rows, 'row')}; "
+            f"give one {noun} for each row."
+        )
+    codes, distinct = pd.factorize(labels.reshape(n_rows))
+    if (codes < 0).any():
+        raise InputError(f"Row {codes.argmin() + 1} has no {noun}; give every row one.")
+    plain = (each.item() if isinstance(each, np.number | np.bool_) else each for each in distinct)
+    return codes, tuple(each if isinstance(each, int | float) else str(each) for each in plain)

@@ -1,6 +1,5 @@
-"""Run a function on every partition of a Dask collection. No other library file imports Dask."""
+"""Run a function on every partition of Dask collections. No other library file imports Dask."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -8,15 +7,17 @@ from uuid import uuid4
 
 import numpy as np
 
-from mixcheck.core import validation
-from mixcheck.core.arrays import Array
+from mixcheck.core.data import validation
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.validation import is_collection
 from mixcheck.core.errors import InputError
+from mixcheck.core.wording import counted
 
 Outcome = TypeVar("Outcome")
 
 _FAN_IN = 8
 _MISALIGNED = (
-    "The weights are not partitioned like the data; give one weight for each row, "
+    "The weights, events or limits are not partitioned like the data; give one for each row, "
     "such as another column of the same DataFrame."
 )
 
@@ -25,25 +26,7 @@ class Partition(NamedTuple):
     """One partition's rows, as the user gave them."""
 
     number: int
-    values: Array  # (m, d)
-    weights: Array | None  # (m,)
-
-
-def is_collection(x: Any) -> bool:
-    """Whether `x` is a Dask collection, which it cannot be unless the user has imported Dask."""
-    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(x)
-
-
-def columns_of(x: Any) -> tuple[str, ...]:
-    """The names of a collection's columns, which take no pass over the rows."""
-    x = _unwrapped(x, "The data")
-    if x.ndim not in (1, 2):
-        raise InputError(f"The data must have shape (n,) or (n, d), not {x.shape}.")
-    if not hasattr(x, "chunks"):
-        return validation.column_names(x._meta, 1 if x.ndim == 1 else len(x.columns))
-    if x.ndim == 2 and np.isnan(x.shape[1]):
-        raise InputError("The number of columns is unknown; call compute_chunk_sizes() first.")
-    return validation.column_names(x, 1 if x.ndim == 1 else x.shape[1])
+    rows: Observations
 
 
 @dataclass(frozen=True)
@@ -52,18 +35,33 @@ class Collection:
 
     source: Any
     graph: dict[Any, Any]
-    keys: list[tuple[list[Any], Any]]  # of each partition's pieces from left to right, and weights
+    keys: list[Any]  # of each partition's `Observations`
 
     @classmethod
-    def of(cls, x: Any, sample_weight: Any) -> "Collection":
-        x = _unwrapped(x, "The data")
-        graph, pieces = _graph_of(x)
-        if sample_weight is None:
-            return cls(x, graph, [(keys, None) for keys in pieces])
-        more, weights = _graph_of(_aligned(sample_weight, x))
-        if len(weights) != len(pieces):
-            raise InputError(_MISALIGNED)
-        return cls(x, graph | more, [(a, b[0]) for a, b in zip(pieces, weights, strict=True)])
+    def of(cls, rows: Observations) -> "Collection":
+        """All columns go into one graph before it is optimised.
+
+        Optimised apart, each would get a shuffle of its own, and its rows in another order.
+        """
+        import dask
+        from dask.task_spec import List, Task, TaskRef
+
+        assert rows.partitioned is not None
+        leader = next(name for name, value in rows.partitioned.items() if np.ndim(value))
+        x = _unwrapped(rows.partitioned[leader], "The data")
+        columns = {name: v for name, v in rows.partitioned.items() if np.ndim(v) and name != leader}
+        lazy = {leader: x} | {name: _aligned(value, x) for name, value in columns.items()}
+        constants = {name: value for name, value in rows.partitioned.items() if name not in lazy}
+        reader = _Reader(tuple(lazy), constants, _names(x), rows.stated)
+        joined = _joined(list(lazy.values()))
+        # Tuning merges Parquet partitions, which the bounds on memory do not allow for.
+        with dask.config.set({"optimization.tune.active": False}):
+            delayed = joined.to_delayed()
+        pieces = delayed.tolist() if hasattr(joined, "chunks") else [[each] for each in delayed]
+        graph, keys = dict(pieces[0][0].dask), _new_keys("rows", len(pieces))
+        for key, row in zip(keys, pieces, strict=True):
+            graph[key] = Task(key, reader, List(*(TaskRef(piece.key) for piece in row)))
+        return cls(joined, graph, keys)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -89,14 +87,12 @@ class Collection:
         return self._run(tasks, level)[0]
 
     def _tasks(self, function: Callable[[Partition], Any]) -> dict[Any, Any]:
-        from dask.task_spec import List, Task, TaskRef
+        from dask.task_spec import Task, TaskRef
 
-        tasks = {}
-        for number, key in enumerate(_new_keys("pass", len(self))):
-            pieces, weights = self.keys[number]
-            inputs = List(*map(TaskRef, pieces)), None if weights is None else TaskRef(weights)
-            tasks[key] = Task(key, _apply, function, number, *inputs)
-        return tasks
+        return {
+            key: Task(key, _apply, function, number, TaskRef(self.keys[number]))
+            for number, key in enumerate(_new_keys("pass", len(self)))
+        }
 
     def _run(self, tasks: dict[Any, Any], wanted: list[Any]) -> list[Any]:
         from dask.base import get_scheduler
@@ -105,22 +101,31 @@ class Collection:
         return list(get_scheduler(collections=[self.source])(self.graph | tasks, wanted))
 
 
+@dataclass(frozen=True)
+class _Reader:
+    """Makes `Observations` of one partition of the joined columns."""
+
+    arguments: tuple[str, ...]  # the data's columns come first, then one for each of the others
+    constants: dict[str, Any]
+    names: tuple[str, ...]
+    stated: bool
+
+    def __call__(self, pieces: list[Any]) -> Observations:
+        table, d = np.hstack([validation.as_matrix(piece) for piece in pieces]), len(self.names)
+        given = dict(zip(self.arguments, [table[:, :d], *table[:, d:].T], strict=True))
+        weights = given.pop("sample_weight", None)
+        rows = Observations(**given, **self.constants)
+        return Observations.of(rows.changed(names=self.names, stated=self.stated), weights)
+
+
 def _new_keys(step: str, count: int) -> list[Any]:
     """Keys that no other pass has, made without hashing the function."""
     name = f"mixcheck-{step}-{uuid4().hex}"
     return [(name, number) for number in range(count)]
 
 
-def _apply(
-    function: Callable[[Partition], Outcome], number: int, pieces: list[Any], weights: Any
-) -> Outcome:
-    columns = [validation.as_matrix(piece) for piece in pieces]
-    values = columns[0] if len(columns) == 1 else np.hstack(columns)
-    if weights is not None:
-        weights = validation.as_numbers(weights, "The weights")
-        if weights.shape != (len(values),):
-            raise InputError(_MISALIGNED)
-    return function(Partition(number, values, weights))
+def _apply(function: Callable[[Partition], Outcome], number: int, rows: Observations) -> Outcome:
+    return function(Partition(number, rows))
 
 
 def _unwrapped(x: Any, what: str) -> Any:
@@ -134,33 +139,86 @@ def _unwrapped(x: Any, what: str) -> Any:
     return x
 
 
-def _aligned(sample_weight: Any, x: Any) -> Any:
-    """The weights as a collection, cut like `x` if the sizes of both are known."""
+def _names(x: Any) -> tuple[str, ...]:
+    """The names of a collection's columns, which take no pass over the rows."""
+    if x.ndim not in (1, 2):
+        raise InputError(f"The data must have shape (n,) or (n, d), not {x.shape}.")
+    if not hasattr(x, "chunks"):
+        return validation.column_names(x._meta, 1 if x.ndim == 1 else len(x.columns))
+    if x.ndim == 2 and np.isnan(x.shape[1]):
+        raise InputError("The number of columns is unknown; call compute_chunk_sizes() first.")
+    return validation.column_names(None, 1 if x.ndim == 1 else x.shape[1])
+
+
+def _aligned(column: Any, x: Any) -> Any:
+    """A column that goes with `x`, cut like it if the sizes of both are known."""
     known = hasattr(x, "chunks") and not np.isnan(x.shape[0])
-    if known and not is_collection(sample_weight):
+    if known and not is_collection(column):
         import dask.array
 
-        sample_weight = dask.array.asarray(validation.as_numbers(sample_weight, "The weights"))
-    weights = _unwrapped(sample_weight, "The weights of partitioned data")
-    if known and hasattr(weights, "chunks") and not np.isnan(weights.shape).any():
-        if weights.shape != x.shape[:1]:
+        column = dask.array.asarray(validation.as_numbers(column, "The weights"))
+    column = _unwrapped(column, "The weights, events and limits of partitioned data")
+    if known and hasattr(column, "chunks") and not np.isnan(column.shape).any():
+        if column.shape != x.shape[:1]:
             raise InputError(
-                f"The weights have shape {weights.shape}, but the data have "
-                f"{validation.counted(x.shape[0], 'row')}; give one weight for each row."
+                f"The weights or limits have shape {column.shape}, but the data have "
+                f"{counted(x.shape[0], 'row')}; give one for each row."
             )
-        return weights.rechunk(x.chunks[:1])
-    if weights.ndim != 1:
+        return column.rechunk(x.chunks[:1])
+    if column.ndim != 1 or column.npartitions != getattr(x, "numblocks", [x.npartitions])[0]:
         raise InputError(_MISALIGNED)
-    return weights
+    return column
 
 
-def _graph_of(x: Any) -> tuple[dict[Any, Any], list[list[Any]]]:
-    """The optimised graph, and the keys of each partition's pieces."""
-    import dask
+def _joined(columns: list[Any]) -> Any:
+    """One collection of rows that holds all the columns."""
+    if len(columns) == 1:
+        x = columns[0]
+        return x[:, None] if hasattr(x, "chunks") and x.ndim == 1 else x
+    import dask.array
 
-    # Tuning merges Parquet partitions by the columns read, so data and weights would differ.
-    with dask.config.set({"optimization.tune.active": False}):
-        delayed = x.to_delayed()
-    rows = delayed.tolist() if hasattr(x, "chunks") else delayed
-    pieces = [row if isinstance(row, list) else [row] for row in rows]
-    return dict(pieces[0][0].dask), [[piece.key for piece in row] for row in pieces]
+    if not any(hasattr(column, "chunks") for column in columns):
+        return _joined_frames(columns)
+    arrays = [each if hasattr(each, "chunks") else each.to_dask_array() for each in columns]
+    shuffles = [_shuffles(array) for array in arrays]
+    if len({each for each in shuffles if each}) > 1:
+        raise InputError(
+            "The data and the columns that go with them were made into arrays apart, after a "
+            "shuffle, so their rows come in different orders; pass the DataFrame's own columns."
+        )
+    arrays[0] = arrays[0].rechunk({1: -1}) if arrays[0].ndim == 2 else arrays[0][:, None]
+    width, others = arrays[0].shape[1] + len(arrays) - 1, [x for a in arrays[1:] for x in (a, "i")]
+    return dask.array.blockwise(
+        _stacked,
+        "ij",
+        *(arrays[0], "ij", *others),
+        adjust_chunks={"j": width},
+        align_arrays=False,
+        meta=np.empty((0, width)),
+    )
+
+
+def _joined_frames(columns: list[Any]) -> Any:
+    import dask.dataframe
+
+    meta = _paired(*(column._meta for column in columns))
+    return dask.dataframe.map_partitions(_paired, *columns, meta=meta, enforce_metadata=False)
+
+
+def _paired(*pieces: Any) -> Any:
+    import pandas as pd
+
+    if not all(piece.index.equals(pieces[0].index) for piece in pieces):
+        raise InputError(_MISALIGNED)
+    return pd.DataFrame(_stacked(*pieces))
+
+
+def _stacked(*pieces: Any) -> Any:
+    if len({len(piece) for piece in pieces}) > 1:
+        raise InputError(_MISALIGNED)
+    return np.hstack([validation.as_matrix(piece) for piece in pieces])
+
+
+def _shuffles(array: Any) -> frozenset[str]:
+    names = (str(key[0] if isinstance(key, tuple) else key) for key in array.dask)
+    return frozenset(name for name in names if "shuffle" in name or "hash-join" in name)

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from mixcheck.core.arrays import Array
-from mixcheck.core.collection import Collection, Partition
-from mixcheck.core.data import Part
-from mixcheck.core.rows import Table, merge_duplicates
-from mixcheck.core.scaling import Scaling
-from mixcheck.core.survey import Survey, counted_rows, merge_tables
+from mixcheck.core.arrays import Array, systematic_hits
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.stand_ins import Part
+from mixcheck.core.data.strata import stratify
+from mixcheck.core.data.validation import Faults
+from mixcheck.core.partitioned.collection import Collection, Partition
+from mixcheck.core.partitioned.survey import WeightSums, joined, survey
 
 Outcome = TypeVar("Outcome")
 
@@ -21,15 +23,8 @@ _ISOLATED_ROWS = 20_000  # from all partitions
 _ISOLATED_ROWS_EACH = (4, 64)  # the least and the most from one
 
 
-class Sample(NamedTuple):
-    """What the client learns of the rows themselves, in the user's units."""
-
-    drawn: Table
-    repeated: Array  # (m, d), sorted: rows that were seen more than once
-
-
 @dataclass(frozen=True)
-class Partitioned:
+class Partitions:
     """Each partition is a part, less the repeated rows, which form one more part on the client.
 
     The collapse rule counts distinct rows part by part, so it would take a value that ten
@@ -37,57 +32,69 @@ class Partitioned:
     """
 
     collection: Collection
-    scaling: Scaling
+    repeated: Observations  # rows that the sample saw more than once, with their full counts
+    variances: Array
+    factor: float = 1.0  # by which sampling weights are rescaled
+
+    def parts(self, local: Part, scaling: Scaling, point_mass: str | None) -> "_Parts":
+        return _Parts(self, local, partial(_part, scaling, point_mass, self.factor))
+
+
+@dataclass(frozen=True)
+class _Parts:
+    partitions: Partitions
     local: Part
-    repeated: Part
+    make: Callable[[Observations], Part]
     all_local: bool = False
 
-    @classmethod
-    def of(cls, collection: Collection, sample: Sample, scaling: Scaling) -> "Partitioned":
-        counts = np.empty(0)
-        if len(sample.repeated):
-            counts = collection.reduce(partial(_count, sample.repeated), _added)
-        local = Part.of(sample.drawn.values, sample.drawn.counts, scaling)
-        return cls(collection, scaling, local, Part.of(sample.repeated, counts, scaling))
-
     def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
-        own = [function(self.repeated)] if len(self.repeated.raw) else []
-        found = self.collection.map(partial(_on_part, function, self.scaling, self.repeated.raw))
-        return own + [outcome for outcomes in found for outcome in outcomes]
+        repeated = self.partitions.repeated
+        own = [function(self.make(repeated))] if len(repeated) else []
+        work = partial(_on_part, function, self.make, repeated.table)
+        return own + [each for found in self.partitions.collection.map(work) for each in found]
 
 
-def draw_sample(collection: Collection, found: Survey) -> Sample:
-    """About `SAMPLE_ROWS` rows, each with a chance in proportion to its weight."""
-    stride = found.n / SAMPLE_ROWS
+def read_partitions(
+    rows: Observations,
+) -> tuple[Observations, Faults, WeightSums, Partitions | None]:
+    """The distinct rows if they are few; otherwise a sample, and the partitions."""
+    collection = Collection.of(rows)
+    found = survey(collection, SAMPLE_ROWS)
+    if found.complete:
+        return found.distinct, found.faults, found.weights, None
+    stride = found.weights.total / SAMPLE_ROWS
     n_isolated = int(np.clip(_ISOLATED_ROWS // len(collection), *_ISOLATED_ROWS_EACH))
-    tables = collection.map(partial(_draw, stride, n_isolated, np.sqrt(found.variances)))
-    hits = merge_tables(tables)
-    sightings = merge_tables([Table(table.values, np.maximum(table.counts, 1)) for table in tables])
-    drawn = hits.counts > 0
+    drawn = collection.map(partial(_draw, stride, n_isolated, np.sqrt(found.variances)))
+    sightings = joined([part.changed(weights=np.maximum(part.counts, 1)) for part in drawn])
+    repeated = sightings.take(sightings.counts > 1)
+    if len(repeated):
+        counts = collection.reduce(partial(_count, repeated.table), _added)
+        repeated = repeated.changed(weights=counts)
     # A draw counts as one row, so that tests on the sample see no more evidence than it holds.
-    # Only fractional weights can make it stand for less.
-    return Sample(
-        Table(hits.values[drawn], hits.counts[drawn] * min(stride, 1)),
-        sightings.values[sightings.counts > 1],
-    )
+    partitions = Partitions(collection, repeated, found.variances)
+    return joined(drawn), found.faults, found.weights, partitions
 
 
-def _draw(stride: float, n_isolated: int, sds: Array, partition: Partition) -> Table:
+def _part(scaling: Scaling, point_mass: str | None, factor: float, raw: Observations) -> Part:
+    raw = raw if factor == 1 else raw.changed(weights=raw.counts * factor)
+    return Part(raw, stratify(raw, scaling, point_mass))
+
+
+def _draw(stride: float, n_isolated: int, sds: Array, partition: Partition) -> Observations:
     """Every `stride`th of the sorted rows with its hits, and the most isolated rows with none."""
-    raw, counts = _distinct_rows(partition)
-    start = np.random.default_rng(partition.number).random()
-    hits = np.diff(np.floor(np.cumsum(counts) / stride + start), prepend=0)
+    rows = partition.rows.distinct()
+    hits = systematic_hits(rows.counts / stride, np.random.default_rng(partition.number))
     chosen = hits > 0
-    chosen[_most_isolated(raw, sds, n_isolated)] = True
-    return Table(raw[chosen], hits[chosen])
+    chosen[_most_isolated(np.nan_to_num(rows.values, posinf=0, neginf=0), sds, n_isolated)] = True
+    return rows.changed(weights=hits).take(chosen)
 
 
-def _most_isolated(raw: Array, sds: Array, count: int) -> Array:
+def _most_isolated(values: Array, sds: Array, count: int) -> Array:
     """The rows beside the widest gaps. A component can collapse on these, however rare they are."""
-    if len(raw) <= count:
-        return np.arange(len(raw))
-    isolation = np.zeros(len(raw))
-    for column, sd in zip(raw.T, sds, strict=True):
+    if len(values) <= count:
+        return np.arange(len(values))
+    isolation = np.zeros(len(values))
+    for column, sd in zip(values.T, sds, strict=True):
         order = np.argsort(column, kind="stable")
         gaps = np.diff(column[order], prepend=-np.inf, append=np.inf) / (sd or 1)
         isolation[order] = np.maximum(isolation[order], np.maximum(gaps[:-1], gaps[1:]))
@@ -95,26 +102,25 @@ def _most_isolated(raw: Array, sds: Array, count: int) -> Array:
 
 
 def _count(wanted: Array, partition: Partition) -> Array:
-    raw, counts = _distinct_rows(partition)
-    present, places = _find(wanted, raw)
+    rows = partition.rows.distinct()
+    present, places = _find(wanted, rows.table)
     totals = np.zeros(len(wanted))
-    totals[present] = counts[places]
+    totals[present] = rows.counts[places]
     return totals
 
 
 def _on_part(
-    function: Callable[[Part], Outcome], scaling: Scaling, repeated: Array, partition: Partition
+    function: Callable[[Part], Outcome],
+    make: Callable[[Observations], Part],
+    repeated: Array,
+    partition: Partition,
 ) -> list[Outcome]:
     """The outcome for the partition's own rows, or none if it has no such rows."""
-    raw, counts = _distinct_rows(partition)
-    _, places = _find(repeated, raw)
+    rows = partition.rows.distinct()
+    _, places = _find(repeated, rows.table)
     if len(places):
-        raw, counts = np.delete(raw, places, axis=0), np.delete(counts, places)
-    return [function(Part.of(raw, counts, scaling))] if len(raw) else []
-
-
-def _distinct_rows(partition: Partition) -> tuple[Array, Array]:
-    return merge_duplicates(*counted_rows(partition))
+        rows = rows.take(np.delete(np.arange(len(rows)), places))
+    return [function(make(rows))] if len(rows) else []
 
 
 def _find(wanted: Array, rows: Array) -> tuple[Array, Array]:
@@ -122,7 +128,7 @@ def _find(wanted: Array, rows: Array) -> tuple[Array, Array]:
     if not len(wanted) or not len(rows):
         return np.empty(0, dtype=int), np.empty(0, dtype=int)
     places = np.minimum(np.searchsorted(_sortable(rows), _sortable(wanted)), len(rows) - 1)
-    present = np.flatnonzero((rows[places] == wanted).all(axis=1))
+    present = np.flatnonzero(np.isclose(rows[places], wanted, 0, 0, equal_nan=True).all(axis=1))
     return present, places[present]
 
 

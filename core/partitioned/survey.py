@@ -5,95 +5,95 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.core import validation
 from mixcheck.core.arrays import Array
-from mixcheck.core.collection import Collection, Partition
+from mixcheck.core.data import validation
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.validation import Faults
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import Family
-from mixcheck.core.rows import Table, merge_duplicates
+from mixcheck.core.partitioned.collection import Collection, Partition
+
+
+class WeightSums(NamedTuple):
+    """What tells counts from sampling weights. Those of partitions add up."""
+
+    total: float
+    squares: float
+    n_fractional: float
+
+    @classmethod
+    def of(cls, weights: Array) -> "WeightSums":
+        if len(weights) and not weights.strides[0]:  # all ones, which take no memory
+            return cls(len(weights), len(weights), 0)
+        fractional = np.abs(weights - np.round(weights)) > 1e-12 * weights
+        return cls(float(weights.sum()), float(weights @ weights), float(fractional.sum()))
+
+    def refuse_empty(self) -> None:
+        if not self.total:
+            raise InputError("The weights are all zero, which leaves no rows.")
 
 
 class Survey(NamedTuple):
     """What some partitions hold, in the user's units."""
 
     n_rows: int
-    faults: Array  # as `validation.count_faults` gives them
-    weight_range: Array  # the lowest weight and the highest; empty without weights
-    n_negative_weights: int
-    n: float  # the sum of the weights
-    mean: Array  # (d,)
+    faults: Faults
+    weights: WeightSums
+    mean: Array  # (d,), like the next
     variances: Array
-    distinct: Table | None  # None if there are too many
+    distinct: Observations  # none of them, if there are too many
+    complete: bool  # `distinct` holds them all
 
 
-def survey(collection: Collection, family: Family, most_rows: int) -> Survey:
+def survey(collection: Collection, most_rows: int) -> Survey:
     """Refuse bad data as in memory, and keep the distinct rows if there are up to `most_rows`."""
     found = collection.reduce(partial(_survey, most_rows), partial(_merge, most_rows))
-    validation.check_shape(found.n_rows, len(found.mean), family)
-    if found.n_negative_weights and np.isfinite(found.weight_range).all():
-        negatives = validation.counted(found.n_negative_weights, "negative value")
-        raise InputError(f"The weights hold {negatives}; a weight counts rows.")
-    if len(found.weight_range):  # every other fault of the weights shows in their extremes
-        validation.as_counts(found.weight_range, 2)
-    validation.refuse_faults(found.faults, family)
+    validation.check_shape(found.n_rows, len(found.mean))
+    found.weights.refuse_empty()
+    found.faults.refuse(len(found.mean))
     return found
 
 
-def counted_rows(partition: Partition) -> tuple[Array, Array | None]:
-    """The rows that have a weight above zero, and their weights."""
-    _, values, weights = partition
-    return (values, None) if weights is None else (values[weights > 0], weights[weights > 0])
+def joined(parts: list[Observations]) -> Observations:
+    """The distinct rows of several parts, and their total counts."""
+    table = np.concatenate([part.table for part in parts])
+    counts = np.concatenate([part.counts for part in parts])
+    return parts[0].changed(table=table, weights=counts).distinct()
 
 
 def _survey(most_rows: int, partition: Partition) -> Survey:
-    weights = np.empty(0) if partition.weights is None else partition.weights
-    values, counts = counted_rows(partition)
-    faults = validation.count_faults(values)
-    raw, counts = merge_duplicates(values, counts)
+    rows, distinct = partition.rows, partition.rows.distinct()
     with np.errstate(all="ignore"):  # faulty values are refused before their moments are used
-        moments = _moments(counts, raw, np.zeros_like(raw[:1]))
-    return Survey(
-        len(partition.values),
-        faults,
-        _range(weights),
-        int((weights < 0).sum()),
-        *moments,
-        Table(raw, counts) if len(raw) <= most_rows else None,
-    )
+        values = np.nan_to_num(distinct.values, posinf=0, neginf=0)
+        moments = _moments(distinct.counts, values, np.zeros_like(values[:1]))
+    return _limited(most_rows, len(rows), rows.faults(), WeightSums.of(rows.counts), moments, distinct)
 
 
 def _merge(most_rows: int, surveys: list[Survey]) -> Survey:
-    n_rows, faults, ranges, negatives, n, means, variances, tables = zip(*surveys, strict=True)
+    n_rows, faults, weights, means, variances, distinct, complete = zip(*surveys, strict=True)
     with np.errstate(all="ignore"):
-        moments = _moments(np.array(n), np.array(means), np.array(variances))
-        distinct = None if any(table is None for table in tables) else merge_tables(list(tables))
-    return Survey(
-        sum(n_rows),
-        np.sum(faults, axis=0),
-        _range(np.concatenate(ranges)),
-        sum(negatives),
-        *moments,
-        distinct if distinct is not None and len(distinct) <= most_rows else None,
-    )
+        moments = _moments(np.array(weights)[:, 0], np.array(means), np.array(variances))
+    sums = Faults(*np.sum(faults, axis=0).tolist()), WeightSums(*np.sum(weights, axis=0).tolist())
+    limit = most_rows if all(complete) else -1
+    return _limited(limit, sum(n_rows), *sums, moments, joined(list(distinct)))
 
 
-def merge_tables(tables: list[Table]) -> Table:
-    """The distinct rows of several tables, and their total counts."""
-    values = np.concatenate([table.values for table in tables])
-    counts = np.concatenate([table.counts for table in tables])
-    return Table(*merge_duplicates(values, counts))
+def _limited(
+    most_rows: int,
+    n_rows: int,
+    faults: Faults,
+    weights: WeightSums,
+    moments: tuple[Array, Array],
+    distinct: Observations,
+) -> Survey:
+    few = len(distinct) <= most_rows
+    return Survey(n_rows, faults, weights, *moments, distinct if few else distinct.take([]), few)
 
 
-def _range(weights: Array) -> Array:
-    return np.array([weights.min(), weights.max()]) if len(weights) else np.empty(0)
-
-
-def _moments(counts: Array, means: Array, variances: Array) -> tuple[float, Array, Array]:
-    """The count, mean and variances of groups of rows taken together."""
-    n = float(counts.sum())
-    if not n:
-        return 0.0, np.zeros(means.shape[1]), np.zeros(means.shape[1])
+def _moments(counts: Array, means: Array, variances: Array) -> tuple[Array, Array]:
+    """The mean and variances of groups of rows taken together."""
+    if not counts.any():
+        return np.zeros(means.shape[1]), np.zeros(means.shape[1])
     # Deviations from a real value do not cancel, however far from zero the rows lie.
-    anchor, shares = means[counts.argmax()], counts / n
+    anchor, shares = means[counts.argmax()], counts / counts.sum()
     shift = shares @ (means - anchor)
-    return n, anchor + shift, shares @ (np.square(means - anchor - shift) + variances)
+    return anchor + shift, shares @ (np.square(means - anchor - shift) + variances)

@@ -1,67 +1,96 @@
-"""What EM needs from a family, and the table from a family's name to its code."""
+"""What EM needs from a family: a log density, its tails and its quantiles. The rest has defaults."""
 
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array
+from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.em.gamma import Gamma
-from mixcheck.em.gaussian import Gaussian
-from mixcheck.em.lognormal import Lognormal
+from mixcheck.core.model import FULL, CovarianceType
+from mixcheck.em.families.differences import differentiate
 
 
-class Components(Protocol):
-    """The K components of one family, as densities of the working value y.
+@dataclass(frozen=True)
+class Components(ABC):
+    """The K components of one family, as distributions of the working value y.
 
-    Rows come as (d, B). `terms` holds what depends on the parameters alone, so that the
-    compiled pass over the rows is plain arithmetic.
+    One column's functions take u = y - location, the scale, and the extra if the family has one.
+    Derivatives are along the location in units of the scale, the log scale, and the extra.
     """
 
-    @property
-    def spec(self) -> Spec: ...
+    n_columns: int = 1
+    covariance: CovarianceType = FULL
+    ridge: Any = field(default=0.0, compare=False)  # compiled code meets it only in `terms`
 
-    def __hash__(self) -> int:
-        """Compiled code is looked up by it."""
+    closed_form: ClassVar[bool] = False  # it has `statistics` and `maximize`
+    compilable: ClassVar[bool] = False  # its formulas for exact rows also run under JAX
 
-    def terms(self, mixture: Mixture) -> Any:
-        """Each component's constants, as a tuple of arrays."""
+    @abstractmethod
+    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array: ...
 
-    def log_density(self, terms: Any, y: AnyArray) -> AnyArray:
-        """log p_k(y), (..., K, B)."""
+    @abstractmethod
+    def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
+        """The log probability above u where `upper` is true, and below it elsewhere."""
 
-    def statistics(self, terms: Any, y: AnyArray, responsibility: AnyArray) -> Any:
-        """Sums of the sufficient statistics, weighted by `responsibility` (K, B)."""
+    @abstractmethod
+    def quantile(self, probability: Array, scale: Array, *extra: Array) -> Array:
+        """The u below which this probability lies."""
 
-    def maximize(self, mixture: Mixture, counts: Array, statistics: Any) -> tuple[Array, Array]:
-        """The M-step: new locations and scales, NaN where a component has collapsed."""
-
-    def scores(self, terms: Any, y: AnyArray) -> AnyArray:
-        """The derivatives of log p_k(y) along the steps of `curvature.move`, (K, m, B)."""
-
-    def score_variances(self, mixture: Mixture) -> Array:
-        """One row's information, (..., K, m). Scores are uncorrelated, so this is all of it."""
+    def draw(self, size: int, rng: np.random.Generator, scale: Array, *extra: Array) -> Array:
+        """Values (size, d) of u, for one component."""
+        return self.quantile(rng.random((size, 1)), scale, *extra)
 
     def match_moments(self, means: Array, factors: Array) -> tuple[Array, Array]:
         """Locations and scales at which y has about these means and Cholesky factors."""
+        return means, factors
 
-    def cdf(self, location: Array, sd: Array, y: Array) -> Array:
-        """One column's distribution function in one component; arguments broadcast."""
+    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
+        """What depends on the parameters alone, so that a pass over rows is plain arithmetic."""
+        extras = () if mixture.extras is None else (mixture.extras[..., None],)
+        return mixture.locations, mixture.scales[..., 0], *extras
 
-    def sf(self, location: Array, sd: Array, y: Array) -> Array:
-        """1 - cdf, accurate in the upper tail."""
+    def residuals(self, terms: Any, y: AnyArray) -> Any:
+        """u, as (..., K, ends, rows)."""
+        return y - terms[0][..., None]
 
-    def ppf(self, location: Array, sd: Array, probability: Array) -> Array:
-        """The inverse of `cdf`."""
+    def log_probability(self, form: Form, terms: Any, residuals: Any) -> AnyArray:
+        """(..., K, rows): the log density of exact rows, or the log probability of intervals."""
+        return self._of_rows(form, residuals, *terms[1:])
 
-    def draw(self, locations: Array, scales: Array, rng: np.random.Generator) -> Array:
-        """One row (..., d) from each of the components given."""
+    def statistics(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
+        """Sums of the sufficient statistics, weighted by `responsibility` (..., K, rows)."""
+        raise NotImplementedError
 
+    def maximize(self, mixture: Mixture, counts: Array, *statistics: Array) -> Mixture:
+        """The M-step for free components, with NaN where one has collapsed."""
+        raise NotImplementedError
 
-_COMPONENTS = {"gaussian": Gaussian, "gamma": Gamma, "lognormal": Lognormal}
+    def derivatives(
+        self, form: Form, terms: Any, residuals: Any, responsibility: AnyArray
+    ) -> tuple[AnyArray, AnyArray]:
+        """Each row's scores (..., K, m, rows), and -Σ r ∇² log p_k as (..., K, m, m)."""
+        scale, *extra = terms[1:]
 
+        def moved(step: Array) -> Array:
+            extras = [value + step[2] for value in extra]
+            u = residuals - step[0] * scale[..., None]
+            return self._of_rows(form, u, scale * np.exp(step[1]), *extras)
 
-def components_of(spec: Spec) -> Components:
-    """EM's code for a mixture."""
-    return _COMPONENTS[spec.family.name](spec)
+        return differentiate(moved, 2 + len(extra), responsibility)
+
+    def _of_rows(self, form: Form, ends: Array, *shape: Array) -> Array:
+        u = ends[..., 0, :]
+        if form == "exact":
+            return self.log_density(u, *shape)
+        if form == "point":
+            return np.full_like(u, IMPOSSIBLE)
+        if form != "between":
+            return self.log_tail(form == "above", u, *shape)
+        # The difference of the two smaller tails keeps its digits far from the location.
+        upper = u > 0
+        first, second = (self.log_tail(upper, ends[..., end, :], *shape) for end in (0, 1))
+        gap = np.maximum(np.abs(first - second), 1e-300)
+        return np.maximum(first, second) + np.log(-np.expm1(-gap))

@@ -1,106 +1,121 @@
-"""Gamma components."""
+"""Gamma and exponential components."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.em.gamma_shape import (
+from mixcheck.em.families.components import Components
+from mixcheck.em.families.gamma_function import (
+    log_gamma_tail,
     log_minus_digamma,
-    log_normalizer,
     shape_information,
     solve_shape,
+    stirling_remainder,
 )
 
 # A row this far above a component has no density there; the cap keeps 0 * exp(u) finite.
 _LARGEST_LOG_RATIO = 100.0
 
 
-class Terms(NamedTuple):
-    log_means: AnyArray  # (..., K, 1), like the rest
-    shapes: AnyArray
-    log_normalizer: AnyArray
-    mean_deviance: AnyArray
-
-
-@dataclass(frozen=True)
-class Gamma:
-    """A Gamma with mean μ and shape a (so rate a / μ), as a density of y = log x:
+class Gamma(Components):
+    """A Gamma with mean μ and shape a = 1 / scale², as a density of y = log x:
 
         log p(y) = -a D + (a log a - a - log Γ(a)),   D = (x/μ - 1) - log(x/μ).
 
     The deviance D is small where the density is large, so nothing cancels even at a = 1e6.
     """
 
-    spec: Spec
+    closed_form = compilable = True
 
-    def terms(self, mixture: Mixture) -> Terms:
-        shapes = mixture.scales[..., 0] ** -2
-        return Terms(mixture.locations, shapes, log_normalizer(shapes), log_minus_digamma(shapes))
+    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
+        return _log_normalizer(scale) - _excess_and_deviance(u)[1] / scale**2
 
-    def log_density(self, terms: Terms, y: AnyArray) -> AnyArray:
-        _, deviance = _excess_and_deviance(terms, y)
-        return terms.log_normalizer - terms.shapes * deviance
-
-    def statistics(
-        self, terms: Terms, y: AnyArray, responsibility: AnyArray
-    ) -> tuple[AnyArray, AnyArray]:
+    def statistics(self, terms: Any, residuals: AnyArray, responsibility: AnyArray) -> Any:
         """Σ r (x/μ - 1) and Σ r D, which hold the same as Σ r x and Σ r log x."""
-        excess, deviance = _excess_and_deviance(terms, y)
+        excess, deviance = _excess_and_deviance(residuals[..., 0, :])
         return (responsibility * excess).sum(axis=-1), (responsibility * deviance).sum(axis=-1)
 
-    def maximize(
-        self, mixture: Mixture, counts: Array, statistics: tuple[Array, Array]
-    ) -> tuple[Array, Array]:
+    def maximize(self, mixture: Mixture, counts: Array, *statistics: Array) -> Mixture:
         """μ ← mean(x), and a solves log a - ψ(a) = log mean(x) - mean(log x)."""
         excess, deviance = statistics[0] / counts, statistics[1] / counts
         log_growth = np.log1p(excess)
         shapes = solve_shape(deviance - (excess - log_growth))
-        return mixture.locations + log_growth[..., None], shapes[..., None, None] ** -0.5
+        return mixture._replace(
+            locations=mixture.locations + log_growth[..., None],
+            scales=shapes[..., None, None] ** -0.5,
+        )
 
-    def scores(self, terms: Terms, y: AnyArray) -> AnyArray:
-        """√a (x/μ - 1) for the location, and 2a (D - E[D]) for the log scale."""
-        excess, deviance = _excess_and_deviance(terms, y)
-        location = terms.shapes**0.5 * excess
-        scale = 2 * terms.shapes * (deviance - terms.mean_deviance)
-        return y.__array_namespace__().stack([location, scale], axis=-2)
+    def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
+        ratio = np.exp(np.minimum(u, _LARGEST_LOG_RATIO))
+        return log_gamma_tail(upper, scale**-2, ratio / scale**2)
 
-    def score_variances(self, mixture: Mixture) -> Array:
-        shapes = mixture.scales[..., 0, 0] ** -2
-        return np.stack([np.ones_like(shapes), 4 * shape_information(shapes)], axis=-1)
+    def quantile(self, probability: Array, scale: Array, *extra: Array) -> Array:
+        ratio = special.gammaincinv(scale**-2, probability) * scale**2
+        return np.log(np.maximum(ratio, np.finfo(float).tiny))
+
+    def draw(self, size: int, rng: np.random.Generator, scale: Array, *extra: Array) -> Array:
+        # Gamma(a) is Gamma(a + 1) U^(1/a), whose log does not underflow for a small shape.
+        boosted = np.log(rng.standard_gamma(scale**-2 + 1, (size, 1)) * scale**2)
+        return boosted - rng.standard_exponential((size, 1)) * scale**2
 
     def match_moments(self, means: Array, factors: Array) -> tuple[Array, Array]:
         # The variance of log x is ψ'(a), which is near 1/a + 1/a².
         shapes = (1 + np.sqrt(1 + 4 * factors**2)) / (2 * factors**2)
         return means + log_minus_digamma(shapes[..., 0]), shapes**-0.5
 
-    def cdf(self, location: Array, sd: Array, y: Array) -> Array:
-        return special.gammainc(sd**-2, _standard_value(location, sd, y))
+    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
+        scales = mixture.scales[..., 0]
+        of_shapes = log_minus_digamma(scales**-2), shape_information(scales**-2)
+        return mixture.locations, scales, _log_normalizer(scales), *of_shapes
 
-    def sf(self, location: Array, sd: Array, y: Array) -> Array:
-        return special.gammaincc(sd**-2, _standard_value(location, sd, y))
+    def log_probability(self, form: Form, terms: Any, residuals: AnyArray) -> AnyArray:
+        if form != "exact":
+            return super().log_probability(form, terms[:2], residuals)
+        return terms[2] - _excess_and_deviance(residuals[..., 0, :])[1] * terms[1] ** -2
 
-    def ppf(self, location: Array, sd: Array, probability: Array) -> Array:
-        standard = special.gammaincinv(sd**-2, probability)
-        return location + np.log(np.maximum(standard * sd**2, np.finfo(float).tiny))
+    def derivatives(
+        self, form: Form, terms: Any, residuals: AnyArray, responsibility: AnyArray
+    ) -> tuple[AnyArray, AnyArray]:
+        """The scores are √a (x/μ - 1) for the location, and 2a (D - E[D]) for the log scale."""
+        if form != "exact":
+            return super().derivatives(form, terms[:2], residuals, responsibility)
+        xp, (_, scale, _, mean_deviance, information) = residuals.__array_namespace__(), terms
+        excess, deviance = _excess_and_deviance(residuals[..., 0, :])
+        scores = xp.stack([excess / scale, (deviance - mean_deviance) * (2 / scale**2)], axis=-2)
+        count = responsibility.sum(axis=-1)
+        location, spread = ((responsibility * scores[..., i, :]).sum(axis=-1) for i in (0, 1))
+        first = xp.stack([count + scale[..., 0] * location, 2 * location], axis=-1)
+        second = xp.stack([2 * location, 4 * information[..., 0] * count + 2 * spread], axis=-1)
+        return scores, xp.stack([first, second], axis=-2)
 
-    def draw(self, locations: Array, scales: Array, rng: np.random.Generator) -> Array:
-        shapes = scales[..., 0] ** -2
-        # Gamma(a) is Gamma(a + 1) U^(1/a), whose log does not underflow for a small shape.
-        boosted = np.log(rng.standard_gamma(shapes + 1) / shapes)
-        return locations + boosted - rng.standard_exponential(shapes.shape) / shapes
+
+class Exponential(Gamma):
+    """A Gamma whose shape is one."""
+
+    def maximize(self, mixture: Mixture, counts: Array, *statistics: Array) -> Mixture:
+        """μ ← mean(x)."""
+        log_growth = np.log1p(statistics[0] / counts)
+        return mixture._replace(locations=mixture.locations + log_growth[..., None])
+
+    def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
+        ratio = np.exp(np.clip(u, -700, _LARGEST_LOG_RATIO))
+        return np.where(upper, -ratio, np.log(-np.expm1(-ratio)))
+
+    def match_moments(self, means: Array, factors: Array) -> tuple[Array, Array]:
+        return means + np.euler_gamma, np.ones_like(factors)
 
 
-def _excess_and_deviance(terms: Terms, y: AnyArray) -> tuple[AnyArray, AnyArray]:
-    xp = y.__array_namespace__()
-    log_ratio = xp.minimum(y - terms.log_means, _LARGEST_LOG_RATIO)
+def _log_normalizer(scale: Array) -> Array:
+    """a log a - a - log Γ(a)."""
+    return -np.log(np.sqrt(2 * np.pi) * scale) - stirling_remainder(scale**2)
+
+
+def _excess_and_deviance(u: AnyArray) -> tuple[AnyArray, AnyArray]:
+    xp = u.__array_namespace__()
+    log_ratio = xp.minimum(u, _LARGEST_LOG_RATIO)
     excess = xp.expm1(log_ratio)
     return excess, excess - log_ratio
-
-
-def _standard_value(location: Array, sd: Array, y: Array) -> Array:
-    return np.exp(np.minimum(y - location, _LARGEST_LOG_RATIO)) / sd**2

@@ -1,106 +1,158 @@
-"""Gaussian components, in any dimension and with any covariance type."""
+"""Gaussian components, in any dimension, with any covariance type and with missing cells."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.arrays import AnyArray, Array, diagonal
+from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.em.covariance import cholesky, constrain, scale_scores
+from mixcheck.em.families.components import Components
+from mixcheck.em.families.covariance import cholesky, constrain, invert
 
 
 class Terms(NamedTuple):
-    means: AnyArray  # (..., K, d)
-    whitening: AnyArray  # (..., K, d, d), the inverse of the Cholesky factor
-    log_normalizer: AnyArray  # (..., K)
-    whitened_ridge: AnyArray  # (..., K, d, d)
+    locations: AnyArray  # (..., K, d)
+    scales: AnyArray  # (..., K, 1), of the first column
+    whitening: AnyArray  # (..., K, d, d); without missing cells, L⁻¹
+    seen: AnyArray  # (..., K, d, d), the projection of z onto what was seen; without them, I
+    blur: AnyArray  # (..., K, d, d), the ridge in units of z
+    log_normalizer: AnyArray  # (..., K, 1)
 
 
-@dataclass(frozen=True)
-class Gaussian:
+class Gaussian(Components):
     """log p(y) = -|z|² / 2 - log det L - (d / 2) log 2π, where z = L⁻¹(y - μ) and Σ = L Lᵀ.
 
-    `ridge` is added to each column's variance in the M-step. That is the exact M-step for rows
-    blurred by noise of this variance, so the density is lowered to match and EM stays monotone.
+    With missing cells, z is its expectation given the others. `ridge` is added to each column's
+    variance in the M-step. That is the exact M-step for rows blurred by noise of this variance, so
+    the density is lowered to match and EM stays monotone.
     """
 
-    spec: Spec
-    # Compiled code meets the ridge only in `terms`, so a new ridge compiles nothing.
-    ridge: Array | float = field(default=0.0, compare=False)
+    closed_form = compilable = True
 
-    def terms(self, mixture: Mixture) -> Terms:
-        d = self.spec.n_columns
-        diagonal = np.diagonal(mixture.scales, axis1=-2, axis2=-1)
-        if self.spec.correlated:
-            whitening = np.linalg.inv(mixture.scales)
+    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
+        return -((u / scale) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * scale)
+
+    def statistics(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
+        """Σ r z and Σ r E[z zᵀ]. Raw sums of y and y² would cancel for a tight, far cluster."""
+        own, count = Terms(*terms[:6]), responsibility.sum(axis=-1)[..., None, None]
+        first, second = self._moments(residuals[1], responsibility)
+        return first, second + count * (np.eye(self.n_columns) - own.seen + own.blur)
+
+    def maximize(self, mixture: Mixture, counts: Array, *statistics: Array) -> Mixture:
+        """The weighted mean and covariance: μ ← μ + L z̄ and Σ ← L (mean(z zᵀ) - z̄ z̄ᵀ) Lᵀ."""
+        return self._refitted(mixture, counts, counts, *statistics)
+
+    def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
+        return special.log_ndtr(np.where(upper, -u, u) / scale)
+
+    def quantile(self, probability: Array, scale: Array, *extra: Array) -> Array:
+        return scale * special.ndtri(probability)
+
+    def draw(self, size: int, rng: np.random.Generator, scale: Array, *extra: Array) -> Array:
+        return rng.normal(size=(size, self.n_columns)) @ scale.T
+
+    def distance_cdf(self, distances: Array, *extra: Array) -> Array:
+        """The distribution function of |z|²."""
+        return special.chdtr(self.n_columns, distances)
+
+    def distance_quantile(self, probability: float, n_columns: int, *extra: Array) -> Any:
+        """The quantile of |z|² in a margin of some columns."""
+        return special.chdtri(n_columns, 1 - probability)
+
+    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
+        factors, d = mixture.scales, self.n_columns
+        if missing:
+            rows = np.delete(factors, missing, axis=-2)
+            marginal = invert(cholesky(rows @ rows.swapaxes(-1, -2)))
+            whitening = np.zeros_like(factors)
+            inverse = (marginal @ rows).swapaxes(-1, -2) @ marginal
+            whitening[..., np.delete(np.arange(d), missing)] = inverse
+            seen = whitening @ factors
         else:
-            whitening = np.eye(d) / diagonal[..., None]
-        log_normalizer = -np.log(diagonal).sum(axis=-1) - d / 2 * np.log(2 * np.pi)
-        blur = np.zeros_like(whitening)
+            whitening = marginal = invert(factors) if self._correlated else np.eye(d) / diagonal(factors)[..., None]
+            seen = np.broadcast_to(np.eye(d), factors.shape)
+        constant = np.log(diagonal(marginal) / np.sqrt(2 * np.pi)).sum(axis=-1, keepdims=True)
+        blur = np.broadcast_to(0.0, factors.shape)
         if np.any(self.ridge):
             blur = (whitening * self.ridge) @ whitening.swapaxes(-1, -2)
-            log_normalizer -= np.trace(blur, axis1=-2, axis2=-1) / 2
-        return Terms(mixture.locations, whitening, log_normalizer, blur)
+            constant = constant - diagonal(blur).sum(axis=-1, keepdims=True) / 2
+        return Terms(mixture.locations, factors[..., 0, :1], whitening, seen, blur, constant)
 
-    def log_density(self, terms: Terms, y: AnyArray) -> AnyArray:
-        z = self._whiten(terms, y)
-        return terms.log_normalizer[..., None] - (z * z).sum(axis=-2) / 2
+    def residuals(self, terms: Any, y: AnyArray) -> Any:
+        """y - μ, then z, both (..., K, d, rows), and then |z|²."""
+        deviations, whitening = y - terms[0][..., None], terms[2]
+        z = whitening @ deviations if self._correlated else diagonal(whitening)[..., None] * deviations
+        return deviations, z, (z * z)[..., 0, :] if self.n_columns == 1 else (z * z).sum(axis=-2)
 
-    def statistics(
-        self, terms: Terms, y: AnyArray, responsibility: AnyArray
+    def log_probability(self, form: Form, terms: Any, residuals: Any) -> AnyArray:
+        if form != "exact":
+            return super().log_probability(form, self._of_one_column(terms), residuals[0])
+        return Terms(*terms).log_normalizer - residuals[2] / 2
+
+    def derivatives(
+        self, form: Form, terms: Any, residuals: Any, responsibility: AnyArray
     ) -> tuple[AnyArray, AnyArray]:
-        """Σ r e and Σ r e eᵀ, for deviations e = y - μ from the current means.
+        """The scores are z for the mean, and the entries of z zᵀ - I for the scale."""
+        if form != "exact":
+            return super().derivatives(form, self._of_one_column(terms), residuals[0], responsibility)
+        own, z = Terms(*terms), residuals[1]
+        scores = self._products(z) - self._entries(own.seen - own.blur)[..., None]
+        return scores, self._information(own, z, responsibility, responsibility)
 
-        Raw sums of y and y² would cancel for a tight cluster far from zero.
-        """
-        deviations = y - terms.means[..., None]
-        weighted = responsibility[:, None] * deviations
-        if self.spec.correlated:
-            return weighted.sum(axis=-1), weighted @ deviations.swapaxes(-1, -2)
-        squares = (weighted * deviations).sum(axis=-1)
-        return weighted.sum(axis=-1), squares[..., None] * np.eye(self.spec.n_columns)
+    @property
+    def _correlated(self) -> bool:
+        return self.covariance.correlated and self.n_columns > 1
 
-    def maximize(
-        self, mixture: Mixture, counts: Array, statistics: tuple[Array, Array]
-    ) -> tuple[Array, Array]:
-        """The weighted mean and covariance: μ ← μ + ē and Σ ← mean(e eᵀ) - ē ēᵀ."""
-        shift = statistics[0] / counts[..., None]
-        scatter = statistics[1] / counts[..., None, None]
-        covariances = scatter - shift[..., :, None] * shift[..., None, :]
-        covariances += self.ridge * np.eye(self.spec.n_columns)
-        return mixture.locations + shift, cholesky(constrain(self.spec, covariances, counts))
+    @property
+    def _pairs(self) -> tuple[Array, Array]:
+        """The entries of a covariance that are free: the diagonal, then those below it."""
+        below = np.tril_indices(self.n_columns if self._correlated else 0, -1)
+        rows, columns = (np.append(np.arange(self.n_columns), index) for index in below)
+        return rows, columns
 
-    def scores(self, terms: Terms, y: AnyArray) -> AnyArray:
-        """z for the mean, and entries of z zᵀ - I for the scale."""
-        z = self._whiten(terms, y)
-        scale = scale_scores(self.spec, z, terms.whitened_ridge)
-        return z.__array_namespace__().concatenate([z, scale], axis=-2)
+    def _of_one_column(self, terms: Any) -> tuple[Array, ...]:
+        return tuple(terms[:2])
 
-    def score_variances(self, mixture: Mixture) -> Array:
-        d, n_sds = self.spec.n_columns, self.spec.n_sds
-        variances = np.repeat([1, 2 * d / n_sds, 1], [d, n_sds, self.spec.n_correlations])
-        return np.broadcast_to(variances, (*mixture.weights.shape, len(variances)))
+    def _moments(self, z: AnyArray, weights: AnyArray) -> tuple[AnyArray, AnyArray]:
+        weighted = weights[..., None, :] * z
+        if self._correlated:
+            return weighted.sum(axis=-1), weighted @ z.swapaxes(-1, -2)
+        return weighted.sum(axis=-1), (weighted * z).sum(axis=-1)[..., None] * np.eye(self.n_columns)
 
-    def match_moments(self, means: Array, factors: Array) -> tuple[Array, Array]:
-        return means, factors
+    def _refitted(self, mixture: Mixture, counts: Array, weights: Array, first: Array, second: Array) -> Mixture:
+        shift, factors = first / weights[..., None], mixture.scales
+        scatter = (second - first[..., None] * shift[..., None, :]) / counts[..., None, None]
+        covariances = constrain(self.covariance, factors @ scatter @ factors.swapaxes(-1, -2), counts)
+        locations = mixture.locations + (factors @ shift[..., None])[..., 0]
+        return mixture._replace(locations=locations, scales=cholesky(covariances))
 
-    def cdf(self, location: Array, sd: Array, y: Array) -> Array:
-        return special.ndtr((y - location) / sd)
+    def _products(self, z: AnyArray) -> AnyArray:
+        """z, and then the free entries of z zᵀ, as (..., K, m, rows)."""
+        rows = range(1, self.n_columns if self._correlated else 0)
+        below = [z[..., row, None, :] * z[..., :row, :] for row in rows]
+        return z.__array_namespace__().concatenate([z, z * z, *below], axis=-2)
 
-    def sf(self, location: Array, sd: Array, y: Array) -> Array:
-        return special.ndtr((location - y) / sd)
+    def _entries(self, matrices: AnyArray) -> AnyArray:
+        """Zero for each mean, and then the free entries."""
+        xp = matrices.__array_namespace__()
+        return xp.concatenate([0 * matrices[..., 0], matrices[..., *self._pairs]], axis=-1)
 
-    def ppf(self, location: Array, sd: Array, probability: Array) -> Array:
-        return location + sd * special.ndtri(probability)
-
-    def draw(self, locations: Array, scales: Array, rng: np.random.Generator) -> Array:
-        return locations + np.einsum("...ij,...j", scales, rng.normal(size=locations.shape))
-
-    def _whiten(self, terms: Terms, y: AnyArray) -> AnyArray:
-        deviations = y - terms.means[..., None]
-        if self.spec.correlated:
-            return terms.whitening @ deviations
-        return terms.whitening.sum(axis=-1, keepdims=True) * deviations  # it is diagonal
+    def _information(self, terms: Terms, z: AnyArray, responsibility: AnyArray, weights: AnyArray) -> AnyArray:
+        """-Σ r ∇² log p, for μ + L a and L (I + S) Lᵀ with S a sum of matrices e_i e_jᵀ + e_j e_iᵀ."""
+        xp, (i, j), q = z.__array_namespace__(), self._pairs, terms.seen
+        first, second = self._moments(z, weights)
+        count = responsibility.sum(axis=-1)[..., None, None]
+        r = second + count * (terms.blur - q / 2)
+        means = weights.sum(axis=-1)[..., None, None] * q
+        cross = q[..., i] * first[..., None, j] + q[..., j] * first[..., None, i]
+        scales = sum(
+            q[..., a[:, None], c] * r[..., b[:, None], e]
+            for a, b in ((i, j), (j, i))
+            for c, e in ((i, j), (j, i))
+        )
+        if not self._correlated:  # steps are then in the log scale itself, as for censored rows
+            scales = scales - 2 * (r - count * q / 2)
+        top = xp.concatenate([means, cross], axis=-1)
+        return xp.concatenate([top, xp.concatenate([cross.swapaxes(-1, -2), scales], axis=-1)], axis=-2)

@@ -1,28 +1,32 @@
-"""The loop that takes a batch of starts to their maxima, for any family and any rows."""
+"""The loops that take a batch of starts to their maxima, for any family and any rows."""
 
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.mixture import Mixture, match_components
+from mixcheck.core.mixture import Mixture
 from mixcheck.core.progress import Progress, silent
-from mixcheck.em.acceleration import newton, squarem
-from mixcheck.em.curvature import curvature_at
-from mixcheck.em.step import Problem, is_usable
+from mixcheck.em.algorithm import em_step, iterate
+from mixcheck.em.collapse import is_usable, sum_log_likelihood
+from mixcheck.em.information import advance, information_at
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.matching import SAME_POINT, gaps
 
-SAME_POINT = 0.02  # the largest gap, as `match_components` measures it
-_SAME_HEIGHT = 1e-3
 _HOPELESS = 25.0  # nats behind the best maximum
-_PARAMETERS_PER_ROUND = 40  # curvature costs about one round for each this many parameters
+_PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
+_MOST_DAMPING = 1e6
+_NEARLY_THERE = 1e-3  # nats; a run this close that cannot rise has met rounding error
 
 
 class Status(IntEnum):
     RUNNING = 0
     CONVERGED = 1
     COLLAPSED = 2
-    EXHAUSTED = 3  # reached max_iter
+    EXHAUSTED = 3  # reached max_iter, or could not rise
     MERGED = 4  # met another run, which went on for both
     ABANDONED = 5  # too far behind to catch up
 
@@ -39,105 +43,161 @@ class Settings:
 DEFAULTS = Settings()
 
 
-class Runs:
-    """A batch of EM runs, each at the best point that it has reached."""
+class Ends(NamedTuple):
+    """Where each run of a batch ended."""
 
-    def __init__(self, problem: Problem, starts: Mixture) -> None:
-        n_runs = len(starts.weights)
-        self.problem = problem
-        self.mixture = Mixture(*(np.array(field) for field in starts))
-        self.log_likelihood, self.following = problem.step(self.mixture, np.arange(n_runs))
-        self.status = np.full(n_runs, Status.RUNNING)
-        self.leader = np.arange(n_runs)  # the run that went on for each one
-        self.singular = np.zeros(n_runs, dtype=bool)
-        self.n_iter = np.zeros(n_runs, dtype=int)
-        self.heights: list[Array] = []
-        self._reach = np.full(n_runs, 4.0)
-        self._damping = np.full(n_runs, 0.01)
+    vectors: Array
+    log_likelihood: Array
+    status: Array
+    leader: Array  # the run that went on for each one
+    histories: Array  # (rounds, runs), the log-likelihood after each round; NaN once it has ended
+
+    def history(self, run: int) -> Array:
+        return self.histories[:, run][~np.isnan(self.histories[:, run])]
+
+
+def maximize(
+    problem: Problem,
+    starts: Array,
+    settings: Settings = DEFAULTS,
+    *,
+    racing: bool = False,
+    progress: Progress = silent,
+) -> Ends:
+    """Run EM from starts (runs, P) until each converges, collapses or runs out of rounds.
+
+    Runs that are `racing` share their rows, and stop when they meet or fall hopelessly behind.
+    """
+    # A sum over n rows has rounding errors, and fractional weights shrink all gaps alike.
+    n = problem.rows.n
+    tol = max(settings.tol * min(n, 1), 2e-15 * n)
+    with np.errstate(all="ignore"):  # collapsing runs overflow; `is_usable` catches them
+        runs = _Runs(problem, starts, tol, 1e-9 if settings.accelerate else 1.0)
+        if problem.closed_form and not settings.accelerate:
+            runs.follow_textbook(settings.max_iter)
+        else:
+            runs.accelerate(settings.max_iter, racing and settings.accelerate, progress)
+        runs.newton_step(runs.running, move=False)
+        runs.status[runs.running] = Status.EXHAUSTED
+        if racing:
+            runs.merge_twins()
+    return Ends(runs.vectors, runs.log_likelihood, runs.status, runs.leader, np.array(runs.histories))
+
+
+class _Runs:
+    """A batch of runs, each at the best point that it has reached."""
+
+    def __init__(self, problem: Problem, starts: Array, tol: float, least_damping: float) -> None:
+        self.problem, self.tol, self.least_damping = problem, tol, least_damping
+        self.vectors, self.leader = starts.copy(), np.arange(len(starts))
+        self.log_likelihood, self.following = self._evaluate(self.leader, self.vectors)
+        self.status = np.where(np.isfinite(self.log_likelihood), Status.RUNNING, Status.COLLAPSED)
+        self.singular = np.zeros(len(starts), dtype=bool)
+        self.histories: list[Array] = []
+        self.reach = np.full(len(starts), 4.0)
+        self.damping = np.full(len(starts), 0.01 if problem.closed_form else 1.0)
 
     @property
     def running(self) -> Array:
         return np.flatnonzero(self.status == Status.RUNNING)
 
-    def history(self, run: int) -> Array:
-        """The log-likelihood after each round of one run."""
-        return np.array([heights[run] for heights in self.heights[: self.n_iter[run]]])
+    def follow_textbook(self, max_iter: int) -> None:
+        for vectors, log_likelihood in islice(iterate(self.problem, self.following), max_iter):
+            self._retire_unusable(vectors)
+            runs = self.running
+            gain = log_likelihood[runs] - self.log_likelihood[runs]
+            self.vectors[runs], self.log_likelihood[runs] = vectors[runs], log_likelihood[runs]
+            self._record(runs)
+            self.newton_step(runs[gain < self.tol], move=False)
+            if not len(self.running):
+                break
+
+    def accelerate(self, max_iter: int, racing: bool, progress: Progress) -> None:
+        """A round is an EM step, a SQUAREM step and, as often as its cost allows, a Newton step.
+
+        Without a closed-form M-step it is the Newton step alone, which starts out as the M-step.
+        """
+        closed = self.problem.closed_form
+        interval = -(-self.problem.layout.n_parameters // _PARAMETERS_PER_ROUND) if closed else 1
+        for number in range(1, max_iter + 1):
+            started, before, level = self.running, self.vectors.copy(), self.log_likelihood.copy()
+            if closed:
+                self.em_step()
+                self.squarem_step(before)
+            if racing:
+                self.merge_twins()
+            due = self.log_likelihood - level < self.tol
+            if number % interval == 0 and (number > 2 or not racing):
+                due[:] = True
+            self.newton_step(self.running[due[self.running]])
+            if racing and (interval > 1 or number > 20):
+                self.abandon_hopeless(self.log_likelihood - level)
+            self._record(started)
+            progress("EM", len(self.status) - len(self.running), len(self.status))
+            if not len(self.running):
+                break
 
     def em_step(self) -> None:
-        """Take one plain EM step in every run, and retire those that it collapses."""
-        self.status[(self.status == Status.RUNNING) & ~is_usable(self.following)] = Status.COLLAPSED
+        self._retire_unusable(self.following)
+        if len(runs := self.running):
+            self._accept(runs, self.following[runs], *self._evaluate(runs, self.following[runs]))
+
+    def squarem_step(self, before: Array) -> None:
+        """Extrapolate the EM step that was just taken and the next (Varadhan and Roland).
+
+        With r the first step and v the change from it to the second, it goes to 2 a r + a² v,
+        where a = |r| / |v|. For a = 1 it ends where the second step does.
+        """
         runs = self.running
-        if len(runs):
-            mixture = self.following.take(runs)
-            self._accept(runs, mixture, *self.problem.step(mixture, runs))
+        origin, middle, end = before[runs], self.vectors[runs], self.following[runs]
+        r, v = middle - origin, end - 2 * middle + origin
+        ratio = np.sqrt((r * r).sum(axis=-1) / np.maximum((v * v).sum(axis=-1), 1e-300))
+        a = np.clip(ratio, 1, self.reach[runs])[:, None]
+        kept = self._try(runs, advance(self.problem.layout, origin + 2 * a * r + a**2 * v, 0 * r))
+        self.reach[runs] = np.clip(self.reach[runs] * np.where(kept, 4, 1 / 8), 1, 1e4)
 
-    def squarem_step(self, before: Mixture) -> None:
-        """Extrapolate from `before` through the EM step that was just taken and the next."""
-        runs = np.flatnonzero((self.status == Status.RUNNING) & is_usable(self.following))
-        path = (mixture.take(runs) for mixture in (before, self.mixture, self.following))
-        start, first, second = path
-        leap = squarem(self.problem.components.spec, start, first, second, self._reach[runs])
-        kept = self._try(runs, leap)
-        self._reach[runs] = np.clip(self._reach[runs] * np.where(kept, 4, 1 / 8), 1, 1e4)
+    def newton_step(self, runs: Array, move: bool = True) -> None:
+        """Retire the runs that are within `tol` of a maximum, and move the others.
 
-    def newton_step(self, runs: Array, tol: float, leap: bool) -> None:
-        """Retire the runs that are within `tol` of a maximum, and let the others leap."""
+        It follows flat ridges, on which EM takes thousands of steps.
+        """
         if not len(runs):
             return
-        mixture = self.mixture.take(runs)
-        curvature = curvature_at(self.problem, mixture, runs)
-        self.singular[runs] = curvature.singular
-        arrived = curvature.gap < tol
-        self.status[runs[arrived]] = Status.CONVERGED
-        if leap:
-            runs, damping = runs[~arrived], self._damping[runs[~arrived]]
-            spec = self.problem.components.spec
-            target = newton(spec, mixture.take(~arrived), curvature.take(~arrived), damping)
-            kept = self._try(runs, target)
-            self._damping[runs] = np.clip(damping * np.where(kept, 1 / 10, 20), 1e-9, 1)
-
-    def _try(self, runs: Array, leap: Mixture) -> Array:
-        """Follow each leap with an EM step, and keep those that end higher."""
-        kept = np.zeros(len(runs), dtype=bool)
-        tried = np.flatnonzero(is_usable(leap))
-        if not len(tried):
-            return kept
-        _, settled = self.problem.step(leap.take(tried), runs[tried])
-        usable = is_usable(settled)
-        tried, settled = tried[usable], settled.take(usable)
-        if len(tried):
-            height, following = self.problem.step(settled, runs[tried])
-            higher = height >= self.log_likelihood[runs[tried]]
-            kept[tried[higher]] = True
-            self._accept(runs[kept], settled.take(higher), height[higher], following.take(higher))
-        return kept
-
-    def _accept(self, runs: Array, mixture: Mixture, height: Array, following: Mixture) -> None:
-        self.mixture.put(runs, mixture)
-        self.log_likelihood[runs] = height
-        self.following.put(runs, following)
+        information = information_at(self.problem, self.vectors[runs], runs)
+        self.singular[runs], gap = information.singular, information.gap
+        self.status[runs[gap < self.tol]] = Status.CONVERGED
+        left, closed = np.flatnonzero(~(gap < self.tol) & move), self.problem.closed_form
+        for _ in range(1 if closed else 3):
+            if not len(left):
+                return
+            own, damping = runs[left], self.damping[runs[left]]
+            step = information.take(left).newton_step(self.problem.layout, self.vectors[own], damping)
+            kept = self._try(own, step)
+            damping = damping * np.where(kept, 0.1 if closed else 0.2, 20 if closed else 10)
+            self.damping[own] = np.clip(damping, self.least_damping, 1 if closed else _MOST_DAMPING)
+            left = left[~kept]
+        stuck = left[self.damping[runs[left]] >= _MOST_DAMPING]
+        there = gap[stuck] < _NEARLY_THERE
+        self.status[runs[stuck]] = np.where(there, Status.CONVERGED, Status.EXHAUSTED)
 
     def merge_twins(self) -> None:
         """Let one run go on for all that have met."""
         alive = np.flatnonzero(self.status <= Status.CONVERGED)
-        leaders: list[int] = []
-        for run in alive[np.lexsort((-self.log_likelihood[alive], -self.status[alive]))]:
-            twin = next((other for other in leaders if self._met(run, other)), None)
-            if twin is None:
-                leaders.append(run)
-            else:
-                self.status[run] = Status.MERGED
-                self.leader[self.leader == run] = twin
-
-    def _met(self, run: int, other: int) -> bool:
-        if abs(self.log_likelihood[run] - self.log_likelihood[other]) > _SAME_HEIGHT:
-            return False
-        if (
-            self.singular[[run, other]].all()
-            and (self.status[[run, other]] == Status.CONVERGED).all()
-        ):
-            return True  # two points of one flat ridge
-        return match_components(self.mixture.take(run), self.mixture.take(other))[1] < SAME_POINT
+        alive = alive[np.lexsort((-self.log_likelihood[alive], -self.status[alive]))]
+        level, done = self.log_likelihood[alive], self.status[alive] == Status.CONVERGED
+        apart = np.abs(level[:, None] - level)
+        later, earlier = np.nonzero(np.tril(apart < np.where(done[:, None], 1e-3, 0.5), -1))
+        if not len(later):
+            return
+        layout = self.problem.layout
+        mixtures = Mixture(*layout.unpack(self.vectors[alive])[:3])
+        mixtures = mixtures.permute(layout.ordering(mixtures.locations[..., 0]))
+        met = gaps(mixtures.take(later), mixtures.take(earlier)).max(axis=-1) < SAME_POINT
+        ridge = done & self.singular[alive]  # two points of one flat ridge are one maximum
+        met |= ridge[later] & ridge[earlier]
+        for run, first in zip(*np.unique(later[met], return_index=True), strict=True):
+            self.status[alive[run]] = Status.MERGED
+            self.leader[self.leader == alive[run]] = self.leader[alive[earlier[met][first]]]
 
     def abandon_hopeless(self, gain: Array) -> None:
         """Give up on runs that fifty more rounds like the last would leave far behind."""
@@ -145,50 +205,40 @@ class Runs:
         hopeless = self.log_likelihood + 50 * gain < best - _HOPELESS
         self.status[hopeless & (self.status == Status.RUNNING)] = Status.ABANDONED
 
+    def _evaluate(self, runs: Array, vectors: Array) -> tuple[Array, Array]:
+        """The log-likelihoods, and where an EM step leads if it has a closed form."""
+        if self.problem.closed_form:
+            return em_step(self.problem, vectors, runs)
+        mixture = self.problem.layout.unpack(vectors)
+        return self.problem.total(sum_log_likelihood, mixture, runs).log_likelihood, vectors.copy()
 
-def climb(
-    problem: Problem,
-    starts: Mixture,
-    settings: Settings = DEFAULTS,
-    *,
-    rivals: bool = False,
-    progress: Progress = silent,
-) -> Runs:
-    """Run EM from a batch of starts until each converges, collapses or runs out of rounds.
+    def _try(self, runs: Array, vectors: Array) -> Array:
+        """Keep the proposals that end higher, after an EM step where that is cheap."""
+        if not len(runs):
+            return np.zeros(0, dtype=bool)
+        if self.problem.closed_form:
+            vectors = self._evaluate(runs, vectors)[1]
+        level, following = self._evaluate(runs, vectors)
+        kept, usable = level >= self.log_likelihood[runs], self._is_usable(vectors)
+        if not self.problem.closed_form:
+            self.status[runs[kept & ~usable]] = Status.COLLAPSED
+            kept &= level > self.log_likelihood[runs]
+        kept &= usable
+        self._accept(runs[kept], vectors[kept], level[kept], following[kept])
+        return kept
 
-    A plain round is one EM step. An accelerated one adds a SQUAREM leap and, as often as its
-    cost allows, a Newton leap. If the runs are `rivals`, racing on the same rows, they stop
-    when they meet or fall hopelessly behind.
-    """
-    interval = -(-problem.components.spec.n_parameters // _PARAMETERS_PER_ROUND)
-    # A sum over n rows has rounding errors, and fractional weights shrink all gaps alike.
-    n = problem.rows.n
-    tol = max(settings.tol * min(n, 1), 2e-15 * n)
-    with np.errstate(all="ignore"):  # collapsing runs overflow; `is_usable` catches them
-        runs = Runs(problem, starts)
-        for iteration in range(1, settings.max_iter + 1):
-            runs.n_iter[runs.running] = iteration
-            before, height = (
-                runs.mixture.take(np.arange(len(runs.status))),
-                runs.log_likelihood.copy(),
-            )
-            runs.em_step()
-            if settings.accelerate:
-                runs.squarem_step(before)
-                if rivals:
-                    runs.merge_twins()
-            due = runs.log_likelihood - height < tol
-            if settings.accelerate and iteration % interval == 0 and (iteration > 2 or not rivals):
-                due[:] = True
-            runs.newton_step(runs.running[due[runs.running]], tol, leap=settings.accelerate)
-            if rivals and settings.accelerate and (interval > 1 or iteration > 30):
-                runs.abandon_hopeless(runs.log_likelihood - height)
-            runs.heights.append(runs.log_likelihood.copy())
-            progress("EM", len(runs.status) - len(runs.running), len(runs.status))
-            if not len(runs.running):
-                break
-        runs.newton_step(runs.running, tol, leap=False)
-        runs.status[runs.running] = Status.EXHAUSTED
-        if rivals:
-            runs.merge_twins()
-    return runs
+    def _accept(self, runs: Array, vectors: Array, level: Array, following: Array) -> None:
+        self.vectors[runs], self.log_likelihood[runs] = vectors, level
+        self.following[runs] = following
+
+    def _is_usable(self, vectors: Array) -> Array:
+        mixture = self.problem.layout.unpack(vectors)
+        return is_usable(mixture, self.problem.rows.resolution) & np.isfinite(vectors).all(axis=-1)
+
+    def _retire_unusable(self, vectors: Array) -> None:
+        runs = self.running
+        self.status[runs[~self._is_usable(vectors[runs])]] = Status.COLLAPSED
+
+    def _record(self, runs: Array) -> None:
+        self.histories.append(np.full(len(self.status), np.nan))
+        self.histories[-1][runs] = self.log_likelihood[runs]

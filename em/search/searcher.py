@@ -1,213 +1,211 @@
 """The search for the maximum-likelihood estimate: many starts, and every maximum they reach."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.data import Dataset
-from mixcheck.core.errors import DegenerateFitError
-from mixcheck.core.mixture import Mixture, concatenate, match_components, stack
+from mixcheck.core.data.dataset import Dataset
+from mixcheck.core.data.points import points_of
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS, thinned
+from mixcheck.core.data.strata import Rows, Strata, Stratum
+from mixcheck.core.layout import Layout
+from mixcheck.core.mixture import Mixture, concatenate, stack
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Rows, Table
-from mixcheck.em import density
-from mixcheck.em.collapse import take_census
-from mixcheck.em.driver import DEFAULTS, SAME_POINT, Runs, Settings, Status, climb
-from mixcheck.em.family import Components
-from mixcheck.em.regroup import regrouped, underfitted_sites
-from mixcheck.em.starts import make_starts
-from mixcheck.em.step import Problem, is_usable
+from mixcheck.em.collapse import support_of
+from mixcheck.em.distribution import evaluate
+from mixcheck.em.families import Components, components_of
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import DEFAULTS, Ends, Settings, Status, maximize
+from mixcheck.em.search.maxima import SAME_HEIGHT, Maximum, Search
+from mixcheck.em.search.regroup import regrouped, underfitted_sites, with_sites
+from mixcheck.em.search.starts import make_starts
 
-_N_STARTS = 100
+N_STARTS = 100
+MOST_BATCHES = 5
 _MANY_PARAMETERS = 100  # beyond this, half as many starts are made
+_CONFIRMING = 3  # starts that must reach the best maximum, unless another batch finds it too
 _REGROUPINGS = 6
-_SEED_ROWS = 2048
 _MOST_CONTENDERS = 8
 _CONTENDING = 3.0  # a maximum of the summary this many nats behind the best may yet win
 _RIVAL = 25.0  # and one this far behind may yet hold some of the posterior
 
 
-@dataclass(frozen=True)
-class Maximum:
-    """Where some starts ended, in working units, with components ordered by their means."""
-
-    mixture: Mixture
-    log_likelihood: float
-    n_starts: int
-    converged: bool
-    history: Array
-    distinct_rows: Array  # (K,), the effective number that each component rests on
-
-
-@dataclass(frozen=True)
-class Search:
-    """The regular maxima, best first, and what became of the other starts."""
-
-    maxima: tuple[Maximum, ...] = ()
-    n_collapsed: int = 0
-    n_abandoned: int = 0
-
-    @property
-    def n_starts(self) -> int:
-        return sum(m.n_starts for m in self.maxima) + self.n_collapsed + self.n_abandoned
-
-    def best(self) -> Maximum:
-        """The MLE. Raises `DegenerateFitError` if there is none."""
-        if not self.maxima:
-            raise DegenerateFitError(
-                f"All {self.n_starts} starts collapsed: a component shrank onto a few tied values "
-                "or outliers, where the likelihood has no maximum. Use fewer components."
-            )
-        return self.maxima[0]
-
-    def __add__(self, other: "Search") -> "Search":
-        maxima = list(self.maxima)
-        for found in other.maxima:
-            index = index_of(maxima, found)
-            if index is None:
-                maxima.append(found)
-            else:
-                known = maxima[index]
-                better = found if found.log_likelihood > known.log_likelihood + 1e-6 else known
-                maxima[index] = replace(better, n_starts=known.n_starts + found.n_starts)
-        return Search(
-            tuple(sorted(maxima, key=lambda maximum: -maximum.log_likelihood)),
-            self.n_collapsed + other.n_collapsed,
-            self.n_abandoned + other.n_abandoned,
-        )
-
-
-def index_of(maxima: list[Maximum] | tuple[Maximum, ...], found: Maximum) -> int | None:
-    """Which of `maxima` is the same point as `found`. Equal heights are not enough."""
-    for index, known in enumerate(maxima):
-        close = abs(known.log_likelihood - found.log_likelihood) < 0.05
-        if close and match_components(found.mixture, known.mixture)[1] < SAME_POINT:
-            return index
-    return None
+class _StandIn(NamedTuple):
+    rows: Strata | None  # None for all the rows
+    is_sample: bool
 
 
 @dataclass(frozen=True)
 class Searcher:
     """Looks for the maxima of one mixture's likelihood on one data set.
 
-    On large data the starts run on a stand-in, a summary in one dimension and a sample in more,
-    and the contenders are finished on all the rows.
+    On large data the starts run on a stand-in, and the contenders are finished on all the rows.
     """
 
-    components: Components
+    layout: Layout
     data: Dataset
     rng: np.random.Generator
     settings: Settings = DEFAULTS
     progress: Progress = silent
-    bounded: bool = False  # a ridge bounds the likelihood, so that nothing counts as collapsed
+    ridge: Any = 0.0  # it bounds the likelihood, so that nothing counts as collapsed
+    rough: bool = False  # for comparing many models: a coarser stand-in, and only the best finished
 
     def search(self, n_starts: int | None = None, given: Mixture | None = None) -> Search:
-        """Climb from `n_starts` starts, the `given` ones first, then try to better the best."""
-        if n_starts is None:
-            n_starts = _N_STARTS // (1 + (self.components.spec.n_parameters > _MANY_PARAMETERS))
-        found = Search()
-        if given is not None:
-            found, n_starts = self.climb_from(given), n_starts - len(given.weights)
-        if not n_starts:
-            return found
-        stand_in = self._stand_in()
-        table = self.data.parts.local.table if stand_in is None else stand_in
-        seeds = table if len(table) <= _SEED_ROWS else self.data.sample(_SEED_ROWS, self.rng)
-        with np.errstate(all="ignore"):
-            rough = self._explore(make_starts(self.components, seeds, n_starts, self.rng), stand_in)
-            several = n_starts > 1 and self.components.spec.n_components > 1
-            for _ in range(_REGROUPINGS if several and rough.maxima else 0):
-                best = rough.maxima[0]
-                sites = underfitted_sites(self.components, best.mixture, self.data)
-                if sites and stand_in is not None:
-                    stand_in = self._stand_in(around=concatenate([best.mixture, *sites]))
-                starts = regrouped(self.components, best.mixture, seeds, sites)
-                rough += self._explore(starts, stand_in)
-                if rough.maxima[0].log_likelihood < best.log_likelihood + 1e-2:
-                    break
-        return found + self._finish(rough, stand_in)
+        """Run a batch of starts, the `given` ones first.
 
-    def climb_from(self, starts: Mixture) -> Search:
+        Without `n_starts`, further batches follow for as long as the best maximum is unconfirmed.
+        """
+        found = Search(self.layout) if given is None else self.refine(given)
+        if n_starts is not None:
+            left = n_starts - (0 if given is None else len(given.weights))
+            return found + self._batch(left)[0] if left > 0 else found
+        size = N_STARTS // (1 + (self.layout.n_parameters > _MANY_PARAMETERS))
+        if not self.problem.closed_form or self.layout.n_groups > 4:
+            size //= 2
+        for _ in range(MOST_BATCHES):
+            batch, n_direct = self._batch(size)
+            earlier, found = found, found + batch
+            if not found.maxima or self.layout.n_components == 1 or not self.settings.accelerate:
+                return found
+            level = found.best_beyond_chance().log_likelihood
+            hits = [any(abs(m.log_likelihood - level) < SAME_HEIGHT for m in each.maxima) for each in (earlier, batch)]
+            if hits[1] and (hits[0] or n_direct >= _CONFIRMING):
+                return found
+        return replace(found, unfinished=True)
+
+    def refine(self, starts: Mixture) -> Search:
         """The maxima that a batch of starts leads to."""
-        stand_in = self._stand_in(around=starts) if self.data.summarizable else None
+        stand_in = self._stand_in(around=starts)
+        if stand_in.is_sample and not self.rough:  # a sample's maxima are not those of all rows
+            stand_in = _StandIn(None, False)
         return self._finish(self._explore(starts, stand_in), stand_in)
 
-    def _stand_in(self, around: Mixture | None = None) -> Table | None:
-        spec = self.components.spec
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem(self.layout, self.data, self.ridge)
+
+    @cached_property
+    def points(self) -> Stratum:
+        """What starts are made from."""
+        return thinned(self.data.points, SAMPLE_ROWS // (4 if self.layout.n_columns == 1 else 1), self.rng)
+
+    def _batch(self, n_starts: int) -> tuple[Search, int]:
+        """Explore, then regroup the best. Also says how many starts reached the best unaided."""
+        stand_in = self._stand_in()
+        with np.errstate(all="ignore"):
+            direct = found = self._explore(self._starts(n_starts), stand_in)
+            several = n_starts > 1 and self.layout.n_components > 1
+            for _ in range(_REGROUPINGS if several and found.maxima else 0):
+                best = found.maxima[0]
+                sites = underfitted_sites(self.layout, best.mixture, self.data)
+                if sites and stand_in.rows is not None:
+                    stand_in = self._stand_in(around=with_sites(best.mixture, sites))
+                starts = regrouped(self.layout, best.mixture, self.points, sites, self.rng)
+                found += self._explore(starts._replace(point_mass=_repeated(best.mixture, starts)), stand_in)
+                if found.maxima[0].log_likelihood < best.log_likelihood + 1e-2:
+                    break
+        level = found.best_beyond_chance().log_likelihood if found.maxima else 0
+        hits = [m.n_starts for m in direct.maxima if abs(m.log_likelihood - level) < SAME_HEIGHT]
+        return self._finish(found, stand_in), sum(hits)
+
+    def _starts(self, n_starts: int) -> Mixture:
+        """Where rows are censored, half of the starts look at the closed rows alone."""
+        censored = bool(self.data.forms & {"below", "above"})
+        if self.layout.n_components == 1:
+            n_starts = min(n_starts, 1 if self.problem.closed_form else 6)
+        batches = [make_starts(self.layout, self.points, n_starts - censored * n_starts // 2, self.rng)]
+        if censored and n_starts > 1:
+            closed = thinned(points_of(self.data.local, closed_only=True), len(self.points), self.rng)
+            batches.append(make_starts(self.layout, closed, n_starts // 2, self.rng))
+        starts = concatenate(batches)
+        if self.layout.point_mass is None:
+            return starts
+        holding = sum(each.n for each in self.data.local if each.kind.holds_point and not each.kind.window)
+        shares = self.rng.uniform(0.5, 1, len(starts.weights))
+        return starts._replace(point_mass=np.clip(shares * holding / self.data.local.n, 1e-3, 1 - 1e-6))
+
+    def _stand_in(self, around: Mixture | None = None) -> _StandIn:
         if not self.settings.accelerate:
-            return None
-        if self.data.summarizable:
-            return self.data.summary(around)
-        size = max(_SEED_ROWS, 40 * spec.n_components * spec.n_columns)
-        if self.data.n_distinct <= 2 * size and self.data.parts.all_local:
-            return None
-        if around is None:
-            return self.data.sample(size, self.rng)
-        table = self.data.sample(self.data.n_distinct, self.rng)
-        return density.fair_sample(self.components, around, table, size, self.rng)
+            return _StandIn(None, False)
+        size = max(SAMPLE_ROWS // (1 + self.rough), 40 * self.layout.n_components * self.layout.n_columns)
+        rough, odds = self.rough or not self.problem.closed_form, None
+        if self.layout.n_columns == 1:
+            size //= 4
+        elif around is not None:
+            one = around if around.weights.ndim == 1 else around.take(0)
+            odds = partial(fair_odds, components_of(self.layout), one)
+        return _StandIn(*self.data.stand_ins.for_search(size, self.rng, around, odds, rough=rough))
 
-    def _run(self, rows: Rows, starts: Mixture) -> Runs:
-        problem = Problem(self.components, rows)
-        return climb(problem, starts, self.settings, rivals=True, progress=self.progress)
+    def _run(self, rows: Rows, starts: Mixture) -> Ends:
+        problem = replace(self.problem, rows=rows)
+        with np.errstate(all="ignore"):
+            vectors = self.layout.pack(starts)
+        return maximize(problem, vectors, self.settings, racing=True, progress=self.progress)
 
-    def _explore(self, starts: Mixture, stand_in: Table | None) -> Search:
-        usable = is_usable(starts)
-        lost = Search(n_collapsed=int((~usable).sum()))
-        if not usable.any():
-            return lost
-        runs = self._run(self.data if stand_in is None else stand_in, starts.take(usable))
-        return lost + self._collect(runs, np.ones(usable.sum()))
+    def _explore(self, starts: Mixture, stand_in: _StandIn) -> Search:
+        ends = self._run(self.data if stand_in.rows is None else stand_in.rows, starts)
+        return self._collect(ends, np.ones(len(ends.status)))
 
-    def _finish(self, rough: Search, stand_in: Table | None) -> Search:
+    def _finish(self, rough: Search, stand_in: _StandIn) -> Search:
         """Take the contenders among a stand-in's maxima to the maxima of all the rows."""
-        if stand_in is None:
+        if stand_in.rows is None:
             return rough
-        reach = _CONTENDING
-        if not self.data.summarizable:
+        reach, most = _CONTENDING, 1 if self.rough else _MOST_CONTENDERS
+        if stand_in.is_sample:
             # A sample's maximum is about P / 2 of its own nats below that of all the rows.
-            reach = _RIVAL + self.components.spec.n_parameters * self.data.n / len(stand_in)
+            reach = _RIVAL + self.layout.n_parameters * self.data.n / len(stand_in.rows)
         found, waiting = replace(rough, maxima=()), list(rough.maxima)
         while waiting:
             best = max(m.log_likelihood for m in [*waiting, *found.maxima])
-            contenders = [m for m in waiting if m.log_likelihood > best - reach][:_MOST_CONTENDERS]
-            if not contenders or len(found.maxima) >= _MOST_CONTENDERS:
+            contenders = [m for m in waiting if m.log_likelihood > best - reach][:most]
+            if not contenders or len(found.maxima) >= most:
                 break
             waiting = waiting[len(contenders) :]
-            runs = self._run(self.data, stack([m.mixture for m in contenders]))
-            earlier = [m.history for m in contenders] if self.data.summarizable else None
-            found += self._collect(runs, np.array([m.n_starts for m in contenders]), earlier)
-        if self.data.summarizable:
-            return found + Search(tuple(waiting))
-        return found + Search(n_abandoned=sum(m.n_starts for m in waiting))
+            ends = self._run(self.data, stack([m.mixture for m in contenders]))
+            earlier = None if stand_in.is_sample else [m.history for m in contenders]
+            found += self._collect(ends, np.array([m.n_starts for m in contenders]), earlier)
+        if stand_in.is_sample:
+            return found + Search(self.layout, n_abandoned=sum(m.n_starts for m in waiting))
+        return found + Search(self.layout, tuple(waiting))
 
-    def _collect(self, runs: Runs, n_starts: Array, earlier: list[Array] | None = None) -> Search:
+    def _collect(self, ends: Ends, n_starts: Array, earlier: list[Array] | None = None) -> Search:
         """Apply the collapse rule, on the real rows, to where each run ended."""
-        spec = self.components.spec
-        totals = np.bincount(runs.leader, n_starts, minlength=len(n_starts)).astype(int)
-        n_collapsed = int(totals[runs.status == Status.COLLAPSED].sum())
-        n_abandoned = int(totals[runs.status == Status.ABANDONED].sum())
-        ended = np.flatnonzero(np.isin(runs.status, [Status.CONVERGED, Status.EXHAUSTED]))
+        totals = np.bincount(ends.leader, n_starts, minlength=len(n_starts)).astype(int)
+        lost = [int(totals[ends.status == each].sum()) for each in (Status.COLLAPSED, Status.ABANDONED)]
+        ended = np.flatnonzero(np.isin(ends.status, [Status.CONVERGED, Status.EXHAUSTED]))
         if not len(ended):
-            return Search((), n_collapsed, n_abandoned)
+            return Search(self.layout, (), *lost)
         with np.errstate(all="ignore"):
-            mixtures = spec.family.ordered(runs.mixture.take(ended))
-            census = take_census(self.components, self.data, mixtures)
-        regular = np.logical_or(self.bounded, ~census.collapsed.any(axis=1))
+            mixtures = self.layout.ordered(self.layout.unpack(ends.vectors[ended]))
+            support = support_of(self.problem, mixtures)
+        regular = np.logical_or(np.any(self.ridge), ~support.collapsed.any(axis=1))
         maxima = tuple(
             Maximum(
                 mixtures.take(index),
-                float(census.log_likelihood[index]),
+                float(support.log_likelihood[index]),
                 int(totals[run]),
-                bool(runs.status[run] == Status.CONVERGED),
-                _joined(earlier[run], runs.history(run)) if earlier else runs.history(run),
-                census.distinct[index],
+                bool(ends.status[run] == Status.CONVERGED),
+                _joined(earlier[run], ends.history(run)) if earlier else ends.history(run),
+                support.distinct[index],
             )
             for index, run in enumerate(ended.tolist())
             if regular[index]
         )
-        return Search() + Search(
-            maxima, n_collapsed + int(totals[ended[~regular]].sum()), n_abandoned
-        )
+        collapsed = lost[0] + int(totals[ended[~regular]].sum())
+        return Search(self.layout) + Search(self.layout, maxima, collapsed, lost[1])
+
+
+def fair_odds(components: Components, mixture: Mixture, rows: Stratum) -> Array:
+    """Odds for a sample of rows in which even the smallest component has an equal share."""
+    mass = evaluate(components, mixture.continuous(), rows)[1] * rows.counts
+    return (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
+
+
+def _repeated(best: Mixture, starts: Mixture) -> Array | None:
+    return None if best.point_mass is None else np.full(len(starts.weights), best.point_mass)
 
 
 def _joined(on_summary: Array, on_rows: Array) -> Array:

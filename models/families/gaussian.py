@@ -1,74 +1,57 @@
-"""The Gaussian mixture."""
+"""Gaussian components."""
 
 from typing import Any
 
 import jax.numpy as jnp
-import numpyro
 import numpyro.distributions as dist
-from jax.scipy.linalg import solve_triangular
+from jax.scipy.special import log_ndtr
 
-from mixcheck.core.arrays import AnyArray
-from mixcheck.core.families import FAMILIES
-from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec, covariance_named
-from mixcheck.models.prior import Prior
-from mixcheck.models.sites import as_array, mixture_of, observe, sample_parameters
+from mixcheck.core.arrays import AnyArray, diagonal
+from mixcheck.core.layout import Coordinates, invert_triangles
+
+COSTLY_TAILS = False
 
 
-def gaussian_mixture(
-    x: Any,
-    n_components: int,
-    covariance_type: str = "full",
-    *,
-    prior: Prior | None = None,
-    sample_weight: Any = None,
-    observed: bool = True,
-) -> None:
-    """A NumPyro model of rows `x`, (n,) or (n, d), with `weights`, `means` and `covariances`.
-
-    With `observed=False`, `x` only scales the prior, and `Predictive` draws the site "x" anew.
-    """
-    rows = as_array(x).reshape(len(x), -1)
-    spec = Spec(
-        FAMILIES["gaussian"], n_components, rows.shape[1], covariance_named(covariance_type)
-    )
-    weights, means, scales = sample_parameters(spec, rows, prior or Prior(), sample_weight)
-    numpyro.deterministic("means", means)
-    numpyro.deterministic("covariances", scales @ scales.mT)
-    observe(mixture_of(weights, _components(means, scales)), _events(rows), sample_weight, observed)
-
-
-def _components(means: AnyArray, scales: AnyArray) -> Any:
+def distribution(named: dict[str, AnyArray]) -> Any:
+    means, covariances = named["means"], named["covariances"]
     if means.shape[-1] == 1:
-        return dist.Normal(means[:, 0], scales[:, 0, 0])
-    return dist.MultivariateNormal(means, scale_tril=scales)
+        return dist.Normal(means[:, 0], jnp.sqrt(covariances[:, 0, 0]))
+    return dist.MultivariateNormal(means, scale_tril=jnp.linalg.cholesky(covariances))
 
 
-def _events(rows: AnyArray) -> AnyArray:
-    return rows[:, 0] if rows.shape[1] == 1 else rows
+def log_tail(named: dict[str, AnyArray], x: AnyArray) -> tuple[AnyArray, Any]:
+    return standard_tail((x - named["means"]) / jnp.sqrt(named["covariances"][:, 0]))
 
 
-def plain_log_density(named: dict[str, AnyArray], rows: AnyArray) -> AnyArray:
-    """The model's log density of rows (n, d), from its named parameters."""
-    components = _components(named["means"], jnp.linalg.cholesky(named["covariances"]))
-    return mixture_of(named["weights"], components).log_prob(_events(rows))
+def standard_tail(z: AnyArray) -> tuple[AnyArray, Any]:
+    return log_ndtr(jnp.where(z > 0, -z, z)), z > 0
 
 
-def constants(spec: Spec, mixture: Mixture) -> tuple[AnyArray, Any]:
-    """Each component's log normaliser, and what `log_kernel` needs."""
-    identity = jnp.eye(spec.n_columns)
-    diagonal = (mixture.scales * identity).sum(axis=-1)
-    if spec.correlated:
-        identities = jnp.broadcast_to(identity, mixture.scales.shape)
-        inverse = solve_triangular(mixture.scales, identities, lower=True)
-    else:
-        inverse = 1 / diagonal[..., None]
-    return -jnp.log(jnp.sqrt(2 * jnp.pi) * diagonal).sum(axis=-1), (mixture.locations, inverse)
+def constants(parts: Coordinates, seen: AnyArray) -> Any:
+    """The locations, what standardises a row's deviation from them, and the log normalisers."""
+    inverse = jnp.exp(-parts.log_scales)
+    if parts.triangles is None:
+        seen = 1 if seen is None else seen
+        log_normalizers = -(seen * (parts.log_scales + jnp.log(2 * jnp.pi) / 2)).sum(axis=-1)
+        return parts.locations, inverse * seen, log_normalizers
+    if seen is None:
+        log_normalizers = -(parts.log_scales + jnp.log(2 * jnp.pi) / 2).sum(axis=-1)
+        return parts.locations, inverse[..., None] * parts.triangles, log_normalizers
+    # A missing column becomes an independent one of unit variance, and is then left out.
+    factors = seen[:, None] * invert_triangles(parts.triangles) / inverse[:, None]
+    factors = jnp.linalg.cholesky(factors @ factors.mT + jnp.diag(1 - seen))
+    scales = diagonal(factors)
+    whitening = invert_triangles(factors / scales[:, None]) / scales[..., None]
+    return parts.locations, whitening * seen, -(seen * jnp.log(jnp.sqrt(2 * jnp.pi) * scales)).sum(-1)
 
 
-def log_kernel(spec: Spec, constants: Any, y: AnyArray) -> AnyArray:
-    """The rest of the log density of working rows (d, B), as (K, B)."""
-    means, inverse = constants
-    centered = y - means[..., None]
-    standard = inverse @ centered if spec.correlated else inverse * centered
-    return -0.5 * jnp.square(standard).sum(axis=1)
+def squared_distances(constants: Any, y: AnyArray) -> AnyArray:
+    locations, whitening = constants[:2]
+    if whitening.ndim == 2:
+        return jnp.square(whitening[..., None] * (y - locations[..., None])).sum(axis=1)
+    # One matrix product serves all components, and all draws of a batch.
+    return jnp.square(whitening @ y - whitening @ locations[..., None]).sum(axis=1)
+
+
+def log_density(constants: Any, y: AnyArray) -> AnyArray:
+    return constants[2][:, None] - squared_distances(constants, y) / 2

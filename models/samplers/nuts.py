@@ -15,11 +15,10 @@ import numpy as np
 from numpyro.infer.hmc import hmc
 
 from mixcheck.core.arrays import AnyArray, Array, float64
-from mixcheck.core.blocks import shaped
+from mixcheck.core.compute.compiled import shaped
+from mixcheck.core.compute.threads import in_parallel
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.spec import Spec
-from mixcheck.core.threads import in_parallel
-from mixcheck.models.target import Density, Inputs, Target, input_shapes, log_density
+from mixcheck.models.target import Density, Inputs, Signature, Target, log_density
 
 MAX_TREE_DEPTH = 8
 STATISTICS = ("lp", "diverging", "n_steps", "energy", "acceptance_rate", "step_size")
@@ -102,7 +101,7 @@ def _advance(
     progress: Progress,
     stage: str,
 ) -> None:
-    compiled, inputs = compile_slice(target.spec, target.capacity), target.inputs
+    compiled, inputs = compile_slice(target.signature), target.inputs
 
     def run_slice(chain: Chain) -> None:
         plan = Plan(
@@ -129,9 +128,9 @@ def _advance(
 
 
 @lru_cache(maxsize=128)
-def compile_slice(spec: Spec, capacity: int) -> Any:
+def compile_slice(signature: Signature) -> Any:
     """Up to `_SLICE_DRAWS` transitions of NUTS."""
-    size = spec.n_parameters
+    layout, size = signature.layout, signature.layout.n_parameters
 
     def run(
         inputs: Inputs, center: AnyArray, factor: AnyArray, seed: AnyArray, todo: AnyArray
@@ -140,7 +139,7 @@ def compile_slice(spec: Spec, capacity: int) -> Any:
 
         @jax.jit
         def potential(z: AnyArray) -> AnyArray:
-            return -log_density(spec, inputs, Density.SAMPLED.value, center + factor @ z)
+            return -log_density(layout, inputs, Density.SAMPLED.value, center + factor @ z)
 
         start, transition = hmc(potential, algo="NUTS")
         state = start(
@@ -185,4 +184,4 @@ def compile_slice(spec: Spec, capacity: int) -> Any:
     with float64():
         seed = jax.ShapeDtypeStruct((2,), np.uint32)
         arguments = shaped(size), shaped(size, size), seed, shaped(len(Plan._fields))
-        return jax.jit(run).lower(input_shapes(spec, capacity), *arguments).compile()
+        return jax.jit(run).lower(signature.inputs, *arguments).compile()

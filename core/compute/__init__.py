@@ -1,0 +1,1 @@
+"""Sums over rows: in NumPy, compiled by JAX, and on several threads."""

@@ -1,0 +1,1 @@
+"""Observations, and the forms in which passes see them."""

@@ -1,0 +1,206 @@
+"""The one place that chooses which rows stand in for the data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from mixcheck.core.arrays import Array, systematic_hits
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.strata import FAR_BELOW, Kind, Strata, Stratum
+from mixcheck.core.data.summary import Bins, bin_rows, edges_around, lumps, merge_bins, nodes_of
+from mixcheck.core.mixture import Mixture
+
+Outcome = TypeVar("Outcome")
+Odds = Callable[[Stratum], Array]
+
+SUMMARY_THRESHOLD = 768  # one column with more distinct rows than this is summarised
+SAMPLE_ROWS = 2048
+_BASE_BINS = 96
+_EDGES_PER_SD = 3
+_FEWEST_OF_A_KIND = 16
+
+
+@dataclass(frozen=True)
+class Part:
+    """Distinct rows in sorted order: as the user gave them, and as strata in working units."""
+
+    raw: Observations
+    rows: Strata
+
+
+class Parts(Protocol):
+    """Where the rows are kept."""
+
+    @property
+    def local(self) -> Part:
+        """The rows that are at hand: all of them, or a sample drawn across all partitions."""
+
+    @property
+    def all_local(self) -> bool: ...
+
+    def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+        """Apply a picklable function to each part that holds rows, where that part is."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    local: Part
+    all_local: bool = True
+
+    def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+        return [function(self.local)]
+
+
+@dataclass(frozen=True)
+class StandIns:
+    """A summary for one column, which is nearly exact, and samples for anything else."""
+
+    parts: Parts
+    n: float
+    lowest: Array  # (d,), in working units
+    highest: Array
+
+    @cached_property
+    def summarizable(self) -> bool:
+        """Whether there is a faithful summary, and the rows are many enough to need it."""
+        rows, many = self.parts.local.rows, not self.parts.all_local
+        if len(self.lowest) > 1 or (many and "between" in rows.forms):
+            return False
+        return many or sum(len(each) for each in rows if _binnable(each)) > SUMMARY_THRESHOLD
+
+    def faithful(self, around: Mixture | None = None, level: int = 0) -> Strata | None:
+        """All rows or their summary; None if they are partitioned and have none."""
+        if self.summarizable:
+            return self.summary(around, level)
+        return self.parts.local.rows if self.parts.all_local else None
+
+    def for_search(
+        self,
+        size: int,
+        rng: np.random.Generator,
+        around: Mixture | None = None,
+        odds: Odds | None = None,
+        *,
+        rough: bool = False,
+    ) -> tuple[Strata | None, bool]:
+        """What many starts run on, or None for all rows, and whether it is a random sample.
+
+        `size` is that of a sample. A `rough` one is for passes that cost much for each row.
+        """
+        rows = self.parts.local.rows
+        if len(self.lowest) == 1 and (self.summarizable or self.parts.all_local):
+            if self.summarizable or (rough and len(rows) > _BASE_BINS):
+                rows = self.summary(around, -2 if rough else 0)
+            if sum(len(each) for each in rows if not _binnable(each)) <= size:
+                return None if rows is self.parts.local.rows else rows, False
+            kept = (each if _binnable(each) else thinned(each, size // 2, rng) for each in rows)
+            return Strata(tuple(kept)), True
+        if self.parts.all_local and len(rows) <= 2 * size:
+            return None, False
+        return self.sample(size, rng, odds), True
+
+    def sample(self, size: int, rng: np.random.Generator, odds: Odds | None = None) -> Strata:
+        """About `size` rows from all strata, weighted to stand for all the rows."""
+        rows = self.parts.local.rows
+        shares = [max(size * abs(each.n) / rows.n, _FEWEST_OF_A_KIND) for each in rows]
+        kept = [
+            each if each.kind.window or len(rows) <= size else thinned(each, share, rng, odds)
+            for each, share in zip(rows, shares, strict=True)
+        ]
+        return Strata(tuple(kept)).scaled(self.n / rows.n)
+
+    def summary(self, around: Mixture | None = None, level: int = 0) -> Strata:
+        """Nodes that stand for one column, made finer `around` some components.
+
+        Each level halves the bins, which cuts the error about sixteenfold.
+        """
+        if around is None and level in self._summaries:
+            return self._summaries[level]
+        even = self._even_edges(round(_BASE_BINS * 2.0**level))
+        edges = [np.union1d(even, self._lump_edges)]
+        if around is not None:
+            per_sd = _EDGES_PER_SD * 2.0 ** max(level, -1)
+            locations, sds = around.locations.ravel(), around.sds.ravel()
+            fine = edges_around(locations, sds, per_sd).reshape(len(sds), -1)
+            home = np.clip(np.searchsorted(edges[0], fine), 1, len(edges[0]) - 1)
+            edges.append(fine[np.diff(edges[0])[home - 1] > sds[:, None] / per_sd])
+        nodes = [nodes_of(bins, kind) for kind, bins in self._bins(np.concatenate(edges)).items()]
+        found = Strata((*nodes, *(each for each in self.parts.local.rows if not _binnable(each))))
+        if around is None:
+            self._summaries[level] = found
+        return found
+
+    @cached_property
+    def fine_bins(self) -> Bins:
+        """Bins of all groups' exact rows, in which even a very narrow component shows."""
+        found = self._bins(np.append(self._lump_edges, self._even_edges(1024)))
+        return merge_bins([bins for kind, bins in found.items() if kind.form == "exact"])
+
+    @cached_property
+    def _summaries(self) -> dict[int, Strata]:
+        return {}
+
+    @cached_property
+    def _lump_edges(self) -> Array:
+        found = self._bins(self._even_edges(_BASE_BINS))
+        exact = [bins for kind, bins in found.items() if kind.form == "exact"]
+        if not exact:
+            return np.empty(0)
+        bins = merge_bins(exact)
+        lumpy = lumps(bins)
+        return edges_around(bins.means[lumpy], bins.sds[lumpy], per_sd=2)
+
+    @cached_property
+    def _ranked(self) -> tuple[Array, Array]:
+        """All strata's values in rising order, and the running total of their counts."""
+        strata = [each for each in self.parts.local.rows if each.kind.form != "point"]
+        if len(strata) > 1:
+            values = np.concatenate([each.values[:, :1] for each in strata])
+            strata = [Stratum(values, np.concatenate([abs(s.counts) for s in strata])).merged()]
+        return strata[0].values[:, 0], np.cumsum(strata[0].counts)
+
+    def _even_edges(self, n_bins: int) -> Array:
+        """Edges at equal steps of probability and of rank, and of value for the tails."""
+        values, totals = self._ranked
+        rows = np.searchsorted(totals, np.arange(n_bins) * (totals[-1] / n_bins))
+        # Where one value holds most of the count, the others still need their share of edges.
+        if len(np.unique(rows)) < n_bins / 2:
+            rows = np.append(rows, np.arange(n_bins) * len(values) // n_bins)
+        return np.append(values[rows], np.linspace(self.lowest[0], self.highest[0], n_bins + 1))
+
+    def _bins(self, edges: Array) -> dict[Kind, Bins]:
+        lowest, beyond = self.lowest[0], np.nextafter(self.highest[0], np.inf)
+        edges = np.unique(np.append(np.clip(edges, lowest, beyond), [FAR_BELOW, lowest, beyond]))
+        found: dict[Kind, list[Bins]] = {}
+        for part in self.parts.map(partial(_bin, edges)):
+            for kind, bins in part:
+                found.setdefault(kind, []).append(bins)
+        return {kind: merge_bins(parts) for kind, parts in found.items()}
+
+
+def thinned(
+    stratum: Stratum, size: float, rng: np.random.Generator, odds: Odds | None = None
+) -> Stratum:
+    """About `size` of the rows, drawn by their counts or `odds`, and weighted to stand for all."""
+    if len(stratum) <= size or stratum.kind.window:
+        return stratum
+    expected = stratum.counts if odds is None else odds(stratum)
+    chance = np.minimum(size * expected / expected.sum(), 1)
+    drawn = systematic_hits(chance, rng) > 0
+    counts = stratum.counts[drawn] / chance[drawn]
+    return Stratum(stratum.values[drawn], counts * (stratum.n / counts.sum()), stratum.kind)
+
+
+def _binnable(stratum: Stratum) -> bool:
+    return stratum.kind.form != "between"
+
+
+def _bin(edges: Array, part: Part) -> Sequence[tuple[Kind, Bins]]:
+    found = []
+    for each in filter(_binnable, part.rows):
+        own = np.array([0.0, 1.0]) if each.kind.form == "point" else edges
+        found.append((each.kind, bin_rows(each, own)))
+    return found

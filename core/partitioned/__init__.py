@@ -1,0 +1,1 @@
+"""Rows that stay in the partitions of a Dask collection."""

@@ -1,0 +1,1 @@
+"""Samplers of the posterior: NUTS, and independence Metropolis."""
