@@ -1,102 +1,160 @@
-"""The result of a check, with everything that users do with it."""
+"""The result as users hold it: the record that `compare` returns, and all that is done with it."""
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from mixcheck import saving
-from mixcheck.compare import predictions
-from mixcheck.compare.bootstrap import N_REPLICATES
-from mixcheck.compare.fitted import Fitted
-from mixcheck.compare.intervals import METHODS, Intervals, weight_intervals, which_to_believe
-from mixcheck.compare.result import Checked
+from mixcheck.compare import result as record
+from mixcheck.compare.intervals import predictions, shares
+from mixcheck.compare.intervals.cut_points import cut_points
+from mixcheck.compare.intervals.methods import (
+    METHODS,
+    N_REPLICATES,
+    compare_methods,
+    weight_intervals,
+)
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
+from mixcheck.core.options import one_of
 from mixcheck.core.progress import Progress, silent
-
-_PACKAGES = ("mixcheck", "jax", "numpyro", "numpy", "scipy", "arviz-stats")
+from mixcheck.models.prior import Prior
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result(Checked):
-    """A checked mixture. Print it for the verdict, the findings and the comparison table."""
+class Result(record.Result):
+    """A checked mixture. Print it for the shares, the verdict and the next step."""
 
-    intervals: tuple[Intervals, ...] = ()  # the 95% intervals that are shown and saved
-    versions: dict[str, str] = field(default_factory=dict)
-    source: str | None = None  # the file or example, and below, the command that was run
-    command: str | None = None
-    n_skipped: int = 0  # rows of the file with an empty cell
+    # The arguments that go with the rows, such as `groups`, as they were passed.
+    passed: dict[str, Any] | None = field(default=None, metadata={"saved": False})
 
     @classmethod
-    def of(cls, checked: Checked) -> Self:
-        values = {each.name: getattr(checked, each.name) for each in fields(checked)}
-        versions = {name: version(name) for name in _PACKAGES}
-        return cls(**values, versions=versions).with_intervals("wald", "posterior")
-
-    @cached_property
-    def fitted(self) -> Fitted:
-        """The fit in working units, from which later questions are answered."""
-        return Fitted(self)
+    def of(cls, checked: record.Result, passed: dict[str, Any] | None = None) -> Self:
+        return cls(
+            **{each.name: getattr(checked, each.name) for each in fields(record.Result)},
+            passed=passed,
+        )
 
     def weight_intervals(
-        self, method: str = "posterior", level: float = 0.95, *, n_replicates: int = N_REPLICATES
+        self, method: str = "robust", level: float = 0.95, *, n_replicates: int = N_REPLICATES
     ) -> Array:
-        """(K, 2) by "wald", "profile", "bootstrap" or "posterior".
+        """(K, 2): the interval to report, or by "wald", "profile", "bootstrap" or "posterior".
 
         Raises `UnavailableError`, with the reason, if the method gives none for this fit.
         """
-        found = weight_intervals(self.fitted, method, level, n_replicates)
+        found = weight_intervals(self, method, level, n_replicates)
         if found.bounds is None:
             raise UnavailableError(found.note)
         return found.bounds
 
     def with_intervals(self, *methods: str, progress: Progress = silent) -> Self:
-        """A result that also shows and saves these 95% intervals; all four if none is named."""
+        """A result that also shows and saves these 95% intervals; all five if none is named."""
         known = {each.method: each for each in self.intervals}
-        for method in methods or METHODS:
+        for method in (one_of("interval", name, METHODS) for name in methods or METHODS):
             if method not in known:
-                known[method] = weight_intervals(self.fitted, method, progress=progress)
+                known[method] = weight_intervals(self, method, progress=progress)
         return replace(self, intervals=tuple(known[name] for name in METHODS if name in known))
 
     @property
     def interval_advice(self) -> str:
-        """Whether `intervals` agree, and which to believe if not."""
-        return which_to_believe(self, self.intervals)
+        """Whether `intervals` agree, and why not."""
+        return compare_methods(self, self.intervals)
 
-    def memberships(self, x: Any = None, level: float = 0.95) -> pd.DataFrame:
+    @property
+    def next_step(self) -> dict[str, Any] | None:
+        """All the keyword arguments of the one better check of the same data, or None."""
+        if self.step.options is None:
+            return None
+        request = self.request
+        own = {
+            "prior": None if request.prior == Prior() else request.prior,
+            "random_state": request.seed or None,
+            "max_draws": request.max_draws,
+            "sampler": None if request.sampler == "auto" else request.sampler,
+        }
+        options = (
+            own
+            | (self._kept_arguments() if self.passed is None else self.passed)
+            | self.step.options
+        )
+        return {name: value for name, value in options.items() if value is not None}
+
+    @property
+    def clusters(self) -> pd.DataFrame:
+        """The `components` that no valley separates, and each cluster's share with its interval."""
+        return shares.cluster_table(self)
+
+    @property
+    def shapes(self) -> pd.DataFrame:
+        """Each weight under the fitted shape of component, and under each rival shape."""
+        return shares.shape_table(self)
+
+    @property
+    def point_masses(self) -> pd.DataFrame:
+        """The point mass with its interval: for all the data, and then for each group."""
+        return shares.point_mass_table(self)
+
+    @property
+    def group_weights(self) -> pd.DataFrame:
+        """Each group's weights, with their robust intervals."""
+        return shares.group_table(self)
+
+    @property
+    def group_clusters(self) -> pd.DataFrame:
+        """Each group's shares of the clusters, with their robust intervals."""
+        return shares.group_table(self, clusters=True)
+
+    def weight_difference(
+        self, group: Any, other: Any, level: float = 0.95, *, clusters: bool = False
+    ) -> pd.DataFrame:
+        """`group`'s weights less `other`'s, and the `probability` that each is positive."""
+        return shares.weight_difference(self, group, other, clusters, level)
+
+    def memberships(
+        self, x: Any = None, level: float = 0.95, *, groups: Any = None
+    ) -> pd.DataFrame:
         """For each row of `x`, or of the data: its likeliest `component`, and for each component
         k the posterior mean probability `pk` with its interval `pk_lower` to `pk_upper`."""
-        return predictions.memberships(self.fitted, x, level)
+        return predictions.memberships(self, x, level, groups)
 
-    def density(self, x: Any, level: float = 0.95) -> pd.DataFrame:
+    def density(self, x: Any, level: float = 0.95, *, component: int | None = None) -> pd.DataFrame:
         """The density at each row: `mle`, and the posterior's `mean`, `lower` and `upper`."""
-        return predictions.densities(self.fitted, x, level)
+        return predictions.densities(self, x, level, component)
 
-    def quantile(self, q: Any, level: float = 0.95) -> pd.DataFrame:
+    def quantile(
+        self, q: Any, level: float = 0.95, *, component: int | None = None
+    ) -> pd.DataFrame:
         """Quantiles of a one-column mixture, such as q=0.99, with the columns of `density`."""
-        return predictions.quantiles(self.fitted, q, level)
+        return predictions.quantiles(self, q, level, component)
 
-    def tail_probability(self, x: Any, level: float = 0.95) -> pd.DataFrame:
+    def tail_probability(
+        self, x: Any, level: float = 0.95, *, component: int | None = None
+    ) -> pd.DataFrame:
         """The probability of a value above `x`, with the columns of `density`."""
-        return predictions.tail_probabilities(self.fitted, x, level)
+        return predictions.tail_probabilities(self, x, level, component)
+
+    def cut_points(self, level: float = 0.95) -> pd.DataFrame:
+        """Where the likeliest component changes, with intervals and the shares misclassified."""
+        return cut_points(self, level)
 
     def probability_weight_exceeds(
         self, component: int, *, other: int | None = None, value: float | None = None
     ) -> float:
         """The posterior probability that a weight exceeds the `other` component's, or a `value`."""
-        return predictions.probability_weight_exceeds(self.fitted, component, other, value)
+        return predictions.probability_weight_exceeds(self, component, other, value)
 
     def to_dict(self) -> dict[str, Any]:
         """All but the draws and rows, as plain values for strict JSON."""
+        from mixcheck import saving
+
         return saving.to_record(self)
 
     def save(self, path: str | Path) -> None:
         """Write one netCDF file, which `mixcheck.load` and ArviZ open."""
-        saving.write(self, Path(path))
+        from mixcheck import saving
+
+        saving.write(self, path)
 
     def report(self, path: str | Path) -> None:
         """Write one HTML page that needs no other file and no network."""
@@ -105,15 +163,10 @@ class Result(Checked):
         report.write(self, path)
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
-        """Draw the fit over the data, and return the axes. `mixcheck.plots` has more pictures.
-
-        This is `plots.density` for one column, `plots.clusters` for two and `plots.pairs` beyond.
-        """
+        """Draw the fit over the data, and return the axes. `mixcheck.plots` has more pictures."""
         from mixcheck import plots
 
-        if len(self.names) > 2:
-            return plots.pairs(self, ax, **options)
-        return (plots.density if len(self.names) == 1 else plots.clusters)(self, ax, **options)
+        return plots.overview(self, ax, **options)
 
     def _repr_html_(self) -> str:
         from mixcheck import report
@@ -124,3 +177,20 @@ class Result(Checked):
         from mixcheck import terminal
 
         return terminal.as_text(terminal.show_check(self))
+
+    def _kept_arguments(self) -> dict[str, Any]:
+        """For a result that was loaded."""
+        rows = self.data.rows
+        if self.data.rows_kept != "all":
+            return {}
+        groups = (
+            [rows.group_names[int(code)] for code in rows.column("group")]
+            if rows.group_names
+            else None
+        )
+        return {
+            "sample_weight": rows.weights,
+            "weight_type": self.data.weight_type,
+            "groups": groups,
+            "subjects": rows.column("subject") if "subject" in rows.roles else None,
+        }

@@ -7,6 +7,6 @@ from mixcheck.core.lazy import lazy_names
 __all__ = ["relabel"]
 
 if TYPE_CHECKING:
-    from mixcheck.compare.relabelling import relabel
+    from mixcheck.compare.relabelling.relabel import relabel
 else:
-    __getattr__ = lazy_names(__name__, {"relabel": ".relabelling"})
+    __getattr__ = lazy_names(__name__, {"relabel": ".relabelling.relabel"})

@@ -1,34 +1,32 @@
 """The cross-check, from the user's arguments to the result."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from mixcheck.compare import tables
-from mixcheck.compare.bayes import Bayes, run_bayes
+from mixcheck.compare import thresholds
+from mixcheck.compare.assembly import assemble
 from mixcheck.compare.diagnostics import diagnose
-from mixcheck.compare.diagnostics.maximum import no_regular_maximum
-from mixcheck.compare.estimate import Estimate, audit
-from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.fitting import choose_components, fits_for, spec_for
-from mixcheck.compare.identifiability import component_table
-from mixcheck.compare.pooling import Pool
-from mixcheck.compare.result import Checked, Sampling, Starts
-from mixcheck.compare.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPORTED
+from mixcheck.compare.diagnostics.advice import settle
+from mixcheck.compare.diagnostics.support import best_smaller
+from mixcheck.compare.estimate import Estimate
+from mixcheck.compare.evidence.audit import audit, follow
+from mixcheck.compare.evidence.gathering import em_evidence, one_more, with_posterior
+from mixcheck.compare.evidence.records import Evidence
+from mixcheck.compare.fit import Estimation, estimate_by_em
+from mixcheck.compare.fitter import Fitter
+from mixcheck.compare.posterior.exploration import Posterior, compile_ahead, explore_posterior
+from mixcheck.compare.posterior.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPORTED, SAMPLERS
+from mixcheck.compare.request import Wanted
+from mixcheck.compare.result import Request, Result
 from mixcheck.core.arrays import Seed
-from mixcheck.core.data import Dataset
+from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
+from mixcheck.core.options import one_of, seed_from, whole_number
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Table
-from mixcheck.core.spec import Spec, whole_number
-from mixcheck.core.summary import nodes_of
-from mixcheck.em.search import Maximum
-from mixcheck.models.nuts import compile_slice
 from mixcheck.models.prior import Prior
-from mixcheck.models.target import capacity_for
 
-_MOST_KEPT_ROWS = 200_000
+_MOST_RESTARTS = 3
 # Every draw holds K covariance matrices, so their size bounds the draws that fit in memory.
 _MOST_ENTRIES_IN_A_DRAW = 20_000
 _MOST_ENTRIES_IN_A_CHAIN = 500 * _MOST_ENTRIES_IN_A_DRAW
@@ -40,152 +38,108 @@ def check(
     n_components: int | None = None,
     *,
     covariance_type: str | None = None,
+    fixed: Any = None,
+    shared: Any = None,
+    point_mass: str | None = None,
     sample_weight: Any = None,
+    weight_type: str | None = None,
+    groups: Any = None,
+    subjects: Any = None,
     estimate: Any = None,
     prior: Prior | None = None,
-    random_state: Seed = 0,
+    sampler: str = "auto",
     max_draws: int | None = None,
+    random_state: Seed = 0,
     progress: Progress = silent,
-) -> Checked:
+) -> Result:
     """Fit a mixture by EM and by NumPyro, compare the two, and say whether to trust it.
 
-    `x` is (n,) or (n, d). The family is gaussian and the covariance full unless given, and
-    without `n_components` BIC chooses. `estimate` is a fit made elsewhere, to be judged: an
-    estimator or a mapping of parameters. A `sample_weight` of 2 counts a row twice. No chain
-    runs beyond `max_draws`: by default 8,000, or 2,000 if BIC prefers fewer components.
+    `x` is (n,), (n, d) or `Observations`. Given neither a family nor K, or the family "auto", BIC
+    chooses; with K alone the family is gaussian. `fixed` and `shared` constrain parameters, and
+    `point_mass` is "zero" or "never". Whole numbers in `sample_weight` count rows, and others are
+    sampling weights, unless `weight_type` says which. Each of `groups` has weights of its own, and
+    the rows of one of `subjects` may be dependent. `estimate` is a fit made elsewhere, to be
+    judged. No chain runs beyond `max_draws`: by default 8,000, or 2,000 if BIC prefers a smaller K.
     """
-    prior = _checked_prior(prior)
-    if max_draws is not None:
-        max_draws = whole_number("max_draws", max_draws, least=100)
-    given = None if estimate is None else Estimate.read(estimate, family, covariance_type)
-    spec, notes = spec_for(x, family, n_components, covariance_type, given), []
-    _refuse_too_large(spec)
-    fits = fits_for(x, spec, sample_weight, random_state, progress)
-    data = fits.data
-    if n_components is None and given is None:
-        spec, note = choose_components(fits)
-        notes.append(note)
-    if prior.weight_concentration < 1:
-        notes.append("There is no MAP: a weight concentration under 1 makes the density unbounded.")
-
-    k = spec.n_components
-    compiling = _compile_sampler(spec, data) if data.can_be_sampled else None
-    audited = None if given is None else audit(given, fits)
-    if audited and audited.destination and audited.is_rounded_destination:
-        cost = audited.destination.log_likelihood - audited.log_likelihood
-        notes.append(
-            f"The estimate is a maximum, rounded; that costs {cost:z.2f} in log-likelihood."
-        )
-    supported = fits.best_up_to(k) == k
-    affordable = _MOST_ENTRIES_IN_A_CHAIN // (k * spec.n_columns**2)
-    cap = max_draws or min(MAX_DRAWS if supported else MAX_DRAWS_IF_UNSUPPORTED, affordable)
-    regular, bayes = fits.best(k) is not None, None
-    if compiling is not None:
-        compiling.result()
-        bayes = run_bayes(fits, k, prior, cap) if regular else None
-
-    search = fits.search(k)
-    rows, rows_kept = _rows_to_keep(data, fits.best(k))
-    has_gaps = sample_weight is not None and rows_kept == "all"
-    found = _findings(Evidence(fits, spec, bayes, audited)) if regular else {}
-    return Checked(
-        spec=spec,
-        names=data.names,
-        n=data.n,
-        seed=fits.seed,
-        prior=prior,
-        max_draws=max_draws,
-        weighted=sample_weight is not None,
-        findings=found.pop("findings", (no_regular_maximum(search),)),
-        notes=tuple(notes),
-        starts=Starts(search.n_starts, search.n_collapsed, search.n_abandoned),
-        rows=rows,
-        row_numbers=np.flatnonzero(np.asarray(sample_weight)) if has_gaps else np.arange(len(rows)),
-        rows_kept=rows_kept,
-        criteria=tables.criteria_table(fits),
-        estimate=fits.parameters(audited.mixture, audited.log_likelihood) if audited else None,
-        **found,
+    prior, sampler, max_draws = _sampling_options(prior, sampler, max_draws)
+    source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups, subjects=subjects)
+    given = (
+        None
+        if estimate is None
+        else Estimate.read(estimate, family, covariance_type, source.local.names)
     )
+    if given is None:
+        wanted = Wanted.of(family, n_components, covariance_type, fixed, shared, point_mass)
+    else:
+        wanted = given.wanted(n_components, fixed, shared, point_mass)
+    _refuse_too_large(wanted.n_components or 1, source.n_columns)
+    fitter = Fitter(source, seed_from(random_state), progress)
 
-
-def _refuse_too_large(spec: Spec) -> None:
-    if spec.n_components * spec.n_columns**2 > _MOST_ENTRIES_IN_A_DRAW:
-        raise InputError(
-            f"{spec.n_components} components in {spec.n_columns} columns are too many to sample: "
-            f"K times the square of the columns is limited to {_MOST_ENTRIES_IN_A_DRAW:,}. "
-            "Use fewer, or fit by EM alone."
+    estimation = estimate_by_em(fitter, wanted, as_stated=given is not None)
+    request = Request(estimation.fitted.model, prior, fitter.seed, max_draws, sampler)
+    followed = given and follow(given, estimation.fitted)
+    estimation = estimation.including(followed.search) if followed else estimation
+    estimation, evidence, posterior = _both_sides(estimation, request)
+    audited, judged = audit(followed, estimation.fitted) if followed else (None, None)
+    if posterior is not None:
+        sound = audited and audited.shortfall <= thresholds.ESTIMATE_GAIN
+        evidence = with_posterior(
+            evidence,
+            estimation.fitted,
+            posterior,
+            prior,
+            followed.destination if followed and sound else None,
         )
+    evidence = replace(evidence, audit=audited)
+    capped = max_draws is not None and max_draws < MAX_DRAWS
+    findings, step = settle(
+        diagnose(evidence), evidence, wanted, capped, partial(one_more, estimation)
+    )
+    return assemble(request, estimation, posterior, judged, evidence, findings, step)
 
 
-def _compile_sampler(spec: Spec, data: Dataset) -> Future[Any]:
-    """Start the slowest compilation on another thread, so that it overlaps EM."""
-    background = ThreadPoolExecutor(1)
-    n_rows = 0 if data.summarizable else data.n_distinct
-    compiling = background.submit(compile_slice, spec, capacity_for(n_rows))
-    background.shutdown(wait=False)
-    return compiling
+def _both_sides(
+    estimation: Estimation, request: Request
+) -> tuple[Estimation, Evidence, Posterior | None]:
+    """EM's evidence and NumPyro's. If NumPyro finds a higher maximum, both start again from it."""
+    if not estimation.fitted.search.maxima:
+        return estimation, em_evidence(estimation), None
+    model, n_columns = request.model, estimation.fitted.source.n_columns
+    _refuse_too_large(model.n_components, n_columns)
+    affordable = _MOST_ENTRIES_IN_A_CHAIN // (model.n_components * n_columns**2)
+    for restarts_left in reversed(range(_MOST_RESTARTS + 1)):
+        await_compilation = compile_ahead(estimation.fitted, request.prior, request.sampler)
+        evidence = em_evidence(estimation)
+        cap = request.max_draws or min(
+            MAX_DRAWS_IF_UNSUPPORTED if best_smaller(evidence) else MAX_DRAWS, affordable
+        )
+        await_compilation()
+        posterior = explore_posterior(
+            estimation.fitted,
+            request.prior,
+            request.sampler,
+            cap,
+            estimation.fitter.progress,
+            insist=not restarts_left,
+        )
+        if posterior.higher is None or not restarts_left:
+            break
+        estimation = estimation.including(posterior.higher)
+    if posterior.higher is not None:
+        evidence = replace(evidence, starts=evidence.starts._replace(unfinished=True))
+    return estimation, evidence, posterior
 
 
-def _checked_prior(prior: Any) -> Prior:
+def _sampling_options(prior: Any, sampler: Any, max_draws: Any) -> tuple[Prior, str, int | None]:
     if prior is not None and not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
-    return prior or Prior()
+    cap = None if max_draws is None else whole_number("max_draws", max_draws, least=100)
+    return prior or Prior(), one_of("sampler", sampler, SAMPLERS), cap
 
 
-def _rows_to_keep(data: Dataset, mle: Maximum | None) -> tuple[Table, str]:
-    if data.given is not None and (len(data.given) <= _MOST_KEPT_ROWS or data.n_columns > 1):
-        return Table(data.given.values.copy(), data.given.counts.copy()), "all"
-    local = data.parts.local
-    if not data.summarizable:
-        kind = "summary" if data.parts.all_local else "sample"
-        return Table(local.raw, local.table.counts * (data.n / local.table.n)), kind
-    nodes = nodes_of(data.fine_bins) if mle is None else data.summary(mle.mixture, level=3)
-    return Table(data.scaling.to_user(nodes.values), nodes.counts), "summary"
-
-
-def _findings(evidence: Evidence) -> dict[str, Any]:
-    """The fields of the result that need a regular maximum."""
-    fits, mle, bayes, pool = evidence.fits, evidence.mle, evidence.bayes, evidence.pool
-    fits.progress("Diagnostics", 0, 1)
-    found: dict[str, Any] = {"findings": diagnose(evidence)}
-    draws = None
-    if bayes is not None and bayes.map is not None:
-        found["map"] = fits.parameters(bayes.map.mixture, bayes.map.log_likelihood)
-    if bayes is not None and pool is not None:
-        chosen = pool.resample(evidence.rng(3))
-        draws = pool.relabelled.take(chosen)
-        found["posterior"] = tables.posterior_tree(evidence, pool, chosen)
-        found["sampling"] = _sampling(bayes, pool)
-    fits.progress("Diagnostics", 1, 1)
-    return found | {
-        "mle": fits.parameters(mle.mixture, mle.log_likelihood),
-        "table": tables.comparison_table(evidence, draws),
-        "modes": tables.modes_table(evidence),
-        "identifiability": component_table(
-            evidence.precision,
-            evidence.table,
-            bayes.target.prior if bayes else None,
-            draws and draws.flatten(),
-            pool.certainty if pool else None,
-        ),
-        "weakest_direction": evidence.weakest,
-        "goodness": evidence.goodness,
-        "log_likelihood_history": mle.history + evidence.data.log_jacobian,
-    }
-
-
-def _sampling(bayes: Bayes, pool: Pool) -> Sampling:
-    return Sampling(
-        n_chains=pool.modes.shape[0],
-        n_draws=pool.modes.shape[1],
-        n_collapsed_chains=bayes.n_collapsed_chains,
-        n_massless_chains=int((pool.masses[pool.modes].max(axis=1) < 1e-3).sum()),
-        reweighted=pool.reweighted,
-        rhat_before=float(pool.rhat_before.max()),
-        rhat_after=float(pool.convergence.rhat.max()),
-        ess=float(pool.convergence.ess.min()),
-        divergent=pool.divergent,
-        switched_between_chains=pool.switching.between_chains,
-        switched_within_chains=pool.switching.within_chains,
-        likelihood_error=float(bayes.likelihood_error),
-    )
+def _refuse_too_large(n_components: int, n_columns: int) -> None:
+    if n_components * n_columns**2 > _MOST_ENTRIES_IN_A_DRAW:
+        raise InputError(
+            f"{n_components} components in {n_columns} columns are too many to sample: K times the "
+            f"square of the columns is limited to {_MOST_ENTRIES_IN_A_DRAW:,}. Use fewer, or fit by EM alone."
+        )

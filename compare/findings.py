@@ -15,42 +15,42 @@ class Verdict(StrEnum):
 
 
 class Code(StrEnum):
+    """In the order in which findings are shown."""
+
     DEGENERATE = "degenerate"
     NOT_CONVERGED = "not_converged"
     LOCAL_OPTIMUM = "local_optimum"
     DISAGREEMENT = "disagreement"
     TIES = "ties"
+    ROUNDING = "rounding"
     UNSUPPORTED_COMPONENT = "unsupported_component"
+    MISFIT = "misfit"
     RIVAL_MODES = "rival_modes"
+    DEPENDENT_ROWS = "dependent_rows"
+    FAMILY_SENSITIVE = "family_sensitive"
     WEAKLY_IDENTIFIED = "weakly_identified"
     PRIOR_SENSITIVE = "prior_sensitive"
-    MISFIT = "misfit"
+    DRAWS_DIFFER = "draws_differ"
+    SEARCH_UNFINISHED = "search_unfinished"
     SAMPLER_UNRESOLVED = "sampler_unresolved"
     NOT_CHECKED = "not_checked"
     LABEL_SWITCHING = "label_switching"
 
+    @property
+    def verdict(self) -> Verdict:
+        """The best verdict that a finding with this code allows."""
+        return _VERDICTS.get(self, Verdict.CAUTION)
+
 
 _VERDICTS = {
-    Code.DEGENERATE: Verdict.REJECTED,
-    Code.NOT_CONVERGED: Verdict.REJECTED,
-    Code.LOCAL_OPTIMUM: Verdict.REJECTED,
-    Code.DISAGREEMENT: Verdict.REJECTED,
-    Code.TIES: Verdict.CAUTION,
-    Code.UNSUPPORTED_COMPONENT: Verdict.CAUTION,
-    Code.RIVAL_MODES: Verdict.CAUTION,
-    Code.WEAKLY_IDENTIFIED: Verdict.CAUTION,
-    Code.PRIOR_SENSITIVE: Verdict.CAUTION,
-    Code.MISFIT: Verdict.CAUTION,
-    Code.SAMPLER_UNRESOLVED: Verdict.INCONCLUSIVE,
-    Code.NOT_CHECKED: Verdict.INCONCLUSIVE,
+    **dict.fromkeys(
+        (Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.DISAGREEMENT),
+        Verdict.REJECTED,
+    ),
+    **dict.fromkeys(
+        (Code.SEARCH_UNFINISHED, Code.SAMPLER_UNRESOLVED, Code.NOT_CHECKED), Verdict.INCONCLUSIVE
+    ),
     Code.LABEL_SWITCHING: Verdict.TRUSTED,
-}
-
-MEANINGS = {
-    Verdict.REJECTED: "Do not use this fit as it stands.",
-    Verdict.CAUTION: "The fit is a maximum of the likelihood, but do not take it at face value.",
-    Verdict.INCONCLUSIVE: "No fault was found, but the check could not be completed.",
-    Verdict.TRUSTED: "EM and the posterior agree, and every check passed.",
 }
 
 
@@ -63,13 +63,29 @@ class Finding:
 
     code: Code
     message: str
-    advice: str
+    advice: str = ""
     components: tuple[int, ...] = ()
+    value: float | None = None  # what was measured
+    limit: float | None = None  # and the threshold that it crossed
+    cause: str = ""  # which of the code's rules fired
+    explains: tuple[Code, ...] = ()  # findings with the same cause, which this one stands for
 
     @property
     def verdict(self) -> Verdict:
-        """The best verdict that this finding allows."""
-        return _VERDICTS[self.code]
+        return self.code.verdict
+
+
+def found(
+    code: Code,
+    cause: str,
+    message: str,
+    value: float | None = None,
+    limit: float | None = None,
+    components: Iterable[int | None] = (),
+) -> Finding:
+    """A diagnostic's finding. Its advice is added once all findings are known."""
+    value, limit = (None if each is None else float(each) for each in (value, limit))
+    return Finding(code, message, "", indices(components), value, limit, cause)
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
@@ -77,29 +93,6 @@ def verdict_of(findings: Iterable[Finding]) -> Verdict:
     return next((verdict for verdict in Verdict if verdict in allowed), Verdict.TRUSTED)
 
 
-def not_checked(what: str, why: str, advice: str) -> Finding:
-    return Finding(Code.NOT_CHECKED, f"{what} could not be checked: {why}.", advice)
-
-
 def indices(components: Iterable[int | None]) -> tuple[int, ...]:
     """Sorted, distinct, plain ints. None stands for a parameter that all components share."""
     return tuple(sorted({int(index) for index in components if index is not None}))
-
-
-def figure(value: float, digits: int) -> str:
-    """'1,200' where a plain format with two digits would give '1.2e+03'."""
-    return f"{float(f'{value:.{digits}g}'):,.9g}"
-
-
-def listed(words: Iterable[str]) -> str:
-    """'a, b and c'."""
-    *most, last = words
-    return f"{', '.join(most)} and {last}" if most else last
-
-
-def name_components(components: Iterable[int]) -> str:
-    """'component 2', 'components 2 and 3'."""
-    numbers = [str(index + 1) for index in components]
-    return (
-        f"component{'s' if len(numbers) != 1 else ''} {listed(numbers)}" if numbers else "the fit"
-    )

@@ -1,96 +1,132 @@
-"""From the user's arguments to EM's fit: the first half of a check, and all of `mixcheck fit`."""
+"""From the user's arguments to EM's fit: the first half of a check, and all of `mixcheck.fit`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from mixcheck.compare.estimate import Estimate
-from mixcheck.compare.fits import MOST_CHOSEN_COMPONENTS, Fits
+from mixcheck.compare.evidence.grid import judge_grid
+from mixcheck.compare.evidence.records import Grid, Starts
+from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.core import validation
+from mixcheck.compare.request import Wanted
+from mixcheck.compare.selection.choice import Choice, choose
 from mixcheck.core.arrays import Seed
-from mixcheck.core.errors import InputError
-from mixcheck.core.families import family_named
+from mixcheck.core.data.source import Source
+from mixcheck.core.model import Model
+from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.prepare import n_columns_of, prepare, require_rows
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.spec import Spec, covariance_named
-from mixcheck.em.search import Search
+from mixcheck.core.wording import counted, figure, name_components
+from mixcheck.em.search.maxima import Search
 
 
-def spec_for(
-    x: Any,
-    family: str | None,
-    n_components: int | None,
-    covariance_type: str | None,
-    given: Estimate | None = None,
-) -> Spec:
-    """The model that the arguments and any estimate agree on. K is 1 if neither gives it."""
-    if given is None:
-        kind = family_named("gaussian" if family is None else family)
-        covariance = covariance_named("full" if covariance_type is None else covariance_type)
-        return Spec(
-            kind, 1 if n_components is None else n_components, n_columns_of(x, kind), covariance
-        )
-    n_columns = n_columns_of(x, given.family)
-    k = len(given.mixture(n_columns).weights)
-    if n_components not in (None, k):
-        raise InputError(f"The estimate has {k} components, but K is given as {n_components}.")
-    return Spec(given.family, k, n_columns, given.covariance_for(n_columns))
+@dataclass(frozen=True)
+class Estimation:
+    """EM's answer to a request."""
+
+    fitted: Fitted
+    fitter: Fitter  # for other models of the rows as they were fitted
+    as_given: Source  # the rows before any were put in their rounding cells
+    choice: Choice | None = None  # None if the user named the model
+    grid: Grid | None = None
+
+    def including(self, found: Search) -> "Estimation":
+        return replace(self, fitted=self.fitted.including(found))
+
+    @property
+    def in_cells(self) -> bool:
+        return self.grid is not None and self.grid.allowed_for
+
+    @property
+    def notes(self) -> list[str]:
+        source, fitted, notes = self.as_given, self.fitted, []
+        if self.choice is not None:
+            notes.append(self.choice.note)
+        if self.grid is not None and self.in_cells:
+            notes.append(
+                f"The values are rounded to about {figure(self.grid.step, 3)}, which matters here, "
+                "so the likelihood is that of their rounding cells."
+            )
+        if source.weight_type == "sampling":
+            notes.append(
+                "The weights are taken as sampling weights, whose scale does not matter; they are "
+                f"worth {counted(round(fitted.data.n), 'row')}. If they count rows, pass "
+                'weight_type="counts".'
+            )
+        extra = fitted.model.family.extra
+        if extra and fitted.search.maxima:
+            light = (fitted.mle.mixture.extras < 1e3 * extra.gaussian).nonzero()[0]
+            if len(light):
+                notes.append(f"The tails of {name_components(light)} are as light as a Gaussian's.")
+        return notes
 
 
-def fits_for(
-    x: Any, spec: Spec, sample_weight: Any, random_state: Seed, progress: Progress
-) -> Fits:
-    """Validate everything, before anything is compiled."""
-    seed = validation.seed_from(random_state)
-    data = prepare(x, spec.family, spec.covariance, sample_weight)
-    validation.refuse_proportions(data.n)
-    require_rows(data, spec)
-    return Fits(data, spec, seed, progress)
+def estimate_by_em(fitter: Fitter, wanted: Wanted, *, as_stated: bool = False) -> Estimation:
+    """A plain array is taken as exact unless its grid matters, and is then fitted by its cells."""
+    source = fitter.source
+    exact = _answer(fitter, wanted, source)
+    judged = judge_grid(exact.fitted)
+    if judged is None:
+        return exact
+    grid, cells = judged
+    if as_stated or source.local.stated or (not grid.is_even and exact.fitted.search.maxima):
+        return replace(exact, grid=grid)
+    rounded = _answer(replace(cells, progress=fitter.progress), wanted, source)
+    return replace(rounded, grid=grid._replace(allowed_for=True))
 
 
-def choose_components(fits: Fits) -> tuple[Spec, str]:
-    """The model with the K that BIC prefers, and a note that says so."""
-    k = fits.choose_by_bic()
-    limit = (
-        " That is the most it tries; give K to go further." if k == MOST_CHOSEN_COMPONENTS else ""
+def _answer(fitter: Fitter, wanted: Wanted, as_given: Source) -> Estimation:
+    candidates = wanted.candidates(fitter.source)
+    if wanted.is_one_model:
+        return Estimation(fitter.fit(candidates[0]), fitter, as_given)
+    choice = choose(fitter, candidates, grow=wanted.n_components is None)
+    return Estimation(choice.best, fitter, as_given, choice)
+
+
+def starts_of(search: Search) -> Starts:
+    best = next(iter(search.maxima), None)
+    at_mle, converged = (0, True) if best is None else (best.n_starts, best.converged)
+    return Starts(
+        search.n_starts,
+        search.n_collapsed,
+        search.n_abandoned,
+        at_mle,
+        converged,
+        search.unfinished,
     )
-    return fits.template.with_components(k), f"BIC chose K={k}, from 1 to {fits.tried[-1]}.{limit}"
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """The MLE, unchecked."""
 
-    spec: Spec
+    model: Model
     names: tuple[str, ...]
     n: float
     mle: Parameters
     bic: float
-    search: Search
+    starts: Starts
     notes: tuple[str, ...]
+    groups: tuple[Any, ...] = ()
+
+    @property
+    def family(self) -> str:
+        return self.model.family.name
+
+    @property
+    def n_components(self) -> int:
+        return self.model.n_components
+
+    @property
+    def covariance_type(self) -> str | None:
+        return self.model.covariance_type
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, which `check` also takes as an estimate."""
-        best = self.search.maxima[0]
-        return plain(
-            {
-                "family": self.spec.family.name,
-                "n_components": self.spec.n_components,
-                "covariance_type": self.spec.covariance_type,
-                "columns": self.names,
-                "n": self.n,
-                "mle": self.mle,
-                "bic": self.bic,
-                "converged": best.converged,
-                "starts": {
-                    "total": self.search.n_starts,
-                    "at_mle": best.n_starts,
-                    "collapsed": self.search.n_collapsed,
-                },
-                "notes": self.notes,
-            }
-        )
+        own = {
+            name: getattr(self, name) for name in ("n", "mle", "bic", "starts", "notes", "groups")
+        }
+        model = {**self.model.options(), "covariance_type": self.covariance_type}
+        return plain({**model, "columns": self.names, "converged": self.starts.converged, **own})
 
 
 def fit(
@@ -99,21 +135,36 @@ def fit(
     n_components: int | None = None,
     *,
     covariance_type: str | None = None,
+    fixed: Any = None,
+    shared: Any = None,
+    point_mass: str | None = None,
     sample_weight: Any = None,
+    weight_type: str | None = None,
+    groups: Any = None,
     random_state: Seed = 0,
     progress: Progress = silent,
 ) -> Fit:
-    """The MLE that `check` starts from, given the same arguments."""
-    spec, notes = spec_for(x, family, n_components, covariance_type), []
-    fits = fits_for(x, spec, sample_weight, random_state, progress)
-    if n_components is None:
-        spec, note = choose_components(fits)
-        notes.append(note)
-    search = fits.search(spec.n_components)
-    best = search.best()
-    if not best.converged:
+    """The maximum-likelihood estimate by EM alone. The arguments are those of `check`.
+
+    Raises `DegenerateFitError` if every start collapses.
+    """
+    wanted = Wanted.of(family, n_components, covariance_type, fixed, shared, point_mass)
+    source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups)
+    estimation = estimate_by_em(Fitter(source, seed_from(random_state), progress), wanted)
+    fitted, notes = estimation.fitted, estimation.notes
+    if not fitted.mle.converged:
         notes.append("EM did not converge: the likelihood is nearly flat. Use fewer components.")
-    mle = fits.parameters(best.mixture, best.log_likelihood)
+    if fitted.search.unfinished:
+        notes.append("Further starts were still finding higher maxima, so this may not be the MLE.")
+    if estimation.grid is not None and not estimation.in_cells:
+        notes.append("Rounding or binning matters here, and this fit does not allow for it.")
     return Fit(
-        spec, fits.data.names, fits.data.n, mle, fits.bic(spec.n_components), search, tuple(notes)
+        fitted.model,
+        fitted.data.names,
+        fitted.data.n,
+        fitted.parameters,
+        fitted.bic,
+        starts_of(fitted.search),
+        tuple(notes),
+        source.local.group_names,
     )

@@ -1,147 +1,154 @@
-"""EM's side of the evidence: searches for each K, and the curvature at a maximum."""
+"""EM's side of a check: the search for any model on the user's rows, and a finished fit."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from mixcheck.compare.quantities import linked
-from mixcheck.core.arrays import Array
-from mixcheck.core.data import Dataset
+from mixcheck.compare.relabelling.permutations import Anchors
+from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core.data.dataset import Dataset
+from mixcheck.core.data.source import Source
+from mixcheck.core.data.strata import Strata
 from mixcheck.core.errors import InputError
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
+from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Rows
-from mixcheck.core.spec import Spec
-from mixcheck.em.curvature import Curvature, changes, curvature_at
-from mixcheck.em.family import Components, components_of
-from mixcheck.em.search import Maximum, Search, Searcher
-from mixcheck.em.step import Problem
+from mixcheck.em.distribution import Distribution
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import DEFAULTS, Settings
+from mixcheck.em.search.maxima import Maximum, Search
+from mixcheck.em.search.regroup import grown
+from mixcheck.em.search.searcher import Searcher
 
-MOST_CHOSEN_COMPONENTS = 12
+ROUGH = Settings(tol=1e-3, max_iter=60)
+_ROUGH_STARTS = 10
+_N_ANCHORS = 256
+
+
+def bic(log_likelihood: float, n_parameters: int, n: float) -> float:
+    """The Bayesian information criterion; lower is better."""
+    return -2 * log_likelihood + n_parameters * float(np.log(n))
 
 
 @dataclass(frozen=True)
-class Fits:
-    """EM searches on one data set, for one family and covariance type, each made once."""
+class Fitted:
+    """One model's maxima on one data set, in working units."""
 
-    data: Dataset
-    template: Spec
+    source: Source
+    model: Model
+    search: Search
     seed: int
-    progress: Progress = silent
-    _searches: dict[int, Search] = field(default_factory=dict)
 
-    def searcher(self, k: int) -> Searcher:
-        def progress(stage: str, done: float, total: float) -> None:
-            self.progress(f"{stage}, K={k}", done, total)
+    @property
+    def data(self) -> Dataset:
+        return self.source.dataset(self.model)
 
-        components = components_of(self.template.with_components(k))
-        return Searcher(
-            components, self.data, np.random.default_rng([self.seed, k]), progress=progress
+    @property
+    def layout(self) -> Layout:
+        return self.search.layout
+
+    @property
+    def mle(self) -> Maximum:
+        return self.search.best()
+
+    @property
+    def log_likelihood(self) -> float:
+        """The maximum in the user's units, or NaN if every start collapsed."""
+        return self.mle.log_likelihood + self.data.log_jacobian if self.search.maxima else np.nan
+
+    @property
+    def bic(self) -> float:
+        """Infinite if every start collapsed."""
+        found = bic(self.log_likelihood, self.layout.n_parameters, self.data.n)
+        return found if self.search.maxima else np.inf
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.data.parameters(self.model, self.mle.mixture, self.mle.log_likelihood)
+
+    @cached_property
+    def rows(self) -> Strata:
+        """The rows, or a stand-in for them, for sums that need not be exact."""
+        stand_ins = self.data.stand_ins
+        return stand_ins.faithful(self.mle.mixture) or stand_ins.sample(
+            self.data.n_distinct, self.rng(0)
         )
 
-    def search(self, k: int) -> Search:
-        if k not in self._searches:
-            self._searches[k] = self.searcher(k).search() if k <= self.data.n_distinct else Search()
-        return self._searches[k]
+    @cached_property
+    def errors(self) -> StandardErrors:
+        rows = self.rows if self.data.stand_ins.summarizable else self.data
+        return StandardErrors.at(Problem(self.layout, rows), self.mle.mixture)
 
-    def add(self, k: int, found: Search) -> None:
-        """Count in maxima that were reached some other way."""
-        self._searches[k] = self.search(k) + found
+    @cached_property
+    def anchors(self) -> Anchors:
+        return Anchors.of(self.layout, self.mle.mixture, self.data.points, _N_ANCHORS, self.rng(1))
 
-    def copy(self) -> "Fits":
-        return replace(self, _searches=dict(self._searches))
+    def distribution(self, mixture: Mixture | None = None) -> Distribution:
+        """Of the MLE, or of another working mixture of this model."""
+        own = self.mle.mixture if mixture is None else mixture
+        return Distribution(self.model.family, own, self.data.scaling, self.model.point_mass)
 
-    def best(self, k: int) -> Maximum | None:
-        return next(iter(self.search(k).maxima), None)
+    def refine(self, starts: Mixture) -> Search:
+        """The maxima that a batch of working mixtures leads to."""
+        return Searcher(self.layout, self.data, self.rng(2)).refine(starts)
 
-    def log_likelihood(self, k: int) -> float:
-        """The maximum in the user's units, or NaN if every start collapsed."""
-        best = self.best(k)
-        return np.nan if best is None else best.log_likelihood + self.data.log_jacobian
+    def including(self, found: Search) -> "Fitted":
+        """With maxima that were reached some other way."""
+        return replace(self, search=self.search + found)
 
-    def bic(self, k: int) -> float:
-        n_parameters = self.template.with_components(k).n_parameters
-        return -2 * self.log_likelihood(k) + n_parameters * float(np.log(self.data.n))
+    def rng(self, purpose: int) -> np.random.Generator:
+        """A stream of its own for each use, so that the order of uses cannot matter."""
+        return np.random.default_rng([self.seed, self.model.n_components, 1, purpose])
 
-    def best_up_to(self, k: int) -> int:
-        """The number of components, from 1 to K, that BIC prefers."""
-        return min(range(1, k + 1), key=lambda size: np.nan_to_num(self.bic(size), nan=np.inf))
 
-    def choose_by_bic(self) -> int:
-        """Add components until two more in a row fail to lower BIC."""
-        best = 1
-        for k in range(2, MOST_CHOSEN_COMPONENTS + 1):
-            if k > best + 2 or not self.allows(k):
-                break
-            if self.bic(k) < self.bic(best):
-                best = k
-        return best
+@dataclass(frozen=True)
+class Fitter:
+    """Fits models to one source. A fit depends on the model and the seed alone, and is remembered."""
 
-    def allows(self, k: int) -> bool:
-        """Whether K components stay within the limits on a model's size."""
+    source: Source
+    seed: int
+    progress: Progress = silent
+    _fits: dict[tuple[Model, bool], Fitted] = field(default_factory=dict, repr=False)
+
+    def allows(self, model: Model) -> bool:
         try:
-            self.template.with_components(k)
+            self.source.dataset(model).layout(model)
         except InputError:
             return False
         return True
 
-    @property
-    def tried(self) -> list[int]:
-        return sorted(self._searches)
+    def fit(self, model: Model) -> Fitted:
+        """The full search."""
+        if (model, False) not in self._fits:
+            search = self._searcher(model, rough=False).search()
+            self._fits[model, False] = Fitted(self.source, model, search, self.seed)
+        return self._fits[model, False]
 
-    def parameters(self, mixture: Mixture, log_likelihood: float) -> Parameters:
-        """A working mixture and its log-likelihood, in the user's units."""
-        named = self.template.family.named(self.data.scaling.restore(mixture))
-        return Parameters(
-            named, float(log_likelihood + self.data.log_jacobian), self.template.covariance_type
+    def screen(self, model: Model) -> Fitted:
+        """A short search, for comparing many models. It also splits the fit of one size less."""
+        if (model, True) not in self._fits:
+            searcher, given = self._searcher(model, rough=True), None
+            if model.n_components > 1 and not model.fixed:
+                smaller = self.screen(model.with_components(model.n_components - 1))
+                if smaller.search.maxima:
+                    with np.errstate(all="ignore"):
+                        given = grown(
+                            searcher.layout, smaller.mle.mixture, searcher.points, searcher.rng
+                        )
+            search = searcher.search(_ROUGH_STARTS, given)
+            self._fits[model, True] = Fitted(self.source, model, search, self.seed)
+        return self._fits[model, True]
+
+    def _searcher(self, model: Model, rough: bool) -> Searcher:
+        def progress(stage: str, done: float, total: float) -> None:
+            self.progress(f"{stage}, {model.family.name} K={model.n_components}", done, total)
+
+        data, rng = (
+            self.source.dataset(model),
+            np.random.default_rng([self.seed, model.n_components]),
         )
-
-
-@dataclass(frozen=True)
-class Precision:
-    """How well the rows pin down a mixture that sits at a maximum."""
-
-    components: Components
-    rows: Rows
-    mixture: Mixture
-
-    @cached_property
-    def curvature(self) -> Curvature:
-        return curvature_at(Problem(self.components, self.rows), self.mixture.take(None)).take(0)
-
-    @cached_property
-    def linked(self) -> Array:
-        return linked(self.components.spec, self.mixture)
-
-    @cached_property
-    def changes(self) -> Array:
-        """(P, Q): how each of P independent standard errors moves each linked quantity."""
-        return self._changes(self.curvature.standard_steps())
-
-    @cached_property
-    def errors(self) -> Array:
-        """The standard errors (Q,) of the linked quantities."""
-        return np.linalg.norm(self.changes, axis=0)
-
-    @cached_property
-    def known_label_errors(self) -> Array:
-        """What `errors` would be if every row's component were known."""
-        return np.linalg.norm(self._changes(np.diag(self.curvature.units)), axis=0)
-
-    @property
-    def information_lost(self) -> Array:
-        return np.clip(1 - (self.known_label_errors / self.errors) ** 2, 0, 1)
-
-    def distances(self, other: Mixture) -> Array:
-        """How many standard errors each quantity of `other` lies from here."""
-        return (linked(self.components.spec, other) - self.linked) / self.errors
-
-    def _changes(self, steps: Array) -> Array:
-        spec = self.components.spec
-        size = max(2**20 // self.mixture.scales.size, 1)
-        blocks = [steps[start : start + size] for start in range(0, len(steps), size)]
-        return np.vstack(
-            [changes(spec, self.mixture, block, partial(linked, spec)) for block in blocks]
-        )
+        settings = ROUGH if rough else DEFAULTS
+        return Searcher(data.layout(model), data, rng, settings, progress, rough=rough)

@@ -12,7 +12,7 @@ import pandas as pd
 from mixcheck.core.parameters import Parameters
 
 # Of JSON and of saved results. Raise it when a field changes, and migrate every older version.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def plain(value: Any) -> Any:

@@ -1,116 +1,137 @@
-"""The parametric bootstrap: simulate data sets from a fit, and refit them all in a batch."""
+"""The one simulate-and-refit: data sets drawn from a fit, recorded as the real rows were."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.permutations import Probes
+from mixcheck.compare.fitter import Fitted
 from mixcheck.core.arrays import Array
-from mixcheck.core.blocks import CHUNK_ROWS
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.recording import Recorder
+from mixcheck.core.data.strata import FAR_BELOW, Strata, Stratum, side_by_side, stratify
+from mixcheck.core.data.summary import bin_rows, nodes_of
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, concatenate
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Replicates, Table
-from mixcheck.em import density
-from mixcheck.em.collapse import take_census
-from mixcheck.em.driver import Runs, Settings, Status, climb
-from mixcheck.em.family import Components
-from mixcheck.em.step import Problem
+from mixcheck.em.collapse import support_of
+from mixcheck.em.distribution import evaluate
+from mixcheck.em.families import components_of
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import Settings, Status, maximize
 
-N_REPLICATES = 1000
 REFIT = Settings(tol=1e-4, max_iter=100)  # within 0.015 standard errors of the maximum
 _BATCH_VALUES = 2**21
-_GRID_EDGES = 64  # for each component, so that two components fill one block of rows
+_GRID_EDGES = 33  # for each component
+_MOST_ROWS = 20_000  # in a bootstrap replicate, unless a component would get too few
+_FEWEST_IN_A_COMPONENT = 400
 
 
-def _batch_sizes(n_replicates: int, values_each: int) -> list[int]:
-    size = max(_BATCH_VALUES // values_each, 1)
-    return [min(size, n_replicates - start) for start in range(0, n_replicates, size)]
+@dataclass(frozen=True)
+class Simulator:
+    fitted: Fitted
+    rounded: bool = False  # exact values are put on the grid that the data show
 
+    def rows(self, n_rows: int, rng: np.random.Generator) -> Observations:
+        """One data set, as distinct rows."""
+        templates = self._recorder.templates(n_rows, rng)
+        x = self.fitted.distribution().sample_like(templates, rng)
+        return self._recorder.record(templates, x, rng).distinct()
 
-def simulated_rows(
-    components: Components,
-    mixture: Mixture,
-    n_rows: int,
-    n_replicates: int,
-    rng: np.random.Generator,
-) -> Iterator[Replicates | Table]:
-    """Batches of simulated data sets. One too large to share a batch comes as a `Table`."""
-    if n_rows > CHUNK_ROWS:
-        for _ in range(n_replicates):
-            yield Table(density.simulate(components, mixture, (n_rows,), rng)[0], np.ones(n_rows))
-        return
-    for size in _batch_sizes(n_replicates, n_rows * mixture.locations.size):
-        values = density.simulate(components, mixture, (size, n_rows), rng)[0]
-        yield Replicates(values, np.ones((size, n_rows)))
+    def strata(self, data_sets: Sequence[Observations]) -> Strata:
+        """Side by side, each summarised around the fit's components if that makes it shorter."""
+        data, point_mass = self.fitted.data, self.fitted.model.point_mass
+        tables = [stratify(rows, data.scaling, point_mass) for rows in data_sets]
+        return side_by_side([Strata(tuple(map(self._summary, table))) for table in tables])
 
-
-def _simulated_counts(
-    components: Components,
-    mixture: Mixture,
-    n_rows: int,
-    n_replicates: int,
-    rng: np.random.Generator,
-) -> Iterator[Replicates]:
-    """Batches of one-dimensional data sets, each as counts on the same grid."""
-    nodes, chances = _grid(components, mixture)
-    for size in _batch_sizes(n_replicates, len(nodes) * len(mixture.weights)):
-        values = np.broadcast_to(nodes[:, None], (size, len(nodes), 1))
-        yield Replicates(values, rng.multinomial(n_rows, chances, size).astype(float))
-
-
-def _grid(components: Components, mixture: Mixture) -> tuple[Array, Array]:
-    """Nodes and probabilities that stand for a one-dimensional mixture.
-
-    Counts on them take the place of rows, so a replicate's cost does not grow with n. Two
-    Gauss-Legendre nodes in each cell match the mixture's moments far below sampling error.
-    """
-    probabilities = special.ndtr(np.linspace(-6.5, 6.5, _GRID_EDGES))
-    edges = np.unique(components.ppf(mixture.locations, mixture.sds, probabilities))
-    widths = np.diff(edges)[:, None]
-    nodes = edges[:-1, None] + widths * (0.5 + np.array([-1, 1]) / np.sqrt(12))
-    heights = np.exp(density.log_density(components, mixture, nodes.reshape(-1, 1)))
-    chances = (heights.reshape(-1, 2) * widths).ravel()
-    return nodes.ravel(), chances / chances.sum()
-
-
-def n_tables(rows: Replicates | Table) -> int:
-    return len(rows.counts) if isinstance(rows, Replicates) else 1
-
-
-def is_regular(components: Components, runs: Runs) -> Array:
-    """Which runs ended without a collapse."""
-    alive = np.flatnonzero(runs.status != Status.COLLAPSED)
-    regular = np.zeros(len(runs.status), dtype=bool)
-    if len(alive):
-        with np.errstate(all="ignore"):
-            census = take_census(components, runs.problem.rows, runs.mixture.take(alive), alive)
-        regular[alive] = ~census.collapsed.any(axis=1)
-    return regular
-
-
-def bootstrap_fits(
-    components: Components,
-    table: Table,
-    mle: Mixture,
-    n_replicates: int,
-    rng: np.random.Generator,
-    progress: Progress = silent,
-) -> Mixture:
-    """The refits that converged without collapsing, with their labels matched to the MLE's."""
-    n_rows, (k, d) = round(table.n), mle.locations.shape
-    grid_is_smaller = d == 1 and n_rows > 2 * _GRID_EDGES * k
-    simulate = _simulated_counts if grid_is_smaller else simulated_rows
-    refits, n_done = [], 0
-    for rows in simulate(components, mle, n_rows, n_replicates, rng):
-        runs = climb(Problem(components, rows), mle.repeat(n_tables(rows)), REFIT)
-        refits.append(
-            runs.mixture.take(is_regular(components, runs) & (runs.status == Status.CONVERGED))
+    def batches(self, n_rows: int, n_replicates: int, rng: np.random.Generator) -> Iterator[Strata]:
+        """Replicates, as many side by side as memory allows."""
+        fitted = self.fitted
+        on_grid = fitted.source.n_columns == 1 and not (
+            fitted.source.local.roles or fitted.model.point_mass
         )
-        n_done += n_tables(rows)
+        on_grid = on_grid and not self.rounded and n_rows > 2 * len(self._edges)
+        each = 2 * len(self._edges) if on_grid else n_rows
+        size = max(_BATCH_VALUES // (each * fitted.mle.mixture.locations.size), 1)
+        for count in np.diff([*range(0, n_replicates, size), n_replicates]):
+            if on_grid:
+                nodes, chances = self._grid
+                values = np.broadcast_to(nodes[:, None], (count, len(nodes), 1))
+                yield Strata(
+                    (Stratum(values, rng.multinomial(n_rows, chances, count).astype(float)),)
+                )
+            else:
+                yield self.strata([self.rows(n_rows, rng) for _ in range(count)])
+
+    @cached_property
+    def _recorder(self) -> Recorder:
+        source = self.fitted.source
+        return Recorder(source.local, source.margins if self.rounded else ())
+
+    @cached_property
+    def _edges(self) -> Array:
+        """In working units, fine within every component."""
+        if self.fitted.source.n_columns > 1:
+            return np.empty(0)
+        mle, components = self.fitted.mle.mixture, components_of(self.fitted.layout)
+        shape = (mle.sds, *(() if mle.extras is None else (mle.extras[:, None],)))
+        quantiles = components.quantile(special.ndtr(np.linspace(-6, 6, _GRID_EDGES)), *shape)
+        return np.unique(mle.locations + quantiles)
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array]:
+        """Nodes and probabilities that stand for an exact column.
+
+        Counts on them take the place of rows, so a replicate's cost does not grow with n. Two
+        Gauss-Legendre nodes in each cell match the mixture's moments far below sampling error.
+        """
+        widths = np.diff(self._edges)[:, None]
+        nodes = (self._edges[:-1, None] + widths * (0.5 + np.array([-1, 1]) / np.sqrt(12))).ravel()
+        points = Stratum(nodes[:, None], np.ones(len(nodes)))
+        log_density = evaluate(components_of(self.fitted.layout), self.fitted.mle.mixture, points)[
+            0
+        ]
+        chances = (np.exp(log_density).reshape(-1, 2) * widths).ravel()
+        return nodes, chances / chances.sum()
+
+    def _summary(self, stratum: Stratum) -> Stratum:
+        if stratum.values.shape[1] > 1 or len(stratum) <= len(self._edges):
+            return stratum
+        edges = np.concatenate([[FAR_BELOW], self._edges, [-FAR_BELOW * 1e100]])
+        return nodes_of(bin_rows(stratum, edges), stratum.kind)
+
+
+def refit(
+    layout: Layout, tables: Strata, start: Mixture, settings: Settings
+) -> tuple[Mixture, Array]:
+    """Each replicate's fit from one start, and which of them reached a regular maximum."""
+    problem, n_tables = Problem(layout, tables), len(tables.strata[0].counts)
+    ends = maximize(problem, np.tile(layout.pack(start), (n_tables, 1)), settings)
+    with np.errstate(all="ignore"):
+        fits = layout.unpack(ends.vectors)
+        collapsed = support_of(problem, fits).collapsed.any(axis=1)
+    return fits, (ends.status == Status.CONVERGED) & ~collapsed
+
+
+def bootstrap(
+    fitted: Fitted, n_replicates: int, rng: np.random.Generator, progress: Progress = silent
+) -> Mixture:
+    """The parametric bootstrap's regular refits, with their labels matched to the MLE's.
+
+    Replicates of very many rows are smaller, and their spread is scaled to the data's size.
+    """
+    layout, mle, n = fitted.layout, fitted.mle.mixture, fitted.data.n
+    n_rows = round(min(n, max(_MOST_ROWS, _FEWEST_IN_A_COMPONENT / mle.weights.min())))
+    refits, n_done = [], 0
+    for tables in Simulator(fitted).batches(n_rows, n_replicates, rng):
+        fits, regular = refit(layout, tables, mle, REFIT)
+        refits.append(fits.take(regular))
+        n_done += len(regular)
         progress("Bootstrap", n_done, n_replicates)
     fits = concatenate(refits)
     if not len(fits.weights):
         return fits
-    probes = Probes(components, density.fair_sample(components, mle, table, 256, rng))
-    return fits.permute(probes.align(fits, mle))
+    centre, vectors = layout.pack(mle), layout.pack(fits.permute(fitted.anchors.align(fits, mle)))
+    return layout.unpack(centre + (vectors - centre) * np.sqrt(n_rows / n))

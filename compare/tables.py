@@ -1,142 +1,224 @@
 """The evidence as tables and labelled draws, in the user's units."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mixcheck.compare import quantities
-from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.fits import Fits
-from mixcheck.compare.peaks import reach
-from mixcheck.compare.pooling import Pool
+from mixcheck.compare.evidence.records import Rival
+from mixcheck.compare.fit import Estimation
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.posterior.exploration import Posterior
+from mixcheck.compare.posterior.modes import reach
 from mixcheck.core.arrays import Array
-from mixcheck.core.families import AXES
-from mixcheck.core.mixture import Mixture, match_components
+from mixcheck.core.families import FAMILIES
+from mixcheck.core.mixture import Mixture
+from mixcheck.core.parameters import Parameters
 from mixcheck.em.collapse import is_a_handful
+from mixcheck.em.distribution import claims
+from mixcheck.em.families import components_of
+from mixcheck.models.prior import LOGISTIC_SD, ScaledPrior
 from mixcheck.models.target import Density
 
+_POSTERIOR_COLUMNS = (
+    "map",
+    "map_distance",
+    "mean",
+    "sd",
+    "lower",
+    "upper",
+    "rhat_before",
+    "rhat",
+    "ess",
+)
 
-def comparison_table(evidence: Evidence, draws: Mixture | None) -> pd.DataFrame:
+
+def comparison_table(
+    fitted: Fitted, posterior: Posterior, estimate: Parameters | None
+) -> pd.DataFrame:
     """One row for each parameter: the MLE, the MAP and the posterior side by side."""
-    spec, scaling, precision = evidence.spec, evidence.data.scaling, evidence.precision
-    listing, mle = quantities.quantities(spec), evidence.mle.mixture
+    layout, scaling, errors = fitted.layout, fitted.data.scaling, fitted.errors
+    listing, draws = quantities.quantities(layout), posterior.draws
 
     def in_user_units(mixture: Mixture) -> Array:
-        return quantities.values(spec, scaling.restore(mixture))
+        return quantities.values(layout, scaling.restore(mixture))
 
-    errors = precision.errors * quantities.slopes(spec, mle, scaling)
-    table = pd.DataFrame(
-        {
-            "parameter": [quantity.label(evidence.data.names) for quantity in listing],
-            "component": pd.array([quantity.component for quantity in listing], dtype="Int64"),
-            "estimate": np.nan,
-            "mle": in_user_units(mle),
-            "standard_error": np.nan if precision.curvature.singular else errors,
+    # A far-off centre would cost the differences their digits.
+    centred = scaling if scaling.logarithmic else replace(scaling, center=0 * scaling.center)
+    standard_errors = errors.of(lambda batch: quantities.values(layout, centred.restore(batch)))
+    columns = {
+        "parameter": [quantity.label(fitted.data.names) for quantity in listing],
+        "component": pd.array([quantity.component for quantity in listing], dtype="Int64"),
+        "estimate": np.nan if estimate is None else quantities.values(layout, estimate.mixture()),
+        "mle": in_user_units(fitted.mle.mixture),
+        "standard_error": np.where(
+            (errors.errors > 0) & ~errors.information.singular, standard_errors, np.nan
+        ),
+        **dict.fromkeys(_POSTERIOR_COLUMNS, np.nan),
+    }
+    if posterior.map is not None:
+        columns |= {
+            "map": in_user_units(posterior.map[0]),
+            "map_distance": errors.distances(posterior.map[0]),
         }
-    )
-    table[["map", "map_distance", "mean", "sd", "lower", "upper", "rhat_before", "rhat", "ess"]] = (
-        np.nan
-    )
-    if evidence.audit is not None:
-        given = evidence.audit.mixture
-        table["estimate"] = in_user_units(given.permute(match_components(given, mle)[0]))
-    if evidence.bayes is not None and evidence.bayes.map is not None:
-        table["map"] = in_user_units(evidence.bayes.map.mixture)
-        table["map_distance"] = precision.distances(evidence.bayes.map.mixture)
-    if draws is not None and evidence.pool is not None:
-        values = in_user_units(draws.flatten())
+    if draws is not None and posterior.weighed is not None:
         with np.errstate(all="ignore"):  # a wide lognormal's mean overflows, and is left missing
-            table["mean"], table["sd"] = values.mean(axis=0), values.std(axis=0)
-            table["lower"], table["upper"] = np.quantile(values, [0.025, 0.975], axis=0)
-        table["rhat_before"] = evidence.pool.rhat_before
-        table["rhat"], table["ess"] = evidence.pool.convergence
-    return table.replace([np.inf, -np.inf], np.nan)
+            values = in_user_units(posterior.weighed.flatten())
+            summaries = (
+                values.mean(axis=0),
+                values.std(axis=0),
+                *np.quantile(values, [0.025, 0.975], axis=0),
+            )
+        settling = (each[: len(listing)] for each in (draws.rhat_before, *draws.convergence))
+        columns |= dict(zip(_POSTERIOR_COLUMNS[2:], (*summaries, *settling), strict=True))
+    return pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
 
 
-def modes_table(evidence: Evidence) -> pd.DataFrame:
+def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
     """One row for each of EM's maxima, then one for each posterior mode that none leads to."""
-    bayes, pool, best = evidence.bayes, evidence.pool, evidence.mle.log_likelihood
-    peaks = [] if bayes is None else bayes.peaks
-    sampled = [] if bayes is None else bayes.sampled_peaks
+    draws, layout, rows = posterior.draws, fitted.layout, []
+    homes = [] if draws is None else [int(np.bincount(modes).argmax()) for modes in draws.modes]
 
-    def row(
-        mixture: Mixture, height: float, starts: int, mode: int | None, note: str
-    ) -> dict[str, object]:
-        chains, mass = 0, 0.0 if pool is not None else np.nan
-        if pool is not None and mode is not None:
-            homes = [int(np.bincount(modes).argmax()) for modes in pool.modes]
-            chains, mass = homes.count(mode), pool.masses[mode]
-        parameters = evidence.fits.parameters(mixture, height)
-        return {
-            "log_likelihood": parameters.log_likelihood,
-            "starts": starts,
-            "chains": chains,
-            "mass": mass,
-            "mode": mode,
+    def add(
+        mixture: Mixture, level: float, starts: int, mode: int | None, weighed: bool, note: str
+    ) -> None:
+        parameters = fitted.data.parameters(fitted.model, mixture, level)
+        mass = (
+            np.nan if draws is None or not weighed else 0.0 if mode is None else draws.masses[mode]
+        )
+        where = {
             "weights": parameters.weights.tolist(),
             "means": parameters.means.tolist(),
             "note": note,
         }
+        counts = {"starts": starts, "chains": homes.count(-1 if mode is None else mode)}
+        rows.append(
+            {
+                "log_likelihood": parameters.log_likelihood,
+                **counts,
+                "mass": mass,
+                "mode": mode,
+                **where,
+            }
+        )
 
-    rows = []
-    for index, maximum in enumerate(evidence.search.maxima):
-        peak = next((peak for peak in peaks if index in peak.maxima), None)
-        first = index if peak is None else peak.maxima[0]
+    for index, maximum in enumerate(fitted.search.maxima):
+        own = next((mode for mode in posterior.modes if index in mode.maxima), None)
+        first = index if own is None else own.maxima[0]
         notes = {
-            "rests on a handful of rows": is_a_handful(evidence.spec, maximum.distinct_rows).any(),
+            "rests on a handful of rows": is_a_handful(layout, maximum.distinct_rows).any(),
             "not converged": not maximum.converged,
             f"same posterior mode as maximum {first + 1}": first != index,
         }
+        far_behind = maximum.log_likelihood <= fitted.mle.log_likelihood - reach(layout)
+        mode, weighed = (
+            posterior.mode_of(index) if first == index else None,
+            first == index and bool(own or far_behind),
+        )
         note = "; ".join(text for text, applies in notes.items() if applies)
-        mode = evidence.mode_of(index) if first == index else None
-        rows.append(row(maximum.mixture, maximum.log_likelihood, maximum.n_starts, mode, note))
-        unweighed = peak is None and maximum.log_likelihood > best - reach(evidence.spec)
-        if first != index or unweighed:
-            rows[-1]["mass"] = np.nan
-    for mode, peak in enumerate(sampled):
-        if not peak.maxima:
-            height = peak.target.evaluate(peak.vector[None], Density.FLAT)[0][0]
-            rows.append(row(peak.mixture, height, 0, mode, "a peak of the posterior only"))
+        add(maximum.mixture, maximum.log_likelihood, maximum.n_starts, mode, weighed, note)
+    for index, own in enumerate(posterior.sampled_modes):
+        if not own.maxima:
+            level = own.target.gradients(own.vector[None], Density.FLAT)[0][0]
+            add(own.mixture, level, 0, index, True, "a mode of the posterior only")
     return pd.DataFrame(rows).astype({"mode": "Int64"})
 
 
-def criteria_table(fits: Fits) -> pd.DataFrame:
-    """The log-likelihood and BIC of each K that was fitted along the way."""
-    rows = [(k, fits.log_likelihood(k), fits.bic(k)) for k in fits.tried]
-    return pd.DataFrame(rows, columns=["n_components", "log_likelihood", "bic"])
-
-
-def posterior_tree(evidence: Evidence, pool: Pool, chosen: tuple[Array, Array]) -> xr.DataTree:
-    """`posterior` and `sample_stats` hold the `chosen` draws, and `chains` all the raw ones."""
-    data, spec = evidence.data, evidence.spec
-    statistics = {**pool.statistics, "mode": pool.modes}
-    statistics["diverging"] = statistics["diverging"].astype(bool)
-    statistics["n_steps"] = statistics["n_steps"].astype(int)
-
-    def parameters(draws: Mixture) -> xr.Dataset:
-        named = spec.family.named(data.scaling.restore(draws))
-        labels = {"component": np.arange(spec.n_components)}
-        labels |= dict.fromkeys(("feature", "other_feature"), np.array(data.names))
-        return _dataset({name: (AXES[name], values) for name, values in named.items()}, labels)
-
-    chains = parameters(pool.raw)
-    chains.update({name: (("chain", "draw"), values) for name, values in statistics.items()})
-    chains["permutations"] = ("chain", "draw", "component"), pool.orders
-    return xr.DataTree.from_dict(
+def component_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
+    """One row for each component: how well it is told from the others."""
+    mle, points, k = fitted.mle.mixture, fitted.anchors.points, fitted.model.n_components
+    membership = claims(components_of(fitted.layout), mle, points)
+    shared = (membership * points.counts) @ membership.T
+    overlap = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1e-300) * (1 - np.eye(k))
+    owners = np.array(
+        [-1 if q.component is None else q.component for q in quantities.quantities(fitted.layout)]
+    )
+    lost, draws = fitted.errors.information_lost, posterior.weighed
+    return pd.DataFrame(
         {
-            "posterior": parameters(pool.relabelled.take(chosen)),
-            "sample_stats": _dataset({name: ((), v[chosen]) for name, v in statistics.items()}, {}),
-            "chains": chains,
+            "component": np.arange(k),
+            "effective_rows": fitted.data.n * mle.weights * (1 - (mle.point_mass or 0)),
+            "neighbour": overlap.argmax(axis=1),
+            "overlap": overlap.sum(axis=1),
+            "information_lost": [lost[owners == j].max(initial=0) for j in range(k)],
+            "posterior_to_prior_sd": np.nan
+            if draws is None
+            else _narrowing(draws.flatten(), posterior.target.prior),
+            "label_certainty": np.nan if posterior.draws is None else posterior.draws.certainty,
         }
     )
 
 
-def _dataset(
-    variables: dict[str, tuple[tuple[str, ...], Array]], labels: dict[str, Array]
-) -> xr.Dataset:
-    dataset = xr.Dataset(
-        {name: (("chain", "draw", *axes), values) for name, (axes, values) in variables.items()}
+def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
+    """Each component's largest ratio of posterior to prior sd: weight, location or scale."""
+    k = draws.weights.shape[1]
+    weight_sd = np.sqrt(max(k - 1, 1) / (k * prior.weight_concentration + 1)) / k
+    return np.maximum.reduce(
+        [
+            draws.weights.std(axis=0) / weight_sd,
+            (draws.locations.std(axis=0) / prior.location_sd).max(axis=1),
+            np.log(draws.sds).std(axis=0).max(axis=1) / (prior.log_scale_width * LOGISTIC_SD),
+        ]
     )
-    return dataset.assign_coords(
-        {axis: labels.get(str(axis), np.arange(size)) for axis, size in dataset.sizes.items()}
+
+
+def criteria_table(estimation: Estimation, rivals: Sequence[Rival]) -> pd.DataFrame:
+    """The log-likelihood and BIC of the candidates for a choice, or else of this and each smaller K."""
+    fitted = estimation.fitted
+    own = fitted.model.family, fitted.model.covariance
+    found = {
+        r.model: (fitted.log_likelihood + r.gain, fitted.bic - r.bic_gain)
+        for r in rivals
+        if (r.model.family, r.model.covariance) == own
+    }
+    found |= {
+        each.model: (each.log_likelihood, each.bic)
+        for each in (*(estimation.choice.fits if estimation.choice else ()), fitted)
+    }
+    models = sorted(
+        found,
+        key=lambda m: (list(FAMILIES).index(m.family.name), m.covariance.name, m.n_components),
+    )
+    rows = [(m.family.name, m.covariance_type, m.n_components, *found[m]) for m in models]
+    columns = ["family", "covariance_type", "n_components", "log_likelihood", "bic"]
+    return pd.DataFrame(rows, columns=columns).replace(np.inf, np.nan)
+
+
+def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
+    """`posterior` and `sample_stats` hold the draws by mass, and `chains` all the raw ones."""
+    draws, family = posterior.draws, fitted.model.family
+    if draws is None or posterior.weighed is None:
+        return None
+    kinds = {"diverging": bool, "n_steps": int}
+    statistics = {
+        name: values.astype(kinds.get(name, float)) for name, values in draws.statistics.items()
+    }
+    statistics["mode"] = draws.modes
+    labels = dict.fromkeys(("feature", "other_feature"), np.array(fitted.data.names))
+    labels["group"] = np.array([str(name) for name in fitted.source.local.group_names])
+
+    def dataset(variables: dict[str, tuple[tuple[str, ...], Array]]) -> xr.Dataset:
+        found = xr.Dataset(
+            {name: (("chain", "draw", *axes), v) for name, (axes, v) in variables.items()}
+        )
+        return found.assign_coords(
+            {axis: labels.get(str(axis), np.arange(n)) for axis, n in found.sizes.items()}
+        )
+
+    def parameters(mixture: Mixture) -> dict[str, tuple[tuple[str, ...], Array]]:
+        named = family.named(fitted.data.scaling.restore(mixture))
+        return {name: (family.axes(name), values) for name, values in named.items()}
+
+    chains = parameters(draws.raw) | {name: ((), values) for name, values in statistics.items()}
+    return xr.DataTree.from_dict(
+        {
+            "posterior": dataset(parameters(posterior.weighed)),
+            "sample_stats": dataset(
+                {name: ((), values[posterior.chosen]) for name, values in statistics.items()}
+            ),
+            "chains": dataset(chains | {"permutations": (("component",), np.array(draws.orders))}),
+        }
     )

@@ -65,6 +65,23 @@ def hold_weight(layout: Layout, component: int, weight: float) -> Layout:
     )
 
 
+def hold_components(layout: Layout, mixture: Mixture, held: Array) -> Layout:
+    """The layout with some components fixed at a mixture's values, apart from their weights."""
+    if not held.any():
+        return layout
+    owners = {}
+    for role in _ROLES:
+        own = np.where(held, HELD, getattr(layout.owners, role))
+        owners[role] = tuple((np.unique([HELD, *own], return_inverse=True)[1][1:] - 1).tolist())
+    values = np.where(held[:, None], layout.coordinates_of(mixture), layout.held.coordinates)
+    return replace(
+        layout,
+        owners=layout.owners._replace(**owners),
+        held=layout.held._replace(coordinates=values),
+        constrained=True,
+    )
+
+
 def _numbered(values: Any) -> tuple[int, ...]:
     free = np.array([value is None for value in values])
     return tuple(np.where(free, np.cumsum(free) - 1, HELD).tolist())

@@ -74,7 +74,7 @@ class Family:
 
     def values(self, mixture: Mixture) -> dict[str, AnyArray]:
         """The family's own parameters, for NumPy or JAX arrays."""
-        return {each.name: self._value(each, mixture) for each in self.parameters}
+        return {each.name: self.value(each, mixture) for each in self.parameters}
 
     def named(self, mixture: Mixture) -> dict[str, Array]:
         """All that users see of a mixture: weights, means and the family's own parameters."""
@@ -91,7 +91,7 @@ class Family:
             return self.named(mixture)["means"][..., 0]
         return mixture.locations[..., 0]
 
-    def _value(self, parameter: Parameter, mixture: Mixture) -> AnyArray:
+    def value(self, parameter: Parameter, mixture: Mixture) -> AnyArray:
         xp, scale = mixture.scales.__array_namespace__(), mixture.scales[..., 0, 0]
         if parameter.link == "matrix":
             return mixture.scales @ mixture.scales.swapaxes(-1, -2)

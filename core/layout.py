@@ -254,9 +254,17 @@ class Layout:
             parts.append((np.log(extras) if self.log_extras else extras)[..., None])
         return np.concatenate(parts, axis=-1)
 
-    def reorder(self, vectors: Array, order: Array) -> Array:
-        """Vectors (..., P) with their components renumbered."""
-        return self.pack(self.unpack(vectors).permute(order))
+    def renumbering(self, order: Array) -> Array:
+        """(P, P): the linear map that renumbers a vector's exchangeable components."""
+        matrix, free = np.eye(self.n_parameters), self.slots != HELD
+        matrix[self.slots[free]] = matrix[self.slots[order][free]]
+        logits = np.eye(self.n_logits + 1)[np.array(self.owners.weight)[order][self.free_weights]]
+        end = self.n_groups * self.n_logits
+        matrix[:end, :end] = np.kron(np.eye(self.n_groups), (logits[:-1] - logits[-1:])[:, :-1])
+        return matrix
+
+    def reorder(self, vector: Array, order: Array) -> Array:
+        return self.renumbering(order) @ vector
 
 
 def invert_triangles(triangles: AnyArray) -> AnyArray:

@@ -67,7 +67,9 @@ def sum_log_likelihood(block: Block, parameters: Any, y: AnyArray, counts: AnyAr
     if block.form not in ("exact", "between"):
         return total, taken, 0 * taken, 0 * taken
     values = _VALUES_IN_A_CELL if block.form == "between" else 1
-    log_mass = log_joint + (xp.log(xp.where(seen > 0, seen, 1) / values) - log_likelihood[..., None, :])
+    log_mass = log_joint + (
+        xp.log(xp.where(seen > 0, seen, 1) / values) - log_likelihood[..., None, :]
+    )
     return total, taken, taken, (mass * log_mass).sum(axis=-1)
 
 
@@ -80,7 +82,9 @@ def support_of(problem: Problem, mixture: Mixture, runs: Array | None = None) ->
     total, fewest = np.maximum(closed, 1e-300), fewest_distinct_rows(layout)
     with np.errstate(all="ignore"):
         # A component that lies wholly beyond the censoring is vague, and no spike.
-        distinct = np.where((closed < 0.5) & (counts >= 0.5), np.inf, total * np.exp(-entropy / total))
+        distinct = np.where(
+            (closed < 0.5) & (counts >= 0.5), np.inf, total * np.exp(-entropy / total)
+        )
         collapsed = ~(distinct >= fewest)
         if layout.n_columns > 1 and fewest.any() and not layout.covariance.isotropic:
             flat = _on_a_plane(mixture, problem.rows.resolution, is_a_handful(layout, distinct))

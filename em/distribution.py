@@ -32,7 +32,9 @@ def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[A
             responsibilities(block.log_joint(parameters, rows.values[at : at + size].T.copy())[0])
             for at in range(0, max(len(rows.values), 1), size)
         ]
-    log_likelihood, responsibility = (np.concatenate(part, axis=-1) for part in zip(*found, strict=True))
+    log_likelihood, responsibility = (
+        np.concatenate(part, axis=-1) for part in zip(*found, strict=True)
+    )
     return log_likelihood, responsibility
 
 
@@ -141,7 +143,9 @@ class Distribution:
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Rows (size, d) from one mixture, and each one's component; K for the point mass."""
         mixture, k = self.mixture, len(self.mixture.weights)
-        labels = rng.choice(k + 1, size, p=np.append(mixture.weights * (1 - self._mass), self._mass))
+        labels = rng.choice(
+            k + 1, size, p=np.append(mixture.weights * (1 - self._mass), self._mass)
+        )
         y = np.zeros((size, mixture.locations.shape[1]))
         for label in range(k):
             extra = () if mixture.extras is None else (mixture.extras[label],)
@@ -159,17 +163,44 @@ class Distribution:
         for group in np.unique(groups).astype(int):
             own, places = self.in_group(group), np.flatnonzero(groups == group)
             if templates.truncated:
-                x[places, 0] = own._sample_within(*(templates.column(e)[places] for e in WINDOW), rng)
+                x[places, 0] = own._sample_within(
+                    *(templates.column(e)[places] for e in WINDOW), rng
+                )
             else:
                 x[places] = own.sample(len(places), rng)[0]
         return x
+
+    def impute(self, rows: Observations, rng: np.random.Generator) -> Observations:
+        """The rows with each missing cell drawn from one mixture, given the cells that were seen."""
+        table, mixture = rows.table.copy(), self.mixture
+        for stratum, places in placed_strata(rows, self.scaling):
+            if not stratum.kind.missing:
+                continue
+            chances = np.cumsum(evaluate(self.components, mixture, stratum)[1], axis=0)
+            labels = (chances[:-1] < rng.random(len(stratum))).sum(axis=0)
+            terms = self.components.terms(mixture, stratum.kind.missing)
+            z = terms[2][labels] @ (stratum.values - mixture.locations[labels])[..., None]
+            noise = (np.eye(rows.n_columns) - terms[3][labels]) @ rng.normal(size=z.shape)
+            if mixture.extras is not None:
+                dfs, n_seen = 1 / mixture.extras[labels], rows.n_columns - len(stratum.kind.missing)
+                spread = (dfs + np.square(z).sum(axis=(1, 2))) / rng.chisquare(dfs + n_seen)
+                noise *= np.sqrt(spread)[:, None, None]
+            x = self.scaling.to_user(
+                mixture.locations[labels] + (mixture.scales[labels] @ (z + noise))[..., 0]
+            )
+            table[places, : rows.n_columns] = np.where(
+                np.isnan(rows.values[places]), x, rows.values[places]
+            )
+        return rows.changed(table=table)
 
     def _sample_within(self, below: Array, above: Array, rng: np.random.Generator) -> Array:
         """By inversion on a grid of the log odds, which is nearly straight in both tails."""
         x = np.unique(self.component_quantiles(special.expit(np.linspace(-34, 34, 513))))
         y = self._working(x[np.isfinite(self._working(x))])
         odds = np.log(self._tail(False, y) + 1e-300) - np.log(self._tail(True, y) + 1e-300)
-        low, high = (special.expit(-np.interp(self._working(end), y, odds)) for end in (below, above))
+        low, high = (
+            special.expit(-np.interp(self._working(end), y, odds)) for end in (below, above)
+        )
         holds = (below <= 0) & (above >= 0) if self.point_mass == "zero" else above == np.inf
         drawn = -special.logit(high + rng.random(len(below)) * (low - high))
         x = np.clip(self.scaling.to_user(np.interp(drawn, odds, y)), below, above)

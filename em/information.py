@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array, diagonal
+from mixcheck.core.data.strata import Stratum
 from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families.covariance import cholesky, invert
-from mixcheck.em.problem import Block, Problem
+from mixcheck.em.problem import Block, Problem, arguments
 
 FLAT = 1e-6  # a direction that keeps less than this share of its information is flat
 _LEAST_FOR_A_ROW = 1e-4  # of known-label information, where censoring leaves hardly any
@@ -30,9 +31,14 @@ class Information(NamedTuple):
     pull_back: Array  # (..., K, m, m): from steps in coordinates to those of `derivatives`
 
     @property
+    def kept(self) -> Array:
+        """`retained`, with a floor that keeps the steps along a flat direction finite."""
+        return np.maximum(self.retained, FLAT)
+
+    @property
     def gap(self) -> Array:
         """g'H⁻¹g / 2: the nats left to gain, infinite unless this is near a maximum."""
-        gap = (self.slopes**2 / np.maximum(self.retained, FLAT)).sum(axis=-1) / 2
+        gap = (self.slopes**2 / self.kept).sum(axis=-1) / 2
         return np.where(self.retained[..., 0] > -FLAT, gap, np.inf)
 
     @property
@@ -44,7 +50,7 @@ class Information(NamedTuple):
 
     def standard_steps(self) -> Array:
         """P independent steps of one standard error each, as rows, the weakest first."""
-        return (self.directions / np.sqrt(np.maximum(self.retained, FLAT))).T
+        return (self.directions / np.sqrt(self.kept)).T
 
     def newton_step(self, layout: Layout, vectors: Array, damping: Array) -> Array:
         """Where H⁻¹g leads, or with a `damping` of 1, a Newton step on EM's own objective.
@@ -100,6 +106,19 @@ def sum_scores(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> 
     return weighted.sum(axis=-1), seen, complete, within, weighted @ expected.swapaxes(-1, -2)
 
 
+def row_scores(problem: Problem, vector: Array, rows: Stratum, along: Array) -> Array:
+    """(m, Q): the slope of each row's log-likelihood along the columns of `along` (P, Q)."""
+    layout, mixture = problem.layout, problem.layout.unpack(vector[None])
+    labels = label_slopes(layout, mixture, rows.kind.group)[0]
+    chain = chain_rule(layout, labels, pull_back(layout, mixture))[0] @ along
+    size = max(2**18 // len(chain), 1)
+    with np.errstate(all="ignore"):
+        block, parameters = arguments(problem.components, mixture.take(0), rows.kind)
+        pieces = [rows.values[start : start + size].T for start in range(0, len(rows), size)]
+        scores = (expected_scores(block, parameters, y, np.ones(y.shape[1]))[3] for y in pieces)
+        return np.vstack([each.T @ chain for each in scores])
+
+
 def information_at(problem: Problem, vectors: Array, runs: Array | None = None) -> Information:
     """At each of a batch of vectors, from one pass over the rows."""
     layout, mixture, n_runs = problem.layout, problem.layout.unpack(vectors), len(vectors)
@@ -107,7 +126,9 @@ def information_at(problem: Problem, vectors: Array, runs: Array | None = None) 
     local = pull_back(layout, mixture)
     gradient, observed, known = np.zeros((n_runs, size)), *np.zeros((2, n_runs, size, size))
     complete, spread, rows = 0.0, 0.0, 0.0
-    for group, (sums, seen, own, within, across) in problem.by_group(sum_scores, mixture, runs).items():
+    for group, (sums, seen, own, within, across) in problem.by_group(
+        sum_scores, mixture, runs
+    ).items():
         labels, shares = label_slopes(layout, mixture, group)
         n_labels, chain = labels.shape[1], chain_rule(layout, labels, local)
         counts, scores = sums[:, :n_labels], sums[:, n_labels:].reshape(n_runs, k, -1)
@@ -115,7 +136,9 @@ def information_at(problem: Problem, vectors: Array, runs: Array | None = None) 
         # Of the variance over labels, this leaves out each component's own block, added below.
         cross = labels[:, :k].swapaxes(1, 2) @ _by_slot(layout, scores[:, :, None] @ local)[:, :, 0]
         observed += chain.swapaxes(1, 2) @ across @ chain - cross - cross.swapaxes(1, 2)
-        observed += _weighted_square(labels, -counts) + _share_information(layout, labels, shares, counts, group)
+        observed += _weighted_square(labels, -counts) + _share_information(
+            layout, labels, shares, counts, group
+        )
         known += _weighted_square(labels, np.maximum(seen, seen.sum(-1, keepdims=True) * shares))
         complete, spread, rows = complete + own, spread + within, rows + seen[:, :k]
     observed += _over_slots(layout, local, complete - spread)
@@ -127,12 +150,16 @@ def pull_back(layout: Layout, mixture: Mixture) -> Array:
     """(runs, K, m, m): how a component's coordinates move it, in the steps of `derivatives`."""
     d, m, factors = layout.n_columns, layout.slots.shape[1], mixture.scales
     jacobian = np.tile(np.eye(m), (*mixture.weights.shape, 1, 1))
-    jacobian[..., :d, :d] = invert(factors) if layout.correlated else np.eye(d) / diagonal(factors)[..., None]
+    jacobian[..., :d, :d] = (
+        invert(factors) if layout.correlated else np.eye(d) / diagonal(factors)[..., None]
+    )
     if layout.shear:
         jacobian[..., 0, 1] = -layout.shear * jacobian[..., 0, 0]
     for row in range(1, d if layout.correlated else 0):
         own = slice(2 * d + row * (row - 1) // 2, 2 * d + row * (row + 1) // 2)
-        jacobian[..., own, own] = -factors[..., :row, :row].swapaxes(-1, -2) / factors[..., row, row, None, None]
+        jacobian[..., own, own] = (
+            -factors[..., :row, :row].swapaxes(-1, -2) / factors[..., row, row, None, None]
+        )
     if layout.log_extras:
         jacobian[..., -1, -1] = mixture.extras
     return jacobian
@@ -159,7 +186,9 @@ def label_slopes(layout: Layout, mixture: Mixture, group: int) -> tuple[Array, A
     return slopes, shares
 
 
-def _share_information(layout: Layout, slopes: Array, shares: Array, counts: Array, group: int) -> Array:
+def _share_information(
+    layout: Layout, slopes: Array, shares: Array, counts: Array, group: int
+) -> Array:
     """-Σ N ∇² log share. For a softmax, each label's Hessian is minus the variance of the slopes."""
     free = np.flatnonzero(layout.free_weights)
     logits = slopes[:, free] * (np.arange(layout.n_parameters) < layout.n_groups * layout.n_logits)
@@ -196,15 +225,25 @@ def _positive(matrices: Array, floor: Array) -> Array:
 
 def _at_bounds(layout: Layout, vectors: Array, gradient: Array) -> Array:
     """Which slots sit at a bound that the likelihood would have them cross."""
-    stuck, slots, extra = np.zeros(vectors.shape, dtype=bool), layout.extra_slots, layout.family.extra
+    stuck, slots, extra = (
+        np.zeros(vectors.shape, dtype=bool),
+        layout.extra_slots,
+        layout.family.extra,
+    )
     if extra:
-        low, high = np.log([extra.lowest, extra.highest]) if layout.log_extras else (extra.lowest, extra.highest)
+        low, high = (
+            np.log([extra.lowest, extra.highest])
+            if layout.log_extras
+            else (extra.lowest, extra.highest)
+        )
         values, rising = vectors[:, slots], gradient[:, slots] > 0
         stuck[:, slots] = np.where(rising, values > high - 1e-6, values < low + 1e-2)
     return stuck
 
 
-def _decompose(stuck: Array, gradient: Array, observed: Array, known: Array, local: Array) -> Information:
+def _decompose(
+    stuck: Array, gradient: Array, observed: Array, known: Array, local: Array
+) -> Information:
     """Solve the eigenproblem of the observed information relative to the known-label one."""
     identity = np.eye(gradient.shape[1])
     units = np.where(stuck, 0, np.maximum(diagonal(known), 1e-300) ** -0.5)

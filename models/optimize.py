@@ -32,12 +32,19 @@ def natural_units(target: Target, vector: Array) -> Array:
     own = layout.sum_slots((for_a_row * (1 + rows[:, None])).ravel())
     own[layout.extra_slots - layout.n_shares] += 1
     weights = np.exp(layout.split(vector).log_weights[:, layout.free_weights][:, :-1])
-    shares = [(1 + sizes[:, None] * weights).ravel(), 1 + sizes[: len(sizes) * bool(layout.point_mass)] / 10]
+    shares = [
+        (1 + sizes[:, None] * weights).ravel(),
+        1 + sizes[: len(sizes) * bool(layout.point_mass)] / 10,
+    ]
     return np.concatenate([*shares, own]) ** -0.5
 
 
 def maximize(
-    target: Target, start: Array, density: Density, factor: Array | None = None, tolerance: float = 1e-5
+    target: Target,
+    start: Array,
+    density: Density,
+    factor: Array | None = None,
+    tolerance: float = 1e-5,
 ) -> Optimum:
     """Rise until no slope exceeds `tolerance` nats per unit.
 
@@ -47,20 +54,32 @@ def maximize(
     vector, level, steepest = start, -np.inf, np.inf
     for restart in range(_RESTARTS):
         with np.errstate(all="ignore"):
-            units = factor if factor is not None and not restart else np.diag(natural_units(target, vector))
+            units = (
+                factor
+                if factor is not None and not restart
+                else np.diag(natural_units(target, vector))
+            )
         if not np.isfinite(units).all():
             break
 
-        def descent(step: Array, origin: Array = vector, units: Array = units) -> tuple[float, Array]:
+        def descent(
+            step: Array, origin: Array = vector, units: Array = units
+        ) -> tuple[float, Array]:
             values, gradients = target.gradients((origin + units @ step)[None], density)
             # L-BFGS stops at an infinite value, but backs away from a large one.
             return min(-values[0], 1e100), -gradients[0] @ units
 
         options = {"gtol": tolerance, "ftol": 0, "maxiter": 200, "maxcor": 20, "maxls": 10}
-        found = optimize.minimize(descent, 0 * vector, jac=True, method="L-BFGS-B", options=options)
+        found = optimize.minimize(
+            descent, 0 * units[0], jac=True, method="L-BFGS-B", options=options
+        )
         vector, gain, level = vector + units @ found.x, -found.fun - level, -float(found.fun)
         steepest = np.abs(found.jac).max()
-        if found.nit == 0 or gain < 1e-7 or (steepest < 100 * tolerance and np.abs(found.x).max() < 5):
+        if (
+            found.nit == 0
+            or gain < 1e-7
+            or (steepest < 100 * tolerance and np.abs(found.x).max() < 5)
+        ):
             break
     return Optimum(vector, level, bool(level > -1e100 and steepest < _SETTLED))
 
@@ -68,7 +87,9 @@ def maximize(
 def laplace_factor(target: Target, mode: Array) -> Array:
     """A (P, P) matrix F such that F Fᵀ is the covariance that the curvature at a mode implies."""
     units, nudge = natural_units(target, mode), 1e-3
-    _, gradients = target.gradients(np.vstack([mode, mode + nudge * np.diag(units)]), Density.SAMPLED)
+    _, gradients = target.gradients(
+        np.vstack([mode, mode + nudge * np.diag(units)]), Density.SAMPLED
+    )
     precision = (gradients[0] - gradients[1:]) * units / nudge
     curvatures, directions = np.linalg.eigh((precision + precision.T) / 2)
     # The prior bounds even the flattest direction, at a few units of the vector itself.
@@ -81,4 +102,6 @@ def dispersed_start(target: Target, points: Stratum, rng: np.random.Generator) -
     k = target.layout.n_components
     rows = rng.choice(len(points), k, replace=k > len(points), p=points.counts / points.n)
     scale = np.diag(np.exp(target.prior.log_scale_median))
-    return target.layout.pack(Mixture(np.full(k, 1 / k), points.values[rows], np.array([scale] * k)))
+    return target.layout.pack(
+        Mixture(np.full(k, 1 / k), points.values[rows], np.array([scale] * k))
+    )

@@ -47,14 +47,21 @@ def model_of(name: str) -> Callable[..., None]:
         `observed=False`, `x` only scales the prior, and `Predictive` draws the site "x" anew.
         """
         covariance, prior = covariance_named(covariance_type), prior or Prior()
-        model = Model(family, n_components, covariance, read_fixed(fixed), read_shared(shared), point_mass)
+        model = Model(
+            family, n_components, covariance, read_fixed(fixed), read_shared(shared), point_mass
+        )
         rows, sizes = None, (1.0,)
         if isinstance(x, Observations) or point_mass or groups is not None:
             source = Source.of(x, sample_weight, weight_type="counts", groups=groups)
             data, rows = source.dataset(model), source.given
             if rows is None or not observed:
-                raise InputError("Observations, groups and point masses need observed rows in memory.")
-            mean, sd = data.mean * data.scaling.spread + data.scaling.center, data.sd * data.scaling.spread
+                raise InputError(
+                    "Observations, groups and point masses need observed rows in memory."
+                )
+            mean, sd = (
+                data.mean * data.scaling.spread + data.scaling.center,
+                data.sd * data.scaling.spread,
+            )
             sizes, counts = data.group_sizes, rows.counts
         else:  # plain JAX, so that the data may be traced
             x = _as_array(x).reshape(len(x), -1)
@@ -103,12 +110,16 @@ def _sample_parameters(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray
         return jnp.where((np.array(own) != HELD).reshape(-1, *[1] * (fixed.ndim - 1)), free, fixed)
 
     n_sds = 1 if layout.covariance.isotropic else d
-    log_scales = sample("log_relative_scales", dist.Logistic(0, prior.log_scale_width), owners.scale, n_sds)
+    log_scales = sample(
+        "log_relative_scales", dist.Logistic(0, prior.log_scale_width), owners.scale, n_sds
+    )
     factors = jnp.eye(d)
     if layout.correlated:
         lkj = dist.LKJCholesky(d, prior.correlation_concentration)
         factors = sample("correlation_factors", lkj, owners.scale)
-    scales = where_free(owners.scale, jnp.exp(prior.log_scale_median + log_scales)[..., None] * factors, held.scales)
+    scales = where_free(
+        owners.scale, jnp.exp(prior.log_scale_median + log_scales)[..., None] * factors, held.scales
+    )
     standard = sample("standard_locations", dist.Normal(), owners.location, d)
     locations = prior.location_mean + prior.location_sd * standard
     locations = where_free(owners.location, locations, layout.held.coordinates[:, :d])
@@ -133,7 +144,10 @@ def _sample_shares(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray]:
         named["point_mass"] = numpyro.sample("point_mass", dist.Uniform())
     elif layout.point_mass:
         masses = numpyro.sample("group_point_masses", dist.Uniform().expand((groups,)).to_event())
-        named = {"group_point_masses": masses, "point_mass": numpyro.deterministic("point_mass", sizes @ masses)}
+        named = {
+            "group_point_masses": masses,
+            "point_mass": numpyro.deterministic("point_mass", sizes @ masses),
+        }
         sizes = sizes * (1 - masses) / (1 - named["point_mass"])
     if layout.n_logits and free.all() and groups == 1:
         return named | {"weights": numpyro.sample("weights", dirichlet)}

@@ -69,7 +69,10 @@ def _terms(rows: Observations, point_mass: str | None, counted: Array) -> Iterat
         member = counted & (rows.column("group") == group)
         patterns = np.unique(missing[member], axis=0) if missing.any() else missing[:1]
         for pattern in patterns:
-            places, seen = np.flatnonzero(member & exact & (missing == pattern).all(axis=1)), ~pattern
+            places, seen = (
+                np.flatnonzero(member & exact & (missing == pattern).all(axis=1)),
+                ~pattern,
+            )
             if len(places):
                 yield _Term(places, True, rows.values[places][:, seen], group, seen, 1)
         for sign, chosen, (lower, upper) in (
@@ -78,22 +81,31 @@ def _terms(rows: Observations, point_mass: str | None, counted: Array) -> Iterat
         ):
             if chosen.any():
                 lower, upper = lower[chosen], upper[chosen]
-                zero_inside = ((lower < 0) | (lower == upper) | ((lower == 0) & (sign < 0))) & (upper >= 0)
-                holds = zero_inside if point_mass == "zero" else (upper == np.inf) & bool(point_mass)
+                zero_inside = ((lower < 0) | (lower == upper) | ((lower == 0) & (sign < 0))) & (
+                    upper >= 0
+                )
+                holds = (
+                    zero_inside if point_mass == "zero" else (upper == np.inf) & bool(point_mass)
+                )
                 values = np.column_stack([lower, upper, holds])
                 yield _Term(np.flatnonzero(chosen), False, values, group, ~missing[0], sign)
 
 
 def _for_term(family: str, named: Mapping[str, AnyArray], term: _Term) -> dict[str, AnyArray]:
     """The parameters of the term's group and columns."""
-    own = {"weights": named["weights"], "point_mass": named.get("point_mass", 0 * named["weights"][..., 0])}
+    own = {
+        "weights": named["weights"],
+        "point_mass": named.get("point_mass", 0 * named["weights"][..., 0]),
+    }
     for name, by_group in (("weights", "group_weights"), ("point_mass", "group_point_masses")):
         if by_group in named:
             own[name] = named[by_group][..., term.group]
     for parameter in FAMILIES[family].parameters:
         value, seen = named[parameter.name], np.flatnonzero(term.seen)
         if not term.seen.all() and parameter.role != "extra":
-            value = value[..., seen[:, None], seen] if parameter.link == "matrix" else value[..., seen]
+            value = (
+                value[..., seen[:, None], seen] if parameter.link == "matrix" else value[..., seen]
+            )
         own[parameter.name] = value
     return own
 
@@ -106,7 +118,9 @@ def _log_likelihood(family: str, exact: bool, named: dict[str, AnyArray], x: Any
     floor, tails = 0 if FAMILIES[family].positive else -np.inf, []
     for end in x[:2]:
         lowest, highest = end <= floor, end == np.inf
-        below, above = both_tails(*BY_FAMILY[family].log_tail(named, jnp.where(lowest | highest, 1.0, end)))
+        below, above = both_tails(
+            *BY_FAMILY[family].log_tail(named, jnp.where(lowest | highest, 1.0, end))
+        )
         nothing = jnp.full_like(below, -1e30)
         tails.append(
             (
@@ -125,7 +139,10 @@ def _of_part(family: str, point_mass: str | None, named: dict[str, Array], part:
         rows = part.raw.take(slice(start, start + _PIECE_ROWS))
         for term in _terms(rows, point_mass, rows.counts > 0):
             own = _for_term(family, named, term)
-            chunks, static = Chunks(term.values, rows.counts[term.places]), (family, term.exact, tuple(own))
+            chunks, static = (
+                Chunks(term.values, rows.counts[term.places]),
+                (family, term.exact, tuple(own)),
+            )
             total += term.sign * chunks.total(_of_block, static, tuple(own.values()), None)[0]
     return total
 

@@ -43,7 +43,10 @@ class Prior:
             value, signed = getattr(self, name), name == "center"
             if value is None and name in ("center", "spread"):
                 continue
-            if not isinstance(value, Real) or not (-np.inf if signed else 0) < float(value) < np.inf:
+            if (
+                not isinstance(value, Real)
+                or not (-np.inf if signed else 0) < float(value) < np.inf
+            ):
                 kind = "finite" if signed else "positive"
                 raise InputError(f"The prior's {name} must be a {kind} number, not {value!r}.")
             object.__setattr__(self, name, float(value))
@@ -51,8 +54,12 @@ class Prior:
     def scaled_to(self, data: Dataset, layout: Layout) -> "ScaledPrior":
         """This prior's numbers in the working units of `data`."""
         scaling = data.scaling
-        center = data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
-        return self.around(layout, center, data.sd if self.spread is None else self.spread / scaling.spread)
+        center = (
+            data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
+        )
+        return self.around(
+            layout, center, data.sd if self.spread is None else self.spread / scaling.spread
+        )
 
     def around(self, layout: Layout, center: AnyArray, spread: AnyArray) -> "ScaledPrior":
         """For data with this mean and sd (d,)."""
@@ -109,7 +116,10 @@ class ScaledPrior(NamedTuple):
         squares = ((locations - self.location_mean) / self.location_sd) ** 2
         log_sds = _log_sds(parts)
         half = (log_sds - self.log_scale_median) / (2 * self.log_scale_width)
-        each = squares / 2 * layout.uses[:, :d] + 2 * xp.logaddexp(half, -half) * layout.uses[:, d : 2 * d]
+        each = (
+            squares / 2 * layout.uses[:, :d]
+            + 2 * xp.logaddexp(half, -half) * layout.uses[:, d : 2 * d]
+        )
         log_extras = vectors[..., layout.extra_slots]
         components = -each.sum(axis=(-2, -1)) - xp.exp(log_extras).sum(-1) / self.inverse_df_mean
         jacobian = log_extras.sum(axis=-1)

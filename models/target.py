@@ -73,7 +73,9 @@ class Target:
     @cached_property
     def inputs(self) -> Inputs:
         with float64():
-            return jax.device_put(Inputs(lay_out(self.rows, self.narrow), self.layout.held, self.prior))
+            return jax.device_put(
+                Inputs(lay_out(self.rows, self.narrow), self.layout.held, self.prior)
+            )
 
     @cached_property
     def signature(self) -> Signature:
@@ -94,9 +96,17 @@ class Target:
 
     def values(self, vectors: Array, density: Density) -> Array:
         """The log density alone. For many vectors it has faster code of its own."""
-        if len(vectors) * self.cost < 10 * _COST_OF_A_CALL and len(vectors) <= 4096 and not self.partitions:
+        if (
+            len(vectors) * self.cost < 10 * _COST_OF_A_CALL
+            and len(vectors) <= 4096
+            and not self.partitions
+        ):
             return self.gradients(vectors, density)[0]
-        found = self._over_partitions(Target._values, vectors) if self.partitions else self._values(vectors)
+        found = (
+            self._over_partitions(Target._values, vectors)
+            if self.partitions
+            else self._values(vectors)
+        )
         with np.errstate(all="ignore"):
             prior = self.prior.at(self.layout, vectors)
             found = found + density.value[0] * prior.stated + density.value[1] * prior.jacobian
@@ -110,8 +120,12 @@ class Target:
         compiled = partial(compile_values(self.signature), self.inputs)
         return self._in_calls(compiled, vectors, _VALUES_IN_A_CALL, _TOGETHER)
 
-    def _in_calls(self, compiled: Callable[..., Any], vectors: Array, room: int, least: int) -> Array:
-        size = min(_COST_OF_A_CALL // self.cost, max(-(-len(vectors) // N_THREADS), 10**5 // self.cost))
+    def _in_calls(
+        self, compiled: Callable[..., Any], vectors: Array, room: int, least: int
+    ) -> Array:
+        size = min(
+            _COST_OF_A_CALL // self.cost, max(-(-len(vectors) // N_THREADS), 10**5 // self.cost)
+        )
         size = int(np.clip(size // least * least, least, room))
 
         def work(start: int) -> Array:
@@ -138,7 +152,9 @@ def compile_gradients(signature: Signature) -> Any:
     def gradients(inputs: Inputs, powers: AnyArray, vectors: AnyArray, used: AnyArray) -> AnyArray:
         def fill(index: Any, both: AnyArray) -> AnyArray:
             function = jax.value_and_grad(log_density, argnums=3)
-            return both.at[index].set(jnp.append(*function(signature.layout, inputs, powers, vectors[index])))
+            return both.at[index].set(
+                jnp.append(*function(signature.layout, inputs, powers, vectors[index]))
+            )
 
         return jax.lax.fori_loop(0, used, fill, jnp.zeros((_GRADIENTS_IN_A_CALL, 1 + size)))
 
@@ -154,7 +170,9 @@ def compile_values(signature: Signature) -> Any:
     def values(inputs: Inputs, vectors: AnyArray, used: AnyArray) -> AnyArray:
         def fill(index: Any, found: AnyArray) -> AnyArray:
             few = vectors.reshape(len(found), _TOGETHER, -1)[index]
-            return found.at[index].set(log_likelihoods(signature.layout, inputs.laid, inputs.held, few))
+            return found.at[index].set(
+                log_likelihoods(signature.layout, inputs.laid, inputs.held, few)
+            )
 
         found = jnp.zeros((_VALUES_IN_A_CALL // _TOGETHER, _TOGETHER))
         return jax.lax.fori_loop(0, -(-used // _TOGETHER), fill, found).ravel()

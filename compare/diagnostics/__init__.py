@@ -1,7 +1,7 @@
 """The diagnostics: each a small function from the evidence to findings."""
 
-from mixcheck.compare.diagnostics import fit, heaps, maximum, posterior, support
-from mixcheck.compare.evidence import Evidence
+from mixcheck.compare.diagnostics import adequacy, assumptions, maximum, posterior, support
+from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Code, Finding
 
 DIAGNOSTICS = (
@@ -9,18 +9,22 @@ DIAGNOSTICS = (
     maximum.not_converged,
     maximum.local_optimum,
     maximum.disagreement,
-    heaps.ties,
+    maximum.search_unfinished,
+    adequacy.ties,
+    adequacy.rounding,
+    adequacy.misfit,
+    assumptions.family_sensitive,
+    assumptions.dependent_rows,
     support.unsupported_component,
-    posterior.rival_modes,
     support.weakly_identified,
+    posterior.rival_modes,
     posterior.prior_sensitive,
-    fit.misfit,
     posterior.sampler_unresolved,
     posterior.label_switching,
 )
 
 
 def diagnose(evidence: Evidence) -> tuple[Finding, ...]:
-    """Every finding that applies, the gravest first."""
+    """Every finding that applies, the gravest first, as yet without advice."""
     findings = [finding for diagnostic in DIAGNOSTICS for finding in diagnostic(evidence)]
     return tuple(sorted(findings, key=lambda finding: list(Code).index(finding.code)))

@@ -1,151 +1,136 @@
-"""Is the fit the maximum of the likelihood? These findings reject it."""
+"""Is the fit the maximum of the likelihood?"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare.bayes import NEGLIGIBLE_ERROR, SAME_OPTIMUM, rounding_allowance
-from mixcheck.compare.evidence import Evidence
-from mixcheck.compare.findings import Code, Finding, figure, indices, listed, name_components
-from mixcheck.compare.fits import Precision
-from mixcheck.core.arrays import Array
-from mixcheck.core.mixture import Mixture, match_components
-from mixcheck.em.collapse import is_a_handful
-from mixcheck.em.search import Search, index_of
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.records import Evidence
+from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.core.wording import counted, figure, listed, name_components
 
-_MOVE = 0.25  # standard errors
-_GAIN = 0.05  # nats
-_LUCKY_GAIN = 10.0  # the nats that a handful of rows can gain by lying close together
-_USE_THE_MLE = "Use the MLE shown here instead."
-
-
-def no_regular_maximum(search: Search) -> Finding:
-    return Finding(
-        Code.DEGENERATE,
-        f"All {search.n_starts} starts collapsed: a component shrank onto a few tied values or "
-        "outliers, where the likelihood grows without bound. There is no fit to report.",
-        "Use fewer components, or treat heaped values and outliers apart. A group that rounding "
-        "has left with only two or three values cannot be fitted either.",
-    )
-
-
-def _as_in_mle(evidence: Evidence, mixture: Mixture, own: Array) -> tuple[int, ...]:
-    """The MLE's numbers for some components of another mixture."""
-    order, _ = match_components(mixture, evidence.mle.mixture)
-    return indices(np.argsort(order)[own])
+_MOST_NAMED = 3
 
 
 def degenerate(evidence: Evidence) -> Iterator[Finding]:
-    audit = evidence.audit
-    if audit is None or (audit.destination is not None and not audit.collapsed.any()):
+    if not evidence.starts.at_mle:
+        yield _every_start_collapsed(evidence)
         return
-    distinct, counts = np.nan_to_num(audit.distinct_rows), np.nan_to_num(audit.counts)
-    own = np.flatnonzero(audit.collapsed) if audit.collapsed.any() else distinct.argsort()[:1]
-    spike = "a spike" if evidence.spec.n_columns == 1 else "a spike or plane"
-    why = f"{spike} through so few makes the likelihood as large as you like"
-    advice = "If the rows under the spike are real, treat them apart."
-    if counts.min() < 0.5 and audit.destination is None:
-        own, state = counts.argsort()[:1], "lies so far from the data that it holds no rows"
-        advice = "Make sure that the estimate has the data's units and order of columns."
-    elif audit.collapsed.any():
-        state = f"has collapsed. It rests on {distinct[own[0]]:.1f} effective distinct rows: {why}"
-    else:
-        state = f"shrinks onto a few rows when EM runs on: {why}"
-    mean = evidence.fits.parameters(audit.mixture, 0).means[own[0], 0]
-    yield Finding(
-        Code.DEGENERATE,
-        f"The estimate's component at {figure(mean, 4)} {state}.",
-        f"{_USE_THE_MLE} {advice}",
-        _as_in_mle(evidence, audit.mixture, own),
+    audit = evidence.audit
+    if audit is None or not (audit.collapses or audit.collapsed.any()):
+        return
+    own = (
+        np.flatnonzero(audit.collapsed)
+        if audit.collapsed.any()
+        else audit.distinct_rows.argsort()[:1]
     )
+    spike = "a spike" if len(evidence.names) == 1 else "a spike or plane"
+    why, cause = f"{spike} through so few makes the likelihood as large as you like", "spike"
+    state = f"shrinks onto a few rows when EM runs on: {why}"
+    if audit.counts.min() < 0.5 and audit.collapses:
+        own, cause = audit.counts.argsort()[:1], "empty"
+        state = "lies so far from the data that it holds no rows"
+    elif audit.collapsed.any():
+        state = f"has collapsed. It rests on {audit.distinct_rows[own[0]]:.1f} effective distinct rows: {why}"
+    message = f"The estimate's component at {figure(audit.centres[own[0]], 4)} {state}."
+    yield found(Code.DEGENERATE, cause, message, audit.distinct_rows[own[0]], components=own)
+
+
+def _every_start_collapsed(evidence: Evidence) -> Finding:
+    several, suspects = len(evidence.names) > 1, (*evidence.heaps, *evidence.outliers)
+    places = [
+        f"{counted(round(each.rows), 'row')} at {f'{evidence.names[each.column]} = ' * several}{each.value:.6g}"
+        for each in suspects[:_MOST_NAMED]
+    ]
+    onto = f"tied values or outliers ({listed(places)})" if places else "a few rows"
+    message = (
+        f"All {evidence.starts.total} starts collapsed: a component shrank onto {onto}, where the "
+        "likelihood grows without bound. There is no fit to report."
+    )
+    return found(Code.DEGENERATE, "every start", message, evidence.starts.collapsed)
 
 
 def not_converged(evidence: Evidence) -> Iterator[Finding]:
-    if not evidence.mle.converged:
-        yield Finding(
-            Code.NOT_CONVERGED,
-            f"EM had not reached a maximum after {len(evidence.mle.history)} rounds.",
-            "The likelihood is nearly flat here; use fewer components.",
-        )
+    if not evidence.starts.converged:
+        message = "EM did not reach a maximum: the likelihood is nearly flat where it stopped."
+        yield found(Code.NOT_CONVERGED, "flat", message)
     audit = evidence.audit
-    if audit is None or audit.destination is None or audit.is_rounded_destination:
+    if audit is None or audit.is_rounded_maximum:
         return
-    there = audit.destination
-    precision = evidence.precision
-    if index_of([evidence.mle], there) is None:
-        precision = Precision(evidence.components, evidence.table, there.mixture)
-    order, _ = match_components(audit.mixture, precision.mixture)
-    distances = np.abs(precision.distances(audit.mixture.permute(order)))
-    gain, worst = there.log_likelihood - audit.log_likelihood, int(distances.argmax())
-    if distances[worst] <= _MOVE and gain <= _GAIN:
+    move, worst = audit.moves.max(), int(audit.moves.argmax())
+    if move <= thresholds.ESTIMATE_MOVE and audit.gain <= thresholds.ESTIMATE_GAIN:
         return
-    moved = evidence.owners(distances >= min(_MOVE, distances[worst]))
-    yield Finding(
-        Code.NOT_CONVERGED,
-        f"The estimate is short of a maximum. Running EM on gains {figure(gain, 3)} in "
-        f"log-likelihood, and moves {evidence.describe(worst)} by {figure(distances[worst], 2)} "
-        "standard errors.",
-        f"{_USE_THE_MLE} In scikit-learn, lower tol and reg_covar, and raise max_iter.",
-        _as_in_mle(evidence, precision.mixture, np.array(moved, dtype=int)),
+    message = (
+        f"The estimate is short of a maximum. Running EM on gains {figure(audit.gain, 3)} in "
+        f"log-likelihood, and moves {evidence.describe(worst)} by {figure(move, 2)} standard errors."
     )
+    measured = (move, thresholds.ESTIMATE_MOVE)
+    if audit.gain > thresholds.ESTIMATE_GAIN:
+        measured = (audit.gain, thresholds.ESTIMATE_GAIN)
+    moved = evidence.owners(audit.moves >= min(thresholds.ESTIMATE_MOVE, move))
+    yield found(Code.NOT_CONVERGED, "estimate", message, *measured, moved)
 
 
 def local_optimum(evidence: Evidence) -> Iterator[Finding]:
-    there = None if evidence.audit is None else evidence.audit.destination
-    if there is None:
+    audit = evidence.audit
+    if audit is None or audit.shortfall <= thresholds.ESTIMATE_GAIN:
         return
-    handfuls = is_a_handful(evidence.spec, there.distinct_rows).sum()
-    for higher in evidence.search.maxima:
-        gain = higher.log_likelihood - there.log_likelihood
-        lucky = (
-            gain < _LUCKY_GAIN
-            and is_a_handful(evidence.spec, higher.distinct_rows).sum() > handfuls
-        )
-        if gain > _GAIN and not lucky:
-            matched = there.mixture.permute(
-                match_components(there.mixture, evidence.mle.mixture)[0]
-            )
-            components = evidence.owners(np.abs(evidence.precision.distances(matched)) > 1)
-            yield Finding(
-                Code.LOCAL_OPTIMUM,
-                f"The estimate leads to a lower maximum. Another, which {higher.n_starts} of "
-                f"{evidence.search.n_starts} starts reached, is {figure(gain, 3)} higher in "
-                f"log-likelihood and differs in {name_components(components)}.",
-                f"{_USE_THE_MLE} In scikit-learn, raise n_init.",
-                components,
-            )
-            return
+    message = (
+        f"The estimate leads to a lower maximum. Another, which {audit.higher_starts} of "
+        f"{evidence.starts.total} starts reached, is {figure(audit.shortfall, 3)} higher in "
+        f"log-likelihood and differs in {name_components(audit.differing)}."
+    )
+    yield found(
+        Code.LOCAL_OPTIMUM,
+        "estimate",
+        message,
+        audit.shortfall,
+        thresholds.ESTIMATE_GAIN,
+        audit.differing,
+    )
 
 
 def disagreement(evidence: Evidence) -> Iterator[Finding]:
-    bayes, mle = evidence.bayes, evidence.mle
-    allowed = NEGLIGIBLE_ERROR + rounding_allowance(evidence.data, mle.mixture)
-    gaps = []
-    components: tuple[int, ...] = ()
-    if not abs(evidence.plain - mle.log_likelihood) <= allowed:
-        gap = evidence.plain - mle.log_likelihood
-        gaps.append(f"at EM's estimate, NumPyro's log-likelihood differs from EM's by {gap:.3g}")
-    if bayes is not None:
-        with np.errstate(all="ignore"):
-            distances = np.nan_to_num(
-                np.abs(bayes.precision.distances(bayes.flat.mixture)), nan=np.inf
-            )
-        gain = bayes.flat.log_likelihood - mle.log_likelihood
-        if distances.max() > SAME_OPTIMUM or not abs(gain) <= allowed:
-            components = evidence.owners(distances > SAME_OPTIMUM)
-            gaps.append(
-                f"NumPyro's flat-prior optimum lies {distances.max():.2g} standard errors from "
-                f"EM's, and differs by {gain:.3g} in log-likelihood"
-            )
-        if not bayes.likelihood_error <= NEGLIGIBLE_ERROR:
-            gaps.append(
-                f"the sampled likelihood is {bayes.likelihood_error:.3g} off the plain model's"
-            )
-    if gaps:
-        yield Finding(
-            Code.DISAGREEMENT,
-            f"The two independent computations disagree: {listed(gaps)}.",
-            "Trust neither. This points to a fault in mixcheck or a limit of float64; please "
-            "report it, with the data if you can.",
-            components,
+    seen = evidence.agreement
+    if seen is None:
+        return
+    allowed, distance = thresholds.LIKELIHOOD_ERROR + seen.allowance, seen.optimum_distances.max()
+    optimum = (
+        f"NumPyro's flat-prior optimum lies {distance:.2g} standard errors from EM's, and differs "
+        f"by {seen.optimum_gain:.3g} in log-likelihood"
+    )
+    tests = [
+        (
+            f"at EM's estimate, NumPyro's log-likelihood differs from EM's by {seen.plain_gap:.3g}",
+            abs(seen.plain_gap),
+            allowed,
+        ),
+        (
+            f"the sampled likelihood is {seen.sampled_gap:.3g} off the plain model's",
+            seen.sampled_gap,
+            thresholds.LIKELIHOOD_ERROR,
+        ),
+    ]
+    if seen.optimiser_failed:
+        message = "The cross-check could not be completed: NumPyro's optimiser reached no maximum to hold against EM's."
+        yield found(Code.NOT_CHECKED, "optimiser", message)
+    else:
+        tests += [
+            (optimum, distance, thresholds.SAME_OPTIMUM),
+            (optimum, abs(seen.optimum_gain), allowed),
+        ]
+    failed = [(text, value, limit) for text, value, limit in tests if not value <= limit]
+    if failed:
+        message = f"The two independent computations disagree: {listed(dict.fromkeys(each[0] for each in failed))}."
+        apart = (seen.optimum_distances > thresholds.SAME_OPTIMUM) & (not seen.optimiser_failed)
+        yield found(Code.DISAGREEMENT, "", message, *failed[0][1:], evidence.owners(apart))
+
+
+def search_unfinished(evidence: Evidence) -> Iterator[Finding]:
+    starts = evidence.starts
+    if starts.unfinished:
+        message = (
+            f"After {starts.total} starts, new ones were still finding higher maxima. The fit shown "
+            "is the best so far, and may not be the MLE."
         )
+        yield found(Code.SEARCH_UNFINISHED, "", message, starts.total)

@@ -1,168 +1,140 @@
-"""Does the fitted mixture describe the data? An Anderson-Darling test that allows for rounding."""
+"""Does the fitted mixture describe the data? An Anderson-Darling test for rows of any kind."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.rounding import Margin
-from mixcheck.core.arrays import Array
-from mixcheck.core.data import Dataset
-from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Replicates, Table
-from mixcheck.core.scaling import Scaling
-from mixcheck.em import density
-from mixcheck.em.driver import Settings, climb
-from mixcheck.em.family import Components
-from mixcheck.em.step import Problem
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.records import Gap, Goodness
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.simulation import Simulator, refit
+from mixcheck.core.arrays import Array, systematic_hits
+from mixcheck.core.data.empirical import Empirical, empirical
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.rounding import Margin
+from mixcheck.em.distribution import Distribution
+from mixcheck.em.families.gaussian import Gaussian
+from mixcheck.em.search.driver import Settings
 
-MATTERS = 0.015  # a smaller gap is not worth a finding, however many rows prove it
-SIGNIFICANT = 0.01
-_BATCHES = (24, 50, 125)  # 199 replicates, of which a sound fit needs only the first few
+_BATCHES = (24, 50, 125)  # 199 replicates, of which a clear case needs only the first few
+_BEYOND_DOUBT = 2.0  # times the widest gap among the first replicates, so four times its A²
 _MOST_REPLICATE_ROWS = 4000
 _MOST_POINTS = 1024
 _MOST_DISTANCES = 50_000
-_REFIT = Settings(tol=1e-2, max_iter=10)
+_REFIT = Settings(tol=5e-2, max_iter=10)
 
 
-class Gap(NamedTuple):
-    """How far the data's distribution function lies from the fit's."""
+def goodness_of_fit(fitted: Fitted) -> Goodness:
+    """Measure the gap and, if it matters, hold it against data simulated from the fit.
 
-    size: float  # the root of Anderson-Darling's A² / n
-    largest: float  # the largest difference in probability
-    column: int | None  # None for the rows' Mahalanobis distances
-
-
-class Goodness(NamedTuple):
-    gap: Gap
-    p_value: float | None  # None if the gap is too small to need a test
-    chance_size: float  # the largest gap that passes
-
-    @property
-    def misfits(self) -> bool:
-        return self.p_value is not None and self.p_value <= SIGNIFICANT
-
-
-def margins_of(rows: Array, counts: Array) -> list[Margin]:
-    return [Margin.of(column, counts) for column in rows.T]
-
-
-def column_cdf(
-    components: Components, mixture: Mixture, scaling: Scaling, x: Array, column: int
-) -> Array:
-    """The fit's distribution function of one column, at values in the user's units."""
-    return density.cdf(components, mixture, scaling.column_to_working(x, column), column)
+    Each replicate is recorded like the data and refitted. Replicates of large data are smaller
+    than the data, which widens their gaps, but chance gaps at that size are too small to matter.
+    """
+    rng, source, simulator = fitted.rng(4), fitted.source, Simulator(fitted, rounded=True)
+    gap = widest_gap(fitted.distribution(), source.local, source.margins, rng)
+    if not gap.size >= thresholds.GAP_MATTERS:
+        return Goodness(gap, None, thresholds.GAP_MATTERS)
+    n_rows, sizes = int(min(round(fitted.data.n), _MOST_REPLICATE_ROWS)), list[float]()
+    for n_replicates in _BATCHES:
+        data_sets = [simulator.rows(n_rows, rng) for _ in range(n_replicates)]
+        fits = refit(fitted.layout, simulator.strata(data_sets), fitted.mle.mixture, _REFIT)[0]
+        for index, rows in enumerate(data_sets):
+            sizes.append(
+                widest_gap(fitted.distribution(fits.take(index)), rows, source.margins, rng).size
+            )
+        n_wider = sum(not size < gap.size for size in sizes)
+        misfits = (n_wider + 1) / (sum(_BATCHES) + 1) <= thresholds.GAP_P_VALUE
+        if not misfits or gap.size > _BEYOND_DOUBT * max(sizes):
+            break
+    chance = max(sorted(sizes)[-2], thresholds.GAP_MATTERS)
+    return Goodness(gap, (n_wider + 1) / (len(sizes) + 1), chance, misfits)
 
 
 def widest_gap(
-    components: Components,
-    mixture: Mixture,
-    scaling: Scaling,
-    margins: Sequence[Margin],
-    table: Table,
+    fit: Distribution, rows: Observations, margins: Sequence[Margin], rng: np.random.Generator
 ) -> Gap:
-    """The worst of each column's gap and, in several dimensions, that of the distances."""
-    gaps = []
+    """The worst of each column's gap and, with several columns, that of the distances.
+
+    Missing cells are drawn from the fit first, because the cells that were seen may be a biased
+    sample of their column.
+    """
+    if rows.n_columns == 1:
+        return _column_gap(fit, rows, margins[0], 0)
+    if len(rows) > _MOST_DISTANCES:
+        hits = systematic_hits(rows.counts * (_MOST_DISTANCES / rows.counts.sum()), rng)
+        rows = rows.changed(weights=hits).counted()
+    rows = fit.impute(rows, rng)
+    gaps = [_distance_gap(fit, rows)]
     for column, margin in enumerate(margins):
-        index, ranks, shares = _ranks(margin.counts)
-        # Rounding by h adds h²/4 to the variance that mid-ranks show, and h²/12 to the fit's.
-        # Averaging over ± h/√6 supplies the difference.
-        blur = margin.steps_at(index) / np.sqrt(6)
-        around = margin.values[index] + (np.array([-blur, blur]) if blur.any() else blur[None])
-        fitted = column_cdf(components, mixture, scaling, around, column).mean(axis=0)
-        gaps.append(_gap(ranks, fitted, shares, column))
-    if len(margins) > 1:
-        gaps.append(_distance_gap(components, mixture, table))
+        own = rows.changed(table=rows.values[:, [column]], names=("x",), roles=())
+        gaps.append(_column_gap(fit.margin(column), own.distinct(), margin, column))
     return max(gaps, key=lambda gap: np.nan_to_num(gap.size, nan=np.inf))
 
 
-def _ranks(counts: Array) -> tuple[Array, Array, Array]:
-    """Up to about `_MOST_POINTS` sorted values: their indices, mid-ranks and shares of the rows."""
-    total = np.cumsum(counts)
-    if len(counts) <= _MOST_POINTS:
-        return np.arange(len(counts)), (total - counts / 2) / total[-1], counts / total[-1]
+def _column_gap(fit: Distribution, rows: Observations, margin: Margin, column: int) -> Gap:
+    """Against Kaplan and Meier's or Turnbull's estimate, which for plain rows is the usual one."""
+    found = (
+        empirical(rows)
+        if rows.roles
+        else Empirical(rows.lower, rows.lower, rows.counts / rows.counts.sum())
+    )
+    closed = found.closed
+    if not closed.any():
+        return Gap(np.nan, np.nan, column)
+    index, shares = _spread_over(found.mass * closed if rows.roles else found.mass)
+    index, shares = index[closed[index]], shares[closed[index]]
+    lower, upper = found.lower[index], found.upper[index]
+    if margin.is_rounded:
+        # Rounding by h adds h²/4 to the variance that mid-ranks show, and h²/12 to the fit's.
+        # Averaging over ± h/√6 supplies the difference.
+        blur = np.interp(lower, margin.values, margin.steps) / np.sqrt(6) * (lower == upper)
+        lower, upper = lower - blur, upper + blur * ((upper != 0) | (fit.point_mass != "zero"))
+    low, high = rows.column("truncated_below").min(), rows.column("truncated_above").max()
+    lower = np.where(lower == upper, np.nextafter(lower, -np.inf), lower)
+    window = fit.cdf(np.array([np.nextafter(low, -np.inf), high])) if rows.truncated else (0, 1)
+    if window[0] > 0.5:  # far in the upper tail, differences of the cdf would lose their digits
+        above = fit.sf(np.array([low, high]))
+        expected = (above[0] - (fit.sf(lower) + fit.sf(upper)) / 2) / (above[0] - above[1])
+    else:
+        expected = ((fit.cdf(lower) + fit.cdf(upper)) / 2 - window[0]) / (window[1] - window[0])
+    return _gap(found.mid_ranks[index], expected, shares, column)
+
+
+def _spread_over(mass: Array) -> tuple[Array, Array]:
+    """Up to about `_MOST_POINTS` sorted places, and the mass that each stands for."""
+    if len(mass) <= _MOST_POINTS:
+        return np.arange(len(mass)), mass
+    total = np.cumsum(mass)
     edges = np.sin(np.linspace(0, np.pi / 2, _MOST_POINTS + 1)) ** 2  # denser in the tails
     index = np.searchsorted(total[:-1], (edges[1:] + edges[:-1]) / 2 * total[-1])
-    return index, (total[index] - counts[index] / 2) / total[-1], np.diff(edges)
+    return index, np.diff(edges) * total[-1]
 
 
-def _gap(ranks: Array, fitted: Array, shares: Array, column: int | None) -> Gap:
-    """A² / n less its least possible value is twice a mean of Kullback-Leibler divergences."""
-    fitted = np.clip(fitted, 1e-15, 1 - 1e-15)
-    divergence = special.rel_entr(ranks, fitted) + special.rel_entr(
-        np.maximum(1 - ranks, 0), 1 - fitted
-    )
-    size = np.sqrt(np.maximum(2 * shares @ divergence, 0))
-    return Gap(float(size), float(np.abs(ranks - fitted).max()), column)
+def _gap(ranks: Array, expected: Array, shares: Array, column: int | None) -> Gap:
+    """A² / n less its least possible value is twice a mean of Kullback-Leibler divergences.
 
-
-def _distance_gap(components: Components, mixture: Mixture, table: Table) -> Gap:
-    """Weighted by membership, squared distances to the components are exactly chi-square."""
-    deviations = table.values.T - mixture.locations[..., None]
-    distances = np.square(np.linalg.inv(mixture.scales) @ deviations).sum(axis=1).ravel()
-    mass = (density.memberships(components, mixture, table.values) * table.counts).ravel()
-    order = np.flatnonzero(mass > 1e-6 * mass.max())
-    order = order[np.argsort(distances[order])]
-    index, ranks, shares = _ranks(mass[order])
-    return _gap(ranks, special.chdtr(table.values.shape[1], distances[order[index]]), shares, None)
-
-
-def observed_gap(
-    components: Components,
-    mixture: Mixture,
-    data: Dataset,
-    margins: Sequence[Margin],
-    rng: np.random.Generator,
-) -> Gap:
-    table = data.sample(_MOST_DISTANCES, rng) if data.n_columns > 1 else data.parts.local.table
-    return widest_gap(components, mixture, data.scaling, margins, table)
-
-
-def goodness_of_fit(
-    components: Components,
-    mixture: Mixture,
-    data: Dataset,
-    margins: Sequence[Margin],
-    rng: np.random.Generator,
-) -> Goodness:
-    """Measure the gap and, if it matters, hold it against data simulated from the fit.
-
-    Each replicate is rounded like the data and refitted. Replicates of large data are smaller
-    than the data, which widens their gaps, but chance gaps at that size are too small to matter.
+    It is taken relative to the share of the distribution that was seen.
     """
-    gap = observed_gap(components, mixture, data, margins, rng)
-    if not gap.size >= MATTERS:
-        return Goodness(gap, None, MATTERS)
-    sizes: list[float] = []
-    for n_replicates in _BATCHES:
-        sizes += _replicate_gaps(components, mixture, data, margins, n_replicates, rng)
-        n_wider = sum(size >= gap.size for size in sizes)
-        if (n_wider + 1) / (sum(_BATCHES) + 1) > SIGNIFICANT:
-            break
-    return Goodness(gap, (n_wider + 1) / (len(sizes) + 1), max(sorted(sizes)[-2], MATTERS))
+    expected = np.clip(expected, 1e-15, 1 - 1e-15)
+    divergence = special.rel_entr(ranks, expected) + special.rel_entr(
+        np.maximum(1 - ranks, 0), 1 - expected
+    )
+    size = np.sqrt(np.maximum(2 * shares @ divergence, 0)) / shares.sum()
+    return Gap(float(size), float(np.abs(ranks - expected).max()), column)
 
 
-def _replicate_gaps(
-    components: Components,
-    mixture: Mixture,
-    data: Dataset,
-    margins: Sequence[Margin],
-    n_replicates: int,
-    rng: np.random.Generator,
-) -> list[float]:
-    scaling, n_rows = data.scaling, int(min(round(data.n), _MOST_REPLICATE_ROWS))
-    rows = scaling.to_user(density.simulate(components, mixture, (n_replicates, n_rows), rng)[0])
-    for column, margin in enumerate(margins):
-        rows[..., column] = margin.round(rows[..., column], scaling.logarithmic)
-    if scaling.logarithmic:
-        rows = np.maximum(rows, np.finfo(float).tiny)
-    y, ones = scaling.to_working(rows), np.ones(n_rows)
-    problem = Problem(components, Replicates(y, np.ones(y.shape[:2])))
-    refits = climb(problem, mixture.repeat(n_replicates), _REFIT).mixture
-    return [
-        widest_gap(
-            components, refits.take(i), scaling, margins_of(rows[i], ones), Table(y[i], ones)
-        ).size
-        for i in range(n_replicates)
-    ]
+def _distance_gap(fit: Distribution, rows: Observations) -> Gap:
+    """Weighted by membership, the ranks of the squared distances to the components are uniform."""
+    components, mixture = fit.components, fit.mixture
+    assert isinstance(components, Gaussian)
+    y = fit.scaling.to_working(rows.values).T
+    distances = components.residuals(components.terms(mixture), y)[2]
+    mass = fit.explain(rows)[1] * rows.counts
+    owners, places = np.nonzero(mass > 1e-3 * rows.counts)
+    extra = () if mixture.extras is None else (mixture.extras[owners],)
+    expected = components.distance_cdf(distances[owners, places], *extra)
+    order = np.argsort(expected)
+    mass = mass[owners, places][order] / mass[owners, places].sum()
+    index, shares = _spread_over(mass)
+    return _gap((np.cumsum(mass) - mass / 2)[index], expected[order[index]], shares, None)

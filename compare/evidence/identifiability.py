@@ -1,46 +1,112 @@
-"""How well the data tell the components apart."""
+"""How well the data tell the components apart, and how much the prior adds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from scipy import special
 
-from mixcheck.compare.findings import indices, listed, name_components
-from mixcheck.compare.fits import Precision
-from mixcheck.compare.quantities import quantities
+from mixcheck.compare.evidence.records import Identification, PriorPull, WeakestDirection
+from mixcheck.compare.findings import indices
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.quantities import linked, quantities
+from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Table
-from mixcheck.em import density
-from mixcheck.models.prior import LOGISTIC_SD, ScaledPrior
+from mixcheck.core.wording import listed, name_components
+from mixcheck.models.prior import Prior
 
 _WORTH_NAMING = 0.75  # a direction that keeps more of its information is not weak
 
 
-class WeakestDirection(NamedTuple):
-    """The combination of parameters about which unknown labels hide the most."""
-
-    text: str
-    components: tuple[int, ...]
-    information_kept: float
-    rows: tuple[int, ...]  # the two rows of the comparison table that it moves most
-
-
-def weakest_direction(precision: Precision, names: Sequence[str]) -> WeakestDirection:
-    spec, weights = precision.components.spec, precision.mixture.weights
-    kept, listing = max(float(precision.curvature.retained[0]), 0), quantities(spec)
-    movement = precision.changes[0] / precision.known_label_errors
-    rows = [int(row) for row in np.argsort(-np.abs(movement))[:2]]
-    if kept > _WORTH_NAMING:
-        text = f"No direction is weak: each keeps {kept:.0%} or more of its information."
-        return WeakestDirection(text, (), kept, tuple(rows))
-
-    k, keeps = (
-        spec.n_components,
-        f"keeps {kept:.2g} of the information that known labels would give",
+def identification(fitted: Fitted, map_: Mixture | None, draws: Mixture | None) -> Identification:
+    """`draws` are converged ones from the MLE's own mode, as a flat batch."""
+    errors, weights, z = fitted.errors, fitted.mle.mixture.weights, special.ndtri(0.975)
+    k, ends = len(weights), np.column_stack([weights, weights])
+    if draws is not None:
+        ends = np.quantile(draws.weights, [0.025, 0.975], axis=0).T
+    elif k > 1:
+        ends = special.expit(errors.linked[:k, None] + np.outer(errors.errors[:k], [-z, z]))
+    counting = 2 * z * np.sqrt(np.maximum(weights * (1 - weights), 1e-300) / fitted.data.n)
+    return Identification(
+        weakest_direction(errors, fitted.data.names),
+        ends,
+        np.ptp(ends, axis=1) / counting,
+        bool(errors.information.singular),
+        bool(np.isfinite(errors.errors).all()),
+        *((None, None) if draws is None else _unlike_the_mle(fitted, map_, draws)),
     )
-    shifts = precision.changes[:, :k] * weights * (1 - weights)
+
+
+def _comparable(fitted: Fitted) -> Array:
+    """The quantities whose MLE should be the centre of a bell.
+
+    Degrees of freedom have a bound that the MLE often sits on, and they take the scale with them.
+    """
+    skipped = ("extra", "scale") if fitted.model.family.extra else ()
+    return np.array([each.role not in skipped for each in quantities(fitted.layout)]) & (
+        fitted.errors.errors > 0
+    )
+
+
+def _unlike_the_mle(fitted: Fitted, map_: Mixture | None, draws: Mixture) -> tuple[Array, Array]:
+    """Where the posterior is not the bell around the MLE that its standard errors assume."""
+    layout, errors, judged = fitted.layout, fitted.errors, _comparable(fitted)
+    values, lost = linked(layout, draws), errors.information_lost
+    sds, shift = np.where(judged, values.std(axis=0), 1), values.mean(axis=0) - errors.linked
+    # With known labels the prior would pull too, and a scale's posterior would still be skewed.
+    if map_ is not None:
+        shift -= (linked(layout, map_) - errors.linked) * (1 - lost)
+    owners, weights = [each.component for each in quantities(layout)], fitted.mle.mixture.weights
+    rows = fitted.data.n * np.array([1 if k is None else weights[k] for k in owners])
+    excess = np.abs(shift) / sds - np.sqrt((layout.n_groups + layout.n_columns) * (1 - lost) / rows)
+    ratios = errors.standardized(sds)
+    # Where labels are certain, only the prior can have narrowed the posterior.
+    return np.where(judged, excess, 0), np.where(judged & ((ratios > 1) | (lost > 0.1)), ratios, 1)
+
+
+def prior_pull(
+    fitted: Fitted, prior: Prior, map_: Mixture | None, draws: Mixture | None
+) -> PriorPull:
+    """How far the prior moves the MAP, and how the posterior would change under other priors.
+
+    Multiplying the prior by exp(f) moves a mean by its covariance with f, to first order. The
+    share by which squaring the prior cuts a variance is the prior's share of the precision.
+    """
+    layout, judged = fitted.layout, _comparable(fitted)
+    to_map = None if map_ is None else np.abs(fitted.errors.distances(map_)) * judged
+    found = PriorPull(
+        to_map,
+        map_failed=map_ is None and prior.weight_concentration >= 1,
+        is_default=prior == Prior(),
+    )
+    if draws is None:
+        return found
+    values, at = (
+        linked(layout, draws),
+        prior.scaled_to(fitted.data, layout).at(layout, layout.pack(draws)),
+    )
+    standard = (values - values.mean(axis=0)) / np.where(judged, values.std(axis=0), np.inf)
+    tilts = at.stated, -prior.weight_concentration / 2 * at.share_jacobian
+    squared, halved = ((tilt - tilt.mean()) / len(tilt) for tilt in tilts)
+    return found._replace(
+        when_squared=abs(squared @ standard),
+        when_halved=abs(halved @ standard),
+        precision_share=np.minimum(-squared @ standard**2, 1),
+    )
+
+
+def weakest_direction(errors: StandardErrors, names: Sequence[str]) -> WeakestDirection:
+    weights, listing = errors.mixture.weights, quantities(errors.layout)
+    kept, k = max(float(errors.information.retained[0]), 0), len(weights)
+    movement = errors.linked_changes[0] / np.where(
+        errors.errors > 0, errors.known_label_errors, np.inf
+    )
+    rows = tuple(int(row) for row in np.argsort(-np.abs(movement))[:2])
+    if kept > _WORTH_NAMING:
+        text = f"No direction is weak: each keeps {min(kept, 1):.0%} or more of its information."
+        return WeakestDirection(text, (), kept, rows)
+    keeps = f"keeps {kept:.2g} of the information that known labels would give"
+    shifts = errors.linked_changes[:, :k] * weights * (1 - weights)
     pair = indices([shifts[0].argmax(), shifts[0].argmin()])
     if len(pair) == 2 and np.abs(movement[:k]).max() > 0.4 * np.abs(movement).max():
         text = f"{name_components(pair).capitalize()} trade weight"
@@ -52,46 +118,4 @@ def weakest_direction(precision: Precision, names: Sequence[str]) -> WeakestDire
         return WeakestDirection(f"{text}. That direction {keeps}.", pair, kept, shown)
     moving = listed(listing[row].describe(names) for row in rows)
     text = f"The weakest direction moves {moving} together, and {keeps}."
-    return WeakestDirection(
-        text, indices(listing[row].component for row in rows), kept, tuple(rows)
-    )
-
-
-def component_table(
-    precision: Precision,
-    table: Table,
-    prior: ScaledPrior | None,
-    draws: Mixture | None,
-    sure: Array | None,
-) -> pd.DataFrame:
-    """One row for each component; `draws` is a flat batch from the posterior."""
-    spec, mixture = precision.components.spec, precision.mixture
-    k = spec.n_components
-    membership = density.memberships(precision.components, mixture, table.values)
-    shared = (membership * table.counts) @ membership.T
-    overlap = shared / shared.sum(axis=1, keepdims=True) * (1 - np.eye(k))
-    owners = np.array([-1 if q.component is None else q.component for q in quantities(spec)])
-    return pd.DataFrame(
-        {
-            "component": np.arange(k),
-            "effective_rows": table.n * mixture.weights,
-            "neighbour": overlap.argmax(axis=1),
-            "overlap": overlap.sum(axis=1),
-            "information_lost": [precision.information_lost[owners == j].max() for j in range(k)],
-            "posterior_to_prior_sd": _narrowing(draws, prior) if draws and prior else np.nan,
-            "label_certainty": np.nan if sure is None else sure,
-        }
-    )
-
-
-def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
-    """Each component's largest ratio of posterior to prior sd: weight, location or scale."""
-    k = draws.weights.shape[1]
-    weight_sd = np.sqrt(max(k - 1, 1) / (k * prior.weight_concentration + 1)) / k
-    return np.maximum.reduce(
-        [
-            draws.weights.std(axis=0) / weight_sd,
-            (draws.locations.std(axis=0) / prior.location_sd).max(axis=1),
-            np.log(draws.sds).std(axis=0).max(axis=1) / (prior.log_scale_width * LOGISTIC_SD),
-        ]
-    )
+    return WeakestDirection(text, indices(listing[row].component for row in rows), kept, rows)

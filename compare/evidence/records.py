@@ -1,125 +1,259 @@
-"""Everything that the diagnostics may look at."""
+"""The evidence as finished values. Nothing here looks at the rows, so a diagnostic needs no fit to test.
+
+Arrays of shape (Q,) follow `Evidence.quantities`. A record that is None was not measured.
+"""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.compare.bayes import Bayes, plain_at
-from mixcheck.compare.convergence import MAX_DIVERGENT, MIN_ESS
-from mixcheck.compare.estimate import Audit
-from mixcheck.compare.findings import indices
-from mixcheck.compare.fits import Fits, Precision
-from mixcheck.compare.goodness import Goodness, goodness_of_fit, margins_of
-from mixcheck.compare.identifiability import WeakestDirection, weakest_direction
-from mixcheck.compare.pooling import Pool
-from mixcheck.compare.quantities import quantities
-from mixcheck.compare.rounding import Margin
+from mixcheck.compare import thresholds
+from mixcheck.compare.quantities import Quantity
 from mixcheck.core.arrays import Array
-from mixcheck.core.data import Dataset
-from mixcheck.core.mixture import Mixture
-from mixcheck.core.rows import Table
-from mixcheck.core.spec import Spec
-from mixcheck.em.family import Components, components_of
-from mixcheck.em.search import Maximum, Search
+from mixcheck.core.model import Model
 
-_FEWEST_DRAWS = 100
+
+class Starts(NamedTuple):
+    """What became of EM's starts."""
+
+    total: int
+    collapsed: int = 0
+    abandoned: int = 0  # stopped when they had fallen hopelessly behind
+    at_mle: int = 0  # none, if every start collapsed
+    converged: bool = True
+    unfinished: bool = False
+
+
+class Audit(NamedTuple):
+    """An estimate made elsewhere, and where EM takes it. Components are numbered as the MLE's."""
+
+    order: tuple[int, ...]  # ours[j] is theirs[order[j]]
+    centres: Array  # (K,), in the user's units
+    counts: Array  # (K,), the rows that each component takes
+    distinct_rows: Array  # (K,)
+    collapsed: Array  # (K,), by the rule that EM's own starts must meet
+    collapses: bool = False  # when EM runs on
+    gain: float = 0.0  # the nats that running on gains
+    moves: Array = np.zeros(1)  # (Q,), and the standard errors by which it moves each quantity
+    is_rounded_maximum: bool = False
+    shortfall: float = 0.0  # the nats by which a higher maximum beats the one that it leads to
+    higher_starts: int = 0  # that reached this higher one
+    differing: tuple[int, ...] = ()  # the components in which it differs
+
+
+class Agreement(NamedTuple):
+    """NumPyro's account of EM's maximum."""
+
+    plain_gap: float = 0.0  # the plain model's log-likelihood there, less EM's
+    allowance: float = 0.0  # the nats that float64 alone can explain
+    sampled_gap: float = 0.0  # the largest seen between the sampled likelihood and the plain one
+    optimum_gain: float = 0.0  # the log-likelihood at its flat-prior optimum, less EM's
+    optimum_distances: Array = np.zeros(1)  # (Q,), in standard errors
+    optimiser_failed: bool = False  # it reached no point that could be held against EM's
+
+
+class Heap(NamedTuple):
+    column: int
+    value: float
+    rows: float
+    expected: float | None  # None where the neighbours alone show it to be a heap
+    end: str = ""  # "lower" or "upper", if it is the column's least or greatest value
+    component: int | None = None
+
+
+class Grid(NamedTuple):
+    """Rounding that matters."""
+
+    step: float
+    move: float  # the standard errors by which cells move a parameter; infinite for a collapse
+    quantity: str  # which one, in words
+    is_even: bool
+    allowed_for: bool  # the fit uses the cells
+
+
+class Gap(NamedTuple):
+    """How far the data's distribution function lies from the fit's."""
+
+    size: float  # the root of Anderson-Darling's A² / n
+    largest: float  # the largest difference in probability
+    column: int | None  # None for the rows' Mahalanobis distances
+
+
+class Goodness(NamedTuple):
+    gap: Gap
+    p_value: float | None  # None if the gap is too small to need a test
+    chance_size: float  # the largest gap that passes
+    misfits: bool = False
+
+
+class Strays(NamedTuple):
+    """The range of a column that holds the most surprising excess of rows."""
+
+    column: int
+    low: float
+    high: float
+    rows: float
+    surprise: float  # nats
+
+
+class Edge(NamedTuple):
+    """An end at which the data stop abruptly, while the fit runs on."""
+
+    end: str  # "lower" or "upper"
+    value: float
+    expected: float  # rows beyond it
+
+
+class GroupShift(NamedTuple):
+    """What the likelihood gains if each group has components of its own."""
+
+    gain: float
+    p_value: float
+    group: str  # whose component moves most
+    component: int
+    quantity: str
+
+
+class Rival(NamedTuple):
+    """Another model of the same rows."""
+
+    model: Model
+    gain: float  # in log-likelihood
+    extra_parameters: int
+    bic_gain: float  # how much lower its BIC is
+    plausible: bool = False  # the data cannot rule it out
+    shares: Array | None = None  # as `Shares.estimates`; None if it has another K
+    errors: Array | None = None
+
+
+class Shares(NamedTuple):
+    """What the robust intervals rest on.
+
+    Arrays have a row for all the data, and then one for each group. Their columns are the
+    components, then the clusters, and then any point mass.
+    """
+
+    clusters: tuple[tuple[int, ...], ...]
+    estimates: Array
+    errors: Array
+    design_effects: Array  # the factor on each variance for dependence or sampling weights
+    dfs: Array  # the degrees of freedom that this factor rests on
+    design: str = ""  # "order", "subjects" or "weights", if that widens anything
+    is_sorted: bool = False  # the rows' order shows only how the file was written
+    rivals: tuple[Rival, ...] = ()  # with the same K
+
+    def moves(self, rival: Rival) -> Array:
+        """The standard errors by which a rival moves each share."""
+        errors = self.errors * np.sqrt(self.design_effects)
+        return np.abs(rival.shares - self.estimates) / np.where(errors > 1e-9, errors, np.inf)
+
+
+class Unseen(NamedTuple):
+    """The range within which rows could be observed."""
+
+    low: float
+    high: float
+    shares: Array  # (K,), of each component that lies outside it
+
+
+class Sampling(NamedTuple):
+    """How the sampler fared. R-hat and ESS are the worst over all parameters."""
+
+    n_chains: int
+    n_draws: int  # in each chain
+    rhat_before: float
+    rhat_after: float
+    ess: float
+    divergent: float = 0.0
+    n_collapsed_chains: int = 0  # set aside, and not among `n_chains`
+    n_massless_chains: int = 0  # among `n_chains`, but in modes with under 0.1% of the mass
+    reweighted: bool = False  # the posterior was resampled by the modes' masses
+    switched_between_chains: bool = False
+    switched_within_chains: float = 0.0
+    likelihood_error: float = 0.0  # nats between the sampled likelihood and the plain model's
+    sampler: str = "nuts"  # or "independence"
+    unsettled: tuple[int, ...] = ()  # components with a parameter that fails R-hat or ESS
+    switched: tuple[int, ...] = ()  # components whose labels were permuted
+
+    @property
+    def resolved(self) -> bool:
+        """Whether the draws can be believed."""
+        mixed = self.rhat_after <= thresholds.MAX_RHAT and self.ess >= thresholds.MIN_ESS
+        return mixed and self.divergent <= thresholds.MAX_DIVERGENT
+
+
+class RivalModes(NamedTuple):
+    subject: str  # "The MLE" or "The estimate"
+    mass: float  # of all modes but the subject's
+    largest: float  # of the heaviest among them
+    weights: Array  # its weights
+    components: tuple[int, ...]  # in which it differs
+
+
+class WeakestDirection(NamedTuple):
+    """The combination of parameters about which unknown labels hide the most."""
+
+    text: str
+    components: tuple[int, ...]
+    information_kept: float
+    rows: tuple[int, ...]  # the two rows of the comparison table that it moves most
+
+
+class Identification(NamedTuple):
+    weakest: WeakestDirection
+    weight_ends: Array  # (K, 2), 95%
+    times_known_labels: Array  # (K,), their widths against those that counting labels would give
+    singular: bool = False
+    defined: bool = True  # every standard error is a number
+    shifts: Array | None = None  # (Q,), posterior sds to the MLE beyond what known labels give
+    sd_ratios: Array | None = None  # (Q,), posterior sd over standard error
+
+
+class PriorPull(NamedTuple):
+    """(Q,) each, or None without a MAP or converged draws."""
+
+    to_map: Array | None = None  # standard errors
+    when_squared: Array | None = None  # posterior sds
+    when_halved: Array | None = None
+    precision_share: Array | None = None
+    map_failed: bool = False
+    is_default: bool = True
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Both sides' results for a mixture that has a regular maximum, in working units."""
-
-    fits: Fits
-    spec: Spec
-    bayes: Bayes | None  # None if the rows are too many to sample
-    audit: Audit | None  # of the user's estimate, if there is one
-
-    @property
-    def data(self) -> Dataset:
-        return self.fits.data
-
-    @property
-    def components(self) -> Components:
-        return components_of(self.spec)
-
-    @property
-    def search(self) -> Search:
-        return self.fits.search(self.spec.n_components)
-
-    @property
-    def mle(self) -> Maximum:
-        return self.search.maxima[0]
-
-    @cached_property
-    def precision(self) -> Precision:
-        if self.bayes is not None:
-            return self.bayes.precision
-        return Precision(self.components, self.data, self.mle.mixture)
-
-    @cached_property
-    def plain(self) -> float:
-        """The plain NumPyro model's log-likelihood at the MLE."""
-        if self.bayes is not None:
-            return self.bayes.plain
-        return float(plain_at(self.spec, self.data, self.mle.mixture.take(None))[0])
-
-    @cached_property
-    def table(self) -> Table:
-        """The rows, or a stand-in for them, for sums that need not be exact."""
-        if self.bayes is not None:
-            return self.bayes.target.table
-        return self.data.sample(self.data.n_distinct, self.rng(0))
-
-    @property
-    def pool(self) -> Pool | None:
-        return None if self.bayes is None else self.bayes.pool
-
-    @property
-    def converged(self) -> bool:
-        """Whether the draws can be believed."""
-        pool = self.pool
-        return (
-            pool is not None and pool.convergence.meets(MIN_ESS) and pool.divergent <= MAX_DIVERGENT
-        )
-
-    def mode_of(self, maximum: int) -> int | None:
-        """Which sampled peak one of EM's maxima leads to."""
-        peaks = [] if self.bayes is None else self.bayes.sampled_peaks
-        return next((index for index, peak in enumerate(peaks) if maximum in peak.maxima), None)
-
-    @cached_property
-    def draws_near_mle(self) -> Mixture | None:
-        """Converged draws from the MLE's own mode, as a flat batch."""
-        mode = self.mode_of(0)
-        if self.pool is None or not self.converged or mode is None:
-            return None
-        draws = self.pool.in_mode(mode)
-        return draws if len(draws.weights) >= _FEWEST_DRAWS else None
-
-    @cached_property
-    def margins(self) -> list[Margin]:
-        local = self.data.parts.local
-        return margins_of(local.raw, local.table.counts)
-
-    @cached_property
-    def goodness(self) -> Goodness:
-        return goodness_of_fit(
-            self.components, self.mle.mixture, self.data, self.margins, self.rng(1)
-        )
-
-    @cached_property
-    def weakest(self) -> WeakestDirection:
-        return weakest_direction(self.precision, self.data.names)
+    model: Model
+    names: tuple[str, ...]
+    n: float
+    starts: Starts
+    quantities: tuple[Quantity, ...] = ()
+    n_incomplete: float = 0  # rows with a missing cell
+    audit: Audit | None = None
+    agreement: Agreement | None = None
+    heaps: tuple[Heap, ...] = ()
+    outliers: tuple[Heap, ...] = ()  # the most isolated values, if every start collapsed
+    grid: Grid | None = None
+    goodness: Goodness | None = None
+    fewest_values: float = np.inf  # distinct ones, in any column
+    strays: Strays | None = None
+    edge: Edge | None = None
+    group_shift: GroupShift | None = None
+    rivals: tuple[Rival, ...] = ()  # other shapes with the same K, and any family with fewer
+    spare_first: tuple[int, ...] = ()  # the components, from the one that would be missed least
+    shares: Shares | None = None
+    unseen: Unseen | None = None
+    identification: Identification | None = None
+    prior: PriorPull | None = None
+    sampling: Sampling | None = None
+    no_posterior: str = ""  # why there is none: "collapsed" or "partitioned"
+    rival_modes: RivalModes | None = None
+    mle_mode_sampled: bool = True
 
     def describe(self, row: int) -> str:
         """Words for one quantity, such as "component 2's weight"."""
-        return quantities(self.spec)[row].describe(self.data.names)
+        return self.quantities[row].describe(self.names)
 
-    def owners(self, rows: Array) -> tuple[int, ...]:
-        """The components behind some quantities, which are chosen by index or by mask."""
-        return indices(np.array([q.component for q in quantities(self.spec)], dtype=object)[rows])
-
-    def rng(self, purpose: int) -> np.random.Generator:
-        """A stream of its own for each use, so that the order of uses cannot matter."""
-        return np.random.default_rng([self.fits.seed, self.spec.n_components, 2, purpose])
+    def owners(self, chosen: Array) -> list[int | None]:
+        """The components behind the quantities that a mask picks."""
+        return [self.quantities[row].component for row in np.flatnonzero(chosen)]

@@ -1,79 +1,267 @@
-"""Does another family describe one column better, with the same number of components?
+"""Other shapes of component, and smaller mixtures, fitted to the same rows.
 
-Where components lie apart, a wrong shape in each moves the whole distribution function too little
-for a test of fit to see. A likelihood ratio sees it.
+The data need not tell two families apart. It is enough to see whether a weight cares.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
-from mixcheck.compare.rounding import Cells
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.clusters import Clusters, membership_matrix, shares_of
+from mixcheck.compare.evidence.records import Rival
+from mixcheck.compare.fitter import ROUGH, Fitted, Fitter, bic
+from mixcheck.compare.relabelling.permutations import assign
+from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
-from mixcheck.core.families import FAMILIES, Family
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.strata import Strata
+from mixcheck.core.errors import InputError
+from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.prepare import choose_scaling
-from mixcheck.core.rows import Table
-from mixcheck.core.scaling import Scaling
-from mixcheck.core.spec import Spec
-from mixcheck.em import density
-from mixcheck.em.family import Components, components_of
-from mixcheck.em.step import is_usable, m_step, parameters_of, sum_statistics
+from mixcheck.core.model import COVARIANCE_TYPES, FULL, Model
+from mixcheck.em.collapse import support_of
+from mixcheck.em.distribution import claims
+from mixcheck.em.families.covariance import cholesky, constrain
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import Status, maximize
 
-# Stopping short only understates the other family's gain.
-_EM_STEPS = 30
-# Keeps a cell of almost no width, whose probability is all rounding error, from deciding.
-_LEAST_PROBABILITY = 1e-12
+_SCREENING_ROWS = 4096
+_HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explains
+_SLIGHT = 0.2  # standard errors
 
 
-class OtherFamily(NamedTuple):
-    family: Family
-    gain: float  # in log-likelihood, over the fit
-    extra_parameters: int
+def rival_shapes(fitted: Fitted, clusters: Clusters) -> tuple[Rival, ...]:
+    """Each other family or covariance type, and skewed and heavy-tailed ones, with the same K."""
+    refitter, model = _Refitter(fitted, fitted.rows, clusters), fitted.model
+    if fitted.source.n_columns > 1:
+        kinds = [
+            replace(model, covariance=c) for c in COVARIANCE_TYPES.values() if not model.constrained
+        ]
+        kinds += [
+            m for f in FAMILIES.values() if f.multivariate and (m := _as_family(model, f, False))
+        ]
+        rivals = [refitter.screened(each) for each in kinds if each != model]
+    else:
+        plain = [f for f in _allowed(fitted) if f.extra is None and f.parameter("scale")]
+        rivals = [refitter.rival(_as_family(model, f)) for f in plain if f != model.family]
+        best = max((r for r in rivals if r), key=lambda r: r.gain, default=None)
+        scales = {
+            model.family.positive,
+            *([best.model.family.positive] if best and best.gain > 0 else []),
+        }
+        flexible = [
+            f for f in (*FAMILIES.values(), *RIVAL_SHAPES.values()) if f.extra and f != model.family
+        ]
+        rivals += [refitter.rival(_as_family(model, f)) for f in flexible if f.positive in scales]
+    found = [each for each in rivals if each is not None]
+    lead = max([0, *(each.gain - each.extra_parameters for each in found)])
+    return tuple(
+        each._replace(
+            plausible=each.gain - each.extra_parameters >= lead - thresholds.PLAUSIBLE_SHAPE
+        )
+        for each in found
+    )
 
 
-def other_families(
-    components: Components, mixture: Mixture, scaling: Scaling, table: Table, cells: Cells
-) -> list[OtherFamily]:
-    """Refit with each family that the data's sign allows, starting from the fit's memberships.
+def smaller_mixtures(fitted: Fitted, fitter: Fitter) -> Iterator[Rival]:
+    """This family with each smaller K, and for one column the other families too."""
+    model, refitter, hopeful = fitted.model, _Refitter(fitted, fitted.rows, ()), True
+    for k in range(model.n_components - 1, 0, -1):
+        for smaller in filter(fitter.allows, _with_fewer(model, k)):
+            own = fitter.screen(smaller)
+            if not own.search.maxima:
+                continue
+            yield rival_of(fitted, own)
+            others = [
+                f for f in _allowed(fitted) if f != model.family and fitted.source.n_columns == 1
+            ]
+            tried = [
+                refitter.rival(_as_family(smaller, f, False), own.mle.mixture)
+                for f in others * hopeful
+            ]
+            yield from filter(None, tried)
+            hopeful = any(each and each.bic_gain > -2 * _HOPELESS for each in tried)
 
-    Gains compare the probabilities of the rounding cells, because densities at coarsely rounded
-    values can favour the wrong family.
+
+def rival_of(fitted: Fitted, other: Fitted) -> Rival:
+    extra = other.layout.n_parameters - fitted.layout.n_parameters
+    return Rival(
+        other.model, other.log_likelihood - fitted.log_likelihood, extra, fitted.bic - other.bic
+    )
+
+
+def _with_fewer(model: Model, k: int) -> list[Model]:
+    """With fixed values, the only smaller mixture that is clear drops a wholly free component."""
+    if not model.fixed:
+        return [model.with_components(k)]
+    free = [j for j in range(model.n_components) if all(v[j] is None for _, v in model.fixed)]
+    dropped = free[: model.n_components - k]
+    if len(dropped) < model.n_components - k:
+        return []
+    fixed = tuple(
+        (name, tuple(v for j, v in enumerate(values) if j not in dropped))
+        for name, values in model.fixed
+    )
+    return [replace(model, n_components=k, fixed=fixed)]
+
+
+def _allowed(fitted: Fitted) -> list[Family]:
+    faults = fitted.source.faults
+    positive = not faults.negatives and (not faults.zeros or fitted.model.point_mass == "zero")
+    return [family for family in FAMILIES.values() if positive or not family.positive]
+
+
+def _as_family(model: Model, family: Family, share_extra: bool = True) -> Model | None:
+    """The model with another family and the same constraints; None if they do not carry over.
+
+    A fixed location or scale carries over only to a family that holds the Gaussian or lognormal,
+    and the component then keeps that shape.
     """
-    spec, raw = components.spec, scaling.to_user(table.values)
-    mass = density.memberships(components, mixture, table.values) * table.counts
-    own, found = _log_likelihood(components, mixture, scaling, cells), []
-    for family in FAMILIES.values():
-        if family == spec.family or (family.positive and min(raw.min(), cells.lowest[0]) <= 0):
-            continue
-        other = components_of(Spec(family, spec.n_components))
-        with np.errstate(all="ignore"):  # a refit that overflows or collapses is dropped
-            units = choose_scaling(raw, table.counts, family, other.spec.covariance)
-            refit = _refit(other, units.to_working(raw).T, table.counts, mass)
-        if is_usable(refit):
-            gain = _log_likelihood(other, refit, units, cells) - own
-            found.append(OtherFamily(family, gain, other.spec.n_parameters - spec.n_parameters))
-    return found
+    own, tied = {each.name: each for each in model.constrained}, model.covariance.shared
+    extra, scale = family.parameter("extra"), family.parameter("scale")
+    names = {each.role: each for each in reversed((*family.aliases, *family.parameters))}
+    nested = extra and family.positive == model.family.positive and not model.family.extra
+    nested = nested and all(each.power == 1 and not each.shear for each in model.family.parameters)
+    fixed, shared = [], []
+    for name, values in model.fixed:
+        if name != "weights" and not (nested and own[name].link == names[own[name].role].link):
+            return None
+        fixed.append((name if name == "weights" else names[own[name].role].name, values))
+    for name in model.shared:
+        if name != "weights" and (own[name].shear or own[name].role not in names):
+            return None
+        shared.append(name if name == "weights" else names[own[name].role].name)
+    if tied and not family.multivariate and scale:
+        shared.append(scale.name)
+    known = [
+        all(v[j] is not None for n, v in model.fixed if n != "weights")
+        for j in range(model.n_components)
+    ]
+    if extra and family.extra and any(name != "weights" for name, _ in fixed):
+        fixed.append(
+            (extra.name, tuple(family.extra.gaussian**extra.power if k else None for k in known))
+        )
+    elif extra and share_extra:
+        shared.append(extra.name)
+    covariance = model.covariance if family.multivariate else FULL
+    return Model(
+        family,
+        model.n_components,
+        covariance,
+        tuple(fixed),
+        tuple(dict.fromkeys(shared)),
+        model.point_mass,
+    )
 
 
-def _refit(components: Components, y: Array, counts: Array, mass: Array) -> Mixture:
-    """Plain EM on the host, which for so few rows is quicker than compiling."""
-    totals = mass.sum(axis=1, keepdims=True)
-    means = mass @ y.T / totals
-    sds = np.sqrt((mass * (y - means) ** 2).sum(axis=1, keepdims=True) / totals)
-    mixture = Mixture(totals[:, 0] / totals.sum(), *components.match_moments(means, sds[..., None]))
-    for _ in range(_EM_STEPS):
-        sums = sum_statistics(components, parameters_of(components, mixture), y, counts)
-        mixture = m_step(components, mixture, sums)
-    return mixture
+@dataclass(frozen=True)
+class _Refitter:
+    """Fits other models to some rows, each from the MLE's own components."""
 
+    fitted: Fitted
+    rows: Strata
+    clusters: Clusters
 
-def _log_likelihood(
-    components: Components, mixture: Mixture, scaling: Scaling, cells: Cells
-) -> float:
-    bounds = np.array([cells.edges[:-1], cells.edges[1:]])
-    # Families differ most at a group's last row, whose cell would take in the whole tail.
-    reach = np.abs(bounds - cells.lowest).min(axis=0)
-    bounds = np.where(cells.counts > 1, bounds, [cells.lowest - reach, cells.highest + reach])
-    low, high = density.cdf(components, mixture, scaling.column_to_working(bounds))
-    return float(cells.counts @ np.log(np.abs(high - low) + _LEAST_PROBABILITY))
+    def screened(self, model: Model) -> Rival | None:
+        """On a sample first, which mostly shows that the rival is hopeless or changes nothing."""
+        if len(self.rows) <= 2 * _SCREENING_ROWS:
+            return self.rival(model)
+        own, found = self._on_sample.rival(self.fitted.model), self._on_sample.rival(model)
+        if own is None or found is None:
+            return self.rival(model)
+        gain, shift = found.gain - own.gain, found.shares - own.shares
+        matrix = membership_matrix(self.clusters)
+        errors = self.fitted.errors.of(partial(shares_of, membership=matrix))
+        slight = (
+            np.abs(shift) <= _SLIGHT * errors + 1e-9
+        ).all() and gain < thresholds.CLEAR_BIC / 2
+        if not slight and gain > min(found.extra_parameters, 0) - _HOPELESS:
+            return self.rival(model)
+        gain = min(gain, 0) * (1 if slight else self.rows.n / _SCREENING_ROWS)
+        shares = np.clip(shares_of(self.fitted.mle.mixture, matrix) + shift, 0, 1)
+        bic_gain = -bic(gain, found.extra_parameters, self.fitted.data.n)
+        return found._replace(gain=gain, bic_gain=bic_gain, shares=shares, errors=errors)
+
+    def rival(self, model: Model | None, start: Mixture | None = None) -> Rival | None:
+        """None if it cannot be fitted, or collapses."""
+        if model is None:
+            return None
+        fitted, scaling = self.fitted, self._scaling_for(model)
+        try:
+            layout = layout_of(model, scaling, fitted.data.group_sizes)
+        except InputError:  # over the limit on parameters, or nothing left to fit
+            return None
+        rows, log_jacobian = self.rows.rescaled(fitted.data.scaling, scaling)
+        problem = Problem(layout, rows)
+        with np.errstate(all="ignore"):
+            first = self._converted(start or fitted.mle.mixture, problem, scaling)
+            ends = maximize(problem, layout.pack(first)[None], ROUGH)
+            mixture = layout.unpack(ends.vectors)
+            if ends.status[0] == Status.COLLAPSED or support_of(problem, mixture).collapsed.any():
+                return None
+        gain = float(ends.log_likelihood[0] + log_jacobian - self._own_level)
+        extra = layout.n_parameters - fitted.layout.n_parameters
+        found = Rival(model, gain, extra, -bic(gain, extra, fitted.data.n))
+        if start is not None:
+            return found
+        anchors, mixture = fitted.anchors, mixture.take(0)
+        points = Strata((anchors.points,)).rescaled(fitted.data.scaling, scaling)[0].strata[0]
+        claimed = np.nan_to_num(claims(problem.components, mixture, points))[None]
+        pivot = anchors.memberships(fitted.mle.mixture.take(None))[0]
+        order, matrix = (
+            assign(anchors.agreement(claimed, pivot))[0][0],
+            membership_matrix(self.clusters),
+        )
+
+        def shares(batch: Mixture) -> Array:
+            return shares_of(batch.permute(order), matrix)
+
+        return found._replace(
+            shares=shares(mixture), errors=StandardErrors.at(problem, mixture).of(shares)
+        )
+
+    @cached_property
+    def _own_level(self) -> float:
+        scaling, mle = self.fitted.data.scaling, self.fitted.mle.mixture
+        level = support_of(Problem(self.fitted.layout, self.rows), mle.take(None)).log_likelihood[0]
+        return float(level + self.rows.rescaled(scaling, scaling)[1])
+
+    @cached_property
+    def _on_sample(self) -> "_Refitter":
+        sample = self.fitted.data.stand_ins.sample(_SCREENING_ROWS, self.fitted.rng(5))
+        return replace(self, rows=sample.scaled(_SCREENING_ROWS / sample.n))
+
+    def _scaling_for(self, model: Model) -> Scaling:
+        own = self.fitted.data.scaling
+        if model.family.positive != own.logarithmic:
+            typical = abs(float(np.median(own.to_user(self.fitted.anchors.points.values)))) or 1.0
+            center, spread = (np.log(typical), 1.0) if model.family.positive else (0.0, typical)
+            return Scaling(model.family.positive, np.array([center]), np.array([spread]))
+        if model.covariance.isotropic:
+            return replace(own, spread=np.full_like(own.spread, np.sqrt(np.mean(own.spread**2))))
+        return own
+
+    def _converted(self, mixture: Mixture, problem: Problem, scaling: Scaling) -> Mixture:
+        """A start whose components lie where those of a working mixture do."""
+        own = self.fitted.data.scaling
+        if len(own.center) > 1:
+            moved = scaling.standardize(own.restore(mixture))
+            covariances = constrain(
+                problem.layout.covariance, moved.scales @ moved.scales.mT, moved.weights
+            )
+            return moved._replace(scales=cholesky(covariances))
+        x = self.fitted.distribution(mixture).component_quantiles(
+            special.ndtr(np.array([-1, 0, 1]))
+        )
+        if scaling.logarithmic:
+            x = np.maximum(x, np.array([0.01, 0.1, 0.5]) * np.abs(x[:, 2:]))
+        low, middle, high = scaling.to_working(x.T[..., None])
+        locations, scales = problem.components.match_moments(
+            (low + middle + high) / 3, (high - low)[..., None] / 2
+        )
+        return mixture._replace(locations=locations, scales=scales, extras=None)

@@ -5,132 +5,204 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from mixcheck.compare.fitted import Fitted
-from mixcheck.core import validation
+from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
+from mixcheck.core.data import validation
+from mixcheck.core.data.empirical import empirical
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.rounding import Margin
 from mixcheck.core.errors import InputError, UnavailableError
-from mixcheck.core.mixture import Mixture
-from mixcheck.em import density
+from mixcheck.core.options import probability
+from mixcheck.em.distribution import Distribution
 
-_MOST_DRAWS = 2000
+MOST_DRAWS = 2000
 _BLOCK_VALUES = 2**21
 _SUMMARIES = ("mle", "mean", "lower", "upper")
+_CONTRADICTED = 0.05  # the chance of the rows' count, at the end of the interval that suits it best
 
 
 def _summarize(
-    fitted: Fitted, function: Callable[[Mixture, Array], Array], points: Array, level: float
+    result: Result, function: Callable[[Distribution, slice], Array], n_points: int, level: float
 ) -> dict[str, Array]:
-    """A function's value (..., points) at the MLE, and its posterior mean and interval."""
-    level, draws = validation.probability("The level", level), fitted.draws(_MOST_DRAWS)
-    size = max(_BLOCK_VALUES // draws.weights.size, 1)
-    blocks = []
-    for start in range(0, max(len(points), 1), size):
-        block = points[start : start + size]
-        values = np.sort(np.moveaxis(function(draws, block), 0, -1))
-        ends = np.quantile(
-            values, [(1 - level) / 2, (1 + level) / 2], axis=-1, overwrite_input=True
-        )
-        blocks.append(np.array([function(fitted.mle, block), values.mean(axis=-1), *ends]))
+    """A function's values (..., points) at the MLE, and their posterior mean and interval.
+
+    Without a posterior, the last three are NaN.
+    """
+    level, mle = probability("The level", level), result.distribution
+    draws = None if result.posterior is None else result.draws(MOST_DRAWS)
+    size, blocks = max(_BLOCK_VALUES // (MOST_DRAWS * result.n_components), 1), []
+    for block in (slice(start, start + size) for start in range(0, max(n_points, 1), size)):
+        blocks.append(np.array([function(mle, block)] * len(_SUMMARIES)))
+        blocks[-1][1:] = np.nan
+        if draws is not None:
+            values = np.sort(np.moveaxis(function(draws, block), 0, -1))
+            ends = np.round((values.shape[-1] - 1) * np.array([1 - level, 1 + level]) / 2).astype(
+                int
+            )
+            blocks[-1][1:] = values.mean(axis=-1), values[..., ends[0]], values[..., ends[1]]
     return dict(zip(_SUMMARIES, np.concatenate(blocks, axis=-1), strict=True))
 
 
-def _rows(fitted: Fitted, x: Any) -> Array:
-    names = fitted.result.names
-    given = [str(name) for name in getattr(x, "columns", [])]
-    if set(names) <= set(given):
-        x = x.iloc[:, [given.index(name) for name in names]]
-    elif len(given) > 1 and names != validation.column_names(None, len(names)):
-        raise InputError(f"The columns are {given}, but the fit saw {list(names)}.")
-    rows = validation.as_matrix([x] if np.ndim(x) == 0 else x)
-    if rows.shape[1] != len(names):
-        raise InputError(f"The rows have {rows.shape[1]} columns, but the fit has {len(names)}.")
-    validation.refuse_faults(validation.count_faults(rows))
+def _observations(result: Result, x: Any) -> Observations:
+    """New rows, with their columns in the fit's order."""
+    names, rows = result.names, Observations.of([x] if np.isscalar(x) else _chosen(result, x))
+    if rows.partitioned is not None:
+        raise InputError("The rows must be in memory here; use map_blocks or map_partitions.")
+    if rows.n_columns != len(names):
+        raise InputError(f"The rows have {rows.n_columns} columns, but the fit has {len(names)}.")
+    rows.changed(stated=rows.stated or len(names) > 1).faults().refuse(len(names))
     return rows
 
 
-def _require_one_column(fitted: Fitted, what: str) -> None:
-    if len(fitted.result.names) > 1:
+def _chosen(result: Result, x: Any) -> Any:
+    frame, names = None if isinstance(x, Observations) else validation.as_frame(x), result.names
+    if frame is not None and len(frame.columns) > 1:
+        if set(names) <= set(frame.columns):
+            return frame.select(list(names)).to_native()
+        if names != validation.column_names(None, len(names)):
+            raise InputError(f"The columns are {frame.columns}, but the fit saw {list(names)}.")
+    return x
+
+
+def _part(result: Result, component: int | None) -> Callable[[Distribution], Distribution]:
+    if component is None:
+        return lambda mixture: mixture
+    _require_component(result, component)
+    return lambda mixture: mixture.component(component)
+
+
+def _require_component(result: Result, index: Any) -> None:
+    if not (isinstance(index, int | np.integer) and 0 <= index < result.n_components):
+        raise InputError(f"Components are numbered 0 to {result.n_components - 1}, not {index!r}.")
+
+
+def require_one_column(result: Result, what: str) -> None:
+    if len(result.names) > 1:
         raise UnavailableError(f"{what} need a fit to one column.")
 
 
-def memberships(fitted: Fitted, x: Any, level: float) -> pd.DataFrame:
+def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.DataFrame:
     """Each row's likeliest component, and each probability's posterior mean and interval."""
-    if x is None and fitted.result.rows_kept != "all":
+    if x is None and result.data.rows_kept != "all":
         raise UnavailableError("This result does not keep every row; pass the rows that you mean.")
-    rows = fitted.result.rows.values if x is None else _rows(fitted, x)
-    validation.refuse_faults(validation.count_faults(rows), fitted.result.spec.family)
-    distinct, place = np.unique(rows, axis=0, return_inverse=True)
-    found = _summarize(
-        fitted,
-        lambda mixture, y: density.memberships(fitted.components, mixture, y),
-        fitted.data.scaling.to_working(distinct),
-        level,
+    rows, model = result.data.rows if x is None else _observations(result, x), result.request.model
+    if groups is not None:
+        rows = rows.in_groups(groups, result.groups)
+    rows = rows.changed(index=pd.RangeIndex(len(rows)) if rows.index is None else rows.index)
+    rows = rows.counted().without("subject") if x is None else rows
+    rows.faults().refuse_for(model.family, rows.n_columns, model.point_mass)
+    _, first, place = np.unique(
+        np.nan_to_num(rows.table, nan=np.inf), axis=0, return_index=True, return_inverse=True
     )
-    columns = {"component": found["mean"].argmax(axis=0)}
-    for k in range(fitted.result.n_components):
+    distinct = rows.take(first)
+    found = _summarize(
+        result, lambda mixture, at: mixture.explain(distinct.take(at))[1], len(first), level
+    )
+    chances, k = found["mle" if result.posterior is None else "mean"], result.n_components
+    columns = {"component": np.where(chances.argmax(axis=0) == k, -1, chances.argmax(axis=0))}
+    for label, name in enumerate([*(f"p{j}" for j in range(k)), "point_mass"][: len(chances)]):
         columns |= {
-            f"p{k}": found["mean"][k],
-            f"p{k}_lower": found["lower"][k],
-            f"p{k}_upper": found["upper"][k],
+            name: chances[label],
+            **{f"{name}_{end}": found[end][label] for end in ("lower", "upper")},
         }
-    index = fitted.result.row_numbers if x is None else None
-    index = x.index if isinstance(x, pd.Series | pd.DataFrame) else index
     return pd.DataFrame(
-        {name: values[place.ravel()] for name, values in columns.items()}, index=index
+        {name: values[place.ravel()] for name, values in columns.items()}, index=rows.index
     )
 
 
-def densities(fitted: Fitted, x: Any, level: float) -> pd.DataFrame:
-    """The mixture's density at each row; zero outside the family's support."""
-    rows, scaling = _rows(fitted, x), fitted.data.scaling
-    inside = rows[:, 0] > (0 if scaling.logarithmic else -np.inf)
-
-    def pdf(mixture: Mixture, y: Array) -> Array:
-        return np.exp(density.log_density(fitted.components, mixture, y) + scaling.log_jacobian(y))
-
-    found = pd.DataFrame(0.0, index=range(len(rows)), columns=list(_SUMMARIES))
-    found.loc[inside] = pd.DataFrame(
-        _summarize(fitted, pdf, scaling.to_working(rows[inside]), level)
-    ).to_numpy()
-    return found.set_axis(pd.Index(rows[:, 0], name="x")) if rows.shape[1] == 1 else found
-
-
-def quantiles(fitted: Fitted, q: Any, level: float) -> pd.DataFrame:
-    """The values below which shares `q` of the mixture lie."""
-    _require_one_column(fitted, "Quantiles")
-    shares = np.array(
-        [validation.probability("A quantile", share) for share in np.ravel(q).tolist()]
-    )
-
-    def ppf(mixture: Mixture, probabilities: Array) -> Array:
-        return fitted.data.scaling.to_user(density.ppf(fitted.components, mixture, probabilities))
-
-    return pd.DataFrame(_summarize(fitted, ppf, shares, level), index=pd.Index(shares, name="q"))
-
-
-def tail_probabilities(fitted: Fitted, x: Any, level: float) -> pd.DataFrame:
-    """The probability of a value above each of `x`."""
-    _require_one_column(fitted, "Tail probabilities")
-    rows = _rows(fitted, x)
-    y = fitted.data.scaling.column_to_working(rows[:, 0])
+def densities(result: Result, x: Any, level: float, component: int | None) -> pd.DataFrame:
+    """The density at each row; zero outside the family's support."""
+    rows, part = _observations(result, x).values, _part(result, component)
     found = _summarize(
-        fitted, lambda mixture, at: density.sf(fitted.components, mixture, at), y, level
+        result, lambda mixture, at: np.exp(part(mixture).log_density(rows[at])), len(rows), level
     )
-    return pd.DataFrame(found, index=pd.Index(rows[:, 0], name="x"))
+    return pd.DataFrame(found, index=pd.Index(rows[:, 0], name="x") if rows.shape[1] == 1 else None)
+
+
+def quantiles(result: Result, q: Any, level: float, component: int | None) -> pd.DataFrame:
+    """The values below which shares `q` lie."""
+    require_one_column(result, "Quantiles")
+    shares, part = (
+        np.array([probability("A quantile", share) for share in np.ravel(q).tolist()]),
+        _part(result, component),
+    )
+    found = _summarize(
+        result, lambda mixture, at: part(mixture).ppf(shares[at]), len(shares), level
+    )
+    low, high = (
+        np.where(np.isnan(found[end]), found["mle"], found[end]) for end in ("lower", "upper")
+    )
+    notes = _remarks(result, found["mle"], (low, 1 - shares), (high, 1 - shares), component)
+    return pd.DataFrame(found | notes, index=pd.Index(shares, name="q"))
+
+
+def tail_probabilities(result: Result, x: Any, level: float, component: int | None) -> pd.DataFrame:
+    """The probability of a value above each of `x`."""
+    require_one_column(result, "Tail probabilities")
+    values, part = _observations(result, x).lower, _part(result, component)
+    found = _summarize(result, lambda mixture, at: part(mixture).sf(values[at]), len(values), level)
+    low, high = (
+        np.where(np.isnan(found[end]), found["mle"], found[end]) for end in ("lower", "upper")
+    )
+    notes = _remarks(result, values, (values, low), (values, high), component)
+    return pd.DataFrame(found | notes, index=pd.Index(values, name="x"))
+
+
+def _remarks(
+    result: Result,
+    values: Array,
+    least: tuple[Array, Array],
+    most: tuple[Array, Array],
+    component: int | None,
+) -> dict[str, list[str]]:
+    """A column `note`, if any value lies beyond what was observed or the rows contradict the fit.
+
+    The fit says that at `least` one share of the rows lies above one value, and at `most` another.
+    """
+    rows, n = result.data.rows.counted().distinct(), result.data.n
+    ends = np.append(rows.lower, rows.upper)
+    first, last = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
+    notes = [
+        f"beyond the {f'largest value observed, {last:.6g}' if value > last else f'smallest value observed, {first:.6g}'}"
+        * bool(value > last or value < first)
+        for value in values
+    ]
+    if component is None and not rows.truncated:
+        seen = empirical(rows)
+        margin = Margin.of(rows)
+        rounded = margin.is_rounded and result.data.rows_kept == "all"
+        reach = (
+            np.interp(values, margin.values, margin.steps) / 2 if rounded else np.zeros(len(values))
+        )
+        for index, step in enumerate(reach):
+            possible = n * seen.mass[seen.upper > least[0][index] - step].sum()
+            certain = n * seen.mass[seen.lower > most[0][index] + step].sum()
+            if _chance_of_at_most(possible, n, least[1][index]) < _CONTRADICTED:
+                notes[index] = (
+                    f"the data contradict this: {possible:,.0f} of {n:,.0f} rows lie above {least[0][index]:.6g}, where it expects {n * least[1][index]:,.1f} or more"
+                )
+            elif _chance_of_at_most(n - certain, n, 1 - most[1][index]) < _CONTRADICTED:
+                notes[index] = (
+                    f"the data contradict this: {certain:,.0f} of {n:,.0f} rows lie above {most[0][index]:.6g}, where it expects {n * most[1][index]:,.1f} or fewer"
+                )
+    return {"note": notes} if any(notes) else {}
+
+
+def _chance_of_at_most(count: float, n: float, share: float) -> float:
+    """The binomial distribution function, for counts that need not be whole."""
+    return 1.0 if count >= n - 1e-6 else float(special.betainc(n - count, count + 1, 1 - share))
 
 
 def probability_weight_exceeds(
-    fitted: Fitted, component: int, other: int | None, value: float | None
+    result: Result, component: int, other: int | None, value: float | None
 ) -> float:
     """The posterior probability that one weight is above another's, or above a value."""
-    weights = fitted.all_draws.weights
+    weights = result.draws().mixture.weights
     if (other is None) == (value is None):
         raise InputError("Give either other= (a component) or value= (a weight), not both.")
-    for index in (component, other):
-        if index is not None and not (
-            isinstance(index, int | np.integer) and 0 <= index < weights.shape[1]
-        ):
-            raise InputError(f"Components are numbered 0 to {weights.shape[1] - 1}, not {index!r}.")
-    bar = validation.probability("The value", value) if other is None else weights[:, other]
+    for index in [component] if other is None else [component, other]:
+        _require_component(result, index)
+    bar = probability("The value", value) if other is None else weights[:, other]
     return float((weights[:, component] > bar).mean())

@@ -3,69 +3,71 @@
 import numpy as np
 from scipy import special
 
+from mixcheck.compare.fitter import Fitted
 from mixcheck.core.arrays import Array
+from mixcheck.core.constraints import hold_weight
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Table
-from mixcheck.em.driver import Settings, Status, climb
-from mixcheck.em.family import Components
-from mixcheck.em.step import Problem, hold_weights
+from mixcheck.em.collapse import support_of
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import Settings, Status, maximize
 
 _LONGEST_STRIDE = 0.25  # in logit weight, near the MLE; short strides keep to one ridge
 _EDGE = 14.0  # a logit at which a weight is as good as 0 or 1
-_MOST_ROUNDS = 100
+_MOST_STEPS = 100
 _SETTINGS = Settings(tol=1e-6, max_iter=100)
 
 
-def profile_bounds(
-    components: Components, table: Table, mle: Mixture, level: float, progress: Progress = silent
-) -> Array:
-    """(K, 2). All 2K ends walk out from the MLE together, then close in by interpolation.
+def profile_bounds(fitted: Fitted, level: float, progress: Progress = silent) -> Array:
+    """(K, 2)."""
+    layout, weights = fitted.layout, fitted.mle.mixture.weights
+    bounds, wanted = np.column_stack([weights, weights]), special.ndtri((1 + level) / 2)
+    free = np.flatnonzero(layout.free_weights) if layout.n_logits else []
+    for done, component in enumerate(free):
+        progress("Profile likelihood", done, len(free))
+        if len(free) == 2 and done:  # two free weights mirror each other
+            bounds[component] = weights[free].sum() - bounds[free[0], ::-1]
+        else:
+            bounds[component] = [_end(fitted, component, sign, wanted) for sign in (-1, 1)]
+    return bounds
 
-    They aim at a root deviance, √(twice the drop in log-likelihood), which is nearly linear.
+
+def _end(fitted: Fitted, component: int, sign: int, wanted: float) -> float:
+    """Walk out from the MLE, then close in by interpolation.
+
+    It aims at a root deviance, √(twice the drop in log-likelihood), which is nearly linear.
     """
-    k, wanted = len(mle.weights), special.ndtri((1 + level) / 2)
-    owner, sign = np.repeat(np.arange(k), 2), np.tile([-1, 1], k)
-    origin, weights = special.logit(mle.weights)[owner], mle.weights[owner]
-    top = Problem(components, table).step(mle.take(None))[0][0]
-    stride = np.minimum(wanted / np.sqrt(table.n * weights * (1 - weights)), _LONGEST_STRIDE)
-    # For each end, the farthest (distance, root deviance) inside and the nearest outside.
-    inside, outside = np.zeros((2 * k, 2)), np.full((2 * k, 2), np.inf)
-    mixtures, distance, open_ends = mle.repeat(2 * k), stride.copy(), np.arange(2 * k)
-    for _ in range(_MOST_ROUNDS):
-        held = np.full((len(open_ends), k), np.nan)
-        logits = (origin + sign * distance)[open_ends]
-        held[np.arange(len(open_ends)), owner[open_ends]] = special.expit(logits)
-        heights, found = _best_with(
-            Problem(components, table, held), mixtures.take(open_ends), held
-        )
-        root = np.sqrt(2 * np.maximum(top - heights, 0))
-        within, points = root < wanted, np.column_stack([distance[open_ends], root])
-        inside[open_ends[within]], outside[open_ends[~within]] = points[within], points[~within]
-        mixtures.put(open_ends[within], found.take(within))
-
-        at_edge = within & (np.abs(logits) > _EDGE)
-        distance[open_ends[at_edge]] = np.inf
-        closed = (np.abs(root - wanted) < 1e-4) | ((outside - inside)[open_ends, 0] < 1e-6)
-        open_ends = open_ends[~(at_edge | closed)]
-        progress("Profile likelihood", 2 * k - len(open_ends), 2 * k)
-        if not len(open_ends):
+    mixture, room = fitted.mle.mixture, fitted.mle.mixture.weights[fitted.layout.free_weights].sum()
+    top = support_of(Problem(fitted.layout, fitted.rows), mixture.take(None)).log_likelihood[0]
+    origin = special.logit(mixture.weights[component] / room)
+    distance = stride = min(wanted * fitted.errors.errors[component], _LONGEST_STRIDE)
+    # The farthest (distance, root deviance) inside, and the nearest outside.
+    inside, outside = np.zeros(2), np.full(2, np.inf)
+    for _ in range(_MOST_STEPS):
+        logit = origin + sign * distance
+        level, found = _best_with(fitted, mixture, component, room * special.expit(logit))
+        root = np.sqrt(2 * max(top - level, 0))
+        if root < wanted and abs(logit) > _EDGE and sign * logit > 0:
+            return room * (sign > 0)
+        if root < wanted:
+            inside, mixture = np.array([distance, root]), found
+        else:
+            outside = np.array([distance, root])
+        span = outside - inside
+        if abs(root - wanted) < 1e-4 or span[0] < 1e-6:
             break
-        stride = np.minimum(1.5 * stride, _LONGEST_STRIDE * (1 + inside[:, 0] / 2))
-        for end in open_ends:
-            span = outside[end] - inside[end]
-            share = np.clip((wanted - inside[end, 1]) / span[1], 0.02, 0.98)
-            distance[end] = inside[end, 0] + (share * span[0] if span[0] < np.inf else stride[end])
-    return special.expit(origin + sign * distance).reshape(k, 2)
+        stride = min(1.5 * stride, _LONGEST_STRIDE * (1 + inside[0] / 2))
+        share = np.clip((wanted - inside[1]) / span[1], 0.02, 0.98)
+        distance = inside[0] + (share * span[0] if span[0] < np.inf else stride)
+    return float(room * special.expit(origin + sign * distance))
 
 
-def _best_with(problem: Problem, previous: Mixture, held: Array) -> tuple[Array, Mixture]:
-    """The best fits with some weights held. A run that collapses counts only its start."""
-    starts = hold_weights(previous, held)
-    runs = climb(problem, starts, _SETTINGS)
-    collapsed = np.flatnonzero(runs.status == Status.COLLAPSED)
-    if len(collapsed):
-        runs.mixture.put(collapsed, starts.take(collapsed))
-        with np.errstate(all="ignore"):
-            runs.log_likelihood[collapsed] = problem.step(starts.take(collapsed), collapsed)[0]
-    return runs.log_likelihood, runs.mixture
+def _best_with(
+    fitted: Fitted, start: Mixture, component: int, weight: float
+) -> tuple[float, Mixture]:
+    """The best fit with one weight held. A run that collapses counts only its start."""
+    layout = hold_weight(fitted.layout, component, weight)
+    problem, vector = Problem(layout, fitted.rows), layout.pack(start)[None]
+    ends = maximize(problem, vector, _SETTINGS)
+    found = layout.unpack(vector if ends.status[0] == Status.COLLAPSED else ends.vectors)
+    return float(support_of(problem, found).log_likelihood[0]), found.take(0)

@@ -1,16 +1,14 @@
-"""R-hat and effective sample size, from ArviZ, and the bounds that they must meet."""
+"""R-hat and effective sample size, from ArviZ."""
 
 from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
 
+from mixcheck.compare import thresholds
 from mixcheck.core.arrays import Array
 
-MAX_RHAT = 1.01
-MIN_ESS = 400
-WANTED_ESS = 1000
-MAX_DIVERGENT = 0.01
+WANTED_ESS = 1000  # the samplers aim above the least that will do
 
 
 class Convergence(NamedTuple):
@@ -20,15 +18,14 @@ class Convergence(NamedTuple):
     ess: Array
 
     def meets(self, ess: float) -> bool:
-        return bool(self.rhat.max() <= MAX_RHAT and self.ess.min() >= ess)
+        return bool(self.rhat.max() <= thresholds.MAX_RHAT and self.ess.min() >= ess)
 
 
 def rhat_of(draws: Array) -> Array:
     """R-hat (Q,) of draws (chain, draw, Q); 1 for a constant, infinite where it is undefined."""
     if len(draws) == 1:  # ArviZ wants two chains; halves of one serve, as in split R-hat
         draws = in_pieces(draws[0], 2)
-    varying = np.ptp(draws, axis=(0, 1)) > 0
-    rhat = np.ones(draws.shape[-1])
+    rhat, varying = np.ones(draws.shape[-1]), _varying(draws)
     if varying.any():
         with np.errstate(all="ignore"):
             rhat[varying] = array_stats.rhat(draws[..., varying], chain_axis=0, draw_axis=1)
@@ -36,16 +33,24 @@ def rhat_of(draws: Array) -> Array:
 
 
 def convergence_of(draws: Array) -> Convergence:
-    """Of draws (chain, draw, Q). What cannot be computed counts as failing."""
-    if draws.shape[1] < 8:
+    """Of draws (chain, draw, Q). A fixed quantity passes, and what cannot be computed fails."""
+    varying = _varying(draws) if draws.shape[1] >= 8 else np.zeros(1, dtype=bool)
+    if not varying.any():
         return Convergence(np.full(draws.shape[-1], np.inf), np.zeros(draws.shape[-1]))
+    ess, own = np.full(draws.shape[-1], np.inf), draws[..., varying]
     with np.errstate(all="ignore"):
-        bulk = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
-        tail = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
-    return Convergence(rhat_of(draws), np.nan_to_num(np.minimum(bulk, tail)))
+        bulk = array_stats.ess(own, chain_axis=0, draw_axis=1, method="bulk")
+        tail = array_stats.ess(own, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
+    ess[varying] = np.nan_to_num(np.minimum(bulk, tail))
+    return Convergence(rhat_of(draws), ess)
 
 
 def in_pieces(draws: Array, n_pieces: int) -> Array:
     """Cut a run of draws (T, Q) into equal pieces that serve as chains."""
     length = len(draws) // n_pieces
     return draws[: n_pieces * length].reshape(n_pieces, length, draws.shape[-1])
+
+
+def _varying(draws: Array) -> Array:
+    """A fixed quantity still shows the rounding error of the free ones that it is computed from."""
+    return np.ptp(draws, axis=(0, 1)) > 4e-15 * np.maximum(np.abs(draws).max(axis=(0, 1)), 0)

@@ -7,45 +7,47 @@ from functools import cached_property
 import numpy as np
 from scipy import optimize, special
 
-from mixcheck.compare.peaks import Peak
-from mixcheck.compare.permutations import Probes, assign
+from mixcheck.compare.posterior.modes import Mode
+from mixcheck.compare.relabelling.permutations import Anchors, assign
 from mixcheck.core.arrays import Array
-from mixcheck.core.coordinates import unpack
 from mixcheck.core.mixture import stack
-from mixcheck.models.nuts import adapted_factor
+from mixcheck.models.samplers.nuts import adapted_factor
 from mixcheck.models.target import Density
 
+# A few draws that stray into a region are no sample of it, and can overstate its mass vastly.
+FEWEST_DRAWS = 100
 _N_PROPOSALS = 1000
-_FEWEST_TO_FIT = 100
 
 
 @dataclass(frozen=True)
 class Regions:
-    """Divides all parameter values among peaks: each goes to the one that sorts rows most alike."""
+    """Divides all parameter values among modes: each goes to the one that sorts rows most alike."""
 
-    peaks: Sequence[Peak]
-    probes: Probes
+    modes: Sequence[Mode]
+    anchors: Anchors
 
     @cached_property
     def pivots(self) -> Array:
-        return self.probes.memberships(stack([peak.mixture for peak in self.peaks]))
+        return self.anchors.memberships(stack([mode.mixture for mode in self.modes]))
 
     def locate(self, memberships: Array) -> tuple[Array, Array]:
-        """Each draw's peak (T,), and the order (T, K) that gives it that peak's labels."""
-        fits = [assign(self.probes.agreement(memberships, pivot)) for pivot in self.pivots]
+        """Each draw's mode (T,), and the order (T, K) that gives it that mode's labels."""
+        fits = [assign(self.anchors.agreement(memberships, pivot)) for pivot in self.pivots]
         orders, totals = (np.array(part) for part in zip(*fits, strict=True))
         nearest = totals.argmax(axis=0)
         return nearest, orders[nearest, np.arange(len(nearest))]
 
-    def log_mass(self, index: int, draws: Array, heights: Array, rng: np.random.Generator) -> float:
-        """The log integral of the density over one peak's region, in one labelling.
+    def log_mass(self, index: int, draws: Array, levels: Array, rng: np.random.Generator) -> float:
+        """The log integral of the density over one mode's region, in one labelling.
 
-        `draws` (T, P) lie in that region and labelling, with log densities `heights`.
+        `draws` (T, P) lie in that region and labelling, with log densities `levels`.
         """
-        peak = self.peaks[index]
-        center, factor = peak.vector, peak.factor
-        if len(draws) >= 2 * _FEWEST_TO_FIT:  # the draws that shape the proposal are not reused
-            fitting, draws, heights = draws[::2], draws[1::2], heights[1::2]
+        mode = self.modes[index]
+        center, factor = mode.vector, mode.factor
+        if len(draws) < FEWEST_DRAWS:
+            draws, levels = draws[:0], levels[:0]
+        elif len(draws) >= 2 * FEWEST_DRAWS:  # the draws that shape the proposal are not reused
+            fitting, draws, levels = draws[::2], draws[1::2], levels[1::2]
             center, factor = fitting.mean(axis=0), adapted_factor(factor, fitting)
 
         def log_proposal(vectors: Array) -> Array:
@@ -55,13 +57,15 @@ class Regions:
         proposals = center + rng.normal(size=(_N_PROPOSALS, len(center))) @ factor.T
         with np.errstate(all="ignore"):
             nearest, orders = self.locate(
-                self.probes.memberships(unpack(peak.target.spec, proposals))
+                self.anchors.memberships(mode.target.layout.unpack(proposals))
             )
         inside = (nearest == index) & (orders == np.arange(orders.shape[1])).all(axis=1)
         if not inside.any():
-            return peak.laplace_log_mass
-        proposed = np.where(inside, peak.target.evaluate(proposals, Density.SAMPLED)[0], -np.inf)
-        return bridge(heights - log_proposal(draws), proposed - log_proposal(proposals))
+            return mode.laplace_log_mass
+        proposed = np.where(inside, mode.target.values(proposals, Density.SAMPLED), -np.inf)
+        found = bridge(levels - log_proposal(draws), proposed - log_proposal(proposals))
+        # Nothing in the region is higher than the mode, so its mass cannot far exceed this.
+        return min(found, mode.log_density + np.linalg.slogdet(factor)[1] + 2 * len(center) + 10)
 
 
 def bridge(at_draws: Array, at_proposals: Array) -> float:

@@ -1,45 +1,44 @@
-"""The peaks of the posterior density, climbed to from EM's maxima and from dispersed points.
+"""The modes of the posterior density, reached from EM's maxima and from dispersed points.
 
-Chains started at EM's answer alone could confirm a wrong optimum. So scouts set out from points
-that owe nothing to EM, and every peak that they or EM's maxima lead to is weighed.
+Chains started at EM's answer alone could confirm a wrong optimum. So the optimiser also sets out
+from points that owe nothing to EM, and every mode that it finds is weighed.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from mixcheck.compare.permutations import Probes
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.core.arrays import Array
-from mixcheck.core.coordinates import pack, unpack
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.em.collapse import take_census
-from mixcheck.em.family import components_of
-from mixcheck.em.search import Maximum
-from mixcheck.em.step import has_width
+from mixcheck.em.collapse import has_width, support_of
+from mixcheck.em.problem import Problem
 from mixcheck.models.optimize import dispersed_start, laplace_factor, maximize
 from mixcheck.models.target import Density, Target
 
-N_SCOUTS = 4
+_N_DISPERSED = 4
+_DISPERSED_ROWS = 2048
 _MOST_MAXIMA = 10
-_SHALLOW = 0.5  # a valley of fewer nats does not part two peaks
+_SHALLOW = 0.5  # a valley of fewer nats does not part two modes
+_NEGLIGIBLE = 9.0  # a mode whose Laplace mass is this many nats below the largest is left out
 
 
-@dataclass(eq=False)
-class Peak:
+@dataclass(frozen=True, eq=False)
+class Mode:
     """A mode of the posterior, with its components in the MLE's order."""
 
     target: Target
     vector: Array
     log_density: float
-    maxima: list[int] = field(default_factory=list)  # which of EM's maxima lead here
-    arrivals: list[Array] = field(default_factory=list)  # each climber's own order of components
+    maxima: tuple[int, ...] = ()  # which of EM's maxima lead here
+    arrivals: tuple[Array, ...] = ()  # the order of components in which each run arrived
 
     @property
     def mixture(self) -> Mixture:
-        return unpack(self.target.spec, self.vector)
+        return self.target.layout.unpack(self.vector)
 
     @cached_property
     def factor(self) -> Array:
@@ -51,61 +50,79 @@ class Peak:
         return self.log_density + float(volume)
 
 
-def reach(spec: Spec) -> float:
+def reach(layout: Layout) -> float:
     """How many nats a mode may lie below the best, and still make up for it by its width."""
-    return 25.0 + spec.n_parameters
-
-
-def reorder(spec: Spec, vectors: Array, order: Array) -> Array:
-    """Vectors (..., P) with their components renumbered by one order (K,)."""
-    mixture = unpack(spec, vectors)
-    return pack(spec, mixture.permute(np.broadcast_to(order, mixture.weights.shape)))
+    return 25.0 + layout.n_parameters
 
 
 def has_collapsed(target: Target, vectors: Array) -> Array:
     """Which of a batch have a component that holds rows, but too few distinct ones."""
-    spec = target.spec
     with np.errstate(all="ignore"):
-        mixtures = unpack(spec, vectors)
-        census = take_census(components_of(spec), target.table, mixtures)
-    spike = (census.counts > 0.5) & census.collapsed
+        mixtures = target.layout.unpack(vectors)
+        support = support_of(Problem(target.layout, target.rows), mixtures)
+    spike = (support.counts > 0.5) & support.collapsed
     # A spike narrower than rounding error misses even its own row, and so seems to hold none.
-    return spike.any(axis=1) | ~has_width(mixtures) | ~np.isfinite(census.log_likelihood)
+    return spike.any(axis=1) | ~has_width(mixtures) | ~np.isfinite(support.log_likelihood)
 
 
-def find_peaks(
-    target: Target, maxima: Sequence[Maximum], probes: Probes, rng: np.random.Generator
-) -> list[Peak]:
-    """The distinct regular peaks. `maxima` has the MLE first."""
-    spec, mle = target.spec, maxima[0]
-    starts: list[tuple[int | None, Array]] = [
-        (index, pack(spec, maximum.mixture))
+def find_modes(
+    target: Target, fitted: Fitted, factor: Array, rng: np.random.Generator
+) -> list[Mode]:
+    """The distinct regular modes. `factor` scales the steps near the MLE."""
+    layout, maxima, anchors = target.layout, fitted.search.maxima, fitted.anchors
+    starts: list[tuple[tuple[int, ...], Array]] = [
+        ((index,), layout.pack(maximum.mixture))
         for index, maximum in enumerate(maxima[:_MOST_MAXIMA])
-        if maximum.log_likelihood > mle.log_likelihood - reach(spec)
+        if maximum.log_likelihood > maxima[0].log_likelihood - reach(layout)
     ]
-    starts += [(None, dispersed_start(target, rng)) for _ in range(N_SCOUTS)]
-    peaks: list[Peak] = []
-    for index, start in starts:
-        top = maximize(target, start, Density.SAMPLED, tolerance=1e-3)
+    starts += [((), start) for start in _dispersed_starts(target, fitted, rng)]
+    modes: list[Mode] = []
+    for own, start in starts:
+        top = maximize(target, start, Density.SAMPLED, factor if own == (0,) else None, 1e-3)
         if not np.isfinite(top.log_density) or has_collapsed(target, top.vector[None])[0]:
             continue
-        order = probes.align(unpack(spec, top.vector[None]), mle.mixture)[0]
-        found = Peak(target, reorder(spec, top.vector, order), top.log_density)
-        peak = next((known for known in peaks if _same_hill(known, found, probes)), found)
-        if peak is found:
-            peaks.append(found)
-        peak.arrivals.append(probes.align(peak.mixture.take(None), unpack(spec, top.vector))[0])
-        if found.log_density > peak.log_density:
-            peak.vector, peak.log_density = found.vector, found.log_density
-        if index is not None:
-            peak.maxima.append(index)
-    return peaks
+        order = anchors.align(layout.unpack(top.vector[None]), maxima[0].mixture)[0]
+        found = Mode(target, layout.reorder(top.vector, order), top.log_density)
+        at = next(
+            (i for i, known in enumerate(modes) if _same_hill(known, found, anchors)), len(modes)
+        )
+        known = [*modes, found][at]
+        higher = max(known, found, key=lambda mode: mode.log_density)
+        arrival = anchors.align(higher.mixture.take(None), layout.unpack(top.vector))[0]
+        modes[at : at + 1] = [
+            replace(higher, maxima=known.maxima + own, arrivals=(*known.arrivals, arrival))
+        ]
+    return modes
 
 
-def _same_hill(one: Peak, other: Peak, probes: Probes) -> bool:
-    """Whether the straight path between two peaks, labels matched, crosses no valley."""
-    spec = one.target.spec
-    end = reorder(spec, other.vector, probes.align(other.mixture.take(None), one.mixture)[0])
-    path = one.vector + np.linspace(0, 1, 17)[:, None] * (end - one.vector)
-    heights, _ = one.target.evaluate(path, Density.SAMPLED)
-    return bool(heights.min() > min(heights[0], heights[-1]) - _SHALLOW)
+def plausible(modes: list[Mode]) -> list[Mode]:
+    """The modes that may hold mass, the heaviest first."""
+    top = max((mode.log_density for mode in modes), default=0)
+    near = [mode for mode in modes if mode.log_density > top - reach(mode.target.layout)]
+    near.sort(key=lambda mode: -mode.laplace_log_mass)
+    return [m for m in near if m.laplace_log_mass > near[0].laplace_log_mass - _NEGLIGIBLE]
+
+
+def _dispersed_starts(target: Target, fitted: Fitted, rng: np.random.Generator) -> list[Array]:
+    """With many rows they are optimised on a sample first, and go on only if they may matter."""
+    starts = [dispersed_start(target, fitted.anchors.points, rng) for _ in range(_N_DISPERSED)]
+    if len(target.rows) <= 1.5 * _DISPERSED_ROWS and target.partitions is None:
+        return starts
+    layout, rows = target.layout, fitted.data.stand_ins.sample(_DISPERSED_ROWS, rng)
+    small = Target(layout, rows.scaled(_DISPERSED_ROWS / rows.n), target.prior, target.narrow)
+    mle, *ends = (
+        Mode(small, *maximize(small, start, Density.SAMPLED, tolerance=2e-2)[:2])
+        for start in (layout.pack(fitted.mle.mixture), *starts)
+    )
+    hopeful = [end for end in ends if end.log_density > mle.log_density - reach(layout)]
+    return [end.vector for end in hopeful if not _same_hill(mle, end, fitted.anchors)]
+
+
+def _same_hill(one: Mode, other: Mode, anchors: Anchors) -> bool:
+    """Whether the straight path between two modes, labels matched, crosses no valley."""
+    layout = one.target.layout
+    end = layout.reorder(other.vector, anchors.align(other.mixture.take(None), one.mixture)[0])
+    levels = one.target.values(
+        one.vector + np.linspace(0, 1, 17)[:, None] * (end - one.vector), Density.SAMPLED
+    )
+    return bool(levels.min() > min(levels[0], levels[-1]) - _SHALLOW)

@@ -1,193 +1,93 @@
-"""NumPyro's side of the evidence: the flat-prior optimum, the MAP and the posterior."""
-
-from dataclasses import dataclass, replace
+"""NumPyro's optima held against EM's: the flat-prior optimum, and the MAP."""
 
 import numpy as np
 
-from mixcheck.compare.fits import Fits, Precision
-from mixcheck.compare.peaks import Peak, find_peaks, has_collapsed
-from mixcheck.compare.permutations import Probes
-from mixcheck.compare.pooling import Pool
-from mixcheck.compare.sampling import Sampler, plausible
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.records import Agreement
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.posterior.modes import has_collapsed
 from mixcheck.core.arrays import Array
-from mixcheck.core.coordinates import pack, unpack
-from mixcheck.core.data import Dataset
-from mixcheck.core.mixture import Mixture, stack
-from mixcheck.core.spec import Spec
-from mixcheck.em import density
-from mixcheck.em.curvature import move
-from mixcheck.em.search import Maximum
-from mixcheck.models.likelihood import plain_log_likelihood
+from mixcheck.core.data.dataset import Dataset
+from mixcheck.core.mixture import Mixture
+from mixcheck.em.information import advance, information_at
+from mixcheck.em.problem import Problem
 from mixcheck.models.optimize import maximize
-from mixcheck.models.prior import Prior
+from mixcheck.models.plain_likelihood import plain_log_likelihood
 from mixcheck.models.target import Density, Target
 
-NEGLIGIBLE_ERROR = 0.02  # nats, between the sampled likelihood and the plain model's
-SAME_OPTIMUM = 0.1  # standard errors
-_FINEST_LEVEL = 4
-_MOST_SEARCHES = 3
-_N_PROBES = 256
-_N_AUDITED_DRAWS = 4
+# Each start lies this many standard errors off the MLE, all well outside the tolerance. On a rough
+# likelihood a far one can lie in another basin, and a faulty density misses from nearer too.
+_DISTANCES = (1.0, 0.6, 0.4, 0.3)
+_AT_A_MAXIMUM = 1e-4  # the nats that one step of EM may still gain
 
 
-@dataclass(frozen=True)
-class Point:
-    """A working mixture and its log-likelihood."""
-
-    mixture: Mixture
-    log_likelihood: float
-
-
-@dataclass(frozen=True)
-class Bayes:
-    """What NumPyro found, in working units and in the MLE's order of components."""
-
-    target: Target
-    probes: Probes
-    precision: Precision  # EM's, at the MLE that all this was held against
-    plain: float  # the plain model's log-likelihood at that MLE
-    flat: Point
-    map: Point | None
-    peaks: list[Peak]
-    sampled_peaks: list[Peak]
-    pool: Pool | None = None
-    n_collapsed_chains: int = 0
-    likelihood_error: float = 0.0  # the largest seen between the target and the plain model
-
-
-def run_bayes(fits: Fits, k: int, prior: Prior, max_draws: int) -> Bayes:
-    """Optimise and sample. If that reveals a higher maximum, tell `fits` and start again."""
-    rng = np.random.default_rng([fits.seed, k, 1])
-    level, searches_left = 0, _MOST_SEARCHES
-    while True:
-        maxima = fits.search(k).maxima
-        bayes = _optimize(fits, maxima, prior, level, rng)
-        refinable = fits.data.summarizable and level < _FINEST_LEVEL
-        if refinable and bayes.likelihood_error > NEGLIGIBLE_ERROR / 2:
-            level += 1
-            continue
-        leads = [bayes.flat.mixture, *(peak.mixture for peak in bayes.peaks if not peak.maxima)]
-        if searches_left and _finds_higher(fits, k, leads, bayes):
-            searches_left -= 1
-            continue
-        if not bayes.sampled_peaks:
-            return bayes
-        bayes = _sample(fits, bayes, max_draws, rng)
-        if refinable and bayes.likelihood_error > NEGLIGIBLE_ERROR:
-            level += 1
-        elif searches_left and _finds_higher(fits, k, _highest_draws(bayes), bayes):
-            searches_left -= 1
-        else:
-            return bayes
-
-
-def plain_at(spec: Spec, data: Dataset, mixtures: Mixture) -> Array:
+def plain_at(fitted: Fitted, mixtures: Mixture) -> Array:
     """The plain model's log-likelihood of a batch of working mixtures, back in working units."""
-    named = spec.family.named(data.scaling.restore(mixtures))
-    return plain_log_likelihood(spec, data, named) - data.log_jacobian
+    data, model = fitted.data, fitted.model
+    named = model.family.named(data.scaling.restore(mixtures))
+    return (
+        plain_log_likelihood(model.family.name, model.point_mass, data, named) - data.log_jacobian
+    )
 
 
 def rounding_allowance(data: Dataset, mixture: Mixture) -> float:
     """The nats by which float64 alone can move a log-likelihood computed in the user's units."""
     eps, raw = np.finfo(float).eps, data.scaling.restore(mixture)
     offset = (4 * eps * np.abs(raw.locations) / raw.sds).max(axis=-1)
-    # A plain Gamma density subtracts terms of the order of shape times log shape.
-    cancelling = 100 * eps / raw.sds[:, 0] ** 2 if data.scaling.logarithmic else 0
-    rows = data.n * mixture.weights
-    return float((rows * (offset**2 + cancelling + 100 * eps) + np.sqrt(rows) * offset).sum())
-
-
-def _optimize(
-    fits: Fits, maxima: tuple[Maximum, ...], prior: Prior, level: int, rng: np.random.Generator
-) -> Bayes:
-    data, mle = fits.data, maxima[0].mixture
-    components = fits.searcher(len(mle.weights)).components
-    spec = components.spec
-    table = data.parts.local.table
-    if data.summarizable:
-        table = data.summary(stack([maximum.mixture for maximum in maxima[:4]]), level)
-    target = Target(spec, table, prior.scaled_to(data, spec))
-    probes = Probes(components, density.fair_sample(components, mle, table, _N_PROBES, rng))
-    precision = Precision(components, table, mle)
-    fits.progress("Optimising", 0, 1)
-    plain = float(plain_at(spec, data, mle.take(None))[0])
-    own = target.evaluate(pack(spec, mle)[None], Density.FLAT)[0][0]
-    peaks = find_peaks(target, maxima, probes, rng)
-    bayes = Bayes(
-        target,
-        probes,
-        precision,
-        plain,
-        _flat_optimum(target, precision, rng),
-        _map(target, mle) if prior.weight_concentration >= 1 else None,
-        peaks,
-        plausible(peaks) if peaks else [],
-        likelihood_error=max(abs(own - plain) - rounding_allowance(data, mle), 0),
+    # A plain Gamma or t density subtracts terms of the order of its shape times the log of it.
+    shapes = raw.sds[:, 0] ** -2 * data.scaling.logarithmic + (
+        0 if raw.extras is None else 1 / raw.extras
     )
-    fits.progress("Optimising", 1, 1)
-    return bayes
+    rows = data.n * mixture.weights
+    return float((rows * (offset**2 + 100 * eps * (1 + shapes)) + np.sqrt(rows) * offset).sum())
 
 
-def _flat_optimum(target: Target, precision: Precision, rng: np.random.Generator) -> Point:
-    """Climb the likelihood from one standard error off the MLE."""
-    spec, steps = target.spec, precision.curvature.standard_steps()
-    step = rng.normal(size=len(steps)) @ steps / np.sqrt(len(steps))
-    step /= max(np.abs(step).max() / 0.3, 1)
-    # On a rough likelihood that can lie in another basin. A faulty density misses from nearer too.
-    for nearness in (1, 10, 100):
-        start = pack(spec, move(spec, precision.mixture, step / nearness))
-        top = maximize(target, start, Density.FLAT)
+def preconditioner(fitted: Fitted) -> Array:
+    """Steps of one standard error, as columns. They speed the optimiser up, and decide nothing."""
+    steps = fitted.errors.steps
+    steps = steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
+    at_bound = np.eye(len(steps))[~steps.any(axis=0)]  # which has no standard error
+    return np.vstack([steps, at_bound]).T
+
+
+def flat_optimum(
+    target: Target, fitted: Fitted, rng: np.random.Generator
+) -> tuple[Agreement, Mixture]:
+    """Maximise NumPyro's likelihood from a start off the MLE, and see whether it comes back."""
+    layout, errors, mle = fitted.layout, fitted.errors, fitted.mle
+    vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
+    for distance in _DISTANCES:
+        step = factor @ rng.normal(size=factor.shape[1])
+        nudged = np.abs(errors.distances(layout.unpack(vector + 1e-2 * step))).max() / 1e-2
         with np.errstate(all="ignore"):
-            found = Point(unpack(spec, top.vector), top.log_density)
-            if np.abs(precision.distances(found.mixture)).max() < SAME_OPTIMUM:
-                break
-    return found
+            step = step * min(distance / nudged, 1 / np.abs(step).max())
+            top = maximize(target, advance(layout, vector, step), Density.FLAT, factor, 1e-4)
+            found = layout.unpack(top.vector)
+            distances = np.nan_to_num(np.abs(errors.distances(found)), nan=np.inf)
+        agreement = Agreement(
+            optimum_gain=top.log_density - mle.log_likelihood, optimum_distances=distances
+        )
+        if top.converged and distances.max() <= thresholds.SAME_OPTIMUM:
+            return agreement, found
+        if top.converged and _em_denies(target, top.vector):
+            refuted = agreement, found
+    return refuted or (agreement._replace(optimiser_failed=True), found)
 
 
-def _map(target: Target, mle: Mixture) -> Point | None:
-    top = maximize(target, pack(target.spec, mle), Density.STATED)
-    if not np.isfinite(top.log_density) or has_collapsed(target, top.vector[None])[0]:
-        return None
-    height = target.evaluate(top.vector[None], Density.FLAT)[0][0]
-    return Point(unpack(target.spec, top.vector), float(height))
-
-
-def _finds_higher(fits: Fits, k: int, leads: list[Mixture], bayes: Bayes) -> bool:
-    """Hand EM the points that are not its MLE, and say whether one leads to a higher maximum."""
+def _em_denies(target: Target, vector: Array) -> bool:
+    """Whether EM sees a regular point that is no maximum, where NumPyro's gradient vanishes."""
     with np.errstate(all="ignore"):
-        leads = [m for m in leads if not np.abs(bayes.precision.distances(m)).max() < SAME_OPTIMUM]
-    if not leads:
-        return False
-    known, found = fits.search(k).maxima[0], fits.searcher(k).climb_from(stack(leads))
-    higher = bool(found.maxima) and found.maxima[0].log_likelihood > known.log_likelihood + 1e-3
-    if higher:
-        fits.add(k, found)
-    return higher
+        slopes = information_at(Problem(target.layout, target.rows), vector[None]).slopes
+    return bool(
+        np.square(slopes).sum() / 2 > _AT_A_MAXIMUM and not has_collapsed(target, vector[None])[0]
+    )
 
 
-def _sample(fits: Fits, bayes: Bayes, max_draws: int, rng: np.random.Generator) -> Bayes:
-    target = bayes.target
-    sampler = Sampler(target, bayes.sampled_peaks, bayes.probes, rng, fits.progress)
-    pool = sampler.run(max_draws)
-    bayes = replace(bayes, pool=pool, n_collapsed_chains=sampler.n_collapsed)
-    if pool is None:
-        return bayes
-    # Audit the likelihood at a spread of draws, the one with the narrowest component among them.
-    draws = pool.raw.take(pool.resample(rng)).flatten()
-    chosen = rng.choice(len(draws.weights), _N_AUDITED_DRAWS)
-    chosen[0] = np.argsort(draws.sds.min(axis=(1, 2)))[len(draws.weights) // 100]
-    audited = draws.take(chosen)
-    own = target.evaluate(pack(target.spec, audited), Density.FLAT)[0]
-    allowances = [rounding_allowance(fits.data, audited.take(i)) for i in range(len(chosen))]
-    errors = np.abs(own - plain_at(target.spec, fits.data, audited)) - allowances
-    return replace(bayes, likelihood_error=float(np.max([bayes.likelihood_error, *errors])))
-
-
-def _highest_draws(bayes: Bayes) -> list[Mixture]:
-    """Any of each chain's best draws whose likelihood exceeds the MLE's."""
-    if bayes.pool is None:
-        return []
-    heights = bayes.pool.statistics["lp"]
-    best = bayes.pool.raw.take((np.arange(len(heights)), heights.argmax(axis=1)))
-    likelihoods = bayes.target.evaluate(pack(bayes.target.spec, best), Density.FLAT)[0]
-    return [best.take(index) for index in np.flatnonzero(likelihoods > bayes.plain)]
+def find_map(target: Target, fitted: Fitted) -> tuple[Mixture, float] | None:
+    """The MAP and its log-likelihood; None if the optimiser fails or collapses."""
+    start = target.layout.pack(fitted.mle.mixture)
+    top = maximize(target, start, Density.STATED, preconditioner(fitted), 1e-4)
+    if not top.converged or has_collapsed(target, top.vector[None])[0]:
+        return None
+    level = target.gradients(top.vector[None], Density.FLAT)[0][0]
+    return target.layout.unpack(top.vector), float(level)

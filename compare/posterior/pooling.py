@@ -1,39 +1,45 @@
 """From raw chains to one posterior: relabel the draws, sort them into modes, weigh the modes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
-from mixcheck.compare.convergence import WANTED_ESS, Convergence, convergence_of, in_pieces, rhat_of
-from mixcheck.compare.masses import Regions
-from mixcheck.compare.permutations import Switching, certainty, stephens, switching_of
+from mixcheck.compare import thresholds
+from mixcheck.compare.posterior.convergence import (
+    WANTED_ESS,
+    Convergence,
+    convergence_of,
+    in_pieces,
+    rhat_of,
+)
+from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
 from mixcheck.compare.quantities import linked
-from mixcheck.core.arrays import Array, softmax
-from mixcheck.core.coordinates import pack, unpack
+from mixcheck.compare.relabelling.permutations import Switching, certainty, stephens, switching_of
+from mixcheck.core.arrays import Array
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.spec import Spec
-from mixcheck.models.nuts import STATISTICS, Chain
 
-RIVAL_MASS = 0.05
 N_CHAINS = 4
 _MIXING = 0.1  # chains that cross freely spend their time alike, to within this share
 
 
 @dataclass(frozen=True)
-class Pool:
+class Draws:
     """The draws of all chains on axes (chain, draw), and what was learnt of each."""
 
-    spec: Spec
+    layout: Layout
     raw: Mixture
     statistics: dict[str, Array]
     orders: Array  # (chain, draw, K), into the MLE's order
-    modes: Array  # (chain, draw), the index of each draw's peak
-    masses: Array  # (peaks,)
+    modes: Array  # (chain, draw), the index of each draw's mode
+    masses: Array  # (modes,)
     reweighted: bool  # masses come from bridge sampling, since chains did not cross freely
-    convergence: Convergence
+    convergence: Convergence  # of the quantities, and then of each group's weights
     certainty: Array  # (K,), of the labels in the heaviest mode
+    sampler: str = "nuts"
+    n_collapsed: int = 0  # chains that were set aside
 
     @cached_property
     def relabelled(self) -> Mixture:
@@ -41,7 +47,9 @@ class Pool:
 
     @cached_property
     def rhat_before(self) -> Array:
-        return rhat_of(linked(self.spec, self.raw))
+        if (self.orders == np.arange(self.orders.shape[-1])).all() and not self.reweighted:
+            return self.convergence.rhat
+        return rhat_of(_monitored(self.layout, self.raw))
 
     @property
     def divergent(self) -> float:
@@ -49,23 +57,35 @@ class Pool:
         weights = self.masses[self.modes] / np.bincount(self.modes.ravel())[self.modes]
         return float((weights * self.statistics["diverging"]).sum() / weights.sum())
 
+    @property
+    def resolved(self) -> bool:
+        """Whether the draws can be believed."""
+        return (
+            self.convergence.meets(thresholds.MIN_ESS)
+            and self.divergent <= thresholds.MAX_DIVERGENT
+        )
+
+    @property
+    def starved(self) -> Array:
+        """The modes that have mass, but too few draws to show it."""
+        counts = np.bincount(self.modes.ravel(), minlength=len(self.masses))
+        return np.flatnonzero((self.masses > 0.01) & (counts < 4 * FEWEST_DRAWS) & self.reweighted)
+
     @cached_property
     def switching(self) -> Switching:
         """Within the heaviest mode, since the labels of different modes need not match."""
         inside = self.modes == self.modes.ravel()[self.masses[self.modes].argmax()]
         return switching_of(self.orders[inside], np.nonzero(inside)[0])
 
-    def in_mode(self, index: int) -> Mixture:
-        """The relabelled draws of one mode, as a flat batch."""
-        return self.relabelled.take(self.modes == index)
-
     def resample(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Indices (chain, draw) that give each mode its mass."""
         if not self.reweighted:
-            return self._places(np.arange(self.modes.size).reshape(self.modes.shape))
+            return np.divmod(
+                np.arange(self.modes.size).reshape(self.modes.shape), self.modes.shape[1]
+            )
         available = np.bincount(self.modes.ravel(), minlength=len(self.masses))
         masses = self.masses * (available > 0) / (self.masses @ (available > 0))
-        heavy = masses >= min(RIVAL_MASS, masses.max())
+        heavy = masses >= min(thresholds.RIVAL_MASS, masses.max())
         # No more draws than the heavy modes can supply without repeats, unless that is too few.
         supply = np.clip((available[heavy] / masses[heavy]).min(), 100, self.modes.size)
         size = N_CHAINS * int(supply // N_CHAINS)
@@ -74,45 +94,56 @@ class Pool:
             np.resize(rng.permutation(np.flatnonzero(self.modes == index)), count)
             for index, count in enumerate(wanted)
         ]
-        shuffled = rng.permutation(np.concatenate(chosen)).reshape(N_CHAINS, -1)
-        return self._places(shuffled)
-
-    def _places(self, flat: Array) -> tuple[Array, Array]:
-        return flat // self.modes.shape[1], flat % self.modes.shape[1]
+        return np.divmod(
+            rng.permutation(np.concatenate(chosen)).reshape(N_CHAINS, -1), self.modes.shape[1]
+        )
 
 
-def pool(spec: Spec, chains: Sequence[Chain], regions: Regions, rng: np.random.Generator) -> Pool:
-    """Chains are pooled as they are only if each visits the modes in the same proportions."""
-    raw = unpack(spec, np.array([chain.vectors for chain in chains]))
-    statistics = {name: np.array([c.statistic(name) for c in chains]) for name in STATISTICS}
-    flat, shape, n_peaks = raw.flatten(), raw.weights.shape[:2], len(regions.peaks)
-    memberships = regions.probes.memberships(flat)
+def pool(
+    vectors: Array, statistics: dict[str, Array], regions: Regions, rng: np.random.Generator | None
+) -> Draws:
+    """Chains (chain, draw, P) are pooled as they are if each visits the modes in like proportions.
+
+    Otherwise the modes are weighed, for which `rng` is needed.
+    """
+    layout, shape, n_modes = regions.anchors.layout, vectors.shape[:2], len(regions.modes)
+    raw = layout.unpack(vectors)
+    flat = raw.flatten()
+    memberships = regions.anchors.memberships(flat)
     modes, pivot_orders = regions.locate(memberships)
-    orders, sure = pivot_orders.copy(), np.ones((n_peaks, spec.n_components))
+    orders, sure = pivot_orders.copy(), np.ones((n_modes, layout.n_components))
     for index in np.unique(modes):
         inside = modes == index
         own = memberships if inside.all() else memberships[inside]
-        orders[inside], gains = stephens(regions.probes, own, regions.pivots[index], slack=0.005)
+        orders[inside], gains = stephens(regions.anchors, own, regions.pivots[index], slack=0.005)
         sure[index] = certainty(gains, orders[inside])
-    values = linked(spec, flat.permute(orders))
-
-    shares = np.eye(n_peaks)[modes.reshape(shape)].mean(axis=1)
+    values = _monitored(layout, flat.permute(orders))
+    shares = np.eye(n_modes)[modes.reshape(shape)].mean(axis=1)
     masses, reweighted = shares.mean(axis=0), False
+    convergence = convergence_of(values.reshape(*shape, -1))
     mixing = np.abs(shares - masses).max() < _MIXING
-    convergence = convergence_of(values.reshape(*shape, -1)) if mixing else None
-    if n_peaks > 1 and (convergence is None or not convergence.meets(WANTED_ESS)):
-        vectors, heights = pack(spec, flat.permute(pivot_orders)), statistics["lp"].ravel()
-        log_masses = [
-            regions.log_mass(index, vectors[modes == index], heights[modes == index], rng)
-            for index in range(n_peaks)
-        ]
-        bridged = softmax(np.array(log_masses))
+    if (
+        rng is not None
+        and n_modes > 1
+        and not (mixing and convergence.meets(WANTED_ESS) and masses.all())
+    ):
+        aligned, levels = layout.pack(flat.permute(pivot_orders)), statistics["lp"].ravel()
+        bridged = special.softmax(
+            [
+                regions.log_mass(i, aligned[modes == i], levels[modes == i], rng)
+                for i in range(n_modes)
+            ]
+        )
         within = _convergence_within_modes(values, modes, bridged)
-        if convergence is None or within.meets(WANTED_ESS):
+        unvisited = bridged[masses < 0.1 * bridged].sum() > 0.01
+        if (
+            not mixing
+            or unvisited
+            or (within.meets(WANTED_ESS) and not convergence.meets(WANTED_ESS))
+        ):
             masses, convergence, reweighted = bridged, within, True
-    assert convergence is not None
-    return Pool(
-        spec,
+    return Draws(
+        layout,
         raw,
         statistics,
         orders.reshape(*shape, -1),
@@ -124,10 +155,33 @@ def pool(spec: Spec, chains: Sequence[Chain], regions: Regions, rng: np.random.G
     )
 
 
+def _monitored(layout: Layout, draws: Mixture) -> Array:
+    values = linked(layout, draws)
+    if draws.group_weights is None:
+        return values
+    return np.concatenate(
+        [values, draws.group_weights[..., 1:, :].reshape(*values.shape[:-1], -1)], axis=-1
+    )
+
+
 def _convergence_within_modes(values: Array, modes: Array, masses: Array) -> Convergence:
-    """The worst R-hat among the heavy modes, and the ESS of their mixture."""
-    heavy = np.flatnonzero(masses >= min(RIVAL_MASS, masses.max()))
-    each = [convergence_of(in_pieces(values[modes == index], N_CHAINS)) for index in heavy]
-    rhat, ess = (np.array(part) for part in zip(*each, strict=True))
-    shares = masses[heavy] / masses[heavy].sum()
-    return Convergence(rhat.max(axis=0), 1 / (shares**2 @ (1 / np.maximum(ess, 1e-9))))
+    """The worst R-hat among the heavy modes, and the ESS of their mixture.
+
+    A mode with too few draws has no R-hat, and is worth a single draw.
+    """
+    heavy, rhat, cost = (
+        masses >= min(thresholds.RIVAL_MASS, masses.max()),
+        np.ones(values.shape[1]),
+        0,
+    )
+    for index in np.flatnonzero(heavy):
+        own, share, ess = (
+            values[modes == index],
+            masses[index] / masses[heavy].sum(),
+            np.ones(len(rhat)),
+        )
+        if len(own) >= FEWEST_DRAWS:
+            found = convergence_of(in_pieces(own, N_CHAINS))
+            rhat, ess = np.maximum(rhat, found.rhat), found.ess
+        cost += share**2 / np.maximum(ess, 1e-9)
+    return Convergence(rhat, 1 / np.maximum(cost, 1e-300))

@@ -1,87 +1,148 @@
-"""Run chains in every mode that matters, and draw more until they can be believed."""
+"""Choose the sampler, run chains in every mode that matters, and draw until they can be believed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mixcheck.compare.convergence import MAX_DIVERGENT, MIN_ESS, WANTED_ESS
-from mixcheck.compare.masses import Regions
-from mixcheck.compare.peaks import Peak, has_collapsed, reach, reorder
-from mixcheck.compare.permutations import Probes
-from mixcheck.compare.pooling import N_CHAINS, Pool, pool
+from mixcheck.compare import thresholds
+from mixcheck.compare.posterior.convergence import WANTED_ESS
+from mixcheck.compare.posterior.importance import MOST_ADAPTED_PARAMETERS, adapted_to, around_modes
+from mixcheck.compare.posterior.masses import Regions
+from mixcheck.compare.posterior.modes import Mode, has_collapsed
+from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool
 from mixcheck.core.progress import Progress
-from mixcheck.models.nuts import Chain, draw, warm_up
+from mixcheck.models.samplers.nuts import STATISTICS, Chain, draw, warm_up
 from mixcheck.models.target import Density, Target
 
+SAMPLERS = ("auto", "nuts", "independence")
 MAX_DRAWS = 8000
 MAX_DRAWS_IF_UNSUPPORTED = 2000  # a spare component slows NUTS, and the verdict is settled
+CHEAP = 6000  # the cost of a gradient, up to which NUTS takes about a second
 _GRADIENTS_PER_DRAW = 300  # no new round starts once all chains have used this times the cap
-_TOLERATED_DIVERGENCE = MAX_DIVERGENT / 2
+_MOST_COST = 2 * 10**10  # nor once they have cost this much, which takes about half a minute
 _WINDOWS = (75, 100, 125)
 _ACCEPTANCES = (0.85, 0.95, 0.99)
-_MOST_CAUTION = len(_ACCEPTANCES) - 1
-_NEGLIGIBLE = 9.0  # a peak whose Laplace mass is this many nats below the largest is left out
-_MOST_SAMPLED_PEAKS = 4
+_MOST_FIRST_MODES = 4
+_MOST_CHAINS = 16
 _MOST_REPLACEMENTS = 8
 
 
-def plausible(peaks: Sequence[Peak]) -> list[Peak]:
-    """The peaks that may hold mass, the heaviest first."""
-    top = max(peak.log_density for peak in peaks)
-    near = [peak for peak in peaks if peak.log_density > top - reach(peak.target.spec)]
-    near.sort(key=lambda peak: -peak.laplace_log_mass)
-    return [p for p in near if p.laplace_log_mass > near[0].laplace_log_mass - _NEGLIGIBLE]
+def sample(
+    target: Target,
+    regions: Regions,
+    sampler: str,
+    max_draws: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Draws | None:
+    """None if the chains collapse, or if partitioned rows would need NUTS."""
+    if sampler == "independence" or (
+        sampler == "auto" and (target.cost > CHEAP or target.partitions)
+    ):
+        draws = around_modes(target, regions, max_draws, rng, progress)
+        if draws is not None:
+            return draws
+    if target.partitions is not None:
+        return None
+    return _Chains(target, regions, rng, progress, may_adapt=sampler != "nuts").run(max_draws)
 
 
 @dataclass
-class Sampler:
-    """NUTS on one target, given its plausible peaks."""
+class _Chains:
+    """NUTS on one target."""
 
     target: Target
-    peaks: Sequence[Peak]
-    probes: Probes
+    regions: Regions
     rng: np.random.Generator
     progress: Progress
+    may_adapt: bool
     n_collapsed: int = 0
-    _chains: list[Chain] = field(default_factory=list)
-    _caution: int = 0  # which of the acceptance rates is in force
+    chains: list[Chain] = field(default_factory=list)
+    caution: int = 0  # which of the acceptance rates is in force
 
-    def run(self, max_draws: int) -> Pool | None:
-        """Draw until R-hat and ESS are met, or a cap is reached; None if the chains collapse."""
-        spec, regions = self.target.spec, Regions(self.peaks, self.probes)
-        sampled = self.peaks[:_MOST_SAMPLED_PEAKS]
-        each = N_CHAINS if len(sampled) == 1 else 2
-        self._chains = self._warmed([self._chain(p, turn) for p in sampled for turn in range(each)])
-        n_draws, retuned = min(1000 if spec.n_parameters <= 20 else 500, max_draws), False
+    def run(self, max_draws: int) -> Draws | None:
+        """Draw until R-hat and ESS are met, or a cap is reached."""
+        first = self.regions.modes[:_MOST_FIRST_MODES]
+        self._add(first, N_CHAINS if len(first) == 1 else 2)
+        small = (
+            self.target.layout.n_parameters <= 20 and self.target.cost <= CHEAP and len(first) == 1
+        )
+        n_draws, retuned, started = (
+            min(1000 if small else 500, max_draws),
+            False,
+            set(range(len(first))),
+        )
         while self._draw(n_draws):
-            found = pool(spec, self._chains, regions, self.rng)
+            found = self._pooled()
+            starved = [index for index in found.starved.tolist() if index not in started]
+            if starved and len(self.chains) < _MOST_CHAINS:
+                started.update(starved[:2])
+                self._add([self.regions.modes[index] for index in starved[:2]], 2)
+                continue
             ess, met = float(found.convergence.ess.min()), found.convergence.meets(WANTED_ESS)
-            can_mend = found.divergent > _TOLERATED_DIVERGENCE and self._caution < _MOST_CAUTION
-            spent = sum(chain.n_gradients for chain in self._chains) / max_draws
-            if (met and not can_mend) or spent > _GRADIENTS_PER_DRAW:
+            can_mend = (
+                found.divergent > thresholds.MAX_DIVERGENT / 2
+                and self.caution < len(_ACCEPTANCES) - 1
+            )
+            if met and not can_mend:
+                return found
+            if (ess < thresholds.MIN_ESS or can_mend) and (
+                adapted := self._adapted(found, max_draws)
+            ):
+                return adapted
+            used = sum(chain.n_gradients for chain in self.chains)
+            if (
+                used > _GRADIENTS_PER_DRAW * max_draws
+                or used * self.target.cost > _MOST_COST * max_draws / MAX_DRAWS
+            ):
                 return found
             if can_mend or (ess < WANTED_ESS / 2 and not retuned and n_draws < max_draws):
                 # The draws so far become warm-up, and shape a better metric.
-                self._caution, retuned = self._caution + can_mend, True
-                self._chains = self._warmed(self._chains, _WINDOWS[-1:])
-            elif n_draws >= max_draws or ess * max_draws / n_draws < MIN_ESS / 2:
+                self.caution, retuned = self.caution + can_mend, True
+                self.chains = self._warmed(self.chains, _WINDOWS[-1:])
+            elif n_draws >= max_draws or ess * max_draws / n_draws < thresholds.MIN_ESS / 2:
                 return found
             else:
-                growth = np.clip(1.2 * WANTED_ESS / ess, 1.5, 3)
-                n_draws = min(int(growth * n_draws), max_draws)
+                n_draws = min(int(np.clip(1.2 * WANTED_ESS / ess, 1.5, 3) * n_draws), max_draws)
         return None
 
-    def _chain(self, peak: Peak, turn: int) -> Chain:
-        """A chain off the peak, with its labels in the order in which some climber arrived."""
-        spec, order = self.target.spec, peak.arrivals[-turn % len(peak.arrivals)]
-        renumbering = reorder(spec, np.eye(len(peak.vector)), order).T.round()  # it is linear
-        center, factor = renumbering @ peak.vector, renumbering @ peak.factor
+    def _pooled(self) -> Draws:
+        statistics = {
+            name: np.array([c.statistic(name) for c in self.chains]) for name in STATISTICS
+        }
+        found = pool(
+            np.array([chain.vectors for chain in self.chains]), statistics, self.regions, self.rng
+        )
+        return replace(found, n_collapsed=self.n_collapsed)
+
+    def _adapted(self, rough: Draws, max_draws: int) -> Draws | None:
+        """One try at independence Metropolis, with a proposal fitted to these draws."""
+        small = (
+            self.target.layout.n_parameters <= MOST_ADAPTED_PARAMETERS
+            and self.target.cost <= 8 * CHEAP
+        )
+        if not (self.may_adapt and small and max_draws >= thresholds.MIN_ESS):
+            return None
+        self.may_adapt = False
+        found = adapted_to(self.target, rough, self.regions, max_draws, self.rng, self.progress)
+        return found and replace(found, n_collapsed=self.n_collapsed)
+
+    def _add(self, modes: Sequence[Mode], each: int) -> None:
+        self.chains += self._warmed(
+            [self._chain(mode, turn) for mode in modes for turn in range(each)]
+        )
+
+    def _chain(self, mode: Mode, turn: int) -> Chain:
+        """A chain off the mode, with its labels in the order in which some optimiser arrived."""
+        layout, order = self.target.layout, mode.arrivals[-turn % len(mode.arrivals)]
+        center = layout.reorder(mode.vector, order)
+        factor = layout.renumbering(order) @ mode.factor
         # Wider than the posterior, so that R-hat can see a chain that fails to forget its start.
         offset = 1.5 * factor @ self.rng.normal(size=len(center))
-        floor = peak.log_density - 5 * len(center) - 10
+        floor = mode.log_density - 5 * len(center) - 10
         for _ in range(10):
-            if self.target.evaluate((center + offset)[None], Density.SAMPLED)[0][0] > floor:
+            if self.target.values((center + offset)[None], Density.SAMPLED)[0] > floor:
                 break
             offset /= 2
         return Chain(center + offset, factor, self.rng.spawn(1)[0])
@@ -89,7 +150,7 @@ class Sampler:
     def _warmed(self, chains: list[Chain], windows: Sequence[int] = _WINDOWS) -> list[Chain]:
         """The chains that come through warm-up without collapsing, ready to draw."""
         for window in windows:
-            warm_up(self.target, chains, window, _ACCEPTANCES[self._caution], self.progress)
+            warm_up(self.target, chains, window, _ACCEPTANCES[self.caution], self.progress)
             chains = self._regular(chains)
         for chain in chains:
             chain.slices = []
@@ -98,12 +159,11 @@ class Sampler:
     def _draw(self, n_draws: int) -> bool:
         """Bring each chain to `n_draws`, replacing any that collapse. False if too few remain."""
         while True:
-            draw(self.target, self._chains, n_draws, self.progress)
-            self._chains = self._regular(self._chains)
-            wanted = range(N_CHAINS - len(self._chains))
-            if not wanted or self.n_collapsed > _MOST_REPLACEMENTS:
-                return len(self._chains) >= 2
-            self._chains += self._warmed([self._chain(self.peaks[0], turn) for turn in wanted])
+            draw(self.target, self.chains, n_draws, self.progress)
+            self.chains = self._regular(self.chains)
+            if len(self.chains) >= N_CHAINS or self.n_collapsed > _MOST_REPLACEMENTS:
+                return len(self.chains) >= 2
+            self._add(self.regions.modes[:1], N_CHAINS - len(self.chains))
 
     def _regular(self, chains: list[Chain]) -> list[Chain]:
         regular = [chain for chain in chains if not self._has_collapsed(chain)]

@@ -5,46 +5,60 @@ one when they claim the same rows, whatever their parameters look like. Orders f
 new[t, j] = old[t, order[t, j]].
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.stand_ins import thinned
+from mixcheck.core.data.strata import Stratum
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, permute_components
-from mixcheck.core.rows import Table
-from mixcheck.em import density
-from mixcheck.em.family import Components
+from mixcheck.em.distribution import claims
+from mixcheck.em.families import components_of
+from mixcheck.em.search.searcher import fair_odds
 
 _SMALLEST_PROBABILITY = 1e-6  # keeps one certain row from outvoting all the others
 _MOST_SWEEPS = 100
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES = 2**16
+_FORBIDDEN = -1e30
 
 
-class Probes(NamedTuple):
+class Anchors(NamedTuple):
     """A few weighted rows on which the components of different draws are compared."""
 
-    components: Components
-    table: Table
+    layout: Layout
+    points: Stratum
+
+    @classmethod
+    def of(
+        cls, layout: Layout, mixture: Mixture, points: Stratum, size: int, rng: np.random.Generator
+    ) -> "Anchors":
+        """About `size` of the points, among which every component has an equal share."""
+        odds = partial(fair_odds, components_of(layout), mixture)
+        return cls(layout, thinned(thinned(points, 200 * size, rng), size, rng, odds))
 
     def memberships(self, draws: Mixture) -> Array:
         """(T, K, rows) for a batch of T draws. Single precision is ample, and halves the memory."""
         n_draws, k = draws.weights.shape
-        found = np.empty((n_draws, k, len(self.table)), dtype=np.float32)
-        size = max(_BLOCK_VALUES // (draws.locations[0].size * len(self.table)), 1)
-        with np.errstate(all="ignore"):
-            for start in range(0, n_draws, size):
-                block = slice(start, start + size)
-                found[block] = density.memberships(
-                    self.components, draws.take(block), self.table.values
-                )
+        found = np.empty((n_draws, k, len(self.points)), dtype=np.float32)
+        size = max(_BLOCK_VALUES // (draws.locations[0].size * len(self.points)), 1)
+        for block in (slice(start, start + size) for start in range(0, n_draws, size)):
+            found[block] = claims(components_of(self.layout), draws.take(block), self.points)
         return np.nan_to_num(found, copy=False)
 
     def agreement(self, memberships: Array, pivot: Array) -> Array:
         """(T, new, old): Σ p_old log q_new over rows, the gain when `old` gets the label `new`."""
-        scores = np.log(np.maximum(pivot, _SMALLEST_PROBABILITY)) * self.table.counts
-        flat = memberships.reshape(-1, len(self.table)) @ scores.T.astype(np.float32)
-        return flat.reshape(len(memberships), -1, len(pivot)).swapaxes(1, 2).astype(float)
+        scores = np.log(np.maximum(pivot, _SMALLEST_PROBABILITY)) * self.points.counts
+        flat = memberships.reshape(-1, len(self.points)) @ scores.T.astype(np.float32)
+        return self.allowed(flat.reshape(len(memberships), -1, len(pivot)).swapaxes(1, 2))
+
+    def allowed(self, gains: Array) -> Array:
+        """Only exchangeable components may take each other's labels."""
+        classes = self.layout.classes
+        return np.where(classes[:, None] == classes, gains.astype(float), _FORBIDDEN)
 
     def align(self, draws: Mixture, reference: Mixture) -> Array:
         """The orders (T, K) that bring each draw closest to one reference."""
@@ -63,7 +77,7 @@ def assign(gains: Array) -> tuple[Array, Array]:
 
 
 def stephens(
-    probes: Probes, memberships: Array, pivot: Array, slack: float = 0
+    anchors: Anchors, memberships: Array, pivot: Array, slack: float = 0
 ) -> tuple[Array, Array]:
     """Stephens' method from one pivot (K, rows): the orders, and the last `agreement`.
 
@@ -74,7 +88,7 @@ def stephens(
     n_draws, k, n_rows = memberships.shape
     previous = None
     for _ in range(_MOST_SWEEPS):
-        gains = probes.agreement(memberships, pivot)
+        gains = anchors.agreement(memberships, pivot)
         orders, _ = assign(gains)
         if previous is not None and (orders != previous).any(axis=1).mean() <= slack:
             break
@@ -83,12 +97,12 @@ def stephens(
     return orders, gains
 
 
-def ecr(probes: Probes, memberships: Array, pivot: Array) -> Array:
+def ecr(anchors: Anchors, memberships: Array, pivot: Array) -> Array:
     """Equivalence classes representatives: most rows get the same label as under the pivot."""
     k = len(pivot)
     labels, wanted = memberships.argmax(axis=1), np.eye(k)[pivot.argmax(axis=0)]
-    matches = [(labels == old) @ (wanted * probes.table.counts[:, None]) for old in range(k)]
-    return assign(np.stack(matches, axis=2))[0]
+    matches = [(labels == old) @ (wanted * anchors.points.counts[:, None]) for old in range(k)]
+    return assign(anchors.allowed(np.stack(matches, axis=2)))[0]
 
 
 def certainty(gains: Array, orders: Array) -> Array:

@@ -14,7 +14,9 @@ import numpy as np
 from mixcheck.core.arrays import AnyArray, Array
 
 # (static, parameters, rows (..., c, B), their counts (..., B)) -> arrays summed over those rows
-BlockFunction: TypeAlias = Callable[[Any, tuple[AnyArray, ...], AnyArray, AnyArray], tuple[Any, ...]]
+BlockFunction: TypeAlias = Callable[
+    [Any, tuple[AnyArray, ...], AnyArray, AnyArray], tuple[Any, ...]
+]
 
 WORTH_COMPILING = 2**19  # values in one pass: runs × components × columns × rows
 _BLOCK_VALUES = 2**15  # what stays in the processor's cache
@@ -47,7 +49,10 @@ class Blocks:
         block_runs = max(_BLOCK_VALUES // (width * block_rows), 1)
         found = []
         for runs in _slices(n_runs, block_runs):
-            own, table = tuple(leaf[runs] for leaf in parameters), () if tables is None else tables[runs]
+            own, table = (
+                tuple(leaf[runs] for leaf in parameters),
+                () if tables is None else tables[runs],
+            )
             y, counts = self._columns[table], self.counts[table]
             sums = [
                 function(static, own, y[..., rows], counts[..., rows])

@@ -76,7 +76,9 @@ class Chunks:
             pieces = list(zip(np.split(values, cuts), np.split(counts, cuts), strict=True))
         with float64():
             self.chunks = [
-                jax.device_put([with_room(part[at : at + CHUNK_BLOCKS], CHUNK_BLOCKS) for part in laid])
+                jax.device_put(
+                    [with_room(part[at : at + CHUNK_BLOCKS], CHUNK_BLOCKS) for part in laid]
+                )
                 for laid in (in_blocks(*piece) for piece in pieces)
                 for at in range(0, len(laid[1]), CHUNK_BLOCKS)
             ]

@@ -50,7 +50,9 @@ class Observations:
     ) -> None:
         ends = {"lower": lower, "upper": upper, "event": event, "rounded_to": rounded_to}
         window = {"truncated_below": truncated_below, "truncated_above": truncated_above}
-        given = {name: value for name, value in ({"x": x} | ends | window).items() if value is not None}
+        given = {
+            name: value for name, value in ({"x": x} | ends | window).items() if value is not None
+        }
         if set(given) - {"event", "rounded_to", *WINDOW} not in ({"x"}, {"lower", "upper"}):
             raise InputError("Observations take either x, or both lower= and upper=.")
         if x is None and (event is not None or rounded_to is not None):
@@ -88,7 +90,9 @@ class Observations:
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
             return found.changed(partitioned=found.partitioned | weights)
         if is_collection(sample_weight):
-            raise InputError("The weights are a Dask collection but the data are not; compute them.")
+            raise InputError(
+                "The weights are a Dask collection but the data are not; compute them."
+            )
         found._refuse_other_index(sample_weight, groups, subjects)
         if sample_weight is not None:
             found.weights = validation.as_counts(sample_weight, len(found))
@@ -170,6 +174,15 @@ class Observations:
         names = self.group_names if "group" in kept else ()
         return self.changed(table=table, roles=tuple(kept), group_names=names)
 
+    def in_groups(self, groups: Any, known: tuple[Any, ...]) -> Self:
+        """New rows, each in one of the groups that a fit knows."""
+        codes, names = validation.as_labels(groups, len(self), "group")
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"The fit has no group {unknown[0]!r}.")
+        new = self.changed(group_names=known)
+        new._set("group", np.array([known.index(name) for name in names])[codes])
+        return new
+
     def with_ends(self, lower: Array, upper: Array) -> Self:
         """The same rows, each known to lie in (lower, upper] and within its window."""
         new = self.changed(table=self.table.copy())
@@ -240,7 +253,10 @@ class Observations:
                 "1 and 2, as in R's survival package, subtract 1",
             )
         if rounded_to is not None:
-            if np.ndim(rounded_to) or not 0 < validation.as_numbers(rounded_to, "rounded_to") < np.inf:
+            if (
+                np.ndim(rounded_to)
+                or not 0 < validation.as_numbers(rounded_to, "rounded_to") < np.inf
+            ):
                 raise InputError(f"rounded_to must be a positive number, not {rounded_to!r}.")
             self.rounded_to, half = float(rounded_to), float(rounded_to) / 2
         self.table = np.where(seen, x - half, x)[:, None]
@@ -252,7 +268,9 @@ class Observations:
         edge = np.where(np.isnan(edge), WINDOW[role], edge)
         self._set(role, edge)
         sign, near = (1, self.upper) if role == "truncated_below" else (-1, self.lower)
-        outside = np.where(self.lower == self.upper, sign * near < sign * edge, sign * near <= sign * edge)
+        outside = np.where(
+            self.lower == self.upper, sign * near < sign * edge, sign * near <= sign * edge
+        )
         self.refuse(outside, f"lies outside its window ({role}), so it could not have been seen")
         below, above = map(self.column, WINDOW)
         self.refuse(below >= above, "has truncated_below at or above truncated_above")

@@ -56,12 +56,16 @@ class Recorder:
     @cached_property
     def _right_limits(self) -> Empirical:
         rows = self.rows
-        return kaplan_meier(rows.lower, rows.upper == np.inf, rows.counts, rows.column("truncated_below"))
+        return kaplan_meier(
+            rows.lower, rows.upper == np.inf, rows.counts, rows.column("truncated_below")
+        )
 
     @cached_property
     def _left_limits(self) -> Empirical:
         rows = self.rows
-        return kaplan_meier(-rows.upper, rows.lower == -np.inf, rows.counts, -rows.column("truncated_above"))
+        return kaplan_meier(
+            -rows.upper, rows.lower == -np.inf, rows.counts, -rows.column("truncated_above")
+        )
 
     @cached_property
     def _cells(self) -> Array | None:
@@ -71,7 +75,9 @@ class Recorder:
         disjoint = (lower[1:] >= upper[:-1] - 1e-6 * (upper - lower)[1:]).all()
         return np.array([lower, upper]) if len(lower) and disjoint else None
 
-    def _coarsened(self, templates: Observations, x: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    def _coarsened(
+        self, templates: Observations, x: Array, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
         """Put each value in a cell as wide as its template's, or as a closed row's if that is open."""
         closed, is_open = self._closed, np.isinf(templates.upper - templates.lower)
         lent = rng.choice(len(closed), len(x), p=closed.counts / closed.counts.sum())

@@ -66,7 +66,9 @@ class Margin:
         if not self.is_rounded:
             return np.array([self.values, self.values])
         adjacent = self._gaps <= _ADJACENT * self.steps
-        lower, upper = self.values + np.array([[-0.5], [0.5]]) * np.where(adjacent, self._gaps, self.steps)
+        lower, upper = self.values + np.array([[-0.5], [0.5]]) * np.where(
+            adjacent, self._gaps, self.steps
+        )
         # Neighbours get the very same edge.
         lower[1:] = np.where(lower[1:] - upper[:-1] < 1e-6 * self.steps[1:], upper[:-1], lower[1:])
         return np.array([lower, upper])
@@ -97,7 +99,9 @@ class Margin:
     @staticmethod
     def _around(values: Array, index: Array) -> Array:
         width = min(_NEIGHBOURS, len(values))
-        return sliding_window_view(values, width)[np.clip(index - width // 2, 0, len(values) - width)]
+        return sliding_window_view(values, width)[
+            np.clip(index - width // 2, 0, len(values) - width)
+        ]
 
 
 def in_cells(rows: Observations, margin: Margin, *, keep_zeros: bool) -> Observations:

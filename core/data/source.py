@@ -1,6 +1,7 @@
 """From what the user passed to a `Dataset`, refusing what no mixture can be fitted to."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.data import validation
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.rounding import Margin, in_cells
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.stand_ins import InMemory, Part, Parts
 from mixcheck.core.data.strata import stratify
@@ -87,8 +89,18 @@ class Source:
             self._datasets[key] = Dataset.of(parts, scaling)
         return self._datasets[key]
 
-    def with_rows(self, given: Observations | None, local: Observations) -> "Source":
-        """The same source, with its rows recorded another way."""
+    @cached_property
+    def margins(self) -> list[Margin]:
+        """Each column's exact values, with how often each occurs."""
+        rows = self.local
+        if self.weight_type == "sampling" and self.given is not None:
+            rows = self.given.counted().changed(weights=None)
+        return [Margin.of(rows, column) for column in range(self.n_columns)]
+
+    def in_cells(self, point_mass: str | None) -> "Source":
+        """The same source, with each exact value of its one column put in its rounding cell."""
+        rounded = partial(in_cells, margin=self.margins[0], keep_zeros=point_mass == "zero")
+        given, local = None if self.given is None else rounded(self.given), rounded(self.local)
         return replace(self, given=given, local=local, _datasets={})
 
     def _refuse_absent_point_mass(self, point_mass: str | None) -> None:
@@ -108,7 +120,9 @@ class Source:
             values = np.where(usable, self.local.upper, self.local.lower)[:, None]
         if logarithmic:
             positive = values[values > 0] if values.min() <= 0 else values[:, 0]
-            return Scaling(True, np.log(positive[[len(positive) // 2]] if len(positive) else [1.0]), np.ones(1))
+            return Scaling(
+                True, np.log(positive[[len(positive) // 2]] if len(positive) else [1.0]), np.ones(1)
+            )
         # Subtracting the value nearest to zero costs no row a digit that it has.
         center = np.nan_to_num(np.clip(0, np.fmin.reduce(values), np.fmax.reduce(values)))
         variances = _variances(values - center, counts)

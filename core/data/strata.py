@@ -111,6 +111,16 @@ class Strata:
     def scaled(self, factor: float) -> "Strata":
         return Strata(tuple(replace(each, counts=each.counts * factor) for each in self))
 
+    def rescaled(self, old: Scaling, new: Scaling) -> tuple["Strata", float]:
+        """The same rows in other working units, and the log Jacobian from those to the user's."""
+        strata, log_jacobian = [], 0.0
+        for each in self:
+            y = np.maximum(new.to_working(old.to_user(each.values)), FAR_BELOW)
+            strata.append(each if each.kind.form == "point" else replace(each, values=y))
+            if each.kind.form == "exact":
+                log_jacobian += float(each.counts @ new.log_jacobian(y, each.kind.missing))
+        return Strata(tuple(strata)), log_jacobian
+
 
 def add(sums: Sequence[Sums]) -> Sums:
     return sums[0] if len(sums) == 1 else tuple(map(sum, zip(*sums, strict=True)))  # type: ignore[arg-type]

@@ -32,7 +32,9 @@ def as_frame(x: Any) -> Any:
         x = x.set_axis(distinct_names(x.columns), axis=1)
     found = narwhals.from_native(x, pass_through=True, allow_series=True, eager_only=True)
     if isinstance(found, narwhals.Series):
-        return found.alias(found.name if isinstance(found.name, str) and found.name else "x").to_frame()
+        return found.alias(
+            found.name if isinstance(found.name, str) and found.name else "x"
+        ).to_frame()
     return found if isinstance(found, narwhals.DataFrame) else None
 
 
@@ -61,7 +63,9 @@ def as_numbers(values: Any, what: str) -> Array:
         frame = as_frame(values)
         if frame is not None and frame.columns:
             columns = [_column_as_numbers(column) for column in frame.iter_columns()]
-            return np.column_stack(columns) if len(getattr(values, "shape", ())) == 2 else columns[0]
+            return (
+                np.column_stack(columns) if len(getattr(values, "shape", ())) == 2 else columns[0]
+            )
         return _as_floats(np.asanyarray(values))
     except InputError:
         raise
@@ -143,7 +147,9 @@ class Faults(NamedTuple):
             keep = "drop those rows first"
             if n_columns > 1:
                 keep = "pass mixcheck.Observations(x) to use the incomplete rows"
-            raise InputError(f"The data hold {counted(self.missing, 'missing value')} (NaN); {keep}.")
+            raise InputError(
+                f"The data hold {counted(self.missing, 'missing value')} (NaN); {keep}."
+            )
         if self.infinite:
             raise InputError(
                 f"The data hold {counted(self.infinite, 'infinite value')}; every value must be "

@@ -65,7 +65,9 @@ def _survey(most_rows: int, partition: Partition) -> Survey:
     with np.errstate(all="ignore"):  # faulty values are refused before their moments are used
         values = np.nan_to_num(distinct.values, posinf=0, neginf=0)
         moments = _moments(distinct.counts, values, np.zeros_like(values[:1]))
-    return _limited(most_rows, len(rows), rows.faults(), WeightSums.of(rows.counts), moments, distinct)
+    return _limited(
+        most_rows, len(rows), rows.faults(), WeightSums.of(rows.counts), moments, distinct
+    )
 
 
 def _merge(most_rows: int, surveys: list[Survey]) -> Survey:

@@ -71,7 +71,9 @@ class Gaussian(Components):
             whitening[..., np.delete(np.arange(d), missing)] = inverse
             seen = whitening @ factors
         else:
-            whitening = marginal = invert(factors) if self._correlated else np.eye(d) / diagonal(factors)[..., None]
+            whitening = marginal = (
+                invert(factors) if self._correlated else np.eye(d) / diagonal(factors)[..., None]
+            )
             seen = np.broadcast_to(np.eye(d), factors.shape)
         constant = np.log(diagonal(marginal) / np.sqrt(2 * np.pi)).sum(axis=-1, keepdims=True)
         blur = np.broadcast_to(0.0, factors.shape)
@@ -83,7 +85,11 @@ class Gaussian(Components):
     def residuals(self, terms: Any, y: AnyArray) -> Any:
         """y - μ, then z, both (..., K, d, rows), and then |z|²."""
         deviations, whitening = y - terms[0][..., None], terms[2]
-        z = whitening @ deviations if self._correlated else diagonal(whitening)[..., None] * deviations
+        z = (
+            whitening @ deviations
+            if self._correlated
+            else diagonal(whitening)[..., None] * deviations
+        )
         return deviations, z, (z * z)[..., 0, :] if self.n_columns == 1 else (z * z).sum(axis=-2)
 
     def log_probability(self, form: Form, terms: Any, residuals: Any) -> AnyArray:
@@ -96,7 +102,9 @@ class Gaussian(Components):
     ) -> tuple[AnyArray, AnyArray]:
         """The scores are z for the mean, and the entries of z zᵀ - I for the scale."""
         if form != "exact":
-            return super().derivatives(form, self._of_one_column(terms), residuals[0], responsibility)
+            return super().derivatives(
+                form, self._of_one_column(terms), residuals[0], responsibility
+            )
         own, z = Terms(*terms), residuals[1]
         scores = self._products(z) - self._entries(own.seen - own.blur)[..., None]
         return scores, self._information(own, z, responsibility, responsibility)
@@ -119,12 +127,18 @@ class Gaussian(Components):
         weighted = weights[..., None, :] * z
         if self._correlated:
             return weighted.sum(axis=-1), weighted @ z.swapaxes(-1, -2)
-        return weighted.sum(axis=-1), (weighted * z).sum(axis=-1)[..., None] * np.eye(self.n_columns)
+        return weighted.sum(axis=-1), (weighted * z).sum(axis=-1)[..., None] * np.eye(
+            self.n_columns
+        )
 
-    def _refitted(self, mixture: Mixture, counts: Array, weights: Array, first: Array, second: Array) -> Mixture:
+    def _refitted(
+        self, mixture: Mixture, counts: Array, weights: Array, first: Array, second: Array
+    ) -> Mixture:
         shift, factors = first / weights[..., None], mixture.scales
         scatter = (second - first[..., None] * shift[..., None, :]) / counts[..., None, None]
-        covariances = constrain(self.covariance, factors @ scatter @ factors.swapaxes(-1, -2), counts)
+        covariances = constrain(
+            self.covariance, factors @ scatter @ factors.swapaxes(-1, -2), counts
+        )
         locations = mixture.locations + (factors @ shift[..., None])[..., 0]
         return mixture._replace(locations=locations, scales=cholesky(covariances))
 
@@ -139,7 +153,9 @@ class Gaussian(Components):
         xp = matrices.__array_namespace__()
         return xp.concatenate([0 * matrices[..., 0], matrices[..., *self._pairs]], axis=-1)
 
-    def _information(self, terms: Terms, z: AnyArray, responsibility: AnyArray, weights: AnyArray) -> AnyArray:
+    def _information(
+        self, terms: Terms, z: AnyArray, responsibility: AnyArray, weights: AnyArray
+    ) -> AnyArray:
         """-Σ r ∇² log p, for μ + L a and L (I + S) Lᵀ with S a sum of matrices e_i e_jᵀ + e_j e_iᵀ."""
         xp, (i, j), q = z.__array_namespace__(), self._pairs, terms.seen
         first, second = self._moments(z, weights)
@@ -155,4 +171,6 @@ class Gaussian(Components):
         if not self._correlated:  # steps are then in the log scale itself, as for censored rows
             scales = scales - 2 * (r - count * q / 2)
         top = xp.concatenate([means, cross], axis=-1)
-        return xp.concatenate([top, xp.concatenate([cross.swapaxes(-1, -2), scales], axis=-1)], axis=-2)
+        return xp.concatenate(
+            [top, xp.concatenate([cross.swapaxes(-1, -2), scales], axis=-1)], axis=-2
+        )

@@ -93,7 +93,9 @@ class StudentT(Gaussian):
         second = bend - delta**2 / 2 * (2 * d * h1 + (1 + d * eta) * delta * h2)
         cross = products @ (responsibility * (delta - d) / (1 + eta * delta) ** 2)[..., None]
         last = xp.concatenate([cross[..., 0], -(responsibility * second).sum(-1)[..., None]], -1)
-        information = xp.concatenate([xp.concatenate([information, cross], -1), last[..., None, :]], -2)
+        information = xp.concatenate(
+            [xp.concatenate([information, cross], -1), last[..., None, :]], -2
+        )
         scores = [pulls - self._entries(own.seen)[..., None], score[..., None, :]]
         return xp.concatenate(scores, axis=-2), information
 

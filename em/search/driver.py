@@ -81,7 +81,9 @@ def maximize(
         runs.status[runs.running] = Status.EXHAUSTED
         if racing:
             runs.merge_twins()
-    return Ends(runs.vectors, runs.log_likelihood, runs.status, runs.leader, np.array(runs.histories))
+    return Ends(
+        runs.vectors, runs.log_likelihood, runs.status, runs.leader, np.array(runs.histories)
+    )
 
 
 class _Runs:
@@ -171,7 +173,9 @@ class _Runs:
             if not len(left):
                 return
             own, damping = runs[left], self.damping[runs[left]]
-            step = information.take(left).newton_step(self.problem.layout, self.vectors[own], damping)
+            step = information.take(left).newton_step(
+                self.problem.layout, self.vectors[own], damping
+            )
             kept = self._try(own, step)
             damping = damping * np.where(kept, 0.1 if closed else 0.2, 20 if closed else 10)
             self.damping[own] = np.clip(damping, self.least_damping, 1 if closed else _MOST_DAMPING)

@@ -13,7 +13,9 @@ def gaps(one: Mixture, other: Mixture) -> Array:
     """Without units, (..., K): in log weight, in log scale, and in location by the own scale."""
     ours, theirs = one.sds, other.sds
     width = np.sqrt(ours * theirs)
-    found = np.maximum(np.abs(np.log(ours / theirs)), np.abs(one.locations - other.locations) / width)
+    found = np.maximum(
+        np.abs(np.log(ours / theirs)), np.abs(one.locations - other.locations) / width
+    )
     if ours.shape[-1] > 1:
         found = np.maximum(found, np.abs(one.scales - other.scales).max(axis=-1) / width)
     return np.maximum(found.max(axis=-1), np.abs(np.log(one.weights / other.weights)))

@@ -67,7 +67,10 @@ class Search:
         """Which of the maxima is the same point as `found`. Equal heights are not enough."""
         for index, known in enumerate(self.maxima if among is None else among):
             close = abs(known.log_likelihood - found.log_likelihood) < SAME_HEIGHT
-            if close and match_components(self.layout, found.mixture, known.mixture)[1] < SAME_POINT:
+            if (
+                close
+                and match_components(self.layout, found.mixture, known.mixture)[1] < SAME_POINT
+            ):
                 return index
         return None
 

@@ -34,7 +34,7 @@ def regrouped(
     layout: Layout, best: Mixture, points: Stratum, sites: list[Mixture], rng: np.random.Generator
 ) -> Mixture:
     """A batch in which a component that `best` can spare splits another or moves to a site."""
-    best = best.continuous()
+    best = best.pooled()
     membership = claims(components_of(layout), best, points)
     halves = _halves(layout, best, points, membership, rng)
     starts = []
@@ -48,14 +48,14 @@ def regrouped(
     return _valid(layout, stack(starts))
 
 
-def grown(
-    layout: Layout, smaller: Mixture, points: Stratum, rng: np.random.Generator
-) -> Mixture:
+def grown(layout: Layout, smaller: Mixture, points: Stratum, rng: np.random.Generator) -> Mixture:
     """A batch of starts with one component more, made by splitting one of a fit's."""
-    smaller, k = smaller.continuous(), len(smaller.weights)
+    smaller, k = smaller.pooled(), len(smaller.weights)
     halves = _halves(layout, smaller, points, claims(components_of(layout), smaller, points), rng)
     roomy = smaller.permute(np.append(np.arange(k), 0))
-    starts = [_placed(roomy, [i, k], pair) for i in list(halves)[:_MOST_SPLITS] for pair in halves[i]]
+    starts = [
+        _placed(roomy, [i, k], pair) for i in list(halves)[:_MOST_SPLITS] for pair in halves[i]
+    ]
     return _valid(layout, stack(starts))
 
 
@@ -109,7 +109,9 @@ def underfitted_sites(layout: Layout, best: Mixture, data: Dataset) -> list[Mixt
     if data.stand_ins.summarizable or any(each.kind.window for each in data.local):
         return []
     y = points.values[:, 0]
-    edges = np.concatenate([[1.5 * y[0] - y[1] / 2], (y[1:] + y[:-1]) / 2, [1.5 * y[-1] - y[-2] / 2]])
+    edges = np.concatenate(
+        [[1.5 * y[0] - y[1] / 2], (y[1:] + y[:-1]) / 2, [1.5 * y[-1] - y[-2] / 2]]
+    )
     return _crowded_windows(layout, best, bin_rows(points, edges))
 
 
@@ -117,7 +119,7 @@ def with_sites(best: Mixture, sites: list[Mixture]) -> Mixture:
     """All their components together, around which a stand-in should be fine."""
     if best.extras is not None:
         sites = [site._replace(extras=best.extras[:1]) for site in sites]
-    return concatenate([best.continuous(), *sites])
+    return concatenate([Mixture(*each[:4]) for each in (best, *sites)])
 
 
 def _crowded_windows(layout: Layout, best: Mixture, bins: Bins) -> list[Mixture]:

@@ -58,6 +58,8 @@ class Searcher:
 
         Without `n_starts`, further batches follow for as long as the best maximum is unconfirmed.
         """
+        if self.rough:
+            return self._batch(n_starts or N_STARTS, given)[0]
         found = Search(self.layout) if given is None else self.refine(given)
         if n_starts is not None:
             left = n_starts - (0 if given is None else len(given.weights))
@@ -71,7 +73,10 @@ class Searcher:
             if not found.maxima or self.layout.n_components == 1 or not self.settings.accelerate:
                 return found
             level = found.best_beyond_chance().log_likelihood
-            hits = [any(abs(m.log_likelihood - level) < SAME_HEIGHT for m in each.maxima) for each in (earlier, batch)]
+            hits = [
+                any(abs(m.log_likelihood - level) < SAME_HEIGHT for m in each.maxima)
+                for each in (earlier, batch)
+            ]
             if hits[1] and (hits[0] or n_direct >= _CONFIRMING):
                 return found
         return replace(found, unfinished=True)
@@ -90,21 +95,26 @@ class Searcher:
     @cached_property
     def points(self) -> Stratum:
         """What starts are made from."""
-        return thinned(self.data.points, SAMPLE_ROWS // (4 if self.layout.n_columns == 1 else 1), self.rng)
+        return thinned(
+            self.data.points, SAMPLE_ROWS // (4 if self.layout.n_columns == 1 else 1), self.rng
+        )
 
-    def _batch(self, n_starts: int) -> tuple[Search, int]:
+    def _batch(self, n_starts: int, given: Mixture | None = None) -> tuple[Search, int]:
         """Explore, then regroup the best. Also says how many starts reached the best unaided."""
         stand_in = self._stand_in()
         with np.errstate(all="ignore"):
-            direct = found = self._explore(self._starts(n_starts), stand_in)
+            batches = [self._starts(n_starts), *([] if given is None else [given])]
+            direct = found = self._explore(
+                self.layout.unpack(np.vstack([self.layout.pack(b) for b in batches])), stand_in
+            )
             several = n_starts > 1 and self.layout.n_components > 1
-            for _ in range(_REGROUPINGS if several and found.maxima else 0):
+            for _ in range((1 if self.rough else _REGROUPINGS) if several and found.maxima else 0):
                 best = found.maxima[0]
                 sites = underfitted_sites(self.layout, best.mixture, self.data)
                 if sites and stand_in.rows is not None:
                     stand_in = self._stand_in(around=with_sites(best.mixture, sites))
                 starts = regrouped(self.layout, best.mixture, self.points, sites, self.rng)
-                found += self._explore(starts._replace(point_mass=_repeated(best.mixture, starts)), stand_in)
+                found += self._explore(starts, stand_in)
                 if found.maxima[0].log_likelihood < best.log_likelihood + 1e-2:
                     break
         level = found.best_beyond_chance().log_likelihood if found.maxima else 0
@@ -116,21 +126,31 @@ class Searcher:
         censored = bool(self.data.forms & {"below", "above"})
         if self.layout.n_components == 1:
             n_starts = min(n_starts, 1 if self.problem.closed_form else 6)
-        batches = [make_starts(self.layout, self.points, n_starts - censored * n_starts // 2, self.rng)]
+        batches = [
+            make_starts(self.layout, self.points, n_starts - censored * n_starts // 2, self.rng)
+        ]
         if censored and n_starts > 1:
-            closed = thinned(points_of(self.data.local, closed_only=True), len(self.points), self.rng)
+            closed = thinned(
+                points_of(self.data.local, closed_only=True), len(self.points), self.rng
+            )
             batches.append(make_starts(self.layout, closed, n_starts // 2, self.rng))
         starts = concatenate(batches)
         if self.layout.point_mass is None:
             return starts
-        holding = sum(each.n for each in self.data.local if each.kind.holds_point and not each.kind.window)
+        holding = sum(
+            each.n for each in self.data.local if each.kind.holds_point and not each.kind.window
+        )
         shares = self.rng.uniform(0.5, 1, len(starts.weights))
-        return starts._replace(point_mass=np.clip(shares * holding / self.data.local.n, 1e-3, 1 - 1e-6))
+        return starts._replace(
+            point_mass=np.clip(shares * holding / self.data.local.n, 1e-3, 1 - 1e-6)
+        )
 
     def _stand_in(self, around: Mixture | None = None) -> _StandIn:
         if not self.settings.accelerate:
             return _StandIn(None, False)
-        size = max(SAMPLE_ROWS // (1 + self.rough), 40 * self.layout.n_components * self.layout.n_columns)
+        size = max(
+            SAMPLE_ROWS // (1 + self.rough), 40 * self.layout.n_components * self.layout.n_columns
+        )
         rough, odds = self.rough or not self.problem.closed_form, None
         if self.layout.n_columns == 1:
             size //= 4
@@ -174,7 +194,9 @@ class Searcher:
     def _collect(self, ends: Ends, n_starts: Array, earlier: list[Array] | None = None) -> Search:
         """Apply the collapse rule, on the real rows, to where each run ended."""
         totals = np.bincount(ends.leader, n_starts, minlength=len(n_starts)).astype(int)
-        lost = [int(totals[ends.status == each].sum()) for each in (Status.COLLAPSED, Status.ABANDONED)]
+        lost = [
+            int(totals[ends.status == each].sum()) for each in (Status.COLLAPSED, Status.ABANDONED)
+        ]
         ended = np.flatnonzero(np.isin(ends.status, [Status.CONVERGED, Status.EXHAUSTED]))
         if not len(ended):
             return Search(self.layout, (), *lost)
@@ -202,10 +224,6 @@ def fair_odds(components: Components, mixture: Mixture, rows: Stratum) -> Array:
     """Odds for a sample of rows in which even the smallest component has an equal share."""
     mass = evaluate(components, mixture.continuous(), rows)[1] * rows.counts
     return (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
-
-
-def _repeated(best: Mixture, starts: Mixture) -> Array | None:
-    return None if best.point_mass is None else np.full(len(starts.weights), best.point_mass)
 
 
 def _joined(on_summary: Array, on_rows: Array) -> Array:

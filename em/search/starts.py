@@ -46,7 +46,9 @@ def from_memberships(layout: Layout, points: Stratum, members: Array) -> Mixture
     if d == 1:
         scatter = (members * np.square(y.T - means)).sum(axis=-1)[..., None, None]
     else:
-        squares = (members @ (y[:, :, None] * y[:, None]).reshape(len(y), -1)).reshape(*means.shape, d)
+        squares = (members @ (y[:, :, None] * y[:, None]).reshape(len(y), -1)).reshape(
+            *means.shape, d
+        )
         scatter = squares - counts[..., None, None] * means[..., None] * means[..., None, :]
     pooled = scatter.sum(axis=1, keepdims=True) / points.n + 1e-10 * _covariance(points)
     covariances = (scatter + d * borrowed * pooled) / (counts + d * borrowed)[..., None, None]
@@ -141,7 +143,9 @@ def _lloyd(points: Stratum, size: int, k: int, rng: Rng) -> Array:
     for _ in range(4):
         members = _members(_nearest(points, centers), points, k)
         counts = members.sum(axis=-1, keepdims=True)
-        centers = np.where(counts > 0, members @ points.values / np.maximum(counts, 1e-300), centers)
+        centers = np.where(
+            counts > 0, members @ points.values / np.maximum(counts, 1e-300), centers
+        )
     return _nearest(points, centers)
 
 

@@ -39,4 +39,6 @@ def constants(parts: Coordinates, seen: AnyArray) -> Any:
 
 def log_density(constants: Any, y: AnyArray) -> AnyArray:
     log_normalizers, powers, inverse_dfs = (each[:, None] for each in constants[2:])
-    return log_normalizers - powers * jnp.log1p(inverse_dfs * gaussian.squared_distances(constants, y))
+    return log_normalizers - powers * jnp.log1p(
+        inverse_dfs * gaussian.squared_distances(constants, y)
+    )

@@ -11,9 +11,9 @@ from jax.scipy.special import logsumexp
 from mixcheck.core.arrays import AnyArray
 
 # The double exponential rule for a decaying function on (0, ∞): t = exp(τ - exp(-τ)).
-_TAU = np.arange(-3, 5.5, 0.2)
+_TAU = np.arange(-3, 5.5, 0.14)
 _NODES = np.exp(_TAU - np.exp(-_TAU))[:, None, None]
-_LOG_WEIGHTS = np.log(0.2 * _NODES * (1 + np.exp(-_TAU))[:, None, None])
+_LOG_WEIGHTS = np.log(0.14 * _NODES * (1 + np.exp(-_TAU))[:, None, None])
 
 
 def outward_integral(

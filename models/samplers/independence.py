@@ -37,7 +37,11 @@ class Proposal(NamedTuple):
         constants = special.gammaln((dfs + size) / 2) - special.gammaln(dfs / 2)
         constants += (np.log(self.weights) - np.linalg.slogdet(self.factors)[1])[:, None]
         constants -= size / 2 * np.log(np.pi * dfs)
-        whitening, step, found = np.linalg.inv(self.factors), max(_BLOCK_VALUES // self.centers.size, 1), []
+        whitening, step, found = (
+            np.linalg.inv(self.factors),
+            max(_BLOCK_VALUES // self.centers.size, 1),
+            [],
+        )
         for start in range(0, len(vectors), step):
             z = whitening @ (vectors[start : start + step].T - self.centers[..., None])
             each = constants - (dfs + size) / 2 * np.log1p(np.square(z, out=z).sum(axis=1) / dfs)

@@ -1,0 +1,253 @@
+"""The one place that settles advice: findings with one cause, the next step, and what to report.
+
+Following the next step always ends. It is either a smaller K of the same family, or a choice by
+BIC that is known to beat this model. A check that BIC chose has no step but a point mass at zero.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mixcheck.compare.diagnostics.support import best_smaller
+from mixcheck.compare.evidence.records import Evidence, Rival
+from mixcheck.compare.findings import Code, Finding, Verdict, verdict_of
+from mixcheck.compare.request import AUTO, Wanted
+from mixcheck.compare.selection.choice import name_model
+from mixcheck.core.families import FAMILIES
+
+# What a finding explains, and so stands for. A prior that the user chose is a cause of its own.
+_SYMPTOMS = {
+    Code.UNSUPPORTED_COMPONENT: (
+        Code.WEAKLY_IDENTIFIED,
+        Code.FAMILY_SENSITIVE,
+        Code.PRIOR_SENSITIVE,
+    ),
+    Code.WEAKLY_IDENTIFIED: (Code.PRIOR_SENSITIVE,),
+}
+_CLEAR_STEP = 2.0  # in BIC
+_ALLOWED_FOR = "The default intervals on the weights allow for this."
+_APPROXIMATE = "Take the shares as approximate, and quantiles in the tails as rough."
+_ADVICE = {
+    (
+        Code.DEGENERATE,
+        "spike",
+    ): "If the rows under the spike are real, they are a heap and no component.",
+    (
+        Code.DEGENERATE,
+        "empty",
+    ): "Make sure that the estimate has the data's units and order of columns.",
+    (Code.DEGENERATE, "every start"): "Use fewer components.",
+    (Code.NOT_CONVERGED, "flat"): "Use fewer components.",
+    (
+        Code.NOT_CONVERGED,
+        "estimate",
+    ): "In scikit-learn, lower tol and reg_covar, and raise max_iter.",
+    (Code.LOCAL_OPTIMUM, "estimate"): "In scikit-learn, raise n_init.",
+    (
+        Code.DISAGREEMENT,
+        "",
+    ): "Trust neither. This points to a fault in mixcheck or a limit of float64; please report it, with the data if you can.",
+    (
+        Code.ROUNDING,
+        "stated",
+    ): "Say how the values were rounded, with mixcheck.Observations(x, rounded_to=...) or --rounded-to.",
+    (
+        Code.ROUNDING,
+        "bins",
+    ): "Give the bins' edges, with mixcheck.Observations(lower=..., upper=...) or --lower and --upper.",
+    (
+        Code.UNSUPPORTED_COMPONENT,
+        "",
+    ): "Do not read the single weights as sizes of groups, unless you know from elsewhere that there are this many.",
+    (
+        Code.MISFIT,
+        "groups",
+    ): "A difference in weights would mislead, as it takes up the change in the component. Check each group on its own.",
+    (Code.MISFIT, "strays"): "Such rows can bend a component. If they are errors, correct them.",
+    (Code.MISFIT, ""): _APPROXIMATE,
+    (
+        Code.RIVAL_MODES,
+        "",
+    ): f"{_ALLOWED_FOR} Report each mode, as result.modes lists them: posterior means fall between them.",
+    (
+        Code.DEPENDENT_ROWS,
+        "",
+    ): f"{_ALLOWED_FOR} All other intervals take the rows as independent, and are too narrow.",
+    (Code.FAMILY_SENSITIVE, ""): f"{_ALLOWED_FOR} Report them, and not the estimate alone.",
+    (
+        Code.WEAKLY_IDENTIFIED,
+        "",
+    ): "Report the default intervals, not the MLE and its standard errors. Read overlapping components as one group.",
+    (Code.PRIOR_SENSITIVE, "chosen"): "Make sure that you mean the prior that you chose.",
+    (
+        Code.PRIOR_SENSITIVE,
+        "",
+    ): "The data say little here; only more rows or fewer components would help.",
+    (Code.DRAWS_DIFFER, ""): "Compare your model's priors and likelihood with the ones shown here.",
+    (
+        Code.SEARCH_UNFINISHED,
+        "",
+    ): "Other seeds may end elsewhere. Fewer components, or a simpler covariance type, leave fewer maxima.",
+    (
+        Code.SAMPLER_UNRESOLVED,
+        "",
+    ): "The default intervals on the weights are widened to hold the likelihood's too. Take other posterior figures as rough.",
+    (Code.NOT_CHECKED, "few values"): "Use a model for categories, or data measured more finely.",
+    (
+        Code.NOT_CHECKED,
+        "partitioned",
+    ): "The default intervals rest on the likelihood alone. For a posterior, check a random sample that fits in memory.",
+    (Code.NOT_CHECKED, "goodness"): "Plot the fit.",
+    (Code.NOT_CHECKED, ""): "This mostly comes of components that the data barely determine.",
+    (
+        Code.LABEL_SWITCHING,
+        "",
+    ): "Nothing to do. Labels are arbitrary, and all results follow the MLE's order.",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to do next, and the model options of the one better check if there is one."""
+
+    text: str
+    options: dict[str, Any] | None = None
+
+
+def settle(
+    findings: Sequence[Finding],
+    evidence: Evidence,
+    wanted: Wanted,
+    capped: bool,
+    larger: Callable[[], Rival | None],
+) -> tuple[tuple[Finding, ...], Step]:
+    """`capped` says that the user limited the draws, and `larger` fits one component more."""
+    merged = _merged(findings)
+    advised = tuple(replace(each, advice=_advice(each, evidence)) for each in merged)
+    return advised, _better_check(merged, evidence, wanted, capped, larger) or Step(
+        _what_to_report(advised, evidence)
+    )
+
+
+def _merged(findings: Sequence[Finding]) -> list[Finding]:
+    kept = list(findings)
+    for cause, symptoms in _SYMPTOMS.items():
+        explained = [each for each in kept if each.code in symptoms and each.cause != "chosen"]
+        if any(each.code == cause for each in kept):
+            codes = tuple(each.code for each in explained)
+            kept = [
+                replace(each, explains=codes) if each.code == cause else each
+                for each in kept
+                if each not in explained
+            ]
+    return kept
+
+
+def _advice(finding: Finding, evidence: Evidence) -> str:
+    if finding.code == Code.TIES or (finding.cause == "every start" and evidence.heaps):
+        return _for_heap(evidence)
+    if finding.cause == "edge" and evidence.edge is not None:
+        option = "truncated_below" if evidence.edge.end == "lower" else "truncated_above"
+        return (
+            "If rows beyond it could not have been recorded, the data are truncated: use "
+            f"mixcheck.Observations(x, {option}={evidence.edge.value:.6g}), with the true limit, or "
+            f"--{option.replace('_', '-')}."
+        )
+    text = _ADVICE.get((finding.code, finding.cause)) or _ADVICE[finding.code, ""]
+    if finding.cause not in ("spike", "empty", "estimate"):
+        return text
+    if evidence.starts.unfinished:
+        return f"The best fit found here is higher, but may not be the MLE either. {text}"
+    return f"Use the MLE shown here instead. {text}"
+
+
+def _zero_heap(evidence: Evidence) -> bool:
+    one_column = len(evidence.names) == 1 and evidence.model.point_mass is None
+    return one_column and any(heap.value == 0 for heap in evidence.heaps[:1])
+
+
+def _for_heap(evidence: Evidence) -> str:
+    heap = next((each for each in evidence.heaps[:3] if each.end), evidence.heaps[0])
+    value = f"{heap.value:.6g}"
+    if _zero_heap(evidence):
+        return 'If those are true zeros, give them a share of their own with point_mass="zero" (--point-mass zero). If they stand for values below a limit, they are censored.'
+    if len(evidence.names) > 1:
+        return "Find out why: a default, a limit, or a code for 'unknown'. A code should be a missing cell, as in mixcheck.Observations(x) with NaN."
+    if heap.end == "upper":
+        return f"If {value} is a cap, those rows are censored: use mixcheck.Observations(x, event=x < {value}), or write >{value} in a file."
+    if heap.end == "lower":
+        return f"If {value} is a detection limit, those rows are censored: use mixcheck.Observations(lower=np.where(x > {value}, x, -np.inf), upper=x), or write <{value} in a file."
+    return "Find out why: a default, or a code for a rough reading. Give such rows the range that they stand for, with mixcheck.Observations(lower=..., upper=...)."
+
+
+def _better_check(
+    findings: Sequence[Finding],
+    evidence: Evidence,
+    wanted: Wanted,
+    capped: bool,
+    larger: Callable[[], Rival | None],
+) -> Step | None:
+    codes, model, open_ = {each.code for each in findings}, evidence.model, wanted.anything_else()
+    if verdict_of(findings) == Verdict.TRUSTED or (
+        evidence.audit and verdict_of(findings) == Verdict.REJECTED
+    ):
+        return None
+    by_bic = {name: v for name, v in model.options().items() if name in ("shared", "point_mass")}
+    by_bic["family"] = AUTO if open_.family is None else model.family.name
+    if _zero_heap(evidence) and not model.fixed:
+        return Step(
+            "Give the zeros a share of their own, and let BIC choose the rest.",
+            by_bic | {"point_mass": "zero"},
+        )
+    smaller = best_smaller(evidence)
+    if smaller and smaller.model.family == model.family and (wanted.n_components is not None):
+        if model.fixed or Code.MISFIT not in codes:
+            return Step(
+                f"Check K={smaller.model.n_components}, which BIC prefers.", smaller.model.options()
+            )
+    if wanted != open_ and not model.fixed:
+        if not evidence.starts.at_mle:
+            return Step("Let BIC choose among the models that can be fitted.", by_bic)
+        rivals = [*evidence.rivals, larger() if Code.MISFIT in codes else None]
+        better = [
+            r for r in rivals if r and r.bic_gain > _CLEAR_STEP and r.model.family.name in FAMILIES
+        ]
+        better = [
+            r
+            for r in better
+            if open_.family in (None, r.model.family) and _gain_if_free(r, evidence) > _CLEAR_STEP
+        ]
+        if better:
+            best = max(better, key=lambda each: each.bic_gain)
+            text = f"Let BIC choose the model: {name_model(best.model, len(evidence.names))} already beats this one by {best.bic_gain:.1f}."
+            return Step(text, by_bic)
+    if capped and Code.SAMPLER_UNRESOLVED in codes and wanted != open_:
+        return Step("Check again without the cap on draws.", model.options() | {"max_draws": None})
+    return None
+
+
+def _gain_if_free(rival: Rival, evidence: Evidence) -> float:
+    """A rival shares its degrees of freedom, but the choice by BIC charges for each component's."""
+    freed = (rival.model.n_components - 1) * (len(rival.model.shared) > len(evidence.model.shared))
+    return rival.bic_gain - freed * math.log(evidence.n)
+
+
+def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
+    """Where no other check would be better."""
+    gravest = next(iter(findings), None)
+    if gravest is None or gravest.verdict == Verdict.TRUSTED:
+        return "Report the estimates with their intervals."
+    needs_the_user = gravest.code in (Code.TIES, Code.ROUNDING) or gravest.cause in (
+        "edge",
+        "groups",
+        "chosen",
+    )
+    if gravest.verdict == Verdict.REJECTED or needs_the_user:
+        return gravest.advice
+    shares, k = evidence.shares, evidence.model.n_components
+    if k == 1 or shares is None or len(shares.clusters) == 1:
+        return "Use the fit as a description of the data's shape, and not as a count of groups."
+    if len(shares.clusters) < k:
+        return "Report the clusters' shares with their intervals, and not the single weights."
+    return "Report the shares with the intervals shown, and the findings beside them."

@@ -1,0 +1,106 @@
+"""Clusters: the components that no valley in the density separates."""
+
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+
+from mixcheck.compare.fitter import Fitted
+from mixcheck.core.arrays import Array
+from mixcheck.core.data.strata import Stratum
+from mixcheck.core.mixture import Mixture
+from mixcheck.em.distribution import evaluate
+from mixcheck.em.families import components_of
+
+Clusters = tuple[tuple[int, ...], ...]
+
+_VALLEY = 0.9  # of the lower peak's density, at the MLE
+_SURE = 1.64  # standard errors by which the dip must exceed zero
+_DEEP = 2.0  # nats
+_NEIGHBOURS = 4
+
+
+def clusters_of(fitted: Fitted) -> Clusters:
+    """Join hills from the highest pass down, unless the pass is a real valley for the lower one.
+
+    A positive family's density is that of log x.
+    """
+    mle, components = fitted.mle.mixture, components_of(fitted.layout)
+    k, pairs = len(mle.weights), _neighbours(mle)
+
+    def log_density(points: Array, mixture: Mixture = mle) -> Array:
+        return evaluate(components, mixture.continuous(), Stratum(points, np.ones(len(points))))[0]
+
+    paths = [_ridgeline(mle, *pair) for pair in pairs]
+    places = np.vstack([mle.locations, *(path[log_density(path).argmin()] for path in paths)])
+    levels, changes = log_density(places), fitted.errors.changes(partial(log_density, places))
+    labels = np.arange(k)
+    for index in np.argsort(-levels[k:]):
+        lower, higher = sorted(labels[list(pairs[index])], key=lambda label: levels[label])
+        depth = levels[lower] - levels[k + index]
+        error = np.linalg.norm(changes[:, lower] - changes[:, k + index])
+        # Far from every row the log density is vague, but a valley so deep is beyond doubt.
+        if depth < -np.log(_VALLEY) or depth < min(_SURE * error, _DEEP):
+            labels[labels == lower] = higher
+    members = [np.flatnonzero(labels == label) for label in set(labels.tolist())]
+    members.sort(key=lambda own: np.average(mle.locations[own, 0], weights=mle.weights[own]))
+    return tuple(tuple(own.tolist()) for own in members)
+
+
+def _neighbours(mixture: Mixture) -> list[tuple[int, int]]:
+    """Pairs in which one is among the other's nearest, in units of their joint spread."""
+    covariances = mixture.scales @ mixture.scales.swapaxes(1, 2)
+    apart = (mixture.locations[:, None] - mixture.locations)[..., None]
+    distances = (apart * np.linalg.solve(covariances[:, None] + covariances, apart)).sum(
+        axis=(2, 3)
+    )
+    near = distances.argsort(axis=1).argsort(axis=1) <= _NEIGHBOURS
+    return [(i, j) for i, j in combinations(range(len(near)), 2) if near[i, j] or near[j, i]]
+
+
+def _ridgeline(mixture: Mixture, first: int, second: int) -> Array:
+    """Ray and Lindsay's curve, on which every peak and pass of two Gaussians lies."""
+    ends, inverse = (
+        mixture.locations[[first, second]],
+        np.linalg.inv(mixture.scales[[first, second]]),
+    )
+    precisions = inverse.swapaxes(1, 2) @ inverse
+    sizes = np.linalg.slogdet(precisions)[1] / ends.shape[1]
+    # These shares put the points at even steps along the line, if the two shapes are alike.
+    shares = special.expit(special.logit(np.linspace(0, 1, 65)) + sizes[0] - sizes[1])[
+        :, None, None
+    ]
+    blend = (1 - shares) * precisions[0] + shares * precisions[1]
+    pull = shares * (precisions[1] @ (ends[1] - ends[0]))[:, None]
+    return ends[0] + np.linalg.solve(blend, pull)[..., 0]
+
+
+def shares_of(mixture: Mixture, membership: Array) -> Array:
+    """(..., 1 + groups, Q): the shares of components, clusters and any point mass.
+
+    `membership` (..., K, clusters) says which cluster each component belongs to.
+    """
+    weights, mass = mixture.weights[..., None, :], mixture.point_mass
+    masses = [] if mass is None else [np.asarray(mass)[..., None]]
+    if mixture.group_weights is not None:
+        weights = np.concatenate([weights, mixture.group_weights.swapaxes(-1, -2)], axis=-2)
+        masses += [] if mass is None else [mixture.group_point_masses]
+    points = [np.concatenate(masses, axis=-1)[..., None]] if masses else []
+    return np.concatenate([weights, weights @ membership, *points], axis=-1)
+
+
+def membership_matrix(clusters: Clusters) -> Array:
+    k = sum(map(len, clusters))
+    return np.array([np.isin(np.arange(k), members) for members in clusters], dtype=float).T
+
+
+def memberships_by_rows(fitted: Fitted, clusters: Clusters, claimed: Array) -> Array:
+    """(T, K, clusters): each component goes to the cluster that holds most of its rows.
+
+    A spare component can serve one cluster in one draw, and another in the next. `claimed` is
+    (T, K, anchors).
+    """
+    anchors, matrix = fitted.anchors, membership_matrix(clusters)
+    own = matrix.T @ anchors.memberships(fitted.mle.mixture.take(None))[0]
+    return np.eye(len(clusters))[(claimed @ (own * anchors.points.counts).T).argmax(axis=-1)]

@@ -1,0 +1,1 @@
+"""Intervals on the weights, and on whatever else a mixture is used for."""

@@ -1,0 +1,112 @@
+"""The one interval to report on a share: the posterior's, widened only for a reason."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from mixcheck.compare.diagnostics.assumptions import name_shape
+from mixcheck.compare.evidence.clusters import membership_matrix, memberships_by_rows, shares_of
+from mixcheck.compare.findings import Code
+from mixcheck.compare.result import Result
+from mixcheck.core.arrays import Array
+from mixcheck.core.wording import listed
+
+_NOTICEABLE = 0.05  # of an interval's width; a rival that reaches less far beyond it is no reason
+_DESIGNS = {
+    "order": "dependence between neighbouring rows",
+    "subjects": "dependence within subjects",
+    "weights": "the unequal sampling weights",
+}
+
+
+class Robust(NamedTuple):
+    """For every entry of `Shares.estimates`."""
+
+    bounds: Array  # (..., 2)
+    reasons: tuple[str, ...]  # for which it is wider than the posterior's
+
+
+def robust_intervals(result: Result, level: float) -> Robust:
+    """The span of the posterior's interval and each plausible shape's, stretched for dependence."""
+    shares, draws, tails = result.shares, share_draws(result), [(1 - level) / 2, (1 + level) / 2]
+    z = -special.stdtrit(shares.dfs, tails[0]) * np.sqrt(shares.design_effects)
+    own, reasons = wilson(shares.estimates, shares.errors, z), list(_reasons(result))
+    bounds = own
+    if draws is not None:
+        low, middle, high = special.logit(
+            np.clip(np.quantile(draws, [tails[0], 0.5, tails[1]], axis=0), 1e-300, 1 - 1e-16)
+        )
+        stretch = z / special.ndtri(tails[1])
+        bounds = special.expit(
+            np.stack([middle + stretch * (end - middle) for end in (low, high)], axis=-1)
+        )
+        if not result.sampling.resolved:
+            bounds = _span(bounds, own)
+    widened = []
+    for rival in (each for each in shares.rivals if each.plausible):
+        theirs = wilson(rival.shares, rival.errors, z)
+        beyond = (theirs - own) * [-1, 1] > _NOTICEABLE * np.ptp(own, axis=-1, keepdims=True) + 1e-9
+        wider = np.where(beyond, _span(bounds, theirs), bounds)
+        if (beyond & (wider == theirs)).any():
+            widened.append(name_shape(rival, result.request.model))
+        bounds = wider
+    if widened:
+        reasons.insert(0, f"shapes that the data cannot rule out ({listed(widened)})")
+    return Robust(_span(bounds, shares.estimates[..., None]), tuple(reasons))
+
+
+def _reasons(result: Result) -> Iterator[str]:
+    if result.shares.design:
+        yield _DESIGNS[result.shares.design]
+    if any(finding.code == Code.RIVAL_MODES for finding in result.findings):
+        yield "rival modes"
+    if result.sampling is None or not result.sampling.resolved:
+        yield "the lack of a settled posterior"
+
+
+def basis(robust: Robust) -> str:
+    """What the intervals rest on, in a sentence."""
+    if not robust.reasons:
+        return (
+            "They are the posterior's: no other shape of component, and no dependence, widens them."
+        )
+    return f"They allow for {listed(robust.reasons)}."
+
+
+def wilson(estimates: Array, errors: Array, z: Array) -> Array:
+    """Wilson's interval, for as many rows as would give these standard errors by counting.
+
+    Unlike Wald's, it stays sensible for a share near 0 or 1.
+    """
+    shares = np.clip(estimates, 1e-300, 1 - 1e-16)
+    with np.errstate(over="ignore"):
+        spread = np.minimum(
+            (z * np.nan_to_num(errors, nan=1e6)) ** 2 / (shares * (1 - shares)), 1e12
+        )
+    spread = np.where(errors < 1e-9 * np.sqrt(shares), 0, spread)  # a share that is fixed
+    centre, half = shares + spread / 2, np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
+    return np.clip(
+        np.stack([centre - half, centre + half], axis=-1) / (1 + spread)[..., None], 0, 1
+    )
+
+
+def share_draws(result: Result) -> Array | None:
+    """The posterior of `Shares.estimates`, on a first axis."""
+    if result.posterior is None:
+        return None
+    clusters, draws = result.shares.clusters, result.draws().mixture
+    membership = membership_matrix(clusters)
+    if 1 < len(clusters) < result.n_components:
+        fitted = result.fitted
+        claimed = fitted.anchors.memberships(fitted.data.scaling.standardize(draws))
+        membership = memberships_by_rows(fitted, clusters, claimed)
+    return shares_of(draws, membership)
+
+
+def _span(bounds: Array, others: Array) -> Array:
+    return np.stack(
+        [np.minimum(bounds[..., 0], others[..., 0]), np.maximum(bounds[..., 1], others[..., -1])],
+        axis=-1,
+    )

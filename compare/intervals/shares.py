@@ -1,0 +1,145 @@
+"""Tables of shares with their robust intervals: clusters, groups, and differences between groups."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from mixcheck.compare.diagnostics.assumptions import name_shape
+from mixcheck.compare.intervals.robust import robust_intervals, share_draws
+from mixcheck.compare.result import Result
+from mixcheck.core.arrays import Array
+from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.core.options import probability
+
+_STAND_IN_DRAWS = 20_000
+
+
+def _columns(result: Result, clusters: bool) -> slice:
+    k = result.n_components
+    return slice(k, k + len(result.shares.clusters)) if clusters else slice(k)
+
+
+def _with_bounds(result: Result, rows: Any, columns: Any, level: float) -> dict[str, Array]:
+    bounds = robust_intervals(result, probability("The level", level)).bounds[rows, columns]
+    estimates = result.shares.estimates[rows, columns]
+    return {
+        "mle": estimates.ravel(),
+        "lower": bounds[..., 0].ravel(),
+        "upper": bounds[..., 1].ravel(),
+    }
+
+
+def cluster_table(result: Result, level: float = 0.95) -> pd.DataFrame:
+    members = [list(each) for each in result.shares.clusters]
+    found = {"components": members, **_with_bounds(result, 0, _columns(result, True), level)}
+    return pd.DataFrame(found).rename_axis("cluster")
+
+
+def point_mass_table(result: Result, level: float = 0.95) -> pd.DataFrame:
+    """A row for all the data, and then one for each group."""
+    if result.request.model.point_mass is None:
+        raise UnavailableError("This mixture has no point mass; ask for one with point_mass=.")
+    return pd.DataFrame(
+        {"group": [None, *result.groups], **_with_bounds(result, slice(None), -1, level)}
+    )
+
+
+def shape_table(result: Result) -> pd.DataFrame:
+    """Each weight under the fitted shape and under each rival, with the nats that each one gains."""
+    shares, model, k = result.shares, result.request.model, result.n_components
+    rows = [(model.family.title, 0.0, 0, True, shares.estimates, shares.errors)]
+    rows += [
+        (name_shape(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
+        for r in shares.rivals
+    ]
+    return pd.DataFrame(
+        [(*row[:4], j, row[4][0, j], row[5][0, j]) for row in rows for j in range(k)],
+        columns=[
+            "shape",
+            "gain",
+            "extra_parameters",
+            "plausible",
+            "component",
+            "mle",
+            "standard_error",
+        ],
+    )
+
+
+def group_table(result: Result, clusters: bool = False, level: float = 0.95) -> pd.DataFrame:
+    _require_groups(result)
+    columns = _columns(result, clusters)
+    count = columns.stop - (columns.start or 0)
+    labels = {
+        "group": [name for name in result.groups for _ in range(count)],
+        "cluster" if clusters else "component": np.tile(np.arange(count), len(result.groups)),
+    }
+    return pd.DataFrame(labels | _with_bounds(result, slice(1, None), columns, level))
+
+
+def weight_difference(
+    result: Result, group: Any, other: Any, clusters: bool, level: float
+) -> pd.DataFrame:
+    """The posterior of the difference, stretched for dependence and moved by each plausible shape."""
+    _require_groups(result)
+    shares, columns, level = (
+        result.shares,
+        _columns(result, clusters),
+        probability("The level", level),
+    )
+    pair = [_row_of(result, name) for name in (group, other)]
+    if pair[0] == pair[1]:
+        raise InputError(f"Name two different groups, not {group!r} twice.")
+
+    def difference(values: Array) -> Array:
+        return (values[..., pair[0], :] - values[..., pair[1], :])[..., columns]
+
+    mle, draws = difference(shares.estimates), share_draws(result)
+    draws = difference(_stand_in_draws(result) if draws is None else draws)
+    variances, tail = np.minimum(shares.errors[pair, columns], 1) ** 2 + 1e-300, (1 - level) / 2
+    effect = np.average(shares.design_effects[pair, columns], axis=0, weights=variances)
+    stretch = (
+        np.sqrt(effect)
+        * special.stdtrit(shares.dfs[pair, columns].min(axis=0), tail)
+        / special.ndtri(tail)
+    )
+    middle = np.median(draws, axis=0)
+    draws = middle + stretch * (draws - middle)
+    shifts = np.array(
+        [0 * mle, *(difference(r.shares) - mle for r in shares.rivals if r.plausible)]
+    )
+    lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0) + [
+        shifts.min(axis=0),
+        shifts.max(axis=0),
+    ]
+    # Of all plausible shapes, the one that leaves the sign most in doubt.
+    chances = (draws + shifts[:, None] > 0).mean(axis=1)
+    found = {
+        "mle": mle,
+        "lower": np.clip(lower, -1, mle),
+        "upper": np.clip(upper, mle, 1),
+        "probability": np.clip(0.5, chances.min(axis=0), chances.max(axis=0)),
+    }
+    return pd.DataFrame(found).rename_axis("cluster" if clusters else "component")
+
+
+def _stand_in_draws(result: Result) -> Array:
+    """Without a posterior: that of counting as many rows as give each standard error."""
+    shares = np.clip(result.shares.estimates, 1e-12, 1 - 1e-12)
+    rows = np.minimum(shares * (1 - shares) / (result.shares.errors**2 + 1e-300), 1e12)
+    rng = np.random.default_rng(result.request.seed)
+    return rng.beta(1 + rows * shares, 1 + rows * (1 - shares), (_STAND_IN_DRAWS, *shares.shape))
+
+
+def _require_groups(result: Result) -> None:
+    if not result.groups:
+        raise UnavailableError("This result has no groups; pass groups= to check.")
+
+
+def _row_of(result: Result, name: Any) -> int:
+    known = [str(each) for each in result.groups]
+    if name in result.groups or str(name) in known:
+        return 1 + (result.groups.index(name) if name in result.groups else known.index(str(name)))
+    raise InputError(f"There is no group {name!r}; choose from {', '.join(known)}.")

@@ -1,0 +1,1 @@
+"""NumPyro's side of the check: optima, modes, draws and their masses."""

@@ -1,0 +1,176 @@
+"""All of NumPyro's side, for one maximum of EM's: optima, modes and draws."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.records import Agreement
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.posterior import optima
+from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
+from mixcheck.compare.posterior.modes import Mode, find_modes, plausible
+from mixcheck.compare.posterior.pooling import Draws
+from mixcheck.compare.posterior.sampling import CHEAP, sample
+from mixcheck.core.arrays import Array
+from mixcheck.core.mixture import Mixture, stack
+from mixcheck.core.progress import Progress
+from mixcheck.em.search.maxima import Search
+from mixcheck.models.prior import Prior
+from mixcheck.models.samplers.nuts import compile_slice
+from mixcheck.models.target import Density, Target, compile_gradients
+
+_LEVELS = range(-1, 5)  # of the summary, from coarse to fine
+_N_AUDITED_DRAWS = 4
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """What NumPyro found, in working units and in the MLE's order of components."""
+
+    target: Target
+    agreement: Agreement
+    map: tuple[Mixture, float] | None  # with its log-likelihood
+    modes: list[Mode]
+    sampled_modes: list[Mode]
+    draws: Draws | None = None
+    chosen: tuple[Array, Array] | None = None  # the draws that give each mode its mass
+    higher: Search | None = None  # maxima above EM's best, to which one of its points led
+
+    @cached_property
+    def weighed(self) -> Mixture | None:
+        """The relabelled posterior, on axes (chain, draw)."""
+        return None if self.draws is None else self.draws.relabelled.take(self.chosen)
+
+    def mode_of(self, maximum: int | None) -> int | None:
+        """Which sampled mode one of EM's maxima leads to."""
+        return next(
+            (i for i, mode in enumerate(self.sampled_modes) if maximum in mode.maxima), None
+        )
+
+    @cached_property
+    def near_mle(self) -> Mixture | None:
+        """Converged draws from the MLE's own mode, as a flat batch."""
+        if self.draws is None or not self.draws.resolved:
+            return None
+        inside = self.draws.modes == self.mode_of(0)
+        return self.draws.relabelled.take(inside) if inside.sum() >= FEWEST_DRAWS else None
+
+
+def explore_posterior(
+    fitted: Fitted,
+    prior: Prior,
+    sampler: str,
+    max_draws: int,
+    progress: Progress,
+    *,
+    insist: bool = True,
+) -> Posterior:
+    """Optimise and sample, on a summary that is refined until the plain model agrees with it.
+
+    It stops early with a `higher` maximum, unless told to `insist` on finishing.
+    """
+    rng, mle = fitted.rng(6), fitted.mle
+    progress("Optimising", 0, 1)
+    plain = float(optima.plain_at(fitted, mle.mixture.take(None))[0])
+    allowance = optima.rounding_allowance(fitted.data, mle.mixture)
+    refinable = fitted.data.stand_ins.summarizable or "between" in fitted.data.forms
+    for level in _LEVELS:
+        target, last = _target(fitted, prior, level), not refinable or level == _LEVELS[-1]
+        error = (
+            abs(target.values(fitted.layout.pack(mle.mixture)[None], Density.FLAT)[0] - plain)
+            - allowance
+        )
+        if error > thresholds.LIKELIHOOD_ERROR / 4 and not last:
+            continue
+        agreement, flat = optima.flat_optimum(target, fitted, rng)
+        if (
+            agreement.optimum_distances.max() > thresholds.SAME_OPTIMUM / 2
+            and not last
+            and level < 1
+        ):
+            continue
+        agreement = agreement._replace(
+            plain_gap=plain - mle.log_likelihood, allowance=allowance, sampled_gap=max(error, 0)
+        )
+        modes = find_modes(target, fitted, optima.preconditioner(fitted), rng)
+        map_ = optima.find_map(target, fitted) if prior.weight_concentration >= 1 else None
+        found = Posterior(target, agreement, map_, modes, plausible(modes))
+        higher = _higher(fitted, [flat, *(mode.mixture for mode in modes if not mode.maxima)])
+        if (higher and not insist) or not found.sampled_modes:
+            return replace(found, higher=higher)
+        draws = sample(
+            target, Regions(found.sampled_modes, fitted.anchors), sampler, max_draws, rng, progress
+        )
+        if draws is None:
+            return replace(found, higher=higher)
+        found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)
+        if found.agreement.sampled_gap <= thresholds.LIKELIHOOD_ERROR or last:
+            break
+    return replace(found, higher=higher or _higher(fitted, _highest_draws(target, draws, plain)))
+
+
+def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], object]:
+    """Start compiling on another thread, and return what waits for it."""
+    target = _target(fitted, prior, _LEVELS[0])
+    uses_nuts = sampler == "nuts" or (sampler == "auto" and target.cost <= CHEAP)
+    background = ThreadPoolExecutor(2)
+    jobs = [
+        background.submit(f, target.signature)
+        for f in (compile_slice,) * uses_nuts + (compile_gradients,)
+    ]
+    background.shutdown(wait=False)
+    return lambda: [job.result() for job in jobs]
+
+
+def _target(fitted: Fitted, prior: Prior, level: int) -> Target:
+    data, around = fitted.data, stack([maximum.mixture for maximum in fitted.search.maxima[:4]])
+    rows, narrow = data.stand_ins.faithful(around, level), around.sds.min() * 0.4 / 2.0**level
+    scaled = prior.scaled_to(data, fitted.layout)
+    if rows is None:
+        return Target(fitted.layout, data.local, scaled, narrow, data.parts)
+    return Target(fitted.layout, rows, scaled, narrow if level < 2 else 0)
+
+
+def _higher(fitted: Fitted, leads: list[Mixture]) -> Search | None:
+    """Hand EM the points that are not its MLE, and see whether one leads to a higher maximum."""
+    leads = [
+        m for m in leads if not np.abs(fitted.errors.distances(m)).max() < thresholds.SAME_OPTIMUM
+    ]
+    found = fitted.refine(stack(leads)) if leads else None
+    if (
+        found is None
+        or not found.maxima
+        or found.best().log_likelihood < fitted.mle.log_likelihood + 1e-3
+    ):
+        return None
+    return found
+
+
+def _audited(found: Posterior, fitted: Fitted, rng: np.random.Generator) -> Posterior:
+    """Hold the sampled likelihood against the plain model's at some draws, a narrow one among them."""
+    assert found.weighed is not None
+    draws = found.weighed.flatten()
+    chosen = rng.choice(len(draws.weights), _N_AUDITED_DRAWS)
+    chosen[0] = np.argsort(draws.sds.min(axis=(1, 2)))[len(draws.weights) // 100]
+    audited = draws.take(chosen)
+    own = found.target.values(fitted.layout.pack(audited), Density.FLAT)
+    allowances = [
+        optima.rounding_allowance(fitted.data, audited.take(i)) for i in range(len(chosen))
+    ]
+    gaps = np.abs(own - optima.plain_at(fitted, audited)) - allowances
+    gap = float(np.max([found.agreement.sampled_gap, *gaps]))
+    return replace(found, agreement=found.agreement._replace(sampled_gap=gap))
+
+
+def _highest_draws(target: Target, draws: Draws, level: float) -> list[Mixture]:
+    """Any of each chain's best draws whose likelihood exceeds the MLE's."""
+    levels = draws.statistics["lp"]
+    best = draws.raw.take((np.arange(len(levels)), levels.argmax(axis=1)))
+    return [
+        best.take(i)
+        for i in np.flatnonzero(target.values(target.layout.pack(best), Density.FLAT) > level)
+    ]

@@ -1,0 +1,1 @@
+"""Undo label switching, in our draws and in those made elsewhere."""

@@ -1,0 +1,1 @@
+"""The choice of family, covariance type and number of components."""

@@ -1,0 +1,44 @@
+"""Every threshold that decides a verdict, with its reason. A nat is one unit of log-likelihood."""
+
+# Is it a maximum?
+ESTIMATE_GAIN = 0.05  # nats; a likelihood ratio this close to one changes no conclusion
+ESTIMATE_MOVE = 0.25  # standard errors; a shift of this size costs a 95% interval under 1%
+ROUNDED_DIGITS_COST = 0.02  # nats a row; what moving every component by a fifth of its sd costs
+SAME_OPTIMUM = 0.1  # standard errors; both optimisers end far closer than this
+LIKELIHOOD_ERROR = 0.02  # nats; it changes a posterior density by at most 2%
+
+# Does the model describe the rows?
+HEAP_TIMES_EXPECTED = 3  # a smaller excess may be digit preference, which moves little
+HEAP_TIMES_NEIGHBOURS = 2  # where the neighbours are as crowded, the fault is the fit's
+HEAP_P_VALUE = 0.001  # after Bonferroni's correction for the number of values
+GAP_MATTERS = 0.015  # √(A²/n); large real data always reject an exact model, so size counts too
+GAP_P_VALUE = 0.01  # among data sets simulated from the fit
+STRAY_TIMES_EXPECTED = 10  # rows where the fit has next to none
+STRAY_SURPRISE = 20.0  # nats; chance gives one window this in under 1 in 10,000 data sets
+EDGE_ROWS = 12.0  # expected beyond the data's end; chance leaves none there 1 time in 160,000
+CLEAR_BIC = 10.0  # Kass and Raftery's "very strong" evidence
+COVARIANCE_MATTERS = 0.005  # nats a row; what a correlation of 0.1 gains
+FAMILY_MATTERS = 0.002  # nats a row; where the gap of a lone component would begin to matter
+GROUP_P_VALUE = 0.001  # for components that differ between groups
+GROUP_MATTERS = 0.002  # nats a row; what moving a component by a fifteenth of its sd costs
+ROUNDING_MOVE = 0.5  # standard errors; a bias of this size costs a 95% interval 3%
+
+# Do the intervals hold?
+PLAUSIBLE_SHAPE = 3.0  # nats behind the best shape, charging one for each parameter
+SHAPE_MOVE = 1.0  # standard errors; a bias of this size leaves a 95% interval covering 83%
+DEPENDENCE_Z = 3.7  # a standardised sum of lagged products, which chance reaches about 1 in 500
+DEPENDENCE_WIDENS = 1.2  # times as wide; the usual interval then covers under 90%
+RIVAL_MASS = 0.05  # of the posterior; less than this a 95% interval may leave out
+WIDE_WEIGHT = 0.1  # the width of a weight's interval below which its cause does not matter
+TIMES_KNOWN_LABELS = 5.0  # as wide; unknown labels then cost 96% of the information
+POSTERIOR_SHIFT = 0.5  # posterior sds between the MLE and the posterior mean
+SD_RATIO = 1.5  # between a posterior sd and the standard error, either way
+SWITCHING_SHARE = 0.05  # of draws; labels then swap inside a 95% region
+PRIOR_PULL = 0.5  # standard errors, or posterior sds
+PRIOR_SHARE = 0.4  # of a precision; the interval is then over a fifth narrower for the prior
+
+# Can the draws be believed? These follow Vehtari and others (2021).
+MAX_RHAT = 1.01
+MIN_ESS = 400
+MAX_DIVERGENT = 0.01  # of the transitions
+MAX_PARETO_K = 0.7  # of importance ratios; beyond it, their mean converges too slowly to use
