@@ -2,31 +2,41 @@
 
 import glob
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mixcheck.cli.options import Reading
+import numpy as np
+
 from mixcheck.core.errors import InputError
 from mixcheck.files.notation import quoted
-from mixcheck.files.request import Request
-from mixcheck.files.selection import choose_columns
+from mixcheck.files.request import Cells, Request, checked_roles
+from mixcheck.files.selection import SAMPLE_ROWS, choose_columns
 
 _PARTITION_VALUES = 2_000_000
 _CONNECT_SECONDS = 5
 _SUFFIXES = (".parquet", ".parq", ".pq")
-_OPTIONS = ("column", "weights", "scheduler")
+_FILE_OPTIONS = {"separator", "quote", "decimal", "thousands", "encoding", "sheet"}
+_FILE_OPTIONS |= {"skip_rows", "drop_last", "keep_totals"}
+_TABLE_LOGS = {
+    "a Delta": "_delta_log",
+    "an Iceberg": "metadata/*.metadata.json*",
+    "a Hudi": ".hoodie",
+}
 
 
 class Folder(NamedTuple):
-    """The complete rows of the chosen columns."""
+    """The usable rows of the chosen columns."""
 
     x: Any
     weights: Any
     n_skipped: int
+    numbers: dict[str, Any]  # by role; Series of the frame that `x` is cut from
+    role_names: dict[str, str]
 
 
 class _Piece(NamedTuple):
@@ -73,41 +83,62 @@ def _files_under(path: Path, n_fixed_parts: int) -> Iterator[Path]:
 
 
 @contextmanager
-def open_folder(place: str, reading: Reading) -> Iterator[Folder]:
-    """The data, on the scheduler that `reading` names or else on local threads."""
-    _refuse_file_options(reading)
+def open_folder(
+    place: str,
+    columns: Sequence[str] = (),
+    weights: str | None = None,
+    numbers: Mapping[str, str] | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Folder]:
+    """The data, on the scheduler at that address or else on local threads."""
+    request = Request(tuple(columns), checked_roles(weights, numbers or {}, {}))
     paths = parquet_files(place)
     if not paths:
         raise InputError(
             f"There are no Parquet files in {place!r}. Other formats are read one file at a time."
         )
+    _refuse_versioned_tables(paths)
     _require_extra()
     import dask.dataframe
     import pandas as pd
 
-    names = _chosen_columns(paths[0], reading)
-    pieces = [piece for path in paths for piece in _pieces(path, names)]
+    chosen = _chosen_columns(paths[0], request)
+    fitted = chosen[: len(chosen) - len(request.numbers)]
+    roles = dict(zip(request.numbers, chosen[len(fitted) :], strict=True))
+    names = list(dict.fromkeys(chosen))
+    pieces = [piece for path in paths for piece in _pieces(path, names, roles.get("event"))]
     meta = pd.DataFrame(columns=names, dtype=float)
-    with _scheduler(reading.scheduler):
-        frame = dask.dataframe.from_map(_read, pieces, args=[names], meta=meta)
-        n_complete = int(frame.map_partitions(len).compute().sum())
-        if not n_complete:
+    with _scheduler(scheduler):
+        read = partial(_read, fitted=fitted, roles=roles, request=request)
+        frame = dask.dataframe.from_map(read, pieces, meta=meta)
+        n_usable = int(frame.map_partitions(len).compute().sum())
+        if not n_usable:
             raise InputError(
                 f"No row has a number in {' and '.join(map(quoted, names))}. "
                 "Check the files and the choice of columns."
             )
-        n_skipped = sum(piece.n_rows for piece in pieces) - n_complete
-        if reading.weights is None:
-            yield Folder(frame, None, n_skipped)
-        else:
-            yield Folder(frame[names[:-1]], frame[names[-1]], n_skipped)
+        n_skipped = sum(piece.n_rows for piece in pieces) - n_usable
+        series = {role: frame[name] for role, name in roles.items()}
+        yield Folder(frame[fitted], series.pop("weights", None), n_skipped, series, roles)
 
 
-def _refuse_file_options(reading: Reading) -> None:
+def refuse_file_options(reading: Any) -> None:
+    """Refuse each option in a dataclass of them that is set but applies only to one file."""
     for field in fields(reading):
-        if field.name not in _OPTIONS and getattr(reading, field.name) != field.default:
+        if field.name in _FILE_OPTIONS and getattr(reading, field.name) != field.default:
             option = f"--{field.name.replace('_', '-')}"
             raise InputError(f"{option} does not apply to a folder of Parquet files; leave it out.")
+
+
+def _refuse_versioned_tables(paths: list[Path]) -> None:
+    """Such a table keeps the files of deleted and rewritten rows, and only its log knows which."""
+    for folder in sorted({folder for path in paths for folder in path.parents}):
+        for kind, log in _TABLE_LOGS.items():
+            if glob.glob(log, root_dir=folder):
+                raise InputError(
+                    f"{str(folder)!r} is {kind} table, whose Parquet files may hold deleted rows. "
+                    "Export its current rows to plain Parquet in another folder, and give that."
+                )
 
 
 def _require_extra() -> None:
@@ -149,15 +180,20 @@ def _scheduler(address: str | None) -> Iterator[None]:
             ) from None
 
 
-def _chosen_columns(path: Path, reading: Reading) -> list[str]:
-    """The names of the columns to fit, then of the weights."""
+def _chosen_columns(path: Path, request: Request) -> list[str]:
+    """The names of the columns to fit, then of each role's."""
     from pyarrow import parquet
 
-    with _reading(path):
-        schema = parquet.read_schema(path)
-    numeric = [index for index, kind in enumerate(schema.types) if _is_number(kind)]
-    request = Request(tuple(reading.column or ()), reading.weights, (), None, 0)
-    return [schema.names[index] for index in choose_columns(schema.names, numeric, request)]
+    with _reading(path), parquet.ParquetFile(path) as file:
+        schema = file.schema_arrow
+        first = next(file.iter_batches(SAMPLE_ROWS), schema.empty_table())
+    sample: list[Cells] = [
+        np.array(column.to_pylist(), float)
+        if _is_number(column.type)
+        else ["" if cell is None else str(cell) for cell in column.to_pylist()]
+        for column in first.columns
+    ]
+    return [schema.names[index] for index in choose_columns(schema.names, sample, request)]
 
 
 def _is_number(kind: Any) -> bool:
@@ -166,7 +202,7 @@ def _is_number(kind: Any) -> bool:
     return types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
 
 
-def _pieces(path: Path, names: list[str]) -> list[_Piece]:
+def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
     """Check that a file has the columns, and cut it into partitions, from its footer alone."""
     from pyarrow import parquet, types
 
@@ -176,7 +212,8 @@ def _pieces(path: Path, names: list[str]) -> list[_Piece]:
         if schema.names.count(name) != 1:
             raise InputError(f"{str(path)!r} must have one column {quoted(name)}, like the rest.")
         kind = schema.field(name).type
-        if not _is_number(kind) and not types.is_null(kind):
+        is_event = name == event and types.is_boolean(kind)
+        if not (_is_number(kind) or types.is_null(kind) or is_event):
             raise InputError(
                 f"Column {quoted(name)} of {str(path)!r} holds {kind} values. Save it as numbers."
             )
@@ -189,15 +226,18 @@ def _pieces(path: Path, names: list[str]) -> list[_Piece]:
     return pieces
 
 
-def _read(piece: _Piece, names: list[str]) -> Any:
-    """A partition's complete rows, as floats whichever number types its file has."""
+def _read(piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: Request) -> Any:
+    """A partition's usable rows, as floats whichever number types its file has."""
     import pyarrow
     from pyarrow import parquet
 
+    names = list(dict.fromkeys([*fitted, *roles.values()]))
     with _reading(piece.path), parquet.ParquetFile(piece.path) as file:
         table = file.read_row_groups(piece.row_groups, names, use_threads=False)
     floats = {name: table[name].cast(pyarrow.float64(), safe=False) for name in names}
-    return pyarrow.table(floats).to_pandas(use_threads=False).dropna()
+    frame = pyarrow.table(floats).to_pandas(use_threads=False)
+    numbers = {role: frame[name].to_numpy() for role, name in roles.items()}
+    return frame[request.usable(frame[fitted].to_numpy(float), numbers, incomplete=False)]
 
 
 @contextmanager

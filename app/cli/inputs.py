@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from mixcheck.cli.folders import is_folder, open_folder
+from mixcheck.cli.folders import is_folder, open_folder, refuse_file_options
 from mixcheck.cli.options import Reading
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
@@ -43,7 +43,10 @@ def open_input(file: str | None, reading: Reading) -> Iterator[Input]:
     if (file is None) == (reading.example is None):
         raise InputError("Give either a FILE or --example NAME, such as --example faithful.")
     if file is not None and file != "-" and is_folder(file):
-        with open_folder(file, reading) as folder:
+        refuse_file_options(reading)
+        with open_folder(
+            file, reading.column or (), reading.weights, scheduler=reading.scheduler
+        ) as folder:
             yield Input(folder.x, folder.weights, file, folder.n_skipped, kept=None)
         return
     if reading.scheduler is not None:

@@ -1,139 +1,148 @@
-"""Read the chosen columns from a stream of rows of text, a batch at a time."""
+"""Take the chosen columns from rows of text.
+
+Every row is in the preamble, is the header, is dropped on request, or is a row of the table.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
+from typing import NamedTuple
 
-import numpy as np
-
+from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
-from mixcheck.files.layout import HEAD_ROWS, Body, Layout, find_layout, take_head
-from mixcheck.files.notation import Row, evident_decimal, is_missing, is_number, quoted
-from mixcheck.files.number_column import NumberColumn, UnreadableCellError
-from mixcheck.files.request import Columns, Request, check_value_count
+from mixcheck.files.layout import Row, Shape, find_header, find_shape, is_remark, take_head
+from mixcheck.files.notation import ERROR, evident_decimal, is_number, quoted
+from mixcheck.files.request import CELL_BREAK, Cells, Request, Table, check_value_count
 from mixcheck.files.selection import choose_columns, column_name
-from mixcheck.files.totals import LAST_ROWS
 
-_BATCH_ROWS = 512  # small enough that rows die before the garbage collector visits them
-_MEASUREMENT = re.compile(r"[<>~(\[]?[-+]?\d+([.,]\d+)?( ?[a-zA-Zµ°]{1,4}|[)\]])?")
+_BATCH_CELLS = 100_000
+_UNIT = re.compile(
+    r"[\[(]\D.*[\])]|[kcmnµu]?([gmsl]|mol|hz)(/\w+)?|°[cf]|%|[$€£]|usd|eur"
+    r"|sec|min|h|seconds|minutes|hours|days|years|:?-+:?|",
+    re.IGNORECASE,
+)
 
-Batch = tuple[list[int], list[Row]]  # row numbers, as a spreadsheet shows them, and rows
+
+class Grid(NamedTuple):
+    rows: list[str]  # cells joined by CELL_BREAK
+    lines: Array
+    skipped: list[str]  # the lines above `rows`
+    separator: str | None = None  # a sheet has none
+    row_names: bool = False  # whether the header may lack the first column's name, as in R
 
 
-def read_grid(
-    rows: Iterator[Row], request: Request, *, separator: str | None, row_names: bool
-) -> Columns:
-    """`rows` start below --skip-rows. A spreadsheet has no `separator`."""
-    head = take_head(rows, lambda row: any(map(is_number, row)))
-    filled = [row for row in head if any(row)]
-    if len(filled) == 1 and not request.names and all(map(is_number, filter(None, filled[0]))):
-        head = [[cell] for cell in filled[0] if cell]  # a list typed on one line
-    layout = find_layout(head, request, row_names=row_names)
-    first = (request.skip_rows or 0) + layout.start + 1
-    if separator == " " and len(layout.header) != layout.body.width:
+def read_grid(grid: Grid, request: Request) -> Table:
+    head = take_head(grid.rows)
+    shape = find_shape(head)
+    first, has_header = find_header(_aligned(head, shape, grid), shape, request, grid.lines)
+    header = _aligned([head[first]], shape, grid)[0] if has_header else [""] * len(shape.rows[0])
+    start = first + has_header
+    if grid.separator == " " and len(header) != shape.width:
         raise InputError(
-            f"The header in row {first - 1} has {len(layout.header)} words for {layout.body.width} "
-            f"columns. Put names with spaces in quotes, or pass --skip-rows {first - 1}."
+            f"The header in row {grid.lines[first]} has {len(header)} words for {shape.width} "
+            f"columns. Put names with spaces in quotes, or pass --skip-rows {grid.lines[first]}."
         )
-    candidates = _columns_with_numbers(layout, more_follows=len(head) >= HEAD_ROWS)
-    chosen = choose_columns(layout.header, candidates, request)
-    columns = [NumberColumn(column_name(layout.header, i), request.notations) for i in chosen]
-    labels = [index for index in range(layout.body.width) if index not in layout.body.numeric][:3]
-    subtotals: dict[int, int] = {}
-    count = 0
-    batches = _batches(chain(head[layout.start :], rows), first, layout.body, request.drop_last)
-    for (numbers, batch), is_last in batches:
-        if set(map(len, batch)) != {len(layout.header)}:
-            aligned = separator == " "
-            for number, row in zip(numbers, batch, strict=True):
-                _even_out(row, number, layout, max(chosen), aligned=aligned)
-        try:
-            for index, column in zip(chosen, columns, strict=True):
-                column.extend([row[index] for row in batch], numbers)
-        except UnreadableCellError as error:
-            tail = numbers[-LAST_ROWS:] if is_last else []
-            raise _with_remedy(error, first, tail, request.drop_last) from None
-        subtotals |= {count + offset: numbers[offset] for offset in _totals(batch, labels)}
-        count += len(batch)
-        check_value_count(count * len(chosen))
+    rows = grid.rows[start : _end(grid.rows, request.drop_last)]
+    lines = grid.lines[start : start + len(rows)]
+    sample = [row + [""] * len(header) for row in head[start:] if not is_remark(" ".join(row))]
+    sample = sample[has_header and bool(sample) and _is_units(sample[0], shape) :]
+    first_cells: list[Cells] = [[row[i] for row in sample] for i in range(len(header))]
+    chosen = choose_columns(header, first_cells, request)
+    check_value_count(len(rows) * len(chosen))
 
-    decimal = evident_decimal(chain.from_iterable(map(layout.body.cells, layout.body.rows)))
-    values = [column.finish(decimal, expect_point=separator != ";") for column in columns]
-    last_rows = list(zip(numbers, batch, strict=True))[-LAST_ROWS:]
-    names = [column.name for column in columns]
-    return Columns(names, np.column_stack(values), last_rows, subtotals)
-
-
-def _columns_with_numbers(layout: Layout, *, more_follows: bool) -> list[int]:
-    """Spoilt columns count too: else a clean column of ids would be fitted in their place."""
-    columns = zip(layout.header, zip(*layout.body.rows, strict=True), strict=False)
-    return [
-        index
-        for index, (name, cells) in enumerate(columns)
-        if any(is_number(cell) or _MEASUREMENT.fullmatch(cell) for cell in cells)
-        or (more_follows and name.strip() and all(map(is_missing, cells)))
-    ]
+    even = rows.copy()
+    if has_header and rows and _is_units(head[start], shape):
+        even[0] = ""
+    numbers = chosen[: len(chosen) - len(request.labels)]
+    n_breaks = len(header) - 1
+    for index, row in enumerate(even):
+        if row.count(CELL_BREAK) != n_breaks or "#" in row:
+            cells = [] if _is_comment(row, len(header), numbers) else row.split(CELL_BREAK)
+            if _may_have_slid(cells, len(header), shape, numbers, aligned=grid.separator == " "):
+                raise InputError(
+                    f"Row {lines[index]} has {len(cells)} cell(s) where the table has "
+                    f"{len(header)}: {quoted(' | '.join(cells))}. Give it one cell a column, with "
+                    "quotes around decimal or thousands commas, or pass --separator (or "
+                    "--skip-rows for a title, --drop-last for a footer)."
+                )
+            even[index] = CELL_BREAK.join((cells + [""] * len(header))[: len(header)])
+    titles = (row.replace(CELL_BREAK, grid.separator or " ") for row in grid.rows[:first])
+    return Table(
+        names=[column_name(header, index) for index in chosen],
+        columns=_columns(even, len(header), chosen),
+        lines=lines,
+        rows=rows,
+        preamble=tuple(
+            line.strip() for line in (*grid.skipped, *"\n".join([*titles, ""]).split("\n")[:-1])
+        ),
+        decimal=evident_decimal(chain.from_iterable(map(shape.cells, shape.rows))),
+        expect_point=grid.separator != ";",
+    )
 
 
-def _batches(
-    rows: Iterator[Row], first: int, body: Body, drop_last: int
-) -> Iterator[tuple[Batch, bool]]:
-    """The rows of data, and whether the batch is the last, which holds all the final rows."""
-    reserve = drop_last + LAST_ROWS
-    numbers: list[int] = []
-    held: list[Row] = []
-    while batch := list(islice(rows, _BATCH_ROWS)):
-        if len(held) > 2 * reserve:
-            yield (numbers[:-reserve], held[:-reserve]), False
-            numbers, held = numbers[-reserve:], held[-reserve:]
-        if _may_hold_filler(batch):
-            data = [offset for offset, row in enumerate(batch) if not body.is_filler(row)]
-            numbers += [first + offset for offset in data]
-            held += [batch[offset] for offset in data]
-        else:
-            numbers += range(first, first + len(batch))
-            held += batch
-        first += len(batch)
-    end = max(len(held) - drop_last, 0)
-    yield (numbers[:end], held[:end]), True
+def _aligned(head: list[Row], shape: Shape, grid: Grid) -> list[Row]:
+    """The rows as headers: with NumPy's # joined to the first name, and a place for row names."""
+    firsts = [row[0].strip() for row in shape.rows]
+    counts = [int(cell) for cell in firsts if cell.isdecimal()]
+    are_names = len(set(firsts)) == len(firsts) and 0 not in shape.numeric
+    shift = grid.row_names and (
+        are_names or (len(counts) == len(firsts) and counts == sorted(set(counts)))
+    )
+
+    def as_header(row: Row) -> Row:
+        if row[0] == "#" and len(row) == shape.width + 1:
+            return [f"# {row[1]}", *row[2:]]
+        is_short = len(row) == shape.width - 1 and not any(map(is_number, row))
+        return ["", *row] if shift and is_short else row
+
+    return list(map(as_header, head))
 
 
-def _may_hold_filler(batch: list[Row]) -> bool:
-    starts = [row[0] if row else "" for row in batch]
-    text = "".join(starts)
-    return any(mark in text for mark in ("#", "--", "`", "\x1a")) or not all(map(str.strip, starts))
+def _end(rows: list[str], drop_last: int) -> int:
+    """Where the table ends. Empty rows in and above a footer go with it."""
+    if not drop_last:
+        return len(rows)
+    filled = [index + 1 for index, row in enumerate(rows) if row.strip()]
+    return max(filled[:-drop_last], default=0)
 
 
-def _even_out(row: Row, number: int, layout: Layout, last_chosen: int, *, aligned: bool) -> None:
-    """Pad a short row in place. Refuse a row whose cells may have slid into other columns."""
-    width, body = len(layout.header), layout.body
-    if len(row) == width:
-        return
-    beside = (cell for index, cell in enumerate(row) if index not in body.numeric)
-    has_slid = len(row) != len(body.rows[0]) and any(map(is_number, beside))
-    lacks_number = last_chosen < len(row) <= body.numeric[-1] and body.has_number(row)
-    if aligned or has_slid or lacks_number or "".join(row[width:]).strip():
-        raise InputError(
-            f"Row {number} has {len(row)} cell(s) where the table has {width}: "
-            f"{quoted(' | '.join(row))}. Give it one cell a column, with quotes around decimal or "
-            "thousands commas, or pass --separator (or --drop-last for a footer)."
-        )
-    row += [""] * (width - len(row))
+def _is_units(row: Row, shape: Shape) -> bool:
+    """Whether the row below the header holds units, or is a ruled line."""
+    cells = shape.cells(row)
+    return any(cell.strip("-") or "--" in cell for cell in cells) and all(
+        map(_UNIT.fullmatch, cells)
+    )
 
 
-def _totals(batch: list[Row], labels: Sequence[int]) -> Iterator[int]:
-    for index in labels:
-        cells = [row[index] if index < len(row) else "" for row in batch]
-        if "total" in "".join(cells).lower():
-            yield from (offset for offset, cell in enumerate(cells) if "total" in cell.lower())
+def _is_comment(row: str, width: int, numbers: list[int]) -> bool:
+    """A row that starts with # is data if the # may belong to an id."""
+    cells = row.split(CELL_BREAK)
+    if not row.lstrip(" ").startswith("#") or ERROR.fullmatch(cells[0].strip()):
+        return False
+    is_text = len(cells) != width and not any(map(is_number, cells))
+    return is_remark(row) or 0 in numbers or is_text
 
 
-def _with_remedy(
-    error: UnreadableCellError, first: int, tail: list[int], dropped: int
-) -> InputError:
-    if error.row in tail and error.row > first + 1:
-        count = dropped + len(tail) - tail.index(error.row)
-        return InputError(f"{error} If it starts a footer or totals, pass --drop-last {count}.")
-    if error.row < first + LAST_ROWS:
-        return InputError(f"{error} If the data start below it, pass --skip-rows {error.row}.")
-    return error
+def _may_have_slid(
+    row: Row, width: int, shape: Shape, numbers: list[int], *, aligned: bool
+) -> bool:
+    """Whether the cells of a row that is too long or too short may be in the wrong columns."""
+    if len(row) == width or not "".join(row).strip():
+        return False
+    if "".join(row[width:]).strip():
+        return True
+    if len(row) == len(shape.rows[0]):
+        return False
+    places = {index for index, cell in enumerate(row) if is_number(cell)}
+    lacks_number = len(row) <= shape.numeric[-1] or shape.has_name(row)
+    is_misplaced = bool(places if aligned else places - set(shape.numeric))
+    return is_misplaced or (lacks_number and not places.isdisjoint(numbers))
+
+
+def _columns(rows: list[str], width: int, chosen: list[int]) -> list[Cells]:
+    columns: list[list[str]] = [[] for _ in chosen]
+    step = _BATCH_CELLS // width + 1
+    for start in range(0, len(rows), step):
+        cells = CELL_BREAK.join(rows[start : start + step]).split(CELL_BREAK)
+        for column, index in zip(columns, chosen, strict=True):
+            column += cells[index::width]
+    return [*columns]

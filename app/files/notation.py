@@ -12,10 +12,19 @@ from numpy.typing import NDArray
 
 from mixcheck.core.errors import InputError
 
-Row = list[str]
-
 MISSING = frozenset({"", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n"})
+STORED = "\x1d"  # white space that precedes a number which a workbook holds as a number
 SYMBOL = re.compile("[$€£¥₹₩₽%]")
+ERROR = re.compile(r"#(N/A|[A-Z/0_]+[!?]|#+)")  # as spreadsheets show them
+CENSORED = re.compile(r"\s*([<>≤≥])=?\s*(?=[-+\u2212$€£]?[.,]?\d)")
+NON_DETECT = re.compile(
+    r"[<>≤≥].*|n[./]?[dq]\.?|b[dq]l|bl[dq]|b?[lu]?lo[dq]|(not?n?|un)[ -]?detect.*|(below|above) .*",
+    re.IGNORECASE,
+)
+# A number with a unit, a currency or a remark, but not a date or a time of day.
+_MEASUREMENT = re.compile(
+    r"([^\w#]{0,3}|[A-Z]{3} )\d[\d.,]*+(?![-/:]\d|.*[- ]\d{4}\b|-\w+-\d)(?![a-f]+\d+[a-f]).*"
+)
 _NEVER_DECIMAL = " \u00a0\u2009\u202f'\u2019"
 
 
@@ -41,8 +50,10 @@ class Notation:
         """The cell's number, NaN if it is missing, or None if it holds anything else."""
         if is_missing(cell):
             return math.nan
-        if symbol not in cell:
+        if symbol not in cell and "inf" not in cell.lower():
             return None
+        if cell.startswith(STORED):
+            return POINT.read(cell[1:])
         text = cell.replace(symbol, "", 1).replace("\u2212", "-").strip()
         if self._pattern.fullmatch(text):
             text = text.translate(self._to_plain)
@@ -61,12 +72,12 @@ class Notation:
                 return np.fromiter(map(float, plain), np.float64, len(cells))
             with suppress(ValueError):
                 return np.array([math.nan if is_missing(cell) else float(cell) for cell in plain])
-        numbers = []
-        for index, cell in enumerate(cells):
+        numbers = {}
+        for cell in dict.fromkeys(cells):
             if (number := self.read(cell, symbol)) is None:
-                return index
-            numbers.append(number)
-        return np.array(numbers)
+                return cells.index(cell)
+            numbers[cell] = number
+        return np.array([numbers[cell] for cell in cells])
 
     def _suits_float(self, text: str) -> bool:
         # Python would read the label 2024_01 as a number.
@@ -102,8 +113,14 @@ def is_number(cell: str) -> bool:
     return next(_decimal_marks(cell), None) is not None
 
 
-def is_text(cell: str) -> bool:
-    return not is_missing(cell) and not is_number(cell)
+def is_value(cell: str) -> bool:
+    """Whether the cell is a measurement of any kind, even one that cannot be read."""
+    text = cell.strip()
+    if is_missing(text):
+        return False
+    return is_number(text) or any(
+        kind.fullmatch(text) for kind in (_MEASUREMENT, NON_DETECT, ERROR)
+    )
 
 
 def evident_decimal(cells: Iterable[str]) -> str | None:

@@ -1,83 +1,94 @@
 """Turn a column of text into numbers, in the one notation that fits all of it."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mixcheck.core.errors import InputError
-from mixcheck.files.notation import SYMBOL, Notation, is_number, quoted
+from mixcheck.core.arrays import Array
+from mixcheck.files.notation import CENSORED, NON_DETECT, SYMBOL, is_number, is_value, quoted
+from mixcheck.files.request import NO_STORED_VALUE, OPEN_ENDED, UNCALCULATED, Cells, Request, Table
+from mixcheck.files.totals import LAST_ROWS
 
 _RANGE = re.compile(r"[\[(].+[,;].+[\])]|[\d.,]+ ?(-|\u2013|to) ?[\d.,]+")
+_EVENTS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_SIDES = {"<": -1, "≤": -1, ">": 1, "≥": 1}
 
 
-class UnreadableCellError(InputError):
-    """A cell is not a number. The caller may know a better remedy for its row."""
-
-    def __init__(self, row: int, column: str, cell: str) -> None:
-        self.row = row
-        self.cause = f"Row {row}, column {quoted(column)}: {quoted(cell)} is not a number"
-        if is_number(cell):
-            self.cause += " in the notation of this column"
-            remedy = "Use one decimal mark and one unit throughout, and check --decimal."
-        elif _RANGE.fullmatch(cell.strip()):
-            remedy = "For a histogram, give the midpoint of each bin."
-        else:
-            remedy = "Write a plain number there, or leave the cell empty to skip the row."
-        super().__init__(f"{self.cause}. {remedy}")
+def split_censoring(cells: Cells) -> tuple[Cells, Array]:
+    """The cells without their < and >, and -1 for below, +1 for above and 0 for exact."""
+    sides = np.zeros(len(cells), np.int8)
+    if not isinstance(cells, list) or not any(map("".join(cells).__contains__, _SIDES)):
+        return cells, sides
+    limits = cells.copy()
+    for index, cell in enumerate(cells):
+        if (sign := CENSORED.match(cell)) and is_number(limit := cell[sign.end() :]):
+            limits[index], sides[index] = limit, _SIDES[sign[1]]
+    return limits, sides
 
 
-class NumberColumn:
-    """Reads batches of cells in every notation that has fitted so far."""
-
-    def __init__(self, name: str, notations: Sequence[Notation]) -> None:
-        self.name = name
-        self._readings: dict[Notation, list[NDArray[np.float64]]] = {n: [] for n in notations}
-        self._symbol: str | None = None
-        self._ambiguous: tuple[int, str] | None = None
-
-    def extend(self, cells: Sequence[str], rows: Sequence[int]) -> None:
-        if self._symbol is None and (first := next(filter(is_number, cells), None)):
-            self._symbol = "".join(SYMBOL.findall(first))
-        failures = []
-        for notation, batches in list(self._readings.items()):
-            numbers = notation.read_all(cells, self._symbol or "")
-            if isinstance(numbers, int):
-                failures.append(numbers)
-                del self._readings[notation]
-            else:
-                batches.append(numbers)
-        if not self._readings:
-            raise UnreadableCellError(rows[max(failures)], self.name, cells[max(failures)])
-        latest = [batches[-1] for batches in self._readings.values()]
-        check_finite(latest[0], self.name, rows)
-        if self._ambiguous is None and len(latest) > 1:
-            differ = np.flatnonzero((latest[0] != latest[1]) & ~np.isnan(latest[0])).tolist()
-            self._ambiguous = (rows[differ[0]], cells[differ[0]]) if differ else None
-
-    def finish(self, evident_decimal: str | None, *, expect_point: bool) -> NDArray[np.float64]:
-        """The numbers. Where 1,234 or 1.234 fits both notations, other columns may settle it."""
-        readings = {n.decimal: np.concatenate([[], *parts]) for n, parts in self._readings.items()}
-        if len(readings) == 1 or self._ambiguous is None:
-            return next(iter(readings.values()))
-        if evident_decimal:
-            return readings[evident_decimal]
-        row, cell = self._ambiguous
-        # 987 beside 1.234, and never 1.23, is how thousands points look.
-        has_hundreds = np.any((readings["."] == readings[","]) & (np.abs(readings["."]) >= 100))
-        if "." in cell and expect_point and not has_hundreds:
-            return readings["."]
-        mark = "." if "." in cell else ","
-        raise InputError(
-            f"Row {row}, column {quoted(self.name)}: in {quoted(cell)} the {mark!r} could mark "
-            f"decimals or thousands. Pass --decimal {mark!r} or --thousands {mark!r}."
+def read_numbers(
+    cells: Cells, name: str, role: str | None, table: Table, request: Request
+) -> Array:
+    """Floats, with NaN for each missing cell. A column to fit has no `role`."""
+    if isinstance(cells, list):
+        if role == "event":
+            cells = [_EVENTS.get(cell.strip().lower(), cell) for cell in cells]
+        symbol = "".join(SYMBOL.findall(next(filter(is_number, cells), "")))
+        attempts = {n.decimal: n.read_all(cells, symbol) for n in request.notations}
+        readings = {mark: read for mark, read in attempts.items() if not isinstance(read, int)}
+        if not readings:
+            index = max(read for read in attempts.values() if isinstance(read, int))
+            raise table.refusal(
+                index, name, _why_unreadable(cells[index], index, role, table, request)
+            )
+        numbers = readings.get(table.decimal or ".", next(iter(readings.values())))
+        if len(readings) > 1 and not table.decimal:
+            differs = (readings["."] != readings[","]) & ~np.isnan(numbers)
+            index = int(differs.argmax()) if differs.any() else -1
+            # 987 beside 1.234, and never 1.23, is how thousands points look.
+            has_hundreds = np.any(~differs & np.isfinite(numbers) & (np.abs(numbers) >= 100))
+            if index >= 0 and ("," in cells[index] or has_hundreds or not table.expect_point):
+                mark = "." if "." in cells[index] else ","
+                raise table.refusal(
+                    index,
+                    name,
+                    f"in {quoted(cells[index])} the {mark!r} could mark decimals or thousands. "
+                    f"Pass --decimal {mark!r} or --thousands {mark!r}.",
+                )
+    else:
+        numbers = cells.astype(np.float64)
+    if role not in OPEN_ENDED and np.isinf(numbers).any():
+        raise table.refusal(
+            int(np.isinf(numbers).argmax()),
+            name,
+            "the value is infinite. Write a finite number there, or a limit such as >100.",
         )
+    return numbers
 
 
-def check_finite(numbers: NDArray[np.float64], column: str, rows: Sequence[int]) -> None:
-    if infinite := np.flatnonzero(np.isinf(numbers)).tolist():
-        raise InputError(
-            f"Row {rows[infinite[0]]}, column {quoted(column)}: the value is infinite. "
-            "Write a finite number there, or leave the cell empty to skip the row."
+def _why_unreadable(cell: str, index: int, role: str | None, table: Table, request: Request) -> str:
+    """No remedy here empties a cell: leaving out the values beyond a limit biases the fit."""
+    cause = f"{quoted(cell)} is not a number"
+    if cell == UNCALCULATED:
+        return NO_STORED_VALUE
+    if role == "event":
+        return f"{cause}. Write 1, TRUE or yes for an event, and 0, FALSE or no for none."
+    if role is None and split_censoring([cell])[1].any():
+        return f"{quoted(cell)} is a censored value. Pass censored=True to read such cells."
+    if NON_DETECT.fullmatch(cell.strip()):
+        form = "as in <4, so that it is fitted as censored" if role is None else "as a plain number"
+        return f"{cause}. Write the limit there, {form}."
+    if is_number(cell):
+        return (
+            f"{cause} in the notation of this column. "
+            "Use one decimal mark and one unit throughout, and check --decimal."
         )
+    if _RANGE.fullmatch(cell.strip()):
+        return f"{cause}. Give the ends of each bin in two columns, with --lower and --upper."
+    remedy = "Write a plain number there, with no unit, or the limit that it lay beyond, as in <4."
+    if index > 1 and len(table.lines) - index <= LAST_ROWS:
+        count = request.drop_last + table.rows_from(index)
+        remedy += f" If the row starts a footer, pass --drop-last {count}."
+    elif index < LAST_ROWS and table.rows and not is_value(cell):
+        remedy += f" If the row is the header, pass --skip-rows {table.lines[index] - 1}."
+    return f"{cause}. {remedy}"

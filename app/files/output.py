@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mixcheck.core.errors import InputError
+from mixcheck.printable import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,19 +46,21 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
 
 
 def write_csv(frame: "pd.DataFrame", path: str | Path) -> None:
-    """Write the columns, without the index, so that no spreadsheet runs text as a formula."""
+    """Write the columns but not the index, with no text that a spreadsheet or terminal runs."""
     safe = frame.rename(columns=_as_inert)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind not in "biufmM":
             safe.isetitem(position, frame.iloc[:, position].astype(object).map(_as_inert))
     with atomic_write(path) as temporary:
-        # With CRLF, the writer also quotes text that holds a lone carriage return.
         safe.to_csv(temporary, index=False, compression=None, lineterminator="\r\n")
 
 
 def _as_inert(cell: object) -> object:
-    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
-    return f"'{cell}" if is_formula else cell
+    if not isinstance(cell, str):
+        return cell
+    # A no-break space is not printable either, but is ordinary in names and harms nothing.
+    text = "\u00a0".join(map(printable, cell.split("\u00a0")))
+    return f"'{text}" if cell.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def _target(path: str | Path) -> Path:

@@ -1,41 +1,51 @@
-"""Match --column and --weights to a file's columns, and never guess among several."""
+"""Match the names that the user gave to a file's columns, and never guess among several."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import numpy as np
+
 from mixcheck.core.errors import InputError
-from mixcheck.files.notation import quoted
-from mixcheck.files.request import Request
+from mixcheck.files.notation import POINT, is_missing, is_value, quoted
+from mixcheck.files.request import Cells, Request
+
+SAMPLE_ROWS = 500
 
 _ROW_NAMES = re.compile(r"Unnamed: 0|__index_level_\d+__|__null_dask_index__|rownames")
 _MAX_LISTED = 20
+_SHORTEST_COUNT = 9
 
 
-def choose_columns(header: Sequence[str], numeric: Sequence[int], request: Request) -> list[int]:
-    """Positions of the value columns, then of the weights. A nameless column's header is ""."""
+def choose_columns(header: Sequence[str], sample: Sequence[Cells], request: Request) -> list[int]:
+    """Positions of the columns to fit, then of each role's, given each column's first cells.
+
+    A nameless column's header is "".
+    """
+    numeric = [i for i, cells in enumerate(sample) if _may_hold_numbers(header[i], cells)]
     chosen = [_find(name, header, numeric) for name in request.names]
-    if len(set(chosen)) < len(chosen):
-        raise InputError("The same column is given twice. Name each once in --column or --weights.")
-    if request.columns:
+    if any(chosen.count(index) > 1 for index in chosen[: len(request.columns)]):
+        raise InputError("The same column is given twice. Name each column to fit once.")
+    if request.columns or request.is_intervals:
         return chosen
-    free = [index for index in numeric if index not in chosen]
+    others = [index for index in range(len(header)) if index not in chosen]
+    free = [index for index in numeric if index in others]
     free = [index for index in free if not _is_row_names(header, index)] or free
-    if not free:
-        raise InputError(
-            f"No column of numbers is left to fit among {_listed(header, range(len(header)))}. "
-            "Name one with --column."
-        )
     if len(free) > 1:
         raise InputError(
             f"There are several columns of numbers: {_listed(header, free)}. "
             "Choose with --column, once for each column to fit."
         )
+    if not free or (len(others) > 1 and _counts_rows(sample[free[0]])):
+        raise InputError(
+            f"No column of measurements stands out among {_listed(header, range(len(header)))}. "
+            "Name one with --column."
+        )
     return [*free, *chosen]
 
 
 def column_name(header: Sequence[str], index: int) -> str:
-    return header[index].strip() or str(index + 1)
+    return header[index].strip().removeprefix("# ") or str(index + 1)
 
 
 def name_key(name: str) -> str:
@@ -58,6 +68,19 @@ def _find(name: str, header: Sequence[str], numeric: Sequence[int]) -> int:
         return int(name) - 1
     choices = _listed(header, numeric or range(len(header)))
     raise InputError(f"There is no column {quoted(name)}. Choose from {choices}.")
+
+
+def _may_hold_numbers(name: str, cells: Cells) -> bool:
+    """Spoilt and empty columns count too: else a clean column of ids would be fitted instead."""
+    if not isinstance(cells, list):
+        return cells.dtype.kind in "iuf"
+    starts_empty = len(cells) >= SAMPLE_ROWS and all(map(is_missing, cells))
+    return any(map(is_value, cells)) or (starts_empty and bool(name.strip()))
+
+
+def _counts_rows(cells: Cells) -> bool:
+    steps = np.diff([POINT.read(str(cell)) or 0 for cell in cells])
+    return len(steps) >= _SHORTEST_COUNT and bool(np.all(steps == 1))
 
 
 def _is_row_names(header: Sequence[str], index: int) -> bool:

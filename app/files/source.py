@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import BinaryIO, Literal
+from typing import IO, Literal
 
 from mixcheck.core.errors import InputError
-
-MAX_BYTES = 2 * 1024**3
+from mixcheck.files.compression import unpacked
+from mixcheck.files.request import check_size
 
 Format = Literal["text", "parquet", "npy", "workbook"]
 
@@ -20,7 +20,6 @@ _FORMATS: dict[bytes, Format] = {
     b"\xd0\xcf\x11\xe0": "workbook",
 }
 _OTHER_FORMATS = {
-    (b"\x1f\x8b", b"BZh9", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd"): "compressed",
     (b"\x89HDF", b"CDF\x01", b"CDF\x02"): "netCDF or HDF5",
     (b"%PDF",): "a PDF",
     (b"\x80\x04", b"\x80\x05"): "a Python pickle",
@@ -31,21 +30,19 @@ _OTHER_FORMATS = {
 
 @contextmanager
 def local_file(source: str | Path) -> Iterator[Path]:
-    """The file itself, or a temporary copy of standard input or a pipe."""
+    """The file itself, or a temporary copy if it is compressed, a pipe or standard input."""
     path = Path(source).expanduser()
     try:
-        if str(source) != "-" and path.is_file():
-            check_size(path.stat().st_size)
-            yield path
-            return
         with TemporaryDirectory(prefix="mixcheck-") as folder:
-            copy = Path(folder, "input")
             if str(source) == "-":
-                _copy(_standard_input(), copy)
-            else:
+                path = _copy(_standard_input(), Path(folder, "input"))
+            elif not path.is_file():
                 with path.open("rb") as pipe:
-                    _copy(pipe, copy)
-            yield copy
+                    path = _copy(pipe, Path(folder, "input"))
+            check_size(path.stat().st_size)
+            with unpacked(path, Path(folder)) as stream:
+                path = path if stream is None else _copy(stream, Path(folder, "unpacked"))
+            yield path
     except OSError as error:
         raise InputError(
             f"Cannot read {str(source)!r}: {error.strerror or error}. "
@@ -63,22 +60,15 @@ def file_format(path: Path) -> Format:
     return next((kind for magic, kind in _FORMATS.items() if start.startswith(magic)), "text")
 
 
-def check_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(
-            f"The data are larger than the limit of {MAX_BYTES / 1024**3:g} GiB. Export only the "
-            "columns to fit, a random sample, or a table of counts for --weights."
-        )
-
-
-def _standard_input() -> BinaryIO:
+def _standard_input() -> IO[bytes]:
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("Nothing is piped to standard input. Pipe the data in, or name a file.")
     return sys.stdin.buffer
 
 
-def _copy(stream: BinaryIO, target: Path) -> None:
+def _copy(stream: IO[bytes], target: Path) -> Path:
     with target.open("wb") as file:
         while block := stream.read(1 << 20):
             check_size(file.tell() + len(block))
             file.write(block)
+    return target

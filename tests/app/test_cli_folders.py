@@ -147,3 +147,31 @@ def test_without_the_extra_the_error_says_how_to_install_it(folder, monkeypatch)
 def test_an_output_may_not_be_one_of_the_files(run, folder, pattern):
     with pytest.raises(InputError, match="is an input file"):
         run("fit", folder / pattern, "-c", "latency", "-k", 2, "--json", folder / "a.parquet")
+
+
+@pytest.mark.parametrize("place", ["", "*.parquet", "day=2", "../*/day=*/*", ".."])
+@pytest.mark.parametrize(
+    ("kind", "log"),
+    [
+        ("Delta", "_delta_log/0.json"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+        ("Hudi", ".hoodie/a"),
+    ],
+)
+def test_a_versioned_table_is_refused_however_it_is_reached(folder, place, kind, log):
+    folder = folder.rename(folder.with_name("logs"))
+    (folder / log).parent.mkdir()
+    (folder / log).touch()
+    with pytest.raises(InputError, match=f"{kind} table.*Export its current rows"):
+        read(folder / place, column=["latency"])
+
+
+def test_roles_are_series_of_the_same_rows(tmp_path):
+    columns = {"t": [1.5, 2.5, 3.5, None], "T": [0, None, 1, None], "e": [True, False, None, True]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "a.parquet")
+    with folders.open_folder(str(tmp_path), numbers={"event": "e", "truncated_below": "T"}) as got:
+        assert_array_equal(got.x.compute(), [[1.5], [2.5]])
+        assert_array_equal(got.numbers["event"].compute(), [1, 0])
+        assert_array_equal(got.numbers["truncated_below"].compute(), [0, np.nan])
+    with folders.open_folder(str(tmp_path), numbers={"lower": "T", "upper": "t"}) as got:
+        assert (got.x.compute().shape, got.n_skipped) == ((3, 0), 1)

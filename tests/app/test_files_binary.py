@@ -1,10 +1,16 @@
-"""Workbooks, Parquet and .npy."""
+"""Workbooks, Parquet, .npy and compressed files."""
 
+import bz2
 import datetime
+import gzip
+import io
+import lzma
+import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -110,3 +116,77 @@ def test_a_truncated_file_is_refused(tmp_path):
         path.write_bytes(path.read_bytes()[:-30])
         with pytest.raises(InputError, match="again"):
             read_table(path)
+
+
+def test_a_formula_without_a_stored_value_is_refused(tmp_path):
+    rows = [["id", "x", "y"], ["a", 1.5, 2.5], ["b", 2.5, "=B3*2"], ["c", 7, 1], ["d", 3, "=B5"]]
+    path = workbook(tmp_path, data=[[], *([None, *row] for row in rows)])
+    assert_array_equal(read_table(path, ["x"]).lines, [3, 4, 5, 6])
+    for options in ({"columns": ["y"]}, {"columns": ["x"], "labels": {"group": "y"}}):
+        with pytest.raises(InputError, match=r"Row 4, column 'y'.*no stored value"):
+            read_table(path, **options)
+
+
+def test_a_column_of_formulas_does_not_leave_the_id_to_be_fitted(tmp_path):
+    path = workbook(tmp_path, data=[["id", "x"], *([i, "=1+1"] for i in (7, 3, 9))])
+    with pytest.raises(InputError, match="several columns"):
+        read_table(path)
+
+
+def test_parquet_names_that_differ_in_case_are_told_apart(tmp_path):
+    columns = {"t": [1.0], "nested": [{"T": 5, "b": [6]}], "T": [2.0], "T_1": [3.0]}
+    pd.DataFrame(columns).to_parquet(tmp_path / "data.parquet")
+    table = read_table(tmp_path / "data.parquet", ["T", "T_1", "t"])
+    assert (table.names, table.values.tolist()) == (("T", "T_1", "t"), [[2, 3, 1]])
+
+
+def test_typed_labels_and_events(tmp_path):
+    frame = pd.DataFrame({"x": X[:3], "site": [3.0, None, 2.5], "failed": [True, True, False]})
+    frame.to_parquet(tmp_path / "data.parquet")
+    rows = [list(frame), [X[0], 3.0, True], [X[1], None, True], [X[2], 2.5, False]]
+    for path in (tmp_path / "data.parquet", workbook(tmp_path, data=rows)):
+        table = read_table(path, numbers={"event": "failed"}, labels={"group": "site"})
+        assert table.labels["group"].tolist() == ["3", "2.5"]
+        assert (table.numbers["event"].tolist(), table.skipped) == ([1, 0], 1)
+
+
+def test_long_ids_keep_their_digits(tmp_path):
+    pd.DataFrame({"x": [1.5, 2], "id": [2**60, 2**60 + 1]}).to_parquet(tmp_path / "data.parquet")
+    found = read_table(tmp_path / "data.parquet", labels={"subject": "id"}).labels["subject"]
+    assert found.tolist() == [str(2**60), str(2**60 + 1)]
+
+
+def zipped(text, names=("data.csv",)):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+def zstd(text):
+    return pyarrow.compress(text, "zstd", asbytes=True)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zipped, zstd])
+def test_compressed_text_is_read_whole_or_refused(tmp_path, pack, monkeypatch):
+    x = np.random.default_rng(0).normal(size=20_000)
+    packed = pack("\r\n".join(["x", "", *map(str, x), ""]).encode())
+    path = tmp_path / "data"
+    path.write_bytes(packed)
+    table = read_table(path)
+    assert_array_equal(table.values[:, 0], x)
+    assert table.skipped == 1
+    for size in (len(packed) // 2, len(packed) - 5):
+        path.write_bytes(packed[:size])
+        with pytest.raises(InputError, match="cut short"):
+            read_table(path)
+    path.write_bytes(packed)
+    monkeypatch.setattr("mixcheck.files.request.MAX_BYTES", len(packed) + 1)
+    with pytest.raises(InputError, match="GiB"):
+        read_table(path)
+
+
+def test_a_file_is_never_guessed_from_an_archive(tmp_path):
+    (tmp_path / "two.zip").write_bytes(zipped(b"x\n1\n", ["a.csv", "b.csv"]))
+    with pytest.raises(InputError, match="holds 2 files"):
+        read_table(tmp_path / "two.zip")

@@ -69,5 +69,15 @@ def test_text_stays_text_and_numbers_stay_numbers(old):
     write_csv(frame, old)
     with old.open(newline="") as file:
         rows = list(csv.reader(file))
-    assert rows == [["'=x", "label", "mixed"], ["-1.5", "'@SUM(A1)", "-2"], ["0.1", "a\r=b", "'-b"]]
+    assert rows == [
+        ["'=x", "label", "mixed"],
+        ["-1.5", "'@SUM(A1)", "-2"],
+        ["0.1", "a\\r=b", "'-b"],
+    ]
     assert frame["label"][0] == "@SUM(A1)"
+
+
+def test_control_characters_are_spelt_out(old):
+    write_csv(pd.DataFrame({"\x1b[2Jµg\u00a0l": ["\t=1", "a\x00\x9b"]}), old)
+    lines = old.read_text(encoding="utf-8").splitlines()
+    assert lines == ["\\x1b[2Jµg\u00a0l", "'\\t=1", "a\\x00\\x9b"]

@@ -32,9 +32,9 @@ BARE = lines("{x:g}")
 def read(tmp_path_factory):
     path = tmp_path_factory.mktemp("text") / "data [1]*.csv"
 
-    def read(text, *columns, **options):
+    def read(text, *names, columns=(), **options):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(path, columns, **options)
+        return read_table(path, names or columns, **options)
 
     return read
 
@@ -52,22 +52,25 @@ NAMED = {
     "title-that-is-the-name": "X\n" + CLEAN,
     "export-details": "Rows,12\nBy,Ann\n\n" + LABELLED,
     "group-names": ",time,time\n" + LABELLED,
-    "units": CLEAN.replace("x,y\n", "x,y\n(min),[s]\n"),
     "sep-line": "sep=:\n" + CLEAN.replace(",", ":"),
-    "comments": "# made by a logger, v2\n" + CLEAN.replace("4.7", "# gap\n#9.9,99\n4.7") + "# end",
     "long-preamble": "# setting 1\n" * 700 + CLEAN,
-    "code-fence": f"```csv\n{CLEAN}```\n",
     "hash-labels": lines("#{i},{x},{y}", "#,x,y"),
     "numpy-header": lines("{x:.18e} {y:.18e}", "# x y"),
     "header-case": CLEAN.replace("x,y", " X , Y "),
-    "empty-rows": CLEAN.replace("4.7", "\n,\n  \n4.7") + ",\n\n",
     "trailing-separator": lines("{x},{y},", "x,y"),
     "omitted-notes": lines("{x},{y}", "x,y,note").replace("79", "79,wet"),
     "semicolons-in-text": lines("a;b;c,{x},{y}", "tags,x,y"),
     "numbers-in-text": lines("Room 10{i} A,{x},{y}", "room,x,y"),
     "line-break-in-text": lines('"a\nb",{x},{y}', "note,x,y"),
     "aligned": lines("  {x:<8} {y:>4}", "  x    y"),
-    "markdown": lines("| {x} | {y} |", "| x | y |\n|---|--:|"),
+    "some-ids-with-a-hash": lines("{i},{x},{y}", "id,x,y").replace("\n4,", "\n#4,"),
+    "a-rating": LABELLED.replace("d12", "Average"),
+    "ditto-marks": LABELLED.replace("d3", '"').replace("d7", '"'),
+    "one-ditto-mark": LABELLED.replace("d3", '"').replace(",", "\t"),
+    "inch-marks": lines('{i}" pipe,{x},{y}', "part,x,y"),
+    "a-quote-that-never-closes": LABELLED.replace("d5", '"d5'),
+    "notes-with-numbers": lines('{x},{y},"Rang back\n\nRoom 12 floor 3\n555 1234"', "x,y,note"),
+    "spaces-before-quotes": lines('{x},   "a, b",  {y}', "x,note,y"),
     "r-write-csv": lines('"{i}",{x},{y}', '"","x","y"'),
     "r-write-table": lines('"{i}" {x} {y}', '"x" "y"'),
     "r-write-table-commas": lines('"{i}",{x},{y}', '"x","y"'),
@@ -84,13 +87,28 @@ def test_a_table_reads_like_the_clean_one(read, form):
     assert table.skipped == 0
 
 
+@pytest.mark.parametrize(
+    ("text", "skipped"),
+    [
+        (CLEAN.replace("x,y\n", "x,y\n(min),[s]\n"), 1),
+        (CLEAN.replace("4.7", "# gap\n#9.9,99\n4.7") + "# end", 3),
+        (CLEAN.replace("4.7", "\n,\n  \n4.7") + ",\n\n", 4),
+        (lines("| {x} | {y} |", "| x | y |\n|---|--:|"), 1),
+    ],
+)
+def test_units_comments_and_empty_rows_are_counted(read, text, skipped):
+    table = read(text, "x")
+    assert_array_equal(table.values[:, 0], X)
+    assert table.skipped == skipped
+
+
 LONE = {
     "bare": (BARE, "1"),
     "one-line": (", ".join(map(str, X)), "1"),
     "python-list": (str(X), "1"),
     "header": ("x\n" + BARE, "x"),
     "header-with-comma": ("time, min\n" + BARE, "time, min"),
-    "title": ("Old Faithful\nx\n" + BARE, "x"),
+    "title": ("Old Faithful\n\nx\n" + BARE, "x"),
     "decimal-commas": ("x\n" + BARE.replace(".", ","), "x"),
     "bare-decimal-commas": (BARE.replace(".", ","), "1"),
     "three-decimals": (lines("{x:.3f}"), "1"),
@@ -159,6 +177,15 @@ def test_other_columns_settle_an_ambiguous_one(read):
             {"separator": "space"},
             [1, 2, 3],
         ),
+        ("Old Faithful\nx\n" + BARE, [], "'x'.*--skip-rows 1", {"skip_rows": 1}, X),
+        (f"```csv\n{CLEAN}```\n", ["x"], "--drop-last 1", {"drop_last": 1}, X),
+        (BARE + "39.2\n", [], "--keep-totals", {"keep_totals": True}, [*X, 39.2]),
+        ("39.2\n" + BARE, [], "--keep-totals", {"keep_totals": True}, [39.2, *X]),
+        ('a,x\n"b,1.5\nc",2.5\nd,3\n', ["x"], "--quote none", {"quote": "none"}, [1.5, 2.5, 3]),
+        ('a,x\n"b,1.5\nc",2.5\nd,3\n', ["x"], "--quote '\"'", {"quote": '"'}, [2.5, 3]),
+        ('a,x\n"b",1\n"c,2\nd,3\n', ["x"], "Row 3.*stray quote", {"quote": "none"}, [1, 2, 3]),
+        ('a,x\n"b",1\n"c" d,2\n', ["x"], "Row 3.*stray quote", {"quote": "none"}, [1, 2]),
+        (lines("{i},d{i}", "x,day"), [], "--column", {"columns": ["x"]}, range(1, 13)),
         (CLEAN.encode("utf-16"), ["x"], "--encoding", {"encoding": "utf-16"}, X),
     ],
 )
@@ -192,11 +219,16 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, columns, message
         (lines("d{i},{x}", "day,x").replace(".", ","), ["x"], "decimal"),
         (lines("{x},", "x,note").replace("4.7", "1,234"), ["x"], "Row 8 has 3"),
         (lines("{x} {y}", "body mass height"), ["mass"], "3 words for 2 columns"),
-        (LABELLED.replace("d5", '"d5'), ["x"], "stray quote"),
-        (LABELLED.replace("d3,", "Subtotal,5.4,133\nd3,"), ["x"], "Row 4 is a total"),
-        (LABELLED.replace("d1,", "All,39.182,856\nd1,"), ["x"], "total of the others"),
+        (lines("{y},{x} mg/dL", "id,x"), [], "several columns"),
+        (lines("{y},USD {x}", "id,x"), [], "several columns"),
+        (LABELLED.replace("d1,3.6,79", "d1,pending,pending"), ["2"], "Row 2, column 'x'"),
+        ("id,x\na,ND\nb,ND\n" + lines("d{i},{x}"), [], "Row 2, column 'x': 'ND'"),
+        ("ND\n" + BARE, [], "Row 1.*'ND'"),
+        (LABELLED.replace("d4,2.283", "#4,about 2"), ["x"], "'about 2'"),
+        (LABELLED.replace("d3,", "Subtotal,5.4,133\nd3,"), ["x"], "Row 4.*is a total"),
+        (LABELLED.replace("d1,", "All,39.182,856\nd1,"), ["x"], "Row 2.*is a total"),
         ("id,x\n" + "7.5,\n" * 600 + "8.5,1\n", [], "several columns"),
-        ("bin,n\n0-1,4\n1-2,9\n", ["bin"], "midpoint"),
+        ("bin,n\n0-1,4\n1-2,9\n", ["bin"], "--lower and --upper"),
         ("", [], "empty"),
         ("x,y\n", ["x"], "no rows"),
         (lines("{x},NA", "x,y"), ["y"], "No row has a number in 'y'"),
@@ -216,6 +248,7 @@ def test_a_spoilt_file_is_refused_with_its_cause(read, text, columns, message):
         {"separator": "::"},
         {"encoding": "klingon"},
         {"drop_last": -1},
+        {"quote": "x"},
         {"sheet": "one"},
     ],
 )
@@ -228,17 +261,23 @@ def test_missing_cells_are_counted_and_located(read):
     table = read("x,n,note\nNA,1,\n1.5,2,\n\n2.5,,a\n#N/A,4,\n3.5,5,\n", weights="n")
     assert_array_equal(table.values, [[1.5], [3.5]])
     assert_array_equal(table.weights, [2, 5])
-    assert_array_equal(table.kept, [False, True, False, False, True])
-    assert (table.names, table.skipped) == (("x",), 3)
+    assert_array_equal(table.kept, [False, True, False, False, False, True])
+    assert_array_equal(table.lines, [3, 7])
+    assert (table.names, table.skipped) == (("x",), 4)
 
 
-def test_in_one_column_an_empty_cell_counts_and_an_empty_line_does_not(read):
-    assert_array_equal(read('x\n1.5\n""\n\n  \n2.5\n').kept, [True, False, True])
+def test_in_one_column_an_empty_line_is_an_empty_cell_unless_it_ends_the_file(read):
+    assert_array_equal(read('x\n1.5\n""\n\n  \n2.5\n\n \n').kept, [1, 0, 0, 0, 1])
 
 
 def test_columns_are_chosen_by_position_or_by_a_numeric_name(read):
     assert_array_equal(read(lines("{x},{y}"), "2").values[:, 0], Y)
     assert_array_equal(read(lines("d{i},{x},{y}", "day,2020,2021"), "2021").values[:, 0], Y)
+    for header in ("day,1,2", "id,1,2", ",1,2"):
+        assert_array_equal(read(lines("d{i},{x},{y}", header), "2").values[:, 0], Y)
+    assert_array_equal(read(lines("{i},{x},{y}", "id,1,2"), "2").values[:, 0], Y)
+    with pytest.raises(InputError, match="names or data"):
+        read(lines("d{i},{y},{y}", "day,70,2"), "2")
 
 
 def test_standard_input(monkeypatch):
@@ -256,7 +295,7 @@ def test_the_limits_are_enforced(read, monkeypatch):
     monkeypatch.setattr("mixcheck.files.request.MAX_VALUES", 5)
     with pytest.raises(InputError, match="limit of 5 values"):
         read(BARE)
-    monkeypatch.setattr("mixcheck.files.source.MAX_BYTES", 5)
+    monkeypatch.setattr("mixcheck.files.request.MAX_BYTES", 5)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(BARE.encode())))
     for attempt in (lambda: read(BARE), lambda: read_table("-")):
         with pytest.raises(InputError, match="GiB"):
@@ -272,3 +311,35 @@ def test_any_text_gives_finite_numbers_or_our_error(read, text, columns):
         return
     assert np.isfinite(table.values).all()
     assert table.kept.sum() == len(table.values) > 0
+
+
+NOTES = ["a", "#12", "# 7", "Average", "", '5" pipe', '"b{s} c"', '"two\n\nlines"', '"say ""hi"""']
+NUMBERS = st.integers(1, 10**6).map(lambda n: n / 100 + 0.005).map("{:.4f}".format)
+ROWS = st.tuples(st.sampled_from(NOTES), NUMBERS | st.sampled_from(["", "NA"]))
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(
+    preamble=st.lists(st.sampled_from(["Old Faithful, 1985", "# by Ann", "", "Run 7"]), max_size=3),
+    body=st.lists(ROWS | st.sampled_from(["", "  ", "# a remark"]), max_size=25),
+    last=st.lists(st.tuples(st.just("z"), NUMBERS), min_size=3, max_size=3),
+    separator=st.sampled_from([",", ";", "\t", "|", None]),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_every_line_is_preamble_header_read_or_counted(read, preamble, body, last, separator, end):
+    def written(row):
+        if isinstance(row, str):
+            return row
+        return separator.join(row).format(s=separator) if separator else row[1]
+
+    rows = [*body, *last]
+    texts = [*preamble, written(("note", "x")), *map(written, rows)]
+    starts = np.cumsum([1, *(text.count("\n") + 1 for text in texts)])[len(preamble) + 1 : -1]
+    has_number = np.array([isinstance(row, tuple) and row[1] not in ("", "NA") for row in rows])
+
+    table = read("\n".join([*texts, "", ""]).replace("\n", end), "x", keep_totals=True)
+    assert table.preamble == tuple(preamble)
+    assert_array_equal(table.kept, has_number)
+    assert_array_equal(table.lines, starts[has_number])
+    assert_array_equal(table.values[:, 0], [float(rows[i][1]) for i in np.flatnonzero(has_number)])
+    assert table.skipped == np.sum(~has_number)
