@@ -10,7 +10,6 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
 from mixcheck.files.database import connect, file_literal, literal
 from mixcheck.files.grid import Grid
-from mixcheck.files.layout import LONGEST_HEAD
 from mixcheck.files.notation import is_number, quoted
 from mixcheck.files.request import CELL_BREAK, Request
 from mixcheck.files.separator import find_separator
@@ -19,8 +18,9 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,; ]*\n', re.IGNORECASE)
 # A quote that stands alone in its cell is a ditto mark.
 _QUOTED_CELL = re.compile(
-    r'"(?<![^,;:|\s]")(?![,;|\t\n])((?:[^"]++|"")*+)"(?= *(?:[,;:|\t\n]|$)| [\d"])'
+    r'"(?<![^,;:|\s]")(?! *[,;|\t\n])((?:[^"]++|"")*+)"(?= *(?:[,;:|\t\n]|$)| [\d"N+-])'
 )
+_HEAD_CHARACTERS = 1_000_000
 _SPARE_COLUMNS = 8
 _NEVER_A_CELL = "\x01\x02\x03"
 _QUOTE_REMEDY = "Correct it, or pass --quote none if quotes are plain text in this file"
@@ -42,12 +42,12 @@ def read_delimited(
     if "\n" not in text and not request.names and separator is None:
         text = _as_column(text)
 
-    start = "\n".join(text.split("\n", LONGEST_HEAD)[:LONGEST_HEAD])
+    start = text[: (text.find("\n", _HEAD_CHARACTERS) + 1) or None]
     head = _QUOTED_CELL.sub(_without_separators, start).split("\n")
     separator = separator or find_separator(head, request)
     if separator == " ":
         text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-    elif '  "' in text:
+    elif '"' in text and '  "' in text:
         text = re.sub(' +"', ' "', text)  # DuckDB allows one space before a quote
     mark = quote or ('"' if _QUOTED_CELL.search(text) else "none")
     width = max(len(line.split() if separator == " " else line.split(separator)) for line in head)
@@ -88,7 +88,7 @@ def _split(text: str, separator: str, quote: str, width: int, n_above: int) -> l
     names = [f"c{index}" for index in range(width)]
     types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
     # DuckDB passes over an empty line, but not over a line with a space.
-    spaced = f"\n{text}\n".replace("\n\n", "\n \n").replace("\n\n", "\n \n")[1:]
+    spaced = re.sub(r"\n(?=\n)", "\n ", f"\n{text}\n")[1:]
     with TemporaryDirectory(prefix="mixcheck-") as folder, connect() as database:
         Path(folder, "text").write_bytes(spaced.encode(errors="replace"))
         # Only the padding of a short row is null, and concat_ws leaves it out.

@@ -8,11 +8,11 @@ from statistics import mode
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
-from mixcheck.files.notation import is_missing, is_number, is_value, quoted
+from mixcheck.files.notation import POINT, is_missing, is_number, is_value, quoted
 from mixcheck.files.request import CELL_BREAK, Request
 from mixcheck.files.selection import SAMPLE_ROWS, name_key
 
-LONGEST_HEAD = 20_000
+_LONGEST_HEAD = 20_000
 _MOST_DETAILS = 20  # rows such as "Wells,96" above the header
 _YEAR = re.compile(r"(19|20)\d\d")
 
@@ -40,7 +40,7 @@ class Shape:
 def take_head(rows: Sequence[str]) -> list[Row]:
     """Enough rows to judge a file by, however many comments or empty cells come first."""
     head, wanted = [], SAMPLE_ROWS
-    for row in rows[:LONGEST_HEAD]:
+    for row in rows[:_LONGEST_HEAD]:
         head.append(row.split(CELL_BREAK))
         wanted -= not is_remark(row) and any(map(is_value, head[-1]))
         if not wanted:
@@ -69,7 +69,7 @@ def find_shape(head: list[Row]) -> Shape:
     columns = [[c for c in cells if not is_missing(c)] for cells in zip(*rows, strict=True)]
     values = [sum(map(is_value, cells)) for cells in columns]
     numeric = [i for i, cells in enumerate(columns) if 2 * values[i] > len(cells)]
-    width = 1 + max(index for index, cells in enumerate(columns) if cells)
+    width = 1 + max(index for row in rows for index, cell in enumerate(row) if cell.strip())
     return Shape(rows, width, numeric or [i for i, count in enumerate(values) if count])
 
 
@@ -86,17 +86,27 @@ def find_header(head: list[Row], shape: Shape, request: Request, lines: Array) -
     for index in named:
         if shape.has_name(head[index]) and sum(i < index for i in data) <= _MOST_DETAILS:
             return index, True
-    if (likely := _likely_header(above, shape)) is not None:
-        return likely, True
+    gap = next((i for i, row in enumerate(head) if not "".join(row).strip()), 0)
+    below_gap = next((index for index in data[:_MOST_DETAILS] if index > gap), 0)
+    for start, stop in ((0, len(above)), (gap, below_gap)):
+        if (likely := _likely_header(head[start:stop], shape)) is not None:
+            return start + likely, True
 
     rows = (i for i, row in enumerate(head) if len(row) >= shape.width and "".join(row).strip())
     first = next((i for i in rows if not is_remark(" ".join(head[i]))), 0)
     row = [cell.strip() for cell in head[first]]
     is_names = _numbers_are_names(head[first], shape)
-    moved = [n for n in request.names if n in positions and n in row and row.index(n) + 1 != int(n)]
-    if first in named or (is_names and (not row[0] or set(request.names) & set(row))):
+    # A name such as 2 is also a position, and may be a value in a first row of data.
+    asked = [name for name in request.names if name in row]
+    numbers = [POINT.read(cell) or 0 for cell in row if is_number(cell)]
+    has_text = len(numbers) < sum(map(bool, row))
+    is_series = has_text and len(numbers) > 2 and numbers == sorted(set(numbers))
+    if first in named or (is_names and not row[0]):
         return first, True
-    if (is_names or moved) and request.skip_rows is None:
+    if asked and (is_names or is_series or shape.has_name(row)):
+        return first, True
+    is_doubtful = is_names or any(has_text or str(row.index(name) + 1) != name for name in asked)
+    if is_doubtful and request.skip_rows is None:
         raise InputError(
             f"Row {lines[first]} ({quoted(', '.join(row))}) could be column names or data. Pass "
             f"--skip-rows {lines[first]} if it is names, and choose columns by position, or "
@@ -107,14 +117,15 @@ def find_header(head: list[Row], shape: Shape, request: Request, lines: Array) -
 
 def _likely_header(above: list[Row], shape: Shape) -> int | None:
     """The fullest row of names. Of equals with no gap between, the first: the rest may be data."""
-    best, best_score, after_gap = None, (False, 0), False
+    best, best_score, after_gap = None, (False, False, -1), False
     for index, row in enumerate(above):
         after_gap = after_gap or not "".join(row).strip()
         if shape.has_name(row) and not any(map(is_number, shape.cells(row))):
             # The first column may be row names, which have no name.
-            n_names = sum(bool(cell.strip()) for cell in row[shape.width > 1 : shape.width])
-            score = (not is_remark(" ".join(row)), n_names)
-            if n_names and (score > best_score or (score == best_score and after_gap)):
+            names = {i for i, cell in enumerate(row) if cell.strip() and (i or shape.width == 1)}
+            is_full = len(row) >= shape.width
+            score = (not is_remark(" ".join(row)), is_full, len(names & set(shape.numeric)))
+            if names and (score > best_score or (score == best_score and after_gap)):
                 best, best_score, after_gap = index, score, False
     return best
 

@@ -18,7 +18,8 @@ SYMBOL = re.compile("[$€£¥₹₩₽%]")
 ERROR = re.compile(r"#(N/A|[A-Z/0_]+[!?]|#+)")  # as spreadsheets show them
 CENSORED = re.compile(r"\s*([<>≤≥])=?\s*(?=[-+\u2212$€£]?[.,]?\d)")
 NON_DETECT = re.compile(
-    r"[<>≤≥].*|n[./]?[dq]\.?|b[dq]l|bl[dq]|b?[lu]?lo[dq]|(not?n?|un)[ -]?detect.*|(below|above) .*",
+    r"[<>≤≥].*|n[./]?[dq]\.?|b[dq]l|bl[dq]|b?[lu]?lo[dq]|(not?n?|un)[ -]?detect.*|"
+    r"(below|above) (the )?(lo[dq]|detect|limit|quant|range).*",
     re.IGNORECASE,
 )
 # A number with a unit, a currency or a remark, but not a date or a time of day.
@@ -72,12 +73,12 @@ class Notation:
                 return np.fromiter(map(float, plain), np.float64, len(cells))
             with suppress(ValueError):
                 return np.array([math.nan if is_missing(cell) else float(cell) for cell in plain])
-        numbers = {}
-        for cell in dict.fromkeys(cells):
+        numbers = []
+        for index, cell in enumerate(cells):
             if (number := self.read(cell, symbol)) is None:
-                return cells.index(cell)
-            numbers[cell] = number
-        return np.array([numbers[cell] for cell in cells])
+                return index
+            numbers.append(number)
+        return np.array(numbers)
 
     def _suits_float(self, text: str) -> bool:
         # Python would read the label 2024_01 as a number.

@@ -89,6 +89,8 @@ def _why_unreadable(cell: str, index: int, role: str | None, table: Table, reque
     if index > 1 and len(table.lines) - index <= LAST_ROWS:
         count = request.drop_last + table.rows_from(index)
         remedy += f" If the row starts a footer, pass --drop-last {count}."
+    elif index == 0 and table.lines[0] == len(table.preamble) + 1 and table.rows:
+        remedy += " If it is the column's name, pass it to --column."
     elif index < LAST_ROWS and table.rows and not is_value(cell):
         remedy += f" If the row is the header, pass --skip-rows {table.lines[index] - 1}."
     return f"{cause}. {remedy}"

@@ -13,6 +13,8 @@ from mixcheck.files.request import Cells, Request
 SAMPLE_ROWS = 500
 
 _ROW_NAMES = re.compile(r"Unnamed: 0|__index_level_\d+__|__null_dask_index__|rownames")
+_ID = re.compile(r"(.*[ _.])?id", re.IGNORECASE)
+_FRACTION = re.compile(r"(?<![\w.:])\d+[.,]\d+(?![\d.])")
 _MAX_LISTED = 20
 _SHORTEST_COUNT = 9
 
@@ -28,15 +30,15 @@ def choose_columns(header: Sequence[str], sample: Sequence[Cells], request: Requ
         raise InputError("The same column is given twice. Name each column to fit once.")
     if request.columns or request.is_intervals:
         return chosen
-    others = [index for index in range(len(header)) if index not in chosen]
-    free = [index for index in numeric if index in others]
+    free = [index for index in numeric if index not in chosen]
     free = [index for index in free if not _is_row_names(header, index)] or free
     if len(free) > 1:
         raise InputError(
             f"There are several columns of numbers: {_listed(header, free)}. "
             "Choose with --column, once for each column to fit."
         )
-    if not free or (len(others) > 1 and _counts_rows(sample[free[0]])):
+    others = [cells for index, cells in enumerate(sample) if index not in (*chosen, *free)]
+    if not free or _may_be_ids(header[free[0]], sample[free[0]], others):
         raise InputError(
             f"No column of measurements stands out among {_listed(header, range(len(header)))}. "
             "Name one with --column."
@@ -78,9 +80,14 @@ def _may_hold_numbers(name: str, cells: Cells) -> bool:
     return any(map(is_value, cells)) or (starts_empty and bool(name.strip()))
 
 
-def _counts_rows(cells: Cells) -> bool:
-    steps = np.diff([POINT.read(str(cell)) or 0 for cell in cells])
-    return len(steps) >= _SHORTEST_COUNT and bool(np.all(steps == 1))
+def _may_be_ids(name: str, cells: Cells, others: list[Cells]) -> bool:
+    """Whole numbers that count the rows, are called ids, or stand beside text such as pH 7.4."""
+    numbers = np.array([POINT.read(str(cell)) or 0.0 for cell in cells])
+    if np.any(numbers != numbers.round()) or not others:
+        return False
+    texts = (cell for column in others if isinstance(column, list) for cell in column)
+    counts_rows = len(numbers) >= _SHORTEST_COUNT and np.all(np.diff(numbers) == 1)
+    return bool(counts_rows or _ID.fullmatch(name.strip()) or any(map(_FRACTION.search, texts)))
 
 
 def _is_row_names(header: Sequence[str], index: int) -> bool:

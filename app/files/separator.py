@@ -4,10 +4,12 @@ import re
 from statistics import mode
 
 from mixcheck.core.errors import InputError
+from mixcheck.files.layout import is_remark
 from mixcheck.files.notation import CENSORED, is_number, is_value, quoted
 from mixcheck.files.request import CELL_BREAK, Request
 from mixcheck.files.selection import name_key
 
+_HEAD_LINES = 2000
 _SAMPLE_LINES = 60
 _REMEDIES = {
     ",": "--decimal ',' or --thousands ',' for one number, or --separator ','",
@@ -21,7 +23,8 @@ def find_separator(head: list[str], request: Request) -> str:
     The lines of `head` have no separators inside quotes. CELL_BREAK means one column.
     """
     lines = [line for line in head if line.strip(" \t,;|")]
-    lines = [line for line in lines if not line.startswith("# ")] or lines
+    lines = [line for line in lines if not is_remark(line)] or lines
+    lines = lines[:_HEAD_LINES]
     with_digits = [line for line in lines if re.search(r"\d", line)]
     sample = with_digits[len(with_digits) // 4 :][-_SAMPLE_LINES:]
     others = [line.split(",") for line in sample if not _is_one_number(line)]

@@ -67,7 +67,7 @@ def _labelled_kind(table: Table, index: int, value: float, above: Array) -> str 
             continue
         statistics = [above.mean(), np.median(above), above.min(), above.max(), len(above)]
         statistics += [above.std(ddof=1), above.var(ddof=1)] if len(above) > 1 else []
-        if is_total or np.isclose(statistics, value, 0, _rounding(value)).any():
+        if is_total or np.isclose(statistics, value, 0, _rounding(value) + above.std() / 100).any():
             return f"a total or other summary ({quoted(label)})"
     return None
 

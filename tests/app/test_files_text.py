@@ -64,6 +64,8 @@ NAMED = {
     "line-break-in-text": lines('"a\nb",{x},{y}', "note,x,y"),
     "aligned": lines("  {x:<8} {y:>4}", "  x    y"),
     "some-ids-with-a-hash": lines("{i},{x},{y}", "id,x,y").replace("\n4,", "\n#4,"),
+    "hash-and-space": lines("# {i},{x},{y}", "order,x,y"),
+    "padded-ditto-marks": LABELLED.replace("d3", ' " ').replace("d7", ' " '),
     "a-rating": LABELLED.replace("d12", "Average"),
     "ditto-marks": LABELLED.replace("d3", '"').replace("d7", '"'),
     "one-ditto-mark": LABELLED.replace("d3", '"').replace(",", "\t"),
@@ -109,6 +111,7 @@ LONE = {
     "header": ("x\n" + BARE, "x"),
     "header-with-comma": ("time, min\n" + BARE, "time, min"),
     "title": ("Old Faithful\n\nx\n" + BARE, "x"),
+    "title-with-a-year": ("Old Faithful, 1985\n\n" + lines("d{i},{x}", "day,x"), "x"),
     "decimal-commas": ("x\n" + BARE.replace(".", ","), "x"),
     "bare-decimal-commas": (BARE.replace(".", ","), "1"),
     "three-decimals": (lines("{x:.3f}"), "1"),
@@ -220,6 +223,8 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, columns, message
         (lines("{x},", "x,note").replace("4.7", "1,234"), ["x"], "Row 8 has 3"),
         (lines("{x} {y}", "body mass height"), ["mass"], "3 words for 2 columns"),
         (lines("{y},{x} mg/dL", "id,x"), [], "several columns"),
+        (lines("{y},pH {x}", "tube,x"), [], "No column of measurements"),
+        (lines("{y},1:0{i}", "runner_id,time"), [], "No column of measurements"),
         (lines("{y},USD {x}", "id,x"), [], "several columns"),
         (LABELLED.replace("d1,3.6,79", "d1,pending,pending"), ["2"], "Row 2, column 'x'"),
         ("id,x\na,ND\nb,ND\n" + lines("d{i},{x}"), [], "Row 2, column 'x': 'ND'"),
@@ -276,6 +281,7 @@ def test_columns_are_chosen_by_position_or_by_a_numeric_name(read):
     for header in ("day,1,2", "id,1,2", ",1,2"):
         assert_array_equal(read(lines("d{i},{x},{y}", header), "2").values[:, 0], Y)
     assert_array_equal(read(lines("{i},{x},{y}", "id,1,2"), "2").values[:, 0], Y)
+    assert_array_equal(read(lines("d{i},{y},{i},{i}", "dose,2,5,10"), "2").values[:, 0], Y)
     with pytest.raises(InputError, match="names or data"):
         read(lines("d{i},{y},{y}", "day,70,2"), "2")
 
