@@ -10,11 +10,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from mixcheck.core.errors import InputError
 from mixcheck.files.notation import quoted
-from mixcheck.files.request import Cells, Request, checked_roles
+from mixcheck.files.request import Request, checked_roles
 from mixcheck.files.selection import SAMPLE_ROWS, choose_columns
 
 _PARTITION_VALUES = 2_000_000
@@ -187,12 +185,7 @@ def _chosen_columns(path: Path, request: Request) -> list[str]:
     with _reading(path), parquet.ParquetFile(path) as file:
         schema = file.schema_arrow
         first = next(file.iter_batches(SAMPLE_ROWS), schema.empty_table())
-    sample: list[Cells] = [
-        np.array(column.to_pylist(), float)
-        if _is_number(column.type)
-        else ["" if cell is None else str(cell) for cell in column.to_pylist()]
-        for column in first.columns
-    ]
+    sample = [[str(cell) for cell in column.to_pylist()] for column in first.columns]
     return [schema.names[index] for index in choose_columns(schema.names, sample, request)]
 
 

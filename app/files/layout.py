@@ -1,145 +1,194 @@
-"""Find the table in the first rows of a file: its header, and where its rows start."""
+"""Find the table in a grid of text: each row is above the header, the header, or in the body."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from math import prod
+from itertools import accumulate
 from statistics import mode
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
-from mixcheck.files.notation import POINT, is_missing, is_number, is_value, quoted
-from mixcheck.files.request import CELL_BREAK, Request
-from mixcheck.files.selection import SAMPLE_ROWS, name_key
+from mixcheck.files.delimited import Text
+from mixcheck.files.grid import CELL_BREAK, IS_FILLED, Database, Table, literal
+from mixcheck.files.notation import ERROR, REMARK, is_missing, is_name, is_number, is_value, quoted
+from mixcheck.files.request import Request
+from mixcheck.files.selection import SAMPLE_ROWS, choose_columns, name_key
 
 _LONGEST_HEAD = 20_000
 _MOST_DETAILS = 20  # rows such as "Wells,96" above the header
-_YEAR = re.compile(r"(19|20)\d\d")
+_UNITS = r"\s*([\[(]\D.*[\])]|:?--+:?)?\s*"
 
 Row = list[str]
 
 
-@dataclass(frozen=True)
-class Shape:
+class _Shape:
     """What the rows of data look like, judged from the later rows, below any title."""
 
-    rows: list[Row]
-    width: int  # up to the last column that holds anything
-    numeric: list[int]
+    def __init__(self, rows: list[Row]) -> None:
+        rows = rows[len(rows) // 4 :]
+        self.length = mode(len(row) for row in reversed(rows))
+        self.columns = list(zip(*(row for row in rows if len(row) == self.length), strict=True))
+        filled = [[cell for cell in cells if not is_missing(cell)] for cells in self.columns]
+        shares = [sum(map(is_value, cells)) / max(len(cells), 1) for cells in filled]
+        self.numeric = [i for i, share in enumerate(shares) if share > 0.5 or share == max(shares)]
+        self.width = 1 + max(i for i, cells in enumerate(self.columns) if "".join(cells).strip())
 
     def cells(self, row: Row) -> Row:
-        return [row[index].strip(" ") for index in self.numeric if index < len(row)]
-
-    def has_name(self, row: Row) -> bool:
-        return any(not is_missing(cell) and not is_value(cell) for cell in self.cells(row))
-
-    def is_data(self, row: Row) -> bool:
-        return any(map(is_number, self.cells(row))) and not self.has_name(row)
+        return [row[index].strip() for index in self.numeric if index < len(row)]
 
 
-def take_head(rows: Sequence[str]) -> list[Row]:
-    """Enough rows to judge a file by, however many comments or empty cells come first."""
-    head, wanted = [], SAMPLE_ROWS
-    for row in rows[:_LONGEST_HEAD]:
-        head.append(row.split(CELL_BREAK))
-        wanted -= not is_remark(row) and any(map(is_value, head[-1]))
-        if not wanted:
-            break
-    return head
-
-
-def is_remark(row: str) -> bool:
-    """Whether the row is a comment in words, which an id such as #12 is not."""
-    return bool(re.match(r" *#+(\s+[^\d\s+-]|\s*$)", row))
-
-
-def find_shape(head: list[Row]) -> Shape:
-    rows = [row for row in head if any(map(is_value, row)) and not is_remark(" ".join(row))]
-    if not rows:
-        first = next((" ".join(row) for row in head if "".join(row).strip()), None)
+def find_table(database: Database, text: Text, lines: Array, request: Request) -> Table:
+    cells = database.table("grid").columns
+    grid = f"(SELECT rowid, concat_ws('{CELL_BREAK}', {', '.join(cells)}) AS text, * FROM grid)"
+    head, shape = _head(database, grid)
+    first, header = _find_header(head, shape, text, request, lines)
+    start, stop = first + bool(header), len(lines)
+    if text.separator == " " and len(header) not in (0, shape.width):
         raise InputError(
-            f"There are no rows of numbers; the table starts with {quoted(first)}. "
-            "Check the export, or pass --separator or --skip-rows."
-            if first
-            else "There is no data: the table is empty. Check the export and --skip-rows."
+            f"The header in row {lines[first]} has {len(header)} words for {shape.width} "
+            f"columns. Put names with spaces in quotes, or pass --skip-rows {lines[first]}."
         )
-    rows = rows[len(rows) // 4 :]
-    length = mode(len(row) for row in reversed(rows))
-    rows = [row for row in rows if len(row) == length]
-    columns = [[c for c in cells if not is_missing(c)] for cells in zip(*rows, strict=True)]
-    values = [sum(map(is_value, cells)) for cells in columns]
-    numeric = [i for i, cells in enumerate(columns) if 2 * values[i] > len(cells)]
-    width = 1 + max(index for row in rows for index, cell in enumerate(row) if cell.strip())
-    return Shape(rows, width, numeric or [i for i, count in enumerate(values) if count])
+    if request.drop_last:  # empty rows in and above a footer go with it
+        ends = database.sql(f"SELECT rowid + 1 AS stop FROM {grid} WHERE {IS_FILLED}").fetchnumpy()
+        stop = int(ends["stop"][: -request.drop_last].max(initial=start))
+    database.execute(f"""CREATE VIEW body AS SELECT rowid - {start} AS place, * FROM {grid}
+        WHERE rowid >= {start} AND rowid < {stop}""")
+
+    below = shape.cells(head[start]) if header and start < len(head) else []
+    has_units = any(below) and all(re.fullmatch(_UNITS, cell) for cell in below)
+    header = header or [""] * shape.length
+    rows = [row for row in head[start + has_units : stop] if not _is_remark(row)]
+    sample = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(header))]
+    chosen = choose_columns(header, sample, request)
+    # A row that starts with # is data if the # may belong to an id.
+    comment = f"""(place = 0 AND {has_units}) OR CASE WHEN contains(c0, '#') THEN
+        regexp_matches(c0, '^ *#') AND NOT regexp_full_match(trim(c0), '{ERROR}') AND (
+        {0 in chosen[: len(chosen) - len(request.labels)]} OR regexp_matches(text, '^{REMARK}'))
+        ELSE false END"""
+    titles = "".join(text.separator.join(row) + "\n" for row in head[:first]).split("\n")[:-1]
+    preamble = tuple(line.replace(CELL_BREAK, " ").strip() for line in (*text.above, *titles))
+    table = Table(
+        database, header, sample, chosen, lines[start:stop], preamble, comment, text.separator
+    )
+    _refuse_ragged_rows(table, shape, cells)
+    return table
 
 
-def find_header(head: list[Row], shape: Shape, request: Request, lines: Array) -> tuple[int, bool]:
-    """The index of the table's first row, and whether that row is a header."""
-    data = [i for i, row in enumerate(head) if shape.is_data(row) and not is_remark(" ".join(row))]
-    above = head[: data[0]] if data else head
-    positions = {str(index + 1) for index in range(shape.width)}
-    wanted = set(map(name_key, request.names)) - positions
-    named = [i for i, row in enumerate(head) if wanted and wanted <= set(map(name_key, row))]
-    if early := [index for index in named if index < len(above)]:
-        return max(early, key=lambda index: (len(head[index]) >= shape.width, index)), True
-    # Details of the export, such as "Wells,96", can pass for data above the header.
-    for index in named:
-        if shape.has_name(head[index]) and sum(i < index for i in data) <= _MOST_DETAILS:
-            return index, True
-    gap = next((i for i, row in enumerate(head) if not "".join(row).strip()), 0)
-    below_gap = next((index for index in data[:_MOST_DETAILS] if index > gap), 0)
-    for start, stop in ((0, len(above)), (gap, below_gap)):
-        if (likely := _likely_header(head[start:stop], shape)) is not None:
-            return start + likely, True
+def _head(database: Database, grid: str) -> tuple[list[Row], _Shape]:
+    """Enough rows to judge a file by, however many comments or empty cells come first."""
+    head: list[Row] = []
+    data: list[Row] = []
+    database.execute(f"SELECT text FROM {grid} LIMIT {_LONGEST_HEAD}")
+    while len(data) < SAMPLE_ROWS and (found := database.fetchone()):
+        head.append(row := found[0].split(CELL_BREAK))
+        if any(map(is_value, row)) and not _is_remark(row):
+            data.append(row)
+    if not data:
+        start = next((quoted(" ".join(row)) for row in head if "".join(row).strip()), None)
+        cause = f"starts with {start}" if start else "is empty"
+        raise InputError(
+            f"There are no rows of numbers: the table {cause}. "
+            "Check the export, or pass --separator or --skip-rows."
+        )
+    return head, _Shape(data)
 
+
+def _is_remark(row: Row) -> bool:
+    return bool(re.match(REMARK, " ".join(row)))
+
+
+def _find_header(
+    head: list[Row], shape: _Shape, text: Text, request: Request, lines: Array
+) -> tuple[int, Row]:
+    """The table's first row, and its names if it is a header.
+
+    The header is the fullest row of names above the numbers. Of equals with no empty row between,
+    it is the first, because the others may be data.
+    """
+    asked = set(map(name_key, request.names)) - {str(i + 1) for i in range(shape.width)}
+    blocks = list(accumulate(not "".join(row).strip() for row in head))
+    ranks, n_data = {}, 0
+    for index, row in enumerate(head):
+        names = _as_header(row, shape, text)
+        cells, is_remark = shape.cells(names), _is_remark(row)
+        has_name, has_number = any(map(is_name, cells)), any(map(is_number, cells))
+        is_asked = bool(asked) and asked <= set(map(name_key, names))
+        # Details of an export can pass for data, but an empty row or the asked name follows them.
+        is_above = not n_data or (has_name and (is_asked or not "".join(head[index - 1]).strip()))
+        is_title = shape.width > 1 and not "".join(names[1:]).strip()
+        if is_above and (is_asked or (has_name and not has_number and not is_title)):
+            n_names = sum(map(bool, cells))
+            rank = (is_asked, not is_remark, len(row) >= shape.width, n_names, blocks[index])
+            ranks[index] = (*rank, is_asked and index)
+        n_data += has_number and not has_name and not is_remark
+        if n_data > (0 if any(rank[0] or not asked for rank in ranks.values()) else _MOST_DETAILS):
+            break
+    if ranks:
+        best = max(ranks, key=ranks.__getitem__)
+        return best, _as_header(head[best], shape, text)
     rows = (i for i, row in enumerate(head) if len(row) >= shape.width and "".join(row).strip())
-    first = next((i for i in rows if not is_remark(" ".join(head[i]))), 0)
-    row = [cell.strip() for cell in head[first]]
-    is_names = _numbers_are_names(head[first], shape)
+    first = next((index for index in rows if not _is_remark(head[index])), 0)
+    is_names = _numbers_are_names(head[first], shape, request, lines[first])
+    return first, head[first] if is_names else []
+
+
+def _as_header(row: Row, shape: _Shape, text: Text) -> Row:
+    """The row without NumPy's #, and with a place for the row names that R leaves unnamed."""
+    if row[0] == "#" and len(row) == shape.width + 1:
+        return row[1:]
+    if len(row) != shape.width - 1 or any(map(is_number, row)) or text.separator == CELL_BREAK:
+        return row
+    firsts = shape.columns[0]
+    counts = [int(cell) for cell in firsts if cell.isdecimal()]
+    are_names = 0 not in shape.numeric or (len(counts) == len(firsts) and counts == sorted(counts))
+    # Between commas, one cell more than the header is likelier a decimal comma than a row name.
+    may_be_r = text.separator != "," or text.content.startswith('"', text.content.rfind("\n") + 1)
+    return ["", *row] if are_names and may_be_r and len(set(firsts)) == len(firsts) else row
+
+
+def _numbers_are_names(row: Row, shape: _Shape, request: Request, line: int) -> bool:
+    """Whether a first row such as 0,1,2 or country,2020 is a header. In doubt, the user says."""
+    row = [cell.strip() for cell in row]
+    numbers = [cell for cell in shape.cells(row) if is_number(cell)]
+    wholes = [int(cell) for cell in numbers if cell.isdecimal()]
+    is_series = len(numbers) == len(wholes) > 0 and wholes == sorted(set(wholes))
+    column = shape.columns[shape.numeric[-1]][1:]
+    below = [int(cell) for cell in column if cell.strip().isdecimal()]
+    is_unlike = False
+    if is_series and column:
+        is_year = shape.width > 1 and 1900 <= wholes[0] <= wholes[-1] < 2100
+        is_near = any(abs(value - wholes[-1]) <= wholes[-1] / 50 + 1 for value in below)
+        is_unlike = (is_year or wholes[0] == 0 or len(wholes) > 1) and not is_near
+        is_unlike &= is_year or wholes[-1] <= len(wholes) or 2 * len(below) < len(column)
     # A name such as 2 is also a position, and may be a value in a first row of data.
     asked = [name for name in request.names if name in row]
-    numbers = [POINT.read(cell) or 0 for cell in row if is_number(cell)]
-    has_text = len(numbers) < sum(map(bool, row))
-    is_series = has_text and len(numbers) > 2 and numbers == sorted(set(numbers))
-    if first in named or (is_names and not row[0]):
-        return first, True
-    if asked and (is_names or is_series or shape.has_name(row)):
-        return first, True
-    is_doubtful = is_names or any(has_text or str(row.index(name) + 1) != name for name in asked)
+    has_text = any(map(is_name, row))
+    if (is_unlike and (asked or not row[0])) or (asked and has_text and is_series and wholes[2:]):
+        return True
+    is_doubtful = is_unlike or any(has_text or str(row.index(name) + 1) != name for name in asked)
     if is_doubtful and request.skip_rows is None:
         raise InputError(
-            f"Row {lines[first]} ({quoted(', '.join(row))}) could be column names or data. Pass "
-            f"--skip-rows {lines[first]} if it is names, and choose columns by position, or "
-            f"--skip-rows {lines[first] - 1} if it is data."
+            f"Row {line} ({quoted(', '.join(row))}) could be column names or data. Pass "
+            f"--skip-rows {line} if it is names, and choose columns by position, or "
+            f"--skip-rows {line - 1} if it is data."
         )
-    return first, False
+    return False
 
 
-def _likely_header(above: list[Row], shape: Shape) -> int | None:
-    """The fullest row of names. Of equals with no gap between, the first: the rest may be data."""
-    best, best_score, after_gap = None, (False, False, -1), False
-    for index, row in enumerate(above):
-        after_gap = after_gap or not "".join(row).strip()
-        if shape.has_name(row) and not any(map(is_number, shape.cells(row))):
-            # The first column may be row names, which have no name.
-            names = {i for i, cell in enumerate(row) if cell.strip() and (i or shape.width == 1)}
-            is_full = len(row) >= shape.width
-            score = (not is_remark(" ".join(row)), is_full, len(names & set(shape.numeric)))
-            if names and (score > best_score or (score == best_score and after_gap)):
-                best, best_score, after_gap = index, score, False
-    return best
-
-
-def _numbers_are_names(row: Row, shape: Shape) -> bool:
-    """Whether a first row such as 0,1,2 or country,2020 is too unlike the rest to be data."""
-    places = [i for i in shape.numeric if i < len(row) and is_number(row[i])]
-    names = [row[index].strip() for index in places]
-    if not names or not all(map(str.isdecimal, names)) or len(set(names)) < len(names):
-        return False
-    below = [[other[index].strip() for other in shape.rows if other is not row] for index in places]
-    if all(map(_YEAR.fullmatch, names)) and shape.width > 1:
-        return not any(_YEAR.fullmatch(cell) for cells in below for cell in cells)
-    if list(map(int, names)) in (list(range(len(names))), list(range(1, max(len(names), 2) + 1))):
-        return not any(cell.isdecimal() and int(cell) <= len(names) + 1 for cell in below[-1])
-    whole = [(1 + sum(map(str.isdecimal, cells))) / (1 + len(cells)) for cells in below]
-    return len(names) > 1 and prod(whole) < 1e-4
+def _refuse_ragged_rows(table: Table, shape: _Shape, cells: list[str]) -> None:
+    """The numbers of a row that is too long or too short may be in the wrong columns."""
+    width = len(table.header)
+    last = width - 1 if table.separator == " " else shape.numeric[-1]
+    has_number = literal(rf"(^|{CELL_BREAK})[^\pL{CELL_BREAK}]*\d")
+    is_usual = f"c{shape.length - 1} IS NOT NULL AND c{shape.length} IS NULL"
+    is_ragged = f"""CASE
+        WHEN c{last} IS NULL THEN regexp_matches(text, {has_number})
+        WHEN c{width} IS NULL THEN false
+        WHEN {is_usual} THEN trim(concat({", ".join(cells[width:])})) <> ''
+        ELSE {IS_FILLED} END"""
+    for place in table.fetch("place", f"{is_ragged} AND NOT ({table.comment})")[:1]:
+        row = table.fetch("text", f"place = {place}")[0].split(CELL_BREAK)
+        raise InputError(
+            f"Row {table.lines[place]} has {len(row)} cell(s) where the table has {width}: "
+            f"{quoted(' | '.join(row))}. Give it one cell a column, with quotes around decimal or "
+            "thousands commas, or pass --separator (or --skip-rows for a title, --drop-last for "
+            "a footer)."
+        )

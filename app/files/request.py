@@ -1,23 +1,16 @@
-"""What the user asks of a file, and what the reader of each format hands back."""
+"""What the user asks of a file, and the limits on it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
-from mixcheck.files.notation import Notation, quoted
 
 MAX_BYTES = 2 * 1024**3
 MAX_VALUES = 200_000_000
-# Joins the cells of a row, since one string a row is far cheaper than a list. It is white space.
-CELL_BREAK = "\x1f"
-UNCALCULATED = "#UNCALCULATED!"  # stands for a formula that has no stored value
-NO_STORED_VALUE = "the formula has no stored value. Open the file in a spreadsheet and save it."
 OPEN_ENDED = ("lower", "upper", "truncated_below", "truncated_above")
-
-Cells = Array | list[str]
 
 
 @dataclass(frozen=True)
@@ -27,7 +20,8 @@ class Request:
     labels: Mapping[str, str] = field(default_factory=dict)
     skip_rows: int | None = None
     drop_last: int = 0
-    notations: tuple[Notation, ...] = ()
+    notations: Mapping[str, str] = field(default_factory=dict)  # thousands marks by decimal mark
+    censored: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -41,35 +35,12 @@ class Request:
     def usable(self, values: Array, numbers: Mapping[str, Array], *, incomplete: bool) -> Array:
         """Which rows have the numbers that they need. An open end may be empty."""
         given = ~np.isnan(values)
+        kept: Array = np.asarray(given.any(axis=1) if incomplete else given.all(axis=1))
         if self.is_intervals:
-            kept: Array = ~(np.isnan(numbers["lower"]) & np.isnan(numbers["upper"]))
-        else:
-            kept = np.asarray(given.any(axis=1) if incomplete else given.all(axis=1))
+            kept = ~(np.isnan(numbers["lower"]) & np.isnan(numbers["upper"]))
         for role in set(numbers) - set(OPEN_ENDED):
             kept &= ~np.isnan(numbers[role])
         return kept
-
-
-@dataclass(frozen=True)
-class Table:
-    """The chosen columns as the file has them: those to fit, then numbers, then labels."""
-
-    names: list[str]
-    columns: list[Cells]
-    lines: Array  # the line, or the row of a sheet, on which each row starts
-    rows: Sequence[str] = ()  # each row's text, where the format has any
-    preamble: tuple[str, ...] = ()
-    decimal: str | None = None  # the mark that the table's unambiguous numbers agree on
-    expect_point: bool = True
-
-    def refusal(self, index: int, name: str, cause: str) -> InputError:
-        return InputError(f"Row {self.lines[index]}, column {quoted(name)}: {cause}")
-
-    def rows_from(self, index: int) -> int:
-        """How many rows --drop-last must leave out to reach this one."""
-        if not self.rows:
-            return len(self.lines) - index
-        return sum(bool(row.strip()) for row in self.rows[index:])
 
 
 def checked_roles(
@@ -82,17 +53,10 @@ def checked_roles(
     return dict(numbers) if weights is None else {"weights": weights, **numbers}
 
 
-def check_size(size: int) -> None:
-    if size > MAX_BYTES:
+def check_size(n_bytes: int = 0, n_values: int = 0) -> None:
+    if n_bytes > MAX_BYTES or n_values > MAX_VALUES:
+        limit = f"{MAX_BYTES / 1024**3:g} GiB" if n_bytes else f"{MAX_VALUES:,} values"
         raise InputError(
-            f"The data are larger than the limit of {MAX_BYTES / 1024**3:g} GiB. Export only the "
-            "columns to fit, a random sample, or a table of counts for --weights."
-        )
-
-
-def check_value_count(count: int) -> None:
-    if count > MAX_VALUES:
-        raise InputError(
-            f"The chosen columns hold more than the limit of {MAX_VALUES:,} values. "
-            "Use a random sample, or a table of counts with --weights."
+            f"The data are larger than the limit of {limit}. Export only the columns to fit, "
+            "a random sample, or a table of counts for --weights."
         )

@@ -1,69 +1,79 @@
-"""Get the user's input as a file on disk, within the size limit, and tell its format."""
+"""Get the user's input as an uncompressed file on disk, and tell its format."""
 
+import bz2
+import gzip
+import lzma
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zipfile
+import zlib
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Literal
+from typing import IO, Any
 
 from mixcheck.core.errors import InputError
-from mixcheck.files.compression import unpacked
 from mixcheck.files.request import check_size
 
-Format = Literal["text", "parquet", "npy", "workbook"]
-
-_FORMATS: dict[bytes, Format] = {
-    b"PAR1\x15": "parquet",
-    b"\x93NUMPY": "npy",
-    b"PK\x03\x04": "workbook",
-    b"\xd0\xcf\x11\xe0": "workbook",
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_FORMATS = {
+    (b"PAR1\x15",): "parquet",
+    (b"\x93NUMPY",): "npy",
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "workbook",
 }
 _OTHER_FORMATS = {
+    (b"\x28\xb5\x2f\xfd",): "compressed with zstd",
     (b"\x89HDF", b"CDF\x01", b"CDF\x02"): "netCDF or HDF5",
     (b"%PDF",): "a PDF",
     (b"\x80\x04", b"\x80\x05"): "a Python pickle",
-    (b"{", b"[{", b"[\n", b"[\r"): "JSON or other marked-up text",
-    (b"<?xml", b"<html", b"<!DOC", b"<table"): "HTML or XML",
+    (b"{", b"[{", b"[\n", b"[\r", b"<?xml", b"<html", b"<!DOC", b"<table"): "JSON, HTML or XML",
 }
 
 
-@contextmanager
-def local_file(source: str | Path) -> Iterator[Path]:
-    """The file itself, or a temporary copy if it is compressed, a pipe or standard input."""
+def local_file(source: str | Path, scratch: Path) -> Path:
+    """The file itself, or a copy in `scratch` if it is compressed, a pipe or standard input."""
     path = Path(source).expanduser()
     try:
-        with TemporaryDirectory(prefix="mixcheck-") as folder:
-            if str(source) == "-":
-                path = _copy(_standard_input(), Path(folder, "input"))
-            elif not path.is_file():
-                with path.open("rb") as pipe:
-                    path = _copy(pipe, Path(folder, "input"))
-            check_size(path.stat().st_size)
-            with unpacked(path, Path(folder)) as stream:
-                path = path if stream is None else _copy(stream, Path(folder, "unpacked"))
-            yield path
-    except OSError as error:
+        if str(source) == "-":
+            if sys.stdin is None or sys.stdin.isatty():
+                raise InputError("Nothing is piped to standard input. Pipe data, or name a file.")
+            path = _copy(sys.stdin.buffer, scratch / "input")
+        elif not path.is_file():
+            with path.open("rb") as pipe:
+                path = _copy(pipe, scratch / "input")
+        check_size(path.stat().st_size)
+        return _unpacked(path, scratch / "unpacked")
+    except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as e:
         raise InputError(
-            f"Cannot read {str(source)!r}: {error.strerror or error}. "
-            "Give the path of one readable data file, or - for standard input."
+            f"Cannot read {str(source)!r}: {getattr(e, 'strerror', None) or e}. Name one readable "
+            "data file. If it is compressed, it may be cut short: copy or export it again."
         ) from None
 
 
-def file_format(path: Path) -> Format:
+def file_format(path: Path) -> str:
     """Go by the first bytes: exports often have the wrong extension, and a pipe has none."""
+    if kind := _by_signature(path, _OTHER_FORMATS):
+        raise InputError(f"The file is {kind}. Give it as plain CSV, xlsx, Parquet or .npy.")
+    return _by_signature(path, _FORMATS) or "text"
+
+
+def _by_signature(path: Path, choices: dict[Any, Any]) -> Any:
     with path.open("rb") as file:
         start = file.read(8)
-    for signatures, kind in _OTHER_FORMATS.items():
-        if start.startswith(signatures):
-            raise InputError(f"The file is {kind}. Give it as plain CSV, xlsx, Parquet or .npy.")
-    return next((kind for magic, kind in _FORMATS.items() if start.startswith(magic)), "text")
+    return next((choice for magic, choice in choices.items() if start.startswith(magic)), None)
 
 
-def _standard_input() -> IO[bytes]:
-    if sys.stdin is None or sys.stdin.isatty():
-        raise InputError("Nothing is piped to standard input. Pipe the data in, or name a file.")
-    return sys.stdin.buffer
+def _unpacked(path: Path, target: Path) -> Path:
+    if unpack := _by_signature(path, _UNPACKERS):
+        with unpack(path) as stream:
+            return _copy(stream, target)
+    if file_format(path) != "workbook" or not zipfile.is_zipfile(path):
+        return path
+    with zipfile.ZipFile(path) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()))
+        names = [n for n in archive.namelist() if n[-1] != "/" and not n.startswith("__MACOSX/")]
+        if {"[Content_Types].xml", "mimetype"} & set(names):  # a workbook is an archive too
+            return path
+        if len(names) != 1:
+            raise InputError(f"The archive holds {len(names)} files. Unpack it, and name one.")
+        return _copy(archive.open(names[0]), target)
 
 
 def _copy(stream: IO[bytes], target: Path) -> Path:

@@ -3,24 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.arrays import read_npy, read_parquet
-from mixcheck.files.delimited import read_delimited
-from mixcheck.files.grid import read_grid
+from mixcheck.files.columns import read_censoring, read_labels, read_numbers
+from mixcheck.files.delimited import load_grid, read_text
+from mixcheck.files.grid import Table, connect
+from mixcheck.files.layout import find_table
 from mixcheck.files.notation import allowed_notations, quoted
-from mixcheck.files.number_column import read_numbers, split_censoring
-from mixcheck.files.request import (
-    NO_STORED_VALUE,
-    UNCALCULATED,
-    Cells,
-    Request,
-    Table,
-    checked_roles,
-)
+from mixcheck.files.request import Request, check_size, checked_roles
 from mixcheck.files.source import file_format, local_file
 from mixcheck.files.totals import refuse_totals
 
@@ -73,69 +68,61 @@ def read_table(
     names = (columns,) if isinstance(columns, str) else tuple(columns)
     roles = checked_roles(weights, numbers or {}, labels or {})
     notations = allowed_notations(decimal, thousands)
-    request = Request(names, roles, labels or {}, skip_rows, drop_last, notations)
-    with local_file(source) as path:
+    request = Request(names, roles, labels or {}, skip_rows, drop_last, notations, censored)
+    with TemporaryDirectory(prefix="mixcheck-") as scratch, connect(Path(scratch)) as database:
+        path = local_file(source, Path(scratch))
         kind = file_format(path)
-        if kind == "workbook":
-            from mixcheck.files.workbook import read_workbook
-
-            table = read_grid(read_workbook(path, request, sheet), request)
-        elif sheet is not None:
+        if sheet is not None and kind != "workbook":
             raise InputError("The file is not a workbook, so it has no sheets. Leave out --sheet.")
-        elif kind == "text":
-            table = read_grid(read_delimited(path, request, separator, quote, encoding), request)
+        if kind in ("parquet", "npy"):
+            table = (read_parquet if kind == "parquet" else read_npy)(database, path, request)
+            return _usable_rows(table, request, incomplete, keep_totals)
+        if kind == "workbook":
+            from mixcheck.files.workbook import read_sheet
+
+            text = read_sheet(path, request, sheet)
         else:
-            table = read_parquet(path, request) if kind == "parquet" else read_npy(path, request)
-    return _usable_rows(table, request, censored, incomplete, keep_totals)
+            text = read_text(path, request, separator, quote, encoding)
+        table = find_table(database, text, load_grid(database, text, Path(scratch)), request)
+        del text  # as large as the file
+        return _usable_rows(table, request, incomplete, keep_totals)
 
 
-def _usable_rows(
-    table: Table, request: Request, censored: bool, incomplete: bool, keep_totals: bool
-) -> FileRows:
-    roles = [*request.numbers, *request.labels]
-    width = len(table.names) - len(roles)
-    names = dict(zip(roles, table.names[width:], strict=True))
-    cells = dict(zip(roles, table.columns[width:], strict=True))
-    values = np.empty((len(table.lines), width))
+def _usable_rows(table: Table, request: Request, incomplete: bool, keep_totals: bool) -> FileRows:
+    check_size(n_values=len(table.lines) * len(table.chosen))
+    fitted = table.chosen[: len(table.chosen) - len(request.numbers) - len(request.labels)]
+    roles = dict(zip([*request.numbers, *request.labels], table.chosen[len(fitted) :], strict=True))
+    values = np.empty((len(table.lines), len(fitted)))
     censoring = np.zeros(values.shape, np.int8)
-    for place, column in enumerate(table.columns[:width]):
-        if censored:
-            column, censoring[:, place] = split_censoring(column)
-        values[:, place] = read_numbers(column, table.names[place], None, table, request)
-    numbers = {r: read_numbers(cells[r], names[r], r, table, request) for r in request.numbers}
-    labels = {role: _as_labels(cells[role], names[role], table) for role in request.labels}
+    for index, column in enumerate(fitted):
+        values[:, index] = read_numbers(table, column, None, request)
+        if request.censored:
+            censoring[:, index] = read_censoring(table, column) * ~np.isnan(values[:, index])
+    numbers = {role: read_numbers(table, roles[role], role, request) for role in request.numbers}
+    labels = {role: read_labels(table, roles[role]) for role in request.labels}
 
     kept = request.usable(values, numbers, incomplete=incomplete)
-    for column in labels.values():
-        kept &= column != ""
+    for label in labels.values():
+        kept &= label != ""
     if not kept.any():
-        raise InputError(
-            f"No row has a number in {' and '.join(map(quoted, table.names))}. "
-            "Check the file and the choice of columns and rows."
-        )
-    summed = list(zip(table.names, values.T, strict=False))
-    summed += [(names["weights"], numbers["weights"])] if "weights" in numbers else []
-    for name, column in () if keep_totals else summed:
-        refuse_totals(table, name, np.where(kept, column, np.nan), request.drop_last)
+        names = " and ".join(quoted(table.name(column)) for column in table.chosen)
+        raise InputError(f"No row has a number in {names}. Check the choice of columns and rows.")
+    if not keep_totals:
+        summed = dict(zip(fitted, values.T, strict=True))
+        summed |= {roles["weights"]: numbers["weights"]} if "weights" in numbers else {}
+        for column, cells in summed.items():
+            refuse_totals(table, column, np.where(kept, cells, np.nan), request.drop_last)
     numbers = {role: column[kept] for role, column in numbers.items()}
     return FileRows(
         values=values[kept],
         weights=numbers.pop("weights", None),
-        names=tuple(table.names[:width]),
+        names=tuple(map(table.name, fitted)),
         skipped=int(np.sum(~kept)),
         kept=kept,
         lines=table.lines[kept],
         censoring=censoring[kept] if censoring[kept].any() else None,
         numbers=numbers,
         labels={role: column[kept] for role, column in labels.items()},
-        role_names=names,
+        role_names={role: table.name(column) for role, column in roles.items()},
         preamble=table.preamble,
     )
-
-
-def _as_labels(cells: Cells, name: str, table: Table) -> NDArray[np.object_]:
-    if not isinstance(cells, list):
-        cells = [str(cell).removesuffix(".0").removesuffix("nan") for cell in cells.tolist()]
-    if UNCALCULATED in cells:
-        raise table.refusal(cells.index(UNCALCULATED), name, NO_STORED_VALUE)
-    return np.array([cell.strip() for cell in cells], dtype=object)

@@ -6,104 +6,75 @@ from decimal import Decimal
 import numpy as np
 
 from mixcheck.core.arrays import Array
+from mixcheck.files.grid import CELL_BREAK, Table, literal
 from mixcheck.files.notation import quoted
-from mixcheck.files.request import CELL_BREAK, Table
 
 LAST_ROWS = 10
 
-_FEWEST_OTHERS = 5
-_LABEL = r"((grand|sub|overall|column)[ -]?)?({})\.?( ?\(.*\))? ?:?"
-_TOTAL = re.compile(
-    _LABEL.format(
-        "totals?|totale|totaal|sum|summe|summa|somme|suma|(ins)?gesamt|итого|合计|合計|합계"
-    ),
-    re.IGNORECASE,
+_OVERRIDE = "--keep-totals if it is data"
+_LABEL = re.compile(
+    r"(?i)((grand|sub|overall|column)[ -]?)?("
+    r"(?P<total>totals?|totale|totaal|sum|summe|summa|somme|suma|(ins)?gesamt|итого|合计|合計|합계)"
+    r"|mean|average|avg|mittelwert|moyenne|promedio|median|(min|max)(imum)?|count"
+    r"|sd|std|std?\.? ?dev|standard deviation|variance)\.?( ?\(.*\))? ?:?"
 )
-_STATISTIC = re.compile(
-    _LABEL.format(
-        r"mean|average|avg|mittelwert|moyenne|promedio|median|(min|max)(imum)?|count"
-        r"|sd|std|std?\.? ?dev|standard deviation|variance"
-    ),
-    re.IGNORECASE,
-)
-_OVERRIDE = "--keep-totals if it is data."
 
 
-def refuse_totals(table: Table, name: str, column: Array, dropped: int) -> None:
-    """`column` has NaN in the rows that are skipped."""
-    places = np.flatnonzero(~np.isnan(column))
-    values = column[places]
-    with np.errstate(all="ignore"):
-        for place in range(max(len(values) - LAST_ROWS, 1), len(values)):
-            index, value, above = places[place], float(values[place]), values[:place]
-            kind = _labelled_kind(table, index, value, above) or _exact_kind(value, above)
-            if kind:
-                raise table.refusal(
-                    index,
-                    name,
-                    f"{value:.12g} looks like "
-                    f"{kind} of the rows above it. Pass --drop-last "
-                    f"{dropped + table.rows_from(index)} to end the table there, or {_OVERRIDE}",
-                )
-        inner = _subtotal(table, np.nan_to_num(column))
-        if len(values) and _exact_kind(float(values[0]), values[1:]) == "the total":
-            inner = places[0]
-    if inner is not None:
-        raise table.refusal(
-            inner,
-            name,
-            f"{column[inner]:.12g} is a total of "
-            f"the rows next to it. Export the table without totals, or pass {_OVERRIDE}",
-        )
+@np.errstate(all="ignore")
+def refuse_totals(table: Table, column: int, values: Array, dropped: int) -> None:
+    """Look at the last rows, the first, and those that say total. Skipped rows hold NaN."""
+    places = np.flatnonzero(~np.isnan(values))
+    given, last = values[places], places[1:][-LAST_ROWS:]
+    texts = table.fetch("text", f"place >= {last[0]}")[last - last[0]] if len(last) else []
+    for index, text in enumerate(texts, len(places) - len(last)):
+        place, value, above = places[index], given[index], given[:index]
+        if kind := _labelled(table, place, text, value, above) or _summary(value, above):
+            cause = f"{value:.12g} looks like {kind} of the rows above it"
+            remedy = f"Pass --drop-last {dropped + table.rows_from(place)} to end the table there"
+            raise table.refusal(place, column, f"{cause}. {remedy}, or {_OVERRIDE}.")
+    is_first = len(places) and _summary(given[0], given[1:]) == "the total"
+    for place in places[:1] if is_first else _subtotals(np.nan_to_num(values), table.says_total):
+        cause = f"{values[place]:.12g} is a total of the rows next to it"
+        raise table.refusal(place, column, f"{cause}. Remove the totals, or pass {_OVERRIDE}.")
 
 
-def _labelled_kind(table: Table, index: int, value: float, above: Array) -> str | None:
+def _labelled(table: Table, place: int, text: str, value: float, above: Array) -> str | None:
     """A label is not enough: Average may be a rating, and Total a category that recurs."""
-    for label in map(str.strip, table.rows[index].split(CELL_BREAK) if table.rows else ()):
-        is_total = _TOTAL.fullmatch(label)
-        if not is_total and not _STATISTIC.fullmatch(label):
-            continue
-        if any(label in row for row in table.rows[:index]):
-            continue
-        statistics = [above.mean(), np.median(above), above.min(), above.max(), len(above)]
-        statistics += [above.std(ddof=1), above.var(ddof=1)] if len(above) > 1 else []
-        if is_total or np.isclose(statistics, value, 0, _rounding(value) + above.std() / 100).any():
-            return f"a total or other summary ({quoted(label)})"
+    for label in filter(None, (_LABEL.fullmatch(cell.strip()) for cell in text.split(CELL_BREAK))):
+        recurs = len(table.fetch("1", f"place < {place} AND contains(text, {literal(label[0])})"))
+        variance = above.var(ddof=len(above) > 1)
+        statistics = [*np.quantile(above, [0, 0.5, 1]), above.mean(), variance, variance**0.5]
+        tolerance = 0.51 * 10.0 ** -_digits(value) + variance**0.5 / 100
+        matches = np.isclose([*statistics, len(above)], value, 0, tolerance).any()
+        if not recurs and (label["total"] or matches):
+            return f"a total or other summary ({quoted(label[0])})"
     return None
 
 
-def _exact_kind(value: float, others: Array) -> str | None:
+def _summary(value: float, others: Array) -> str | None:
     """Whether the value is the others' total or mean, more exactly than chance would have it."""
-    if len(others) < _FEWEST_OTHERS:
+    if len(others) < 5:
         return None
-    rounding, total, largest = _rounding(value), others.sum(), np.abs(others).max()
+    total, largest, digits = others.sum(), max(others.max(), -others.min()), _digits(value)
     # A spreadsheet adds up the unrounded values, so a far-off total need not match exactly.
-    if abs(value) > 2.5 * largest and abs(value - total) <= 2e-3 * abs(value):
-        return "the total"
-    if abs(value - total) <= 1e-9 * abs(value) and abs(value) > largest:
+    tolerance = 2e-3 if abs(value) > 2.5 * largest else 1e-9
+    if abs(value) > largest and abs(value - total) <= tolerance * abs(value):
         return "the total"
     for kind, expected in (("the total", total), ("the mean", total / len(others))):
-        if abs(value - expected) <= rounding:
-            digits = _digits(value)
+        if abs(value - expected) <= 0.51 * 10.0**-digits:
             is_finer = digits > 0 and np.array_equal(others.round(digits - 1), others)
-            if is_finer or rounding < 1e-6 * np.ptp(np.quantile(others, [0.25, 0.75])):
+            if is_finer or 10.0**-digits < 2e-6 * np.ptp(np.quantile(others, [0.25, 0.75])):
                 return kind
     return None
 
 
-def _subtotal(table: Table, column: Array) -> int | None:
-    """A row inside the table that is labelled as a total, and adds up as one."""
-    edges = [-1, *(i for i, row in enumerate(table.rows) if "otal" in row or "OTAL" in row)]
-    for before, index, after in zip(edges, edges[1:], [*edges[2:], len(column)], strict=False):
-        for part in (column[before + 1 : index], column[index + 1 : after]):
-            if len(part) > 1 and column[index] and np.isclose(part.sum(), column[index], 1e-4, 0):
-                return index
-    return None
+def _subtotals(values: Array, marked: Array) -> Array:
+    """The marked rows that are the sum of the run of rows above or below them."""
+    edges, sums = np.r_[-1, marked, len(values)], np.r_[0, np.cumsum(values)]
+    runs = np.where(np.diff(edges) > 2, sums[edges[1:]] - sums[edges[:-1] + 1], np.nan)
+    adds_up = np.isclose([runs[:-1], runs[1:]], values[marked], 1e-4, 0).any(axis=0)
+    return marked[adds_up & (values[marked] != 0)]
 
 
 def _digits(value: float) -> int:
     return max(-int(Decimal(f"{value:.12g}").as_tuple().exponent), 0)
-
-
-def _rounding(value: float) -> float:
-    return 0.51 * 10.0 ** -_digits(value)

@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import numpy as np
@@ -100,7 +101,7 @@ def test_npy(tmp_path, array, columns):
         (np.array([1, {}], dtype=object), "Python objects"),
         (np.array([1j, 2]), "complex"),
         (np.array([1, np.inf]), "Row 2.*infinite"),
-        (np.array([]), "No row"),
+        (np.array([]), r"shape \(0,\)"),
     ],
 )
 def test_an_unusable_array_is_refused(tmp_path, array, message):
@@ -118,19 +119,20 @@ def test_a_truncated_file_is_refused(tmp_path):
             read_table(path)
 
 
-def test_a_formula_without_a_stored_value_is_refused(tmp_path):
-    rows = [["id", "x", "y"], ["a", 1.5, 2.5], ["b", 2.5, "=B3*2"], ["c", 7, 1], ["d", 3, "=B5"]]
-    path = workbook(tmp_path, data=[[], *([None, *row] for row in rows)])
-    assert_array_equal(read_table(path, ["x"]).lines, [3, 4, 5, 6])
-    for options in ({"columns": ["y"]}, {"columns": ["x"], "labels": {"group": "y"}}):
-        with pytest.raises(InputError, match=r"Row 4, column 'y'.*no stored value"):
-            read_table(path, **options)
-
-
-def test_a_column_of_formulas_does_not_leave_the_id_to_be_fitted(tmp_path):
-    path = workbook(tmp_path, data=[["id", "x"], *([i, "=1+1"] for i in (7, 3, 9))])
-    with pytest.raises(InputError, match="several columns"):
-        read_table(path)
+@pytest.mark.parametrize(
+    ("stored", "refused"), [(b"<v/>", True), (b"<v></v>", True), (b"", True), (b"<v>5</v>", False)]
+)
+def test_a_formula_needs_a_stored_value(tmp_path, stored, refused):
+    source = workbook(tmp_path, data=[["x"], [1.5], ["=A2*2"], [7]])
+    path = tmp_path / "edited.xlsx"
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"<v ?/>|<v></v>", stored, old.read(name)))
+    if refused:
+        with pytest.raises(InputError, match="A3 has no stored value"):
+            read_table(path)
+    else:
+        assert_array_equal(read_table(path).values[:, 0], [1.5, 5, 7])
 
 
 def test_parquet_names_that_differ_in_case_are_told_apart(tmp_path):
@@ -163,11 +165,13 @@ def zipped(text, names=("data.csv",)):
     return buffer.getvalue()
 
 
-def zstd(text):
-    return pyarrow.compress(text, "zstd", asbytes=True)
+def test_zstd_is_refused_by_name(tmp_path):
+    (tmp_path / "data").write_bytes(pyarrow.compress(b"x\n1\n", "zstd", asbytes=True))
+    with pytest.raises(InputError, match="zstd"):
+        read_table(tmp_path / "data")
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zipped, zstd])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zipped])
 def test_compressed_text_is_read_whole_or_refused(tmp_path, pack, monkeypatch):
     x = np.random.default_rng(0).normal(size=20_000)
     packed = pack("\r\n".join(["x", "", *map(str, x), ""]).encode())

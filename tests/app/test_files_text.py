@@ -151,6 +151,10 @@ def test_other_columns_settle_an_ambiguous_one(read):
     assert_array_equal(read("x;y\n1.234;0,5\n2.500;1,25\n", "x").values[:, 0], [1234, 2500])
 
 
+def test_a_number_among_notes_settles_nothing(read):
+    assert_array_equal(read("x\tnote\n1.234\t0,5\n2.500\twet\n", "x").values[:, 0], [1.234, 2.5])
+
+
 @pytest.mark.parametrize(
     ("text", "columns", "message", "remedy", "expected"),
     [
@@ -189,6 +193,7 @@ def test_other_columns_settle_an_ambiguous_one(read):
         ('a,x\n"b",1\n"c,2\nd,3\n', ["x"], "Row 3.*stray quote", {"quote": "none"}, [1, 2, 3]),
         ('a,x\n"b",1\n"c" d,2\n', ["x"], "Row 3.*stray quote", {"quote": "none"}, [1, 2]),
         (lines("{i},d{i}", "x,day"), [], "--column", {"columns": ["x"]}, range(1, 13)),
+        (CLEAN.replace("y\n", "y\nmin,s\n"), ["1"], "units.*--skip-rows 1", {"skip_rows": 1}, X),
         (CLEAN.encode("utf-16"), ["x"], "--encoding", {"encoding": "utf-16"}, X),
     ],
 )
