@@ -1,217 +1,194 @@
-"""Find the table in the first rows of a file: its header, and where its numbers start."""
+"""Find the table in a grid of text: each row is above the header, the header, or in the body."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate
 from statistics import mode
-from typing import TypeVar
 
+from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
-from mixcheck.files.notation import Row, is_missing, is_number, is_text, quoted
+from mixcheck.files.delimited import Text
+from mixcheck.files.grid import CELL_BREAK, IS_FILLED, Database, Table, literal
+from mixcheck.files.notation import ERROR, REMARK, is_missing, is_name, is_number, is_value, quoted
 from mixcheck.files.request import Request
-from mixcheck.files.selection import name_key
+from mixcheck.files.selection import SAMPLE_ROWS, choose_columns, name_key
 
-HEAD_ROWS = 500
-_LONGEST_PREAMBLE = 20_000
+_LONGEST_HEAD = 20_000
+_MOST_DETAILS = 20  # rows such as "Wells,96" above the header
+_UNITS = r"\s*([\[(]\D.*[\])]|:?--+:?)?\s*"
 
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0_]+[!?]|#+)")
-_UNIT = re.compile(
-    r"[\[(].*[\])]|[kcmnµu]?([gmsl]|mol|hz)(/\w+)?|°[cf]|%|[$€£]|usd|eur"
-    r"|sec|min|h|seconds|minutes|hours|days|years|-|",
-    re.IGNORECASE,
-)
-_STARTS_AS_VALUE = re.compile(r"[<>~≤≥#]|[-+]?\d")
-_LONE_DIGIT = re.compile(r"(?<![\w.])\d")
-_YEAR = re.compile(r"(19|20)\d\d")
-
-Line = TypeVar("Line", str, Row)
+Row = list[str]
 
 
-def take_head(lines: Iterator[Line], has_number: Callable[[Line], bool]) -> list[Line]:
-    """Enough of the file to judge it by, however many comments or empty cells come first."""
-    head, wanted = [], HEAD_ROWS
-    for line in islice(lines, _LONGEST_PREAMBLE):
-        head.append(line)
-        wanted -= has_number(line)
-        if not wanted:
-            break
-    return head
-
-
-@dataclass(frozen=True)
-class Body:
+class _Shape:
     """What the rows of data look like, judged from the later rows, below any title."""
 
-    rows: list[Row]
-    width: int
-    numeric: list[int]
-
-    @classmethod
-    def of(cls, head: Sequence[Row]) -> "Body | None":
-        """None if the rows hold no numbers."""
-        rows = [row for row in head if any(map(is_number, row))]
-        rows = [row for row in rows if not row[0].lstrip().startswith("#")] or rows
-        if not rows:
-            return None
+    def __init__(self, rows: list[Row]) -> None:
         rows = rows[len(rows) // 4 :]
-        length = mode(len(row) for row in reversed(rows))
-        rows = [row for row in rows if len(row) == length]
-        columns = list(enumerate(zip(*rows, strict=True)))
-        width = 1 + max(index for index, cells in columns if "".join(cells).strip())
-        numeric = [i for i, cells in columns if 2 * sum(map(is_number, cells)) > _filled(cells)]
-        return cls(rows, width, numeric or [i for i, c in columns if any(map(is_number, c))])
+        self.length = mode(len(row) for row in reversed(rows))
+        self.columns = list(zip(*(row for row in rows if len(row) == self.length), strict=True))
+        filled = [[cell for cell in cells if not is_missing(cell)] for cells in self.columns]
+        shares = [sum(map(is_value, cells)) / max(len(cells), 1) for cells in filled]
+        self.numeric = [i for i, share in enumerate(shares) if share > 0.5 or share == max(shares)]
+        self.width = 1 + max(i for i, cells in enumerate(self.columns) if "".join(cells).strip())
 
-    def cells(self, row: Row) -> list[str]:
-        return [row[index] for index in self.numeric if index < len(row)]
-
-    def has_number(self, row: Row) -> bool:
-        return any(map(is_number, self.cells(row)))
-
-    def has_text(self, row: Row) -> bool:
-        return any(map(is_text, self.cells(row)))
-
-    def is_filler(self, row: Row) -> bool:
-        """Whether the row is empty, a ruled line or a comment."""
-        text = "".join(row).strip()
-        if not text:
-            # A lone "" is how pandas writes a missing value in one column.
-            return row != [""] or self.width > 1
-        if not text.strip("-=+: "):
-            return "---" in text
-        if text.startswith("```") or text == "\x1a":  # a code fence, or the end mark of DOS
-            return True
-        first = row[0].strip()
-        if not first.startswith("#") or _SPREADSHEET_ERROR.fullmatch(first):
-            return False
-        is_label = first[1:2].strip() and 0 not in self.numeric  # such as #12 or #ff0000
-        return not (is_label and self.has_number(row))
-
-    def starts_with_row_names(self) -> bool:
-        first = [row[0].strip() for row in self.rows]
-        if all(map(str.isdecimal, first)):
-            return list(map(int, first)) == sorted(set(map(int, first)))
-        return 0 not in self.numeric and len(set(first)) == len(first)
+    def cells(self, row: Row) -> Row:
+        return [row[index].strip() for index in self.numeric if index < len(row)]
 
 
-@dataclass(frozen=True)
-class Layout:
-    header: Row  # "" for a column without a name
-    start: int  # index of the first row of data
-    body: Body
-
-
-def find_layout(head: Sequence[Row], request: Request, *, row_names: bool) -> Layout:
-    """With `row_names`, a header may lack the first column's name, as R writes it."""
-    body = Body.of(head)
-    if body is None:
-        first = next((" ".join(row) for row in head if "".join(row).strip()), None)
+def find_table(database: Database, text: Text, lines: Array, request: Request) -> Table:
+    cells = database.table("grid").columns
+    grid = f"(SELECT rowid, concat_ws('{CELL_BREAK}', {', '.join(cells)}) AS text, * FROM grid)"
+    head, shape = _head(database, grid)
+    first, header = _find_header(head, shape, text, request, lines)
+    start, stop = first + bool(header), len(lines)
+    if text.separator == " " and len(header) not in (0, shape.width):
         raise InputError(
-            f"There are no rows of plain numbers; the table starts with {quoted(first)}. "
-            "Check the export for units in the cells, or pass --separator or --skip-rows."
-            if first
-            else "There is no data: the table is empty. Check the export and --skip-rows."
+            f"The header in row {lines[first]} has {len(header)} words for {shape.width} "
+            f"columns. Put names with spaces in quotes, or pass --skip-rows {lines[first]}."
         )
-    shift = row_names and body.starts_with_row_names()
-    headers = [_as_header(row, body, shift) for row in head]
-    data = (i for i, row in enumerate(head) if body.has_number(row) and not body.has_text(row))
-    first_data = next((i for i in data if not body.is_filler(head[i])), len(head))
-    index = _named_header(headers, first_data, body, request.names)
-    if index is None:
-        index = _likely_header(head[:first_data], headers, body)
-    if index is not None:
-        has_units = index + 1 < first_data and _is_units(headers[index + 1], body)
-        return Layout(headers[index], index + 1 + has_units, body)
+    if request.drop_last:  # empty rows in and above a footer go with it
+        ends = database.sql(f"SELECT rowid + 1 AS stop FROM {grid} WHERE {IS_FILLED}").fetchnumpy()
+        stop = int(ends["stop"][: -request.drop_last].max(initial=start))
+    database.execute(f"""CREATE VIEW body AS SELECT rowid - {start} AS place, * FROM {grid}
+        WHERE rowid >= {start} AND rowid < {stop}""")
 
-    below_title = (i for i, row in enumerate(head[:first_data]) if len(row) >= body.width)
-    start = next(below_title, first_data)
-    if first_data < len(head) and _counts_columns(head[first_data], body):
-        if not head[first_data][0] or body.width > 2:
-            return Layout(head[first_data], first_data + 1, body)
-        _refuse_doubtful_header(head[first_data], first_data, request)
-    elif first_data < len(head) and _names_years(head[first_data], body):
-        _refuse_doubtful_header(head[first_data], first_data, request)
-    return Layout([""] * len(body.rows[0]), start, body)
-
-
-def _as_header(row: Row, body: Body, row_names: bool) -> Row:
-    if row and row[0].startswith("# ") and len(row) == body.width:  # numpy.savetxt
-        return [row[0][2:], *row[1:]]
-    if row[:1] == ["#"] and len(row) == body.width + 1:
-        return row[1:]
-    return ["", *row] if row_names and len(row) == body.width - 1 else row
-
-
-def _named_header(
-    headers: Sequence[Row], first_data: int, body: Body, names: Sequence[str]
-) -> int | None:
-    """The row that holds the names that the user asked for."""
-    positions = {str(index + 1) for index in range(body.width)}
-    wanted = {name_key(name) for name in names} - positions
-    if not wanted:
-        return None
-    matches = [index for index, row in enumerate(headers) if wanted <= set(map(name_key, row))]
-    if above := [index for index in matches if index < first_data]:
-        return above[-1]
-    if first_data in matches and all(map(is_number, wanted)):
-        return first_data
-    # Export details such as "Rows,272" can pass for data above the header.
-    return next((index for index in matches if body.has_text(headers[index])), None)
-
-
-def _likely_header(above: Sequence[Row], headers: Sequence[Row], body: Body) -> int | None:
-    """The last row of names above the data. A spoilt first value must not pass for one."""
-    rows = [
-        index
-        for index in range(len(above))
-        if body.has_text(headers[index])
-        and len(headers[index]) >= min(body.width, 2)
-        and not body.has_number(headers[index])
-        and not all(_STARTS_AS_VALUE.match(cell.strip()) for cell in body.cells(headers[index]))
-    ]
-    comments = [index for index in rows if body.is_filler(above[index])]
-    rows = [index for index in rows if index not in comments]
-    if not rows:
-        fitting = [i for i in comments if len(headers[i]) == body.width and "#" in above[i][0]]
-        return fitting[-1] if fitting else None
-    while len(rows) > 1 and rows[-2] == rows[-1] - 1 and _filled(above[rows[-2]]) >= body.width:
-        last = headers[rows[-1]]
-        if not _is_units(last, body) and not all(map(_LONE_DIGIT.search, body.cells(last))):
-            break
-        rows.pop()
-    return rows[-1]
-
-
-def _is_units(row: Row, body: Body) -> bool:
-    cells = [cell.strip() for cell in body.cells(row)]
-    has_unit = any(
-        cell not in ("", "-") and not re.fullmatch(r"\([\d.,]+\)", cell) for cell in cells
+    below = shape.cells(head[start]) if header and start < len(head) else []
+    has_units = any(below) and all(re.fullmatch(_UNITS, cell) for cell in below)
+    header = header or [""] * shape.length
+    rows = [row for row in head[start + has_units : stop] if not _is_remark(row)]
+    sample = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(header))]
+    chosen = choose_columns(header, sample, request)
+    # A row that starts with # is data if the # may belong to an id.
+    comment = f"""(place = 0 AND {has_units}) OR CASE WHEN contains(c0, '#') THEN
+        regexp_matches(c0, '^ *#') AND NOT regexp_full_match(trim(c0), '{ERROR}') AND (
+        {0 in chosen[: len(chosen) - len(request.labels)]} OR regexp_matches(text, '^{REMARK}'))
+        ELSE false END"""
+    titles = "".join(text.separator.join(row) + "\n" for row in head[:first]).split("\n")[:-1]
+    preamble = tuple(line.replace(CELL_BREAK, " ").strip() for line in (*text.above, *titles))
+    table = Table(
+        database, header, sample, chosen, lines[start:stop], preamble, comment, text.separator
     )
-    return has_unit and all(map(_UNIT.fullmatch, cells))
+    _refuse_ragged_rows(table, shape, cells)
+    return table
 
 
-def _counts_columns(row: Row, body: Body) -> bool:
-    """Whether the row is the 0, 1, ... that pandas writes above columns without names."""
-    names = row if row[0] else row[1:]
-    if names != [str(index) for index in range(len(names))]:
-        return False
-    below = [other[-1].strip() for other in body.rows if other is not row]
-    return not row[0] or not any(cell.isdecimal() and int(cell) <= len(names) for cell in below)
-
-
-def _names_years(row: Row, body: Body) -> bool:
-    below = (cell for other in body.rows if other is not row for cell in body.cells(other))
-    are_years = body.width > 1 and all(map(_YEAR.fullmatch, body.cells(row)))
-    return are_years and not any(map(_YEAR.fullmatch, below))
-
-
-def _refuse_doubtful_header(row: Row, index: int, request: Request) -> None:
-    if request.skip_rows is None:
+def _head(database: Database, grid: str) -> tuple[list[Row], _Shape]:
+    """Enough rows to judge a file by, however many comments or empty cells come first."""
+    head: list[Row] = []
+    data: list[Row] = []
+    database.execute(f"SELECT text FROM {grid} LIMIT {_LONGEST_HEAD}")
+    while len(data) < SAMPLE_ROWS and (found := database.fetchone()):
+        head.append(row := found[0].split(CELL_BREAK))
+        if any(map(is_value, row)) and not _is_remark(row):
+            data.append(row)
+    if not data:
+        start = next((quoted(" ".join(row)) for row in head if "".join(row).strip()), None)
+        cause = f"starts with {start}" if start else "is empty"
         raise InputError(
-            f"Row {index + 1} ({quoted(', '.join(row))}) could be column names or data. "
-            f"Pass --skip-rows {index + 1} if it is names, or --skip-rows {index} if it is data."
+            f"There are no rows of numbers: the table {cause}. "
+            "Check the export, or pass --separator or --skip-rows."
         )
+    return head, _Shape(data)
 
 
-def _filled(cells: Sequence[str]) -> int:
-    return len(cells) - sum(map(is_missing, cells))
+def _is_remark(row: Row) -> bool:
+    return bool(re.match(REMARK, " ".join(row)))
+
+
+def _find_header(
+    head: list[Row], shape: _Shape, text: Text, request: Request, lines: Array
+) -> tuple[int, Row]:
+    """The table's first row, and its names if it is a header.
+
+    The header is the fullest row of names above the numbers. Of equals with no empty row between,
+    it is the first, because the others may be data.
+    """
+    asked = set(map(name_key, request.names)) - {str(i + 1) for i in range(shape.width)}
+    blocks = list(accumulate(not "".join(row).strip() for row in head))
+    ranks, n_data = {}, 0
+    for index, row in enumerate(head):
+        names = _as_header(row, shape, text)
+        cells, is_remark = shape.cells(names), _is_remark(row)
+        has_name, has_number = any(map(is_name, cells)), any(map(is_number, cells))
+        is_asked = bool(asked) and asked <= set(map(name_key, names))
+        # Details of an export can pass for data, but an empty row or the asked name follows them.
+        is_above = not n_data or (has_name and (is_asked or not "".join(head[index - 1]).strip()))
+        is_title = shape.width > 1 and not "".join(names[1:]).strip()
+        if is_above and (is_asked or (has_name and not has_number and not is_title)):
+            n_names = sum(map(bool, cells))
+            rank = (is_asked, not is_remark, len(row) >= shape.width, n_names, blocks[index])
+            ranks[index] = (*rank, is_asked and index)
+        n_data += has_number and not has_name and not is_remark
+        if n_data > (0 if any(rank[0] or not asked for rank in ranks.values()) else _MOST_DETAILS):
+            break
+    if ranks:
+        best = max(ranks, key=ranks.__getitem__)
+        return best, _as_header(head[best], shape, text)
+    rows = (i for i, row in enumerate(head) if len(row) >= shape.width and "".join(row).strip())
+    first = next((index for index in rows if not _is_remark(head[index])), 0)
+    is_names = _numbers_are_names(head[first], shape, request, lines[first])
+    return first, head[first] if is_names else []
+
+
+def _as_header(row: Row, shape: _Shape, text: Text) -> Row:
+    """The row without NumPy's #, and with a place for the row names that R leaves unnamed."""
+    if row[0] == "#" and len(row) == shape.width + 1:
+        return row[1:]
+    if len(row) != shape.width - 1 or any(map(is_number, row)) or text.separator == CELL_BREAK:
+        return row
+    firsts = shape.columns[0]
+    counts = [int(cell) for cell in firsts if cell.isdecimal()]
+    are_names = 0 not in shape.numeric or (len(counts) == len(firsts) and counts == sorted(counts))
+    # Between commas, one cell more than the header is likelier a decimal comma than a row name.
+    may_be_r = text.separator != "," or text.content.startswith('"', text.content.rfind("\n") + 1)
+    return ["", *row] if are_names and may_be_r and len(set(firsts)) == len(firsts) else row
+
+
+def _numbers_are_names(row: Row, shape: _Shape, request: Request, line: int) -> bool:
+    """Whether a first row such as 0,1,2 or country,2020 is a header. In doubt, the user says."""
+    row = [cell.strip() for cell in row]
+    numbers = [cell for cell in shape.cells(row) if is_number(cell)]
+    wholes = [int(cell) for cell in numbers if cell.isdecimal()]
+    is_series = len(numbers) == len(wholes) > 0 and wholes == sorted(set(wholes))
+    column = shape.columns[shape.numeric[-1]][1:]
+    below = [int(cell) for cell in column if cell.strip().isdecimal()]
+    is_unlike = False
+    if is_series and column:
+        is_year = shape.width > 1 and 1900 <= wholes[0] <= wholes[-1] < 2100
+        is_near = any(abs(value - wholes[-1]) <= wholes[-1] / 50 + 1 for value in below)
+        is_unlike = (is_year or wholes[0] == 0 or len(wholes) > 1) and not is_near
+        is_unlike &= is_year or wholes[-1] <= len(wholes) or 2 * len(below) < len(column)
+    # A name such as 2 is also a position, and may be a value in a first row of data.
+    asked = [name for name in request.names if name in row]
+    has_text = any(map(is_name, row))
+    if (is_unlike and (asked or not row[0])) or (asked and has_text and is_series and wholes[2:]):
+        return True
+    is_doubtful = is_unlike or any(has_text or str(row.index(name) + 1) != name for name in asked)
+    if is_doubtful and request.skip_rows is None:
+        raise InputError(
+            f"Row {line} ({quoted(', '.join(row))}) could be column names or data. Pass "
+            f"--skip-rows {line} if it is names, and choose columns by position, or "
+            f"--skip-rows {line - 1} if it is data."
+        )
+    return False
+
+
+def _refuse_ragged_rows(table: Table, shape: _Shape, cells: list[str]) -> None:
+    """The numbers of a row that is too long or too short may be in the wrong columns."""
+    width = len(table.header)
+    last = width - 1 if table.separator == " " else shape.numeric[-1]
+    has_number = literal(rf"(^|{CELL_BREAK})[^\pL{CELL_BREAK}]*\d")
+    is_usual = f"c{shape.length - 1} IS NOT NULL AND c{shape.length} IS NULL"
+    is_ragged = f"""CASE
+        WHEN c{last} IS NULL THEN regexp_matches(text, {has_number})
+        WHEN c{width} IS NULL THEN false
+        WHEN {is_usual} THEN trim(concat({", ".join(cells[width:])})) <> ''
+        ELSE {IS_FILLED} END"""
+    for place in table.fetch("place", f"{is_ragged} AND NOT ({table.comment})")[:1]:
+        row = table.fetch("text", f"place = {place}")[0].split(CELL_BREAK)
+        raise InputError(
+            f"Row {table.lines[place]} has {len(row)} cell(s) where the table has {width}: "
+            f"{quoted(' | '.join(row))}. Give it one cell a column, with quotes around decimal or "
+            "thousands commas, or pass --separator (or --skip-rows for a title, --drop-last for "
+            "a footer)."
+        )

@@ -1,30 +1,40 @@
 """Read the columns to fit from a file in any supported format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.arrays import read_npy, read_parquet
-from mixcheck.files.delimited import read_delimited
+from mixcheck.files.columns import read_censoring, read_labels, read_numbers
+from mixcheck.files.delimited import load_grid, read_text
+from mixcheck.files.grid import Table, connect
+from mixcheck.files.layout import find_table
 from mixcheck.files.notation import allowed_notations, quoted
-from mixcheck.files.request import Columns, Request
+from mixcheck.files.request import Request, check_size, checked_roles
 from mixcheck.files.source import file_format, local_file
 from mixcheck.files.totals import refuse_totals
 
 
 @dataclass(frozen=True, eq=False)
 class FileRows:
-    """The complete rows of the chosen columns."""
+    """The usable rows of the chosen columns."""
 
-    values: NDArray[np.float64]  # (n, d)
+    values: NDArray[np.float64]  # (n, d); the limit, where a cell is censored
     weights: NDArray[np.float64] | None  # (n,)
     names: tuple[str, ...]  # (d,); the position, from 1, of a column without a name
-    skipped: int  # rows with an empty or NA cell in a chosen column
-    kept: NDArray[np.bool_]  # (n + skipped,), over the rows of data in the file's order
+    skipped: int  # rows that lack a cell which they need
+    kept: NDArray[np.bool_]  # (n + skipped,), over the rows below the header
+    lines: NDArray[np.int64]  # (n,); each row's line or row number in the file, from 1
+    censoring: NDArray[np.int8] | None  # (n, d): -1 below, +1 above, 0 exact; None if all exact
+    numbers: dict[str, NDArray[np.float64]]  # (n,) by role
+    labels: dict[str, NDArray[np.object_]]  # (n,) by role
+    role_names: dict[str, str]  # the column's name, for each role and for "weights"
+    preamble: tuple[str, ...]  # the lines above the table
 
 
 def read_table(
@@ -32,52 +42,87 @@ def read_table(
     columns: Sequence[str] = (),
     *,
     weights: str | None = None,
+    numbers: Mapping[str, str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    censored: bool = False,
+    incomplete: bool = False,
     decimal: str | None = None,
     thousands: str | None = None,
     separator: str | None = None,
+    quote: str | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
     skip_rows: int | None = None,
     drop_last: int = 0,
+    keep_totals: bool = False,
 ) -> FileRows:
     """Read delimited text, a workbook, Parquet or .npy from a path, or from "-" (standard input).
 
-    Columns are chosen by name or by position from 1. A file that is unreadable or ambiguous
-    raises InputError, which names the option that settles it.
+    Columns are chosen by name or by position from 1. `numbers` and `labels` give further columns
+    by role. `censored` reads cells such as <4, and `incomplete` keeps rows that have a number in
+    only some of `columns`. A file that is unreadable or ambiguous raises InputError, which names
+    the option that settles it.
     """
     if (skip_rows or 0) < 0 or drop_last < 0:
         raise InputError("--skip-rows and --drop-last count rows. Give 0 or more.")
     names = (columns,) if isinstance(columns, str) else tuple(columns)
-    request = Request(names, weights, allowed_notations(decimal, thousands), skip_rows, drop_last)
-    with local_file(source) as path:
+    roles = checked_roles(weights, numbers or {}, labels or {})
+    notations = allowed_notations(decimal, thousands)
+    request = Request(names, roles, labels or {}, skip_rows, drop_last, notations, censored)
+    with TemporaryDirectory(prefix="mixcheck-") as scratch, connect(Path(scratch)) as database:
+        path = local_file(source, Path(scratch))
         kind = file_format(path)
-        if kind == "workbook":
-            from mixcheck.files.workbook import read_workbook
-
-            found = read_workbook(path, request, sheet)
-        elif sheet is not None:
+        if sheet is not None and kind != "workbook":
             raise InputError("The file is not a workbook, so it has no sheets. Leave out --sheet.")
-        elif kind == "text":
-            found = read_delimited(path, request, separator, encoding)
+        if kind in ("parquet", "npy"):
+            table = (read_parquet if kind == "parquet" else read_npy)(database, path, request)
+            return _usable_rows(table, request, incomplete, keep_totals)
+        if kind == "workbook":
+            from mixcheck.files.workbook import read_sheet
+
+            text = read_sheet(path, request, sheet)
         else:
-            found = read_parquet(path, request) if kind == "parquet" else read_npy(path, request)
-    refuse_totals(found, drop_last)
-    return _complete_rows(found, has_weights=weights is not None)
+            text = read_text(path, request, separator, quote, encoding)
+        table = find_table(database, text, load_grid(database, text, Path(scratch)), request)
+        del text  # as large as the file
+        return _usable_rows(table, request, incomplete, keep_totals)
 
 
-def _complete_rows(found: Columns, *, has_weights: bool) -> FileRows:
-    kept = np.asarray(~np.isnan(found.values).any(axis=1))
+def _usable_rows(table: Table, request: Request, incomplete: bool, keep_totals: bool) -> FileRows:
+    check_size(n_values=len(table.lines) * len(table.chosen))
+    fitted = table.chosen[: len(table.chosen) - len(request.numbers) - len(request.labels)]
+    roles = dict(zip([*request.numbers, *request.labels], table.chosen[len(fitted) :], strict=True))
+    values = np.empty((len(table.lines), len(fitted)))
+    censoring = np.zeros(values.shape, np.int8)
+    for index, column in enumerate(fitted):
+        values[:, index] = read_numbers(table, column, None, request)
+        if request.censored:
+            censoring[:, index] = read_censoring(table, column) * ~np.isnan(values[:, index])
+    numbers = {role: read_numbers(table, roles[role], role, request) for role in request.numbers}
+    labels = {role: read_labels(table, roles[role]) for role in request.labels}
+
+    kept = request.usable(values, numbers, incomplete=incomplete)
+    for label in labels.values():
+        kept &= label != ""
     if not kept.any():
-        raise InputError(
-            f"No row has a number in {' and '.join(map(quoted, found.names))}. "
-            "Check the file and the choice of columns and rows."
-        )
-    rows = found.values if kept.all() else found.values[kept]
-    width = len(found.names) - has_weights
+        names = " and ".join(quoted(table.name(column)) for column in table.chosen)
+        raise InputError(f"No row has a number in {names}. Check the choice of columns and rows.")
+    if not keep_totals:
+        summed = dict(zip(fitted, values.T, strict=True))
+        summed |= {roles["weights"]: numbers["weights"]} if "weights" in numbers else {}
+        for column, cells in summed.items():
+            refuse_totals(table, column, np.where(kept, cells, np.nan), request.drop_last)
+    numbers = {role: column[kept] for role, column in numbers.items()}
     return FileRows(
-        values=np.ascontiguousarray(rows[:, :width]),
-        weights=rows[:, width].copy() if has_weights else None,
-        names=tuple(found.names[:width]),
-        skipped=len(kept) - len(rows),
+        values=values[kept],
+        weights=numbers.pop("weights", None),
+        names=tuple(map(table.name, fitted)),
+        skipped=int(np.sum(~kept)),
         kept=kept,
+        lines=table.lines[kept],
+        censoring=censoring[kept] if censoring[kept].any() else None,
+        numbers=numbers,
+        labels={role: column[kept] for role, column in labels.items()},
+        role_names={role: table.name(column) for role, column in roles.items()},
+        preamble=table.preamble,
     )

@@ -4,104 +4,77 @@ import re
 from decimal import Decimal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mixcheck.core.errors import InputError
-from mixcheck.files.notation import Row, quoted
-from mixcheck.files.request import Columns
+from mixcheck.core.arrays import Array
+from mixcheck.files.grid import CELL_BREAK, Table, literal
+from mixcheck.files.notation import quoted
 
 LAST_ROWS = 10
 
+_OVERRIDE = "--keep-totals if it is data"
 _LABEL = re.compile(
-    r"((grand|sub|overall|column)[ -]?)?"
-    r"(totals?|totale|totaal|sum|summe|summa|somme|suma|gesamt|insgesamt|итого|合计|合計|합계"
-    r"|mean|average|avg|mittelwert|moyenne|promedio|median|std\.? ?dev|standard deviation)"
-    r"\.?( ?\(.*\))? ?:?",
-    re.IGNORECASE,
+    r"(?i)((grand|sub|overall|column)[ -]?)?("
+    r"(?P<total>totals?|totale|totaal|sum|summe|summa|somme|suma|(ins)?gesamt|итого|合计|合計|합계)"
+    r"|mean|average|avg|mittelwert|moyenne|promedio|median|(min|max)(imum)?|count"
+    r"|sd|std|std?\.? ?dev|standard deviation|variance)\.?( ?\(.*\))? ?:?"
 )
-# Each of these may be a name or a category, but not two of them together.
-_WEAK_LABELS = {"min", "max", "minimum", "maximum", "count", "sd", "std", "stdev", "variance"}
-_FEWEST_OTHERS = 5
 
 
-def refuse_totals(columns: Columns, dropped: int) -> None:
-    values = columns.values
-    first_of_last = len(values) - len(columns.last_rows)
-    labels = _labels([row for _, row in columns.last_rows])
-    for index, (number, _) in enumerate(columns.last_rows, start=first_of_last):
-        if np.isnan(values[index]).any():
-            continue
-        remedy = (
-            f"Pass --drop-last {dropped + len(values) - index} to leave out the rows from there "
-            "on, or move the row up if it is data."
-        )
-        label = labels[index - first_of_last]
-        # A label that recurs is a category, such as a statistic in a long table.
-        if label and labels.count(label) == 1:
-            raise InputError(
-                f"Row {number} is labelled {quoted(label)}, like a total or other summary. {remedy}"
-            )
-        for name, column in zip(columns.names, values.T, strict=True):
-            if kind := _summary_kind(float(column[index]), column[:index]):
-                raise InputError(
-                    f"Row {number}, column {quoted(name)}: {column[index]:.12g} is the {kind} of "
-                    f"the rows above it. {remedy}"
-                )
-    _refuse_leading_total(columns)
-    _refuse_subtotals(columns)
+@np.errstate(all="ignore")
+def refuse_totals(table: Table, column: int, values: Array, dropped: int) -> None:
+    """Look at the last rows, the first, and those that say total. Skipped rows hold NaN."""
+    places = np.flatnonzero(~np.isnan(values))
+    given, last = values[places], places[1:][-LAST_ROWS:]
+    texts = table.fetch("text", f"place >= {last[0]}")[last - last[0]] if len(last) else []
+    for index, text in enumerate(texts, len(places) - len(last)):
+        place, value, above = places[index], given[index], given[:index]
+        if kind := _labelled(table, place, text, value, above) or _summary(value, above):
+            cause = f"{value:.12g} looks like {kind} of the rows above it"
+            remedy = f"Pass --drop-last {dropped + table.rows_from(place)} to end the table there"
+            raise table.refusal(place, column, f"{cause}. {remedy}, or {_OVERRIDE}.")
+    is_first = len(places) and _summary(given[0], given[1:]) == "the total"
+    for place in places[:1] if is_first else _subtotals(np.nan_to_num(values), table.says_total):
+        cause = f"{values[place]:.12g} is a total of the rows next to it"
+        raise table.refusal(place, column, f"{cause}. Remove the totals, or pass {_OVERRIDE}.")
 
 
-def _labels(rows: list[Row]) -> list[str | None]:
-    rows = [[cell.strip() for cell in row] for row in rows]
-    weak = {cell for row in rows for cell in row if cell.lower().rstrip(":") in _WEAK_LABELS}
-    weak = weak if len(weak) > 1 else set()
-    return [next((c for c in row if c in weak or _LABEL.fullmatch(c)), None) for row in rows]
-
-
-def _summary_kind(value: float, column: NDArray[np.float64]) -> str | None:
-    """Whether the value is the column's total or mean, more exactly than chance would have it."""
-    others = column[~np.isnan(column)]
-    if len(others) < _FEWEST_OTHERS or np.isnan(value):
-        return None
-    digits = max(-int(Decimal(f"{value:.12g}").as_tuple().exponent), 0)
-    rounding = 0.51 * 10.0**-digits
-    with np.errstate(all="ignore"):
-        total, largest = others.sum(), np.abs(others).max()
-        # A spreadsheet adds up the unrounded values, so a far-off total need not match exactly.
-        if abs(value) > 2.5 * largest and abs(value - total) <= 2e-3 * abs(value):
-            return "total"
-        if abs(value - total) <= rounding:
-            is_exact = abs(value - total) <= 1e-9 * abs(value)
-            if (is_exact and abs(value) > largest) or rounding < 1e-5 * _spread(others):
-                return "total"
-        if abs(value - total / len(others)) <= rounding:
-            is_finer = digits > 0 and np.array_equal(others.round(digits - 1), others)
-            if is_finer or rounding < 1e-6 * _spread(others):
-                return "mean"
+def _labelled(table: Table, place: int, text: str, value: float, above: Array) -> str | None:
+    """A label is not enough: Average may be a rating, and Total a category that recurs."""
+    for label in filter(None, (_LABEL.fullmatch(cell.strip()) for cell in text.split(CELL_BREAK))):
+        recurs = len(table.fetch("1", f"place < {place} AND contains(text, {literal(label[0])})"))
+        variance = above.var(ddof=len(above) > 1)
+        statistics = [*np.quantile(above, [0, 0.5, 1]), above.mean(), variance, variance**0.5]
+        tolerance = 0.51 * 10.0 ** -_digits(value) + variance**0.5 / 100
+        matches = np.isclose([*statistics, len(above)], value, 0, tolerance).any()
+        if not recurs and (label["total"] or matches):
+            return f"a total or other summary ({quoted(label[0])})"
     return None
 
 
-def _spread(values: NDArray[np.float64]) -> float:
-    return float(np.ptp(np.quantile(values, [0.25, 0.75])))
+def _summary(value: float, others: Array) -> str | None:
+    """Whether the value is the others' total or mean, more exactly than chance would have it."""
+    if len(others) < 5:
+        return None
+    total, largest, digits = others.sum(), max(others.max(), -others.min()), _digits(value)
+    # A spreadsheet adds up the unrounded values, so a far-off total need not match exactly.
+    tolerance = 2e-3 if abs(value) > 2.5 * largest else 1e-9
+    if abs(value) > largest and abs(value - total) <= tolerance * abs(value):
+        return "the total"
+    for kind, expected in (("the total", total), ("the mean", total / len(others))):
+        if abs(value - expected) <= 0.51 * 10.0**-digits:
+            is_finer = digits > 0 and np.array_equal(others.round(digits - 1), others)
+            if is_finer or 10.0**-digits < 2e-6 * np.ptp(np.quantile(others, [0.25, 0.75])):
+                return kind
+    return None
 
 
-def _refuse_leading_total(columns: Columns) -> None:
-    for name, column in zip(columns.names, columns.values.T, strict=True):
-        if len(column) and _summary_kind(float(column[0]), column[1:]) == "total":
-            raise InputError(
-                f"The first value of column {quoted(name)}, {column[0]:.12g}, is the total of the "
-                "others. Delete its row, or move it down if it is data."
-            )
+def _subtotals(values: Array, marked: Array) -> Array:
+    """The marked rows that are the sum of the run of rows above or below them."""
+    edges, sums = np.r_[-1, marked, len(values)], np.r_[0, np.cumsum(values)]
+    runs = np.where(np.diff(edges) > 2, sums[edges[1:]] - sums[edges[:-1] + 1], np.nan)
+    adds_up = np.isclose([runs[:-1], runs[1:]], values[marked], 1e-4, 0).any(axis=0)
+    return marked[adds_up & (values[marked] != 0)]
 
 
-def _refuse_subtotals(columns: Columns) -> None:
-    """A row labelled as a total must also add up: 'Total protein' may be data."""
-    column = np.nan_to_num(columns.values[:, 0]) if columns.subtotals else np.empty(0)
-    edges = [-1, *sorted(columns.subtotals), len(column)]
-    for before, index, after in zip(edges, edges[1:], edges[2:], strict=False):
-        for part in (column[before + 1 : index], column[index + 1 : after]):
-            if len(part) > 1 and column[index] and np.isclose(part.sum(), column[index], 1e-4, 0):
-                raise InputError(
-                    f"Row {columns.subtotals[index]} is a total of the rows next to it. "
-                    "Delete the totals and subtotals from the table."
-                )
+def _digits(value: float) -> int:
+    return max(-int(Decimal(f"{value:.12g}").as_tuple().exponent), 0)
