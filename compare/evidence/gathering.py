@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from mixcheck.compare import thresholds
 from mixcheck.compare.evidence import crowding
 from mixcheck.compare.evidence.clusters import clusters_of, membership_matrix, shares_of
 from mixcheck.compare.evidence.dependence import design_effects
@@ -18,7 +19,6 @@ from mixcheck.compare.fit import Estimation, starts_of
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.quantities import quantities
-from mixcheck.compare import thresholds
 from mixcheck.core.data.observations import WINDOW
 from mixcheck.core.model import MAX_COMPONENTS
 from mixcheck.em.distribution import claims
