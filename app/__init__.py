@@ -18,6 +18,7 @@ __version__ = "0.1.0"
 __all__ = [
     "DegenerateFitError",
     "Finding",
+    "Fit",
     "InputError",
     "MixcheckError",
     "Observations",
@@ -41,8 +42,12 @@ if "ipykernel" in sys.modules:
 
 if TYPE_CHECKING:
     from mixcheck import plots
-    from mixcheck.api import check, load, prune, select
+    from mixcheck.api.checking import check
+    from mixcheck.api.fitting import Fit, fit
+    from mixcheck.api.loading import load
+    from mixcheck.api.selecting import prune, select
     from mixcheck.compare.findings import Finding, Verdict
+    from mixcheck.core.data.observations import Observations
     from mixcheck.examples import example
     from mixcheck.models.prior import Prior
     from mixcheck.result import Result
@@ -50,11 +55,10 @@ else:  # importing mixcheck.em runs this file, and should not pay for the rest
     _load = lazy_names(
         __name__,
         {
-            "check": ".api",
-            "fit": ".compare.fit",
-            "select": ".compare.selection.candidates",
-            "prune": ".compare.selection.prune",
-            "load": ".saving",
+            "check": ".api.checking",
+            **dict.fromkeys(("fit", "Fit"), ".api.fitting"),
+            **dict.fromkeys(("select", "prune"), ".api.selecting"),
+            "load": ".api.loading",
             "Observations": ".core.data.observations",
             **dict.fromkeys(("Finding", "Verdict"), ".compare.findings"),
             "example": ".examples",
@@ -65,3 +69,6 @@ else:  # importing mixcheck.em runs this file, and should not pay for the rest
 
     def __getattr__(name: str) -> Any:
         return import_module(".plots", __name__) if name == "plots" else _load(name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

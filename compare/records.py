@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 
-# Of JSON and of saved results. Raise it when a field changes, and migrate every older version.
+# Of JSON and of saved results. A new field with a default needs no new version. Raise it when a
+# field is renamed or changes its meaning, and migrate every older version.
 FORMAT_VERSION = 2
 
 
@@ -19,6 +21,8 @@ def plain(value: Any) -> Any:
     """Dicts, lists, strings and finite numbers only. A missing or infinite number is None."""
     if isinstance(value, Parameters):
         return plain(value.to_dict())
+    if isinstance(value, Model):
+        return plain(value.options())
     if isinstance(value, pd.DataFrame):
         return plain(value.to_dict("records"))
     if is_dataclass(value):

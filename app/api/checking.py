@@ -1,11 +1,13 @@
-"""The public functions. They add display and saving to what `compare` returns."""
+"""`mixcheck.check`."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec
 
+from mixcheck.api import public
 from mixcheck.compare import check as checking
 from mixcheck.compare import result as record
+from mixcheck.progress import with_progress
 from mixcheck.result import Result
 
 Arguments = ParamSpec("Arguments")
@@ -24,4 +26,4 @@ def _returning_result(function: Callable[Arguments, record.Result]) -> Callable[
     return wrapper
 
 
-check = _returning_result(checking.check)
+check = public(_returning_result(with_progress(checking.check)))

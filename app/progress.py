@@ -1,0 +1,100 @@
+"""One line that shows where a long call stands, and vanishes when it ends."""
+
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from mixcheck.core.errors import InputError
+from mixcheck.core.progress import Progress, silent
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+DELAY = 1.5  # seconds; a shorter call shows nothing
+_REFRESH = 0.25
+_BAR_WIDTH = 20
+
+
+def with_progress(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Make a line the default for a function's `progress`. False turns it off."""
+
+    @wraps(function)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        given = kwargs.get("progress")
+        if callable(given):
+            return function(*args, **kwargs)
+        if not isinstance(given, bool | None):
+            raise InputError(f"progress takes a function of (stage, done, total), not {given!r}.")
+        with progress_line(wanted=given is not False and _is_watched()) as progress:
+            kwargs["progress"] = progress
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+@contextmanager
+def progress_line(*, wanted: bool) -> Iterator[Progress]:
+    """A thread draws the line, so that its clock runs on while JAX compiles."""
+    if not wanted:
+        yield silent
+        return
+    draw = _notebook_line() if _in_notebook() else _draw_on_terminal
+    finished, start, state = threading.Event(), time.monotonic(), ("Starting", 0.0)
+
+    def update(stage: str, done: float, total: float, /) -> None:
+        nonlocal state
+        state = stage, min(done / total, 1) if total else 0
+
+    def follow() -> None:
+        if finished.wait(DELAY):
+            return
+        while not finished.is_set():
+            stage, share = state
+            bar = ("#" * round(share * _BAR_WIDTH)).ljust(_BAR_WIDTH, ".")
+            draw(f"[{bar}] {time.monotonic() - start:3.0f} s  {stage}")
+            finished.wait(_REFRESH)
+        draw("")
+
+    thread = threading.Thread(target=follow, daemon=True)
+    thread.start()
+    try:
+        yield update
+    finally:
+        finished.set()
+        thread.join()
+
+
+def is_terminal(stream: Any) -> bool:
+    return hasattr(stream, "isatty") and stream.isatty()
+
+
+def _is_watched() -> bool:
+    return _in_notebook() or (is_terminal(sys.stdout) and is_terminal(sys.stderr))
+
+
+def _in_notebook() -> bool:
+    """Whether a person ran this cell. nbconvert and its like allow no input."""
+    shell = sys.modules["IPython"].get_ipython() if "ipykernel" in sys.modules else None
+    request = shell.kernel.get_parent() if hasattr(shell, "kernel") and shell else {}
+    return bool(request.get("content", {}).get("allow_stdin"))
+
+
+def _draw_on_terminal(line: str) -> None:
+    width = min(shutil.get_terminal_size().columns - 1, 70)
+    print(f"\r{line[:width]:<{width}}\r", end="", file=sys.stderr, flush=True)
+
+
+def _notebook_line() -> Callable[[str], None]:
+    handle, is_shown = sys.modules["IPython.display"].DisplayHandle(), False
+
+    def draw(line: str) -> None:
+        nonlocal is_shown
+        (handle.update if is_shown else handle.display)({"text/plain": line}, raw=True)
+        is_shown = True
+
+    return draw
