@@ -20,6 +20,7 @@ from mixcheck.core.errors import UnavailableError
 from mixcheck.core.options import one_of
 from mixcheck.core.progress import Progress, silent
 from mixcheck.models.prior import Prior
+from mixcheck.progress import with_progress
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,18 +37,25 @@ class Result(record.Result):
             passed=passed,
         )
 
+    @with_progress
     def weight_intervals(
-        self, method: str = "robust", level: float = 0.95, *, n_replicates: int = N_REPLICATES
+        self,
+        method: str = "robust",
+        level: float = 0.95,
+        *,
+        n_replicates: int = N_REPLICATES,
+        progress: Progress = silent,
     ) -> Array:
         """(K, 2): the interval to report, or by "wald", "profile", "bootstrap" or "posterior".
 
         Raises `UnavailableError`, with the reason, if the method gives none for this fit.
         """
-        found = weight_intervals(self, method, level, n_replicates)
+        found = weight_intervals(self, method, level, n_replicates, progress)
         if found.bounds is None:
             raise UnavailableError(found.note)
         return found.bounds
 
+    @with_progress
     def with_intervals(self, *methods: str, progress: Progress = silent) -> Self:
         """A result that also shows and saves these 95% intervals; all five if none is named."""
         known = {each.method: each for each in self.intervals}
