@@ -11,6 +11,7 @@ __all__ = [
     "LognormalMixture",
     "StudentTMixture",
     "WeibullMixture",
+    "expected_failed_checks",
 ]
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         LognormalMixture,
         StudentTMixture,
         WeibullMixture,
+        expected_failed_checks,
     )
 else:  # scikit-learn is slow to import, and `check` does not need it
     __getattr__ = lazy_names(__name__, dict.fromkeys(__all__, ".estimators"))

@@ -8,24 +8,29 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from mixcheck.core import validation
+from mixcheck.core import criteria
 from mixcheck.core.arrays import Array, Seed
-from mixcheck.core.data import Dataset
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data import validation
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import FAMILIES
+from mixcheck.core.families import Family, family_named
 from mixcheck.core.mixture import Mixture, stack
-from mixcheck.core.parameters import Parameters, read_mixture
-from mixcheck.core.prepare import prepare, require_rows
+from mixcheck.core.model import Model, covariance_named, read_fixed, read_shared
+from mixcheck.core.options import generator, whole_number
+from mixcheck.core.parameters import Parameters, read_mixture, sources_in
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType, Spec, whole_number
-from mixcheck.em import density
-from mixcheck.em.collapse import take_census
-from mixcheck.em.driver import DEFAULTS, Settings
-from mixcheck.em.family import Components, components_of
-from mixcheck.em.search import Search, Searcher
-from mixcheck.em.starts import make_starts
+from mixcheck.em.collapse import support_of
+from mixcheck.em.distribution import Distribution
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import DEFAULTS, Settings
+from mixcheck.em.search.maxima import Search
+from mixcheck.em.search.searcher import Searcher
+from mixcheck.em.search.starts import make_starts
 
 
 class FoundMaximum(NamedTuple):
@@ -39,24 +44,34 @@ class FoundMaximum(NamedTuple):
 # A dataclass writes the __init__ that scikit-learn asks for: one that only stores its arguments.
 @dataclass(eq=False, repr=False)
 class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
-    """A mixture fitted by EM from many starts. `X` is (n,) or (n, d) throughout.
+    """A mixture fitted by EM from many starts.
 
-    `n_init` starts of varied kinds run together: by default 100, or 50 beyond 100 parameters.
-    The first is k-means, or the user's own if any `*_init` is given. Each stops when under `tol`
-    nats remain to its maximum, or after `max_iter` rounds. With `accelerate=False` a round is
-    one textbook EM step.
+    `X` is (n,), (n, d), `Observations` or SciPy's `CensoredData`, and is taken as stated. The last
+    keeps no order of rows, so its results come in the order of the rows' upper ends.
+
+    `n_init` starts of varied kinds run together; by default, batches of up to 100 run until the
+    best maximum is confirmed. The first start is k-means, or the user's own if any `*_init` is
+    given. Each stops when under `tol` nats remain to its maximum, or after `max_iter` rounds. With
+    `accelerate=False` a round is one textbook EM step. `fixed`, `shared` and `point_mass` are as
+    in `mixcheck.check`.
 
     Fitted attributes, besides the family's parameters:
 
-    - `weights_` (K,) and `means_` (K, d), ordered by the means' first coordinate
+    - `weights_` (K,) and `means_` (K, d), with exchangeable components ordered by their means
+    - `point_mass_`, or None; the weights share what it leaves
     - `log_likelihood_`, the total over all rows, and `log_likelihood_history_`, by round
     - `converged_` and `n_iter_`, of the winning start
     - `maxima_`, every distinct maximum with the best first, and `n_collapsed_`, a count of starts
+
+    Every method reads the weights and parameters anew, so they may be set by hand.
     """
 
     family: ClassVar[str]
     n_components: int = 1
     _: KW_ONLY
+    fixed: Any = None
+    shared: Any = None
+    point_mass: str | None = None
     tol: float = DEFAULTS.tol
     max_iter: int = DEFAULTS.max_iter
     n_init: int | None = None
@@ -69,32 +84,28 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Find the maximum-likelihood estimate. A weight of 2 counts a row twice.
 
-        Raises `DegenerateFitError` if every start collapses.
+        `X` may be a Dask collection. Raises `DegenerateFitError` if every start collapses.
         """
-        if not isinstance(self.tol, Real) or not 0 <= self.tol < np.inf:
-            raise InputError(f"tol must be a number of nats, zero or more, not {self.tol!r}.")
-        settings = Settings(self.tol, whole_number("max_iter", self.max_iter), self.accelerate)
+        max_iter = whole_number("max_iter", self.max_iter)
+        settings = Settings(_not_negative("tol", self.tol), max_iter, self.accelerate)
         n_starts = None if self.n_init is None else whole_number("n_init", self.n_init)
-        rng = validation.generator(self.random_state)
-        family, covariance = FAMILIES[self.family], self._covariance()
-        data = prepare(X, family, covariance, sample_weight)
-        spec = Spec(family, self.n_components, data.n_columns, covariance)
-        require_rows(data, spec)
-        components = self._components_for(spec, data)
-        given = self._given_start(components, data, rng)
-        searcher = Searcher(components, data, rng, settings, progress, self._bounded)
-        search = searcher.search(n_starts, given)
-        self._keep(search, spec, data)
+        model, rng = self._model(self.n_components), generator(self.random_state)
+        source = Source.of(_screened(X, fewest_rows=2), sample_weight, weight_type="counts")
+        data = source.dataset(model)
+        ridge = _not_negative("reg_covar", getattr(self, "reg_covar", 0)) / data.scaling.spread**2
+        searcher = Searcher(data.layout(model), data, rng, settings, progress, ridge)
+        search = searcher.search(n_starts, self._given_start(searcher))
+        self._keep(model, searcher, search)
         self.__dict__.pop("feature_names_in_", None)
-        if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
+        if _column_names(X) is not None:
             self.feature_names_in_ = np.array(data.names, dtype=object)
         if not self.converged_:
-            warnings.warn(
-                f"EM has not converged after max_iter={self.max_iter} rounds; raise max_iter"
-                f"{'' if self.accelerate else ' or set accelerate=True'}.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+            remedy = "raise max_iter" + ("" if self.accelerate else " or set accelerate=True")
+            text = f"EM has not converged after max_iter={self.max_iter} rounds; {remedy}."
+            warnings.warn(text, ConvergenceWarning, stacklevel=2)
+        if search.unfinished:
+            text = "Further starts were still finding higher maxima, so this may not be the MLE."
+            warnings.warn(f"{text} Raise n_init.", ConvergenceWarning, stacklevel=2)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
@@ -102,152 +113,199 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self.fit(X, sample_weight=sample_weight).predict(X)
 
     def predict(self, X: Any) -> Array:
-        """Each row's most probable component, (n,)."""
+        """Each row's most probable component, (n,); K stands for the point mass."""
         return self.predict_proba(X).argmax(axis=1)
 
     def predict_proba(self, X: Any) -> Array:
-        """The probability that each row came from each component, (n, K)."""
-        values = self._values(X)
-        validation.refuse_faults(validation.count_faults(values), self._spec.family)
-        return density.memberships(*self._fitted, self._scaling.to_working(values)).T
+        """The probability that each row came from each component, (n, K), then the point mass."""
+        own, rows = self._distribution(), self._rows(X)
+        rows.faults().refuse_for(own.family, rows.n_columns, own.point_mass)
+        return own.explain(rows)[1].T
 
     def score_samples(self, X: Any) -> Array:
-        """Each row's log density, (n,); -inf outside the family's support."""
-        values = self._values(X)
-        validation.refuse_faults(validation.count_faults(values))
-        inside = values[:, 0] > (0 if self._spec.family.positive else -np.inf)
-        y = self._scaling.to_working(values[inside])
-        scores = np.full(len(values), -np.inf)
-        scores[inside] = density.log_density(*self._fitted, y) + self._scaling.log_jacobian(y)
-        return scores
+        """Each row's log-likelihood, (n,); -inf outside the family's support."""
+        return self._scores(self._rows(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """The mean log density of the rows."""
+        """The mean log-likelihood of the rows."""
         total, n = self._total(X, sample_weight)
         return total / n
 
     def aic(self, X: Any, sample_weight: Any = None) -> float:
         """Akaike's criterion; lower is better."""
-        return -2 * self._total(X, sample_weight)[0] + 2 * self._spec.n_parameters
+        return criteria.aic(self._total(X, sample_weight)[0], self._n_parameters())
 
     def bic(self, X: Any, sample_weight: Any = None) -> float:
         """The Bayesian information criterion; lower is better."""
         total, n = self._total(X, sample_weight)
-        validation.refuse_proportions(n)
-        return -2 * total + self._spec.n_parameters * float(np.log(n))
+        if sample_weight is not None and n < 1.5:
+            raise InputError(f"BIC needs weights that count rows, but these add up to {n:.3g}.")
+        return criteria.bic(total, self._n_parameters(), n)
 
     def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
         """Rows (n_samples, d) drawn from the fit, and the component of each."""
-        shape = (whole_number("n_samples", n_samples),)
-        y, labels = density.simulate(*self._fitted, shape, validation.generator(self.random_state))
-        return self._scaling.to_user(y), labels
+        size = whole_number("n_samples", n_samples)
+        return self._distribution().sample(size, generator(self.random_state))
 
     def pdf(self, X: Any) -> Array:
-        """The density at each row, (n,), or at a single number."""
-        return np.exp(self.score_samples(X)) if np.ndim(X) else self.pdf([X])[0]
+        """The density at each row, (n,), or at a single number. It leaves the point mass out."""
+        if np.isscalar(X) or getattr(X, "ndim", None) == 0:
+            return self.pdf([X])[0]
+        rows = self._rows(X)
+        if not rows.all_exact or rows.truncated:
+            raise InputError("pdf takes exact values; score_samples takes rows of any kind.")
+        return np.exp(self._distribution().log_density(rows.values))
 
     def cdf(self, x: Any) -> Array:
         """The probability of a value up to `x`, for a fit to one column."""
-        values = self._one_column(x, "cdf")
-        y = self._scaling.column_to_working(values.ravel())
-        return density.cdf(*self._fitted, y).reshape(values.shape)[()]
+        own, values = self._of_one_column(x, "cdf")
+        return own.cdf(values.ravel()).reshape(values.shape)[()]
 
     def ppf(self, q: Any) -> Array:
         """The quantile at probability `q`, such as 0.99, for a fit to one column."""
-        values = self._one_column(q, "ppf")
+        own, values = self._of_one_column(q, "ppf")
         if not ((values >= 0) & (values <= 1)).all():
             raise InputError("ppf takes probabilities from 0 to 1, such as 0.99.")
-        y = np.where(values.ravel() == 0, -np.inf, np.inf)
-        inside = (values.ravel() > 0) & (values.ravel() < 1)
-        y[inside] = density.ppf(*self._fitted, values.ravel()[inside])
-        return self._scaling.to_user(y).reshape(values.shape)[()]
+        x = np.where(values == 0, own.scaling.to_user(np.array([-np.inf]))[0], np.inf)
+        if (inside := (values > 0) & (values < 1)).any():
+            x[inside] = own.ppf(values[inside])
+        return x[()]
 
-    def _covariance(self) -> CovarianceType:
-        return COVARIANCE_TYPES["full"]
+    def __sklearn_tags__(self) -> Tags:
+        tags, family = super().__sklearn_tags__(), self._family()
+        tags.input_tags.positive_only = family.positive
+        tags.input_tags.one_d_array = not family.multivariate
+        tags.input_tags.two_d_array = family.multivariate
+        return tags
 
-    def _components_for(self, spec: Spec, data: Dataset) -> Components:
-        return components_of(spec)
+    def _family(self) -> Family:
+        return family_named(self.family)
 
-    def _initial_values(self) -> dict[str, Any]:
-        names = ("weights", *FAMILIES[self.family].parameters)
-        return {name: getattr(self, f"{name}_init", None) for name in names}
+    def _model(self, n_components: int) -> Model:
+        covariance = covariance_named(getattr(self, "covariance_type", None))
+        constraints = read_fixed(self.fixed), read_shared(self.shared), self.point_mass
+        return Model(self._family(), n_components, covariance, *constraints)
 
-    def _given_start(
-        self, components: Components, data: Dataset, rng: np.random.Generator
-    ) -> Mixture | None:
+    def _given_start(self, searcher: Searcher) -> Mixture | None:
         """The user's start, with k-means supplying whatever was left out."""
-        given = {name: value for name, value in self._initial_values().items() if value is not None}
+        layout, scaling, family = searcher.layout, searcher.data.scaling, self._family()
+        names = ("weights", *(each.name for each in (*family.parameters, *family.aliases)))
+        given = {n: v for n in names if (v := getattr(self, f"{n}_init", None)) is not None}
         if not given:
             return None
-        spec = components.spec
-        k_means = make_starts(components, data.sample(2048, rng), 1, rng).take(0)
-        named = spec.family.named(data.scaling.restore(spec.family.ordered(k_means)))
-        start = read_mixture(named | given, spec.family, spec.n_columns, spec.covariance)
-        if len(start.weights) != spec.n_components:
+        k_means = layout.unpack(layout.pack(make_starts(layout, searcher.points, 1, searcher.rng)))
+        named = family.named(scaling.restore(layout.ordered(k_means).take(0)))
+        for role in sources_in(given, family):
+            del named[sources_in(named, family)[role].name]
+        start = read_mixture(named | given, family, layout.n_columns, layout.covariance)
+        if len(start.weights) != layout.n_components:
             raise InputError(
-                f"The start has {len(start.weights)} components, not {spec.n_components}."
+                f"The start has {len(start.weights)} components, not {layout.n_components}."
             )
-        return data.scaling.standardize(start).take(None)
+        return scaling.standardize(start).take(None)
 
-    def _keep(self, search: Search, spec: Spec, data: Dataset) -> None:
-        best = search.best()
-        heights = [maximum.log_likelihood for maximum in search.maxima]
-        if self._bounded:  # EM then climbed a penalised log-likelihood
+    def _keep(self, model: Model, searcher: Searcher, search: Search) -> None:
+        best, data = search.best(), searcher.data
+        levels = [maximum.log_likelihood for maximum in search.maxima]
+        if np.any(searcher.ridge):  # EM then maximised a penalised log-likelihood
             mixtures = stack([maximum.mixture for maximum in search.maxima])
-            heights = take_census(components_of(spec), data, mixtures).log_likelihood.tolist()
-        self._spec, self._scaling, self._mixture = spec, data.scaling, best.mixture
+            levels = support_of(Problem(search.layout, data), mixtures).log_likelihood.tolist()
         self.maxima_ = [
-            FoundMaximum(
-                Parameters(
-                    spec.family.named(data.scaling.restore(maximum.mixture)),
-                    height + data.log_jacobian,
-                    spec.covariance_type,
-                ),
-                maximum.n_starts,
-                maximum.converged,
-            )
-            for maximum, height in zip(search.maxima, heights, strict=True)
+            FoundMaximum(data.parameters(model, each.mixture, level), each.n_starts, each.converged)
+            for each, level in zip(search.maxima, levels, strict=True)
         ]
-        for name, values in self.maxima_[0].parameters.values.items():
-            setattr(self, f"{name}_", values.copy())
-        self.log_likelihood_ = self.maxima_[0].parameters.log_likelihood
+        mle = self.maxima_[0].parameters
+        self.weights_, self.log_likelihood_ = mle.weights.copy(), mle.log_likelihood
+        self.point_mass_ = float(mle.point_mass) if model.point_mass else None
+        self._set_components(mle.values)
         self.log_likelihood_history_ = best.history + data.log_jacobian
         self.lower_bound_ = self.log_likelihood_ / data.n
         self.converged_, self.n_iter_ = best.converged, len(best.history)
         self.n_collapsed_, self.n_features_in_ = search.n_collapsed, data.n_columns
 
-    @property
-    def _bounded(self) -> bool:
-        return False
+    def _set_components(self, named: Any) -> None:
+        for each in self._family().parameters:
+            setattr(self, f"{each.name}_", np.array(named[each.name]))
 
-    @property
-    def _fitted(self) -> tuple[Components, Mixture]:
-        check_is_fitted(self)
-        return components_of(self._spec), self._mixture
+    def _distribution(self) -> Distribution:
+        """What the public attributes say now."""
+        family = self._family()
+        names = ["weights", *(each.name for each in family.parameters)]
+        attributes = [f"{name}_" for name in names] + ["point_mass_"] * bool(self.point_mass)
+        remedy = f"Call fit, or set {', '.join(attributes)}."
+        check_is_fitted(self, attributes, msg=f"This %(name)s is not fitted yet. {remedy}")
+        named = {name.removesuffix("_"): getattr(self, name) for name in attributes}
+        k = max(np.size(named["weights"]), 1)
+        model, n_columns = self._model(k), max(np.size(named[names[1]]) // k, 1)
+        mixture = read_mixture(
+            named, family, n_columns if family.multivariate else 1, model.covariance
+        )
+        if model.point_mass and (mixture.point_mass is None or not 0 <= mixture.point_mass < 1):
+            raise InputError(f"point_mass_ must be a share below 1, not {self.point_mass_!r}.")
+        return Distribution.of(family, mixture, model.point_mass)
 
-    def _values(self, X: Any) -> Array:
-        check_is_fitted(self)
-        values = validation.as_matrix(X)
-        if values.shape[1] != self.n_features_in_:
+    def _n_parameters(self) -> int:
+        own = self._distribution()
+        return layout_of(self._model(len(own.mixture.weights)), own.scaling).n_parameters
+
+    def _rows(self, X: Any, sample_weight: Any = None) -> Observations:
+        expected = len(self._distribution().scaling.center)
+        rows = Observations.of(_screened(X, fewest_rows=0), sample_weight)
+        if rows.partitioned is not None:
+            raise InputError("The data must be in memory here; use map_blocks or map_partitions.")
+        if rows.n_columns != expected:
             raise InputError(
-                f"X has {values.shape[1]} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input."
+                f"X has {rows.n_columns} features, but {type(self).__name__} is expecting "
+                f"{expected} features as input. Reshape your data to (rows, {expected})."
             )
-        seen = list(getattr(self, "feature_names_in_", []))
-        if seen and list(getattr(X, "columns", seen)) != seen:
-            raise InputError(f"X has columns {list(X.columns)}, but the fit saw {seen}.")
-        return values
+        seen, names = list(getattr(self, "feature_names_in_", [])), _column_names(X)
+        if seen and names is not None and names != seen:
+            raise InputError(f"X has columns {names}, but the fit saw {seen}.")
+        rows.faults().refuse(expected)
+        return rows
 
-    def _one_column(self, x: Any, method: str) -> Array:
-        check_is_fitted(self)
-        if self.n_features_in_ > 1:
-            raise InputError(f"{method} needs a fit to one column, not {self.n_features_in_}.")
-        values = validation.as_numbers(x, "The values")
-        return values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+    def _scores(self, rows: Observations) -> Array:
+        own = self._distribution()
+        at_point = (rows.upper == 0) & (own.point_mass == "zero")
+        inside = (rows.upper > 0) | at_point | (not own.family.positive)
+        scores = np.full(len(rows), -np.inf)
+        scores[inside] = own.explain(rows.take(inside))[0]
+        return scores
 
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
-        scores = self.score_samples(X)
-        if sample_weight is None:
-            return float(scores.sum()), len(scores)
-        counts = validation.as_counts(sample_weight, len(scores))
-        return float(scores[counts > 0] @ counts[counts > 0]), float(counts.sum())
+        rows = self._rows(X, sample_weight).counted()
+        if not len(rows):
+            raise InputError("The data hold no row with a weight above zero.")
+        return float(self._scores(rows) @ rows.counts), float(rows.counts.sum())
+
+    def _of_one_column(self, x: Any, method: str) -> tuple[Distribution, Array]:
+        own, values = self._distribution(), validation.as_numbers(x, "The values")
+        if (n_columns := len(own.scaling.center)) > 1:
+            raise InputError(f"{method} needs a fit to one column, not {n_columns}.")
+        return own, values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
+
+
+def _not_negative(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise InputError(f"{name} must be a number, zero or more, not {value!r}.")
+    return float(value)
+
+
+def _screened(X: Any, fewest_rows: int) -> Any:
+    """Refuse an empty or non-numeric matrix in the words that scikit-learn's users know."""
+    if isinstance(X, np.ndarray) and X.ndim == 2:
+        try:
+            check_array(np.asarray(X), ensure_all_finite=False, ensure_min_samples=fewest_rows)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+    return X
+
+
+def _column_names(X: Any) -> list[str] | None:
+    """The names that a frame gives its columns, if they are all text."""
+    if isinstance(X, Observations):
+        unnamed = validation.column_names(np.empty(0), X.n_columns)
+        return list(X.names) if X.n_columns > 1 and X.names != unnamed else None
+    labels = getattr(X, "column_names", None) or list(getattr(X, "columns", ()))
+    named = labels and all(isinstance(label, str) for label in labels)
+    return validation.distinct_names(labels) if named else None

@@ -1,4 +1,4 @@
-"""The choice of K, covariance type and family."""
+"""The choice of K, covariance type and family, as a table."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,31 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
-from mixcheck.compare.bayes import run_bayes
-from mixcheck.compare.convergence import MIN_ESS
-from mixcheck.compare.findings import listed
-from mixcheck.compare.fits import Fits
-from mixcheck.compare.likelihood_ratio import likelihood_ratio_test
+from mixcheck.compare.fit import estimate_by_em
+from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.core import validation
+from mixcheck.compare.request import Wanted
+from mixcheck.compare.selection.choice import choose
+from mixcheck.compare.selection.likelihood_ratio import likelihood_ratio_test
+from mixcheck.core import criteria
 from mixcheck.core.arrays import Seed
-from mixcheck.core.data import Dataset
+from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
-from mixcheck.core.families import Family, family_named
+from mixcheck.core.families import Family
+from mixcheck.core.model import FULL, CovarianceType, Model, covariance_named
+from mixcheck.core.options import seed_from, whole_number
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.prepare import n_columns_of, prepare
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Table
-from mixcheck.core.spec import COVARIANCE_TYPES, CovarianceType, Spec, covariance_named
-from mixcheck.em import density
+from mixcheck.core.wording import listed
 from mixcheck.em.collapse import is_a_handful
-from mixcheck.models.prior import Prior
 
-_LOO_MAX_DRAWS = 2000
-_LOO_BLOCK_ROWS = 2000
-_BAD_PARETO_K = 0.7
+_DEFAULT_SIZES = range(1, 7)
 
 
 class Choice(NamedTuple):
@@ -49,7 +44,7 @@ class Choice(NamedTuple):
         return f"{self.family}{kind} with K={self.n_components}"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Selection:
     """A row for each candidate in `table`, and the `best` by BIC."""
 
@@ -58,6 +53,12 @@ class Selection:
     choices: dict[str, Choice]  # each criterion's own favourite
     n: float
     names: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        table = self.table.fillna({"covariance_type": ""})
+        shown = table.to_string(index=False, na_rep="", float_format="{:.2f}".format)
+        return "\n".join([shown, "", self.message, *self.notes])
 
     @property
     def message(self) -> str:
@@ -84,150 +85,183 @@ class Selection:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with None for what is missing."""
-        best = {**self.best._asdict(), "mle": self.best.mle.to_dict()}
-        return plain(
-            {
-                "n": self.n,
-                "columns": self.names,
-                "best": best,
-                "message": self.message,
-                "table": self.table,
-            }
-        )
+        own = {name: getattr(self, name) for name in ("best", "message", "notes", "table")}
+        return plain({"n": self.n, "columns": self.names, **own})
+
+
+class _Row(NamedTuple):
+    family: Family
+    covariance: CovarianceType
+    n_components: int
+
+
+class _Outcome(NamedTuple):
+    fitted: Fitted | None = None
+    status: str = "ok"
+    search: str | None = None
 
 
 def select(
     x: Any,
     family: str | Iterable[str] = "gaussian",
-    n_components: int | Iterable[int] = range(1, 7),
+    n_components: int | Iterable[int] | None = None,
     *,
-    covariance_type: str | Iterable[str] = "full",
+    covariance_type: str | Iterable[str] | None = None,
+    fixed: Any = None,
+    shared: Any = None,
+    point_mass: str | None = None,
     sample_weight: Any = None,
+    weight_type: str | None = None,
+    groups: Any = None,
     lrt: bool = False,
     loo: bool = False,
     random_state: Seed = 0,
     progress: Progress = silent,
 ) -> Selection:
-    """Fit every combination, and compare them on the data's own scale.
+    """Fit every combination, by default with K from 1 to 6, and compare them on one likelihood.
 
-    `lrt` adds the bootstrap likelihood-ratio test of each K against the one before, and `loo`
-    adds PSIS-LOO. A candidate that cannot be fitted is a row whose `status` says why.
+    The family "auto" stands for the candidates among which `check` chooses; those that are far
+    behind get only a short search. `lrt` adds the bootstrap likelihood-ratio test of each K against
+    the one before, and `loo` adds PSIS-LOO. A candidate that cannot be fitted is a row whose
+    `status` says why. The other arguments are those of `check`.
     """
-    seed, sizes = validation.seed_from(random_state), _several(n_components, "K")
-    families = [family_named(name) for name in _several(family, "family")]
-    covariances = [covariance_named(name) for name in _several(covariance_type, "covariance type")]
-    for k in sizes:
-        Spec(families[0], k)
-    rows, fitted, refusals = [], {}, []
-    data: Dataset | None = None
-    for kind, covariance in _models(families, covariances):
-        label = {"family": kind.name, "covariance_type": None if kind.positive else covariance.name}
-        try:
-            spec = Spec(kind, 1, n_columns_of(x, kind), covariance)
-            data = prepare(x, kind, covariance, sample_weight)
-        except InputError as refusal:
-            refusals.append(refusal)
-            rows += [{**label, "n_components": k, "status": str(refusal)} for k in sorted(sizes)]
-            continue
-        validation.refuse_proportions(data.n)
-        fits, previous = Fits(data, spec, seed, progress), None
-        for k in sorted(sizes):
-            row = _criteria(fits, k)
-            best = fits.best(k) if "bic" in row else None
-            if best is not None:
-                mle = fits.parameters(best.mixture, best.log_likelihood)
-                small = bool(is_a_handful(spec.with_components(k), best.distinct_rows).any())
-                fitted[len(rows)] = Choice(kind.name, spec.covariance_type, k, mle, small)
-                row |= _tests(fits, previous, k) if lrt else {}
-                row |= _loo(fits, k) if loo else {}
-                previous = k
-            rows.append({**label, "n_components": k, **row})
-    if data is None:
-        raise refusals[0]
-    if not fitted:
-        raise DegenerateFitError(f"No candidate could be fitted: {rows[-1]['status']}.")
-    table = pd.DataFrame(rows)
-    table["status"] = table.pop("status")
+    kinds = product(_several(family, "family"), _several(covariance_type, "covariance type"))
+    wishes = [
+        Wanted.of(name or "auto", None, kind, fixed, shared, point_mass) for name, kind in kinds
+    ]
+    if n_components is None:
+        n_components = wishes[0].n_components or _DEFAULT_SIZES
+    sizes = sorted(whole_number("The number of components", k) for k in _several(n_components, "K"))
+    source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups)
+    if lrt and source.weight_type == "sampling":
+        raise InputError(
+            "The likelihood-ratio test simulates rows, so it cannot use sampling weights. If the "
+            'weights count rows, pass weight_type="counts".'
+        )
+    rows = list(dict.fromkeys(row for each in wishes for row in _rows(each, source, sizes)))
+    screened = any(each.family is None for each in wishes) and not (lrt or loo)
+
+    fitter = Fitter(source, seed_from(random_state), progress)
+    outcomes = _fit_all(fitter, wishes[0], rows, screened)
+    # The winner decides, as in `fit`, whether all candidates use the rounding cells.
+    fits = [each.fitted for each in outcomes if each.fitted]
+    estimation = estimate_by_em(fitter, Wanted.of(**min(fits, key=lambda f: f.bic).model.options()))
+    if estimation.in_cells:
+        outcomes = _fit_all(estimation.fitter, wishes[0], rows, screened)
+
+    table = _table(rows, outcomes, lrt, loo, progress)
+    if "bic" not in table:
+        raise DegenerateFitError("No candidate could be fitted: every start collapsed.")
     winners = {name: table[name.lower()].idxmin() for name in ("BIC", "ICL", "AIC")}
-    if "elpd_loo" in table and table["elpd_loo"].notna().any():
+    if loo and table["elpd_loo"].notna().any():
         winners["LOO"] = table["elpd_loo"].idxmax()
-    choices = {name: fitted[row] for name, row in winners.items()}
-    return Selection(table, choices["BIC"], choices, data.n, data.names)
+    choices = {name: _choice(outcomes[row].fitted) for name, row in winners.items()}
+    notes = estimation.notes
+    if (table["search"] == "short").any():
+        notes.append("A short search may stop below the maximum; name a family for full ones.")
+    data = estimation.fitted.data
+    return Selection(table, choices["BIC"], choices, data.n, data.names, tuple(notes))
 
 
 def _several(given: Any, what: str) -> list[Any]:
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not values:
         raise InputError(f"Give at least one {what}.")
-    return list(
-        dict.fromkeys(value.item() if isinstance(value, np.generic) else value for value in values)
-    )
+    return list(dict.fromkeys(values))
 
 
-def _models(
-    families: list[Family], covariances: list[CovarianceType]
-) -> list[tuple[Family, CovarianceType]]:
-    full = COVARIANCE_TYPES["full"]
-    return list(
-        dict.fromkeys((f, full if f.positive else c) for f, c in product(families, covariances))
-    )
+def _rows(wanted: Wanted, source: Source, sizes: list[int]) -> list[_Row]:
+    if wanted.family is None:
+        kinds = [(model.family, model.covariance) for model in wanted.candidates(source)]
+    else:
+        covariance = covariance_named(wanted.covariance_type)
+        kinds = [(wanted.family, covariance if wanted.family.multivariate else FULL)]
+    return [_Row(*kind, k) for kind, k in product(kinds, sizes)]
 
 
-def _criteria(fits: Fits, k: int) -> dict[str, Any]:
-    if k > fits.data.n_distinct or not fits.allows(k):
-        return {"status": "too few distinct rows" if fits.allows(k) else "too many parameters"}
-    best, components = fits.best(k), fits.searcher(k).components
-    if best is None:
-        return {"status": "every start collapsed"}
-    table, n_parameters = fits.data.parts.local.table, components.spec.n_parameters
-    surest = density.memberships(components, best.mixture, table.values).max(axis=0)
-    doubt = -np.log(surest) @ table.counts * (fits.data.n / table.n)
+def _fit_all(fitter: Fitter, wanted: Wanted, rows: list[_Row], screened: bool) -> list[_Outcome]:
+    """Raises the first refusal if the rows allow no candidate at all."""
+    models, refusals = {}, {}
+    for row in rows:
+        try:
+            model = Model(
+                row.family,
+                row.n_components,
+                row.covariance,
+                wanted.fixed,
+                wanted.shared,
+                wanted.point_mass,
+            )
+            fitter.source.dataset(model).layout(model)
+            models[row] = model
+        except InputError as refusal:
+            refusals[row] = refusal
+    if not models:
+        raise refusals[rows[0]]
+    # The winner of a contest gets the full search, so a model on its own always does.
+    contests = [list(models.values())] if screened else [[model] for model in models.values()]
+    fits = {fit.model: fit for each in contests for fit in choose(fitter, each, grow=False).fits}
+
+    def outcome(row: _Row) -> _Outcome:
+        if row in refusals:
+            few = f"too few for {row.n_components} components" in str(refusals[row])
+            return _Outcome(None, "too few distinct rows" if few else str(refusals[row]))
+        fitted = fits[models[row]]
+        search = "short" if fitted is fitter.screen(fitted.model) else "full"
+        return _Outcome(fitted, _status(fitted), search)
+
+    return list(map(outcome, rows))
+
+
+def _status(fitted: Fitted) -> str:
+    if not fitted.search.maxima:
+        return "every start collapsed"
+    if fitted.search.unfinished:
+        return "search unfinished"
+    return "ok" if fitted.mle.converged else "not converged"
+
+
+def _table(
+    rows: list[_Row], outcomes: list[_Outcome], lrt: bool, loo: bool, progress: Progress
+) -> pd.DataFrame:
+    records, previous = [], dict[tuple[Family, CovarianceType], Fitted]()
+    for (family, covariance, k), (fitted, status, search) in zip(rows, outcomes, strict=True):
+        kind = covariance.name if family.multivariate else None
+        record: dict[str, Any] = {"family": family.name, "covariance_type": kind, "n_components": k}
+        if fitted is not None and fitted.search.maxima:
+            record |= _criteria(fitted)
+            if lrt:
+                null, previous[family, covariance] = previous.get((family, covariance)), fitted
+                record["lrt_p"] = (
+                    likelihood_ratio_test(null, fitted.model, progress) if null else np.nan
+                )
+            if loo:
+                from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
+
+                record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(fitted, progress)
+                status = doubt or status
+        records.append(record | {"search": search, "status": status})
+    table = pd.DataFrame(records)
+    return table[[*table.columns.drop(["search", "status"]), "search", "status"]]
+
+
+def _criteria(fitted: Fitted) -> dict[str, float]:
+    """ICL adds to BIC the doubt about each row's most probable label (Biernacki and others)."""
+    rows, n_parameters = fitted.source.local, fitted.layout.n_parameters
+    surest = fitted.distribution().explain(rows)[1].max(axis=0)
+    doubt = fitted.data.n * np.average(-np.log(surest), weights=rows.counts)
     return {
         "n_parameters": n_parameters,
-        "log_likelihood": fits.log_likelihood(k),
-        "aic": 2 * (n_parameters - fits.log_likelihood(k)),
-        "bic": fits.bic(k),
-        "icl": fits.bic(k) + 2 * doubt,
-        "status": "ok" if best.converged else "not converged",
+        "log_likelihood": fitted.log_likelihood,
+        "aic": criteria.aic(fitted.log_likelihood, n_parameters),
+        "bic": fitted.bic,
+        "icl": fitted.bic + 2 * doubt,
     }
 
 
-def _tests(fits: Fits, previous: int | None, k: int) -> dict[str, float]:
-    """The p-value of the previous K against this one."""
-    data, null = fits.data, None if previous is None else fits.best(previous)
-    best = fits.best(k)
-    if previous is None or null is None or best is None or not data.can_be_sampled:
-        return {"lrt_p": np.nan}
-    table = data.summary() if data.summarizable else data.parts.local.table
-    smaller, larger = fits.searcher(previous).components, fits.searcher(k).components
-    rng = np.random.default_rng([fits.seed, k, 4])
-    gain = best.log_likelihood - null.log_likelihood
-    p_value = likelihood_ratio_test(smaller, larger, null.mixture, gain, table, rng, fits.progress)
-    return {"lrt_p": p_value}
-
-
-def _loo(fits: Fits, k: int) -> dict[str, Any]:
-    """PSIS-LOO. Leaving out one copy of a repeated row is the same for each copy."""
-    # Its own copy of the searches, so that the row's other criteria stay as they were.
-    bayes = run_bayes(fits.copy(), k, Prior(), _LOO_MAX_DRAWS) if fits.data.can_be_sampled else None
-    if bayes is None or bayes.pool is None:
-        return {"elpd_loo": np.nan, "status": "no posterior for LOO"}
-    table: Table = bayes.target.table
-    draws = bayes.pool.raw.take(bayes.pool.resample(np.random.default_rng([fits.seed, k, 5])))
-    blocks = []
-    for start in range(0, len(table), _LOO_BLOCK_ROWS):
-        y = table.values[start : start + _LOO_BLOCK_ROWS]
-        pointwise = density.log_density(bayes.probes.components, draws, y)
-        pointwise += fits.data.scaling.log_jacobian(y)
-        blocks.append(array_stats.loo(pointwise, chain_axis=0, draw_axis=1)[:2])
-    elpd, pareto_k = np.concatenate(blocks, axis=1)
-    total = float(table.counts @ elpd)
-    row = {
-        "elpd_loo": total,
-        "elpd_loo_se": float(np.sqrt(table.counts @ (elpd - total / table.n) ** 2)),
-    }
-    if not bayes.pool.convergence.meets(MIN_ESS):
-        return {**row, "status": "LOO is rough: chains unsettled"}
-    if pareto_k.max() > _BAD_PARETO_K:
-        return {**row, "status": f"LOO is rough: Pareto k {pareto_k.max():.1f}"}
-    return row
+def _choice(fitted: Fitted | None) -> Choice:
+    assert fitted is not None
+    model, small = fitted.model, is_a_handful(fitted.layout, fitted.mle.distinct_rows).any()
+    return Choice(
+        model.family.name, model.covariance_type, model.n_components, fitted.parameters, bool(small)
+    )

@@ -1,50 +1,70 @@
 """A Bayesian mixture that prunes itself: many components, and a prior that likes empty ones.
 
-This is mean-field variational inference with a Dirichlet for the weights and, since a Gamma has
-no handy conjugate prior, a Laplace approximation around each component's weighted MLE. An
-empty component keeps its prior and costs nothing; an occupied one must earn its parameters.
+Components are emptied one at a time, and each size is scored by a mean-field bound on the evidence.
+The bound integrates the weights out exactly, and each component by a Laplace approximation, since
+most families have no conjugate prior. An empty component keeps its prior and costs nothing; an
+occupied one must earn its parameters.
 """
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.fitting import fits_for, spec_for
+from mixcheck.compare.fit import estimate_by_em
+from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.records import plain
+from mixcheck.compare.request import Wanted
 from mixcheck.core.arrays import Array, Seed
-from mixcheck.core.coordinates import pack, split
-from mixcheck.core.data import Dataset
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.dataset import Dataset
+from mixcheck.core.data.source import Source
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS, thinned
+from mixcheck.core.data.strata import Rows, Stratum
+from mixcheck.core.errors import DegenerateFitError, InputError
+from mixcheck.core.families import family_named
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, stack
+from mixcheck.core.model import Model, covariance_named, read_shared
+from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
-from mixcheck.core.rows import Rows
-from mixcheck.core.spec import Spec
-from mixcheck.em.collapse import take_census
-from mixcheck.em.curvature import changes
-from mixcheck.em.family import Components, components_of
-from mixcheck.em.starts import make_starts
-from mixcheck.em.step import is_usable, m_step, sum_statistics
-from mixcheck.models.prior import Prior, ScaledPrior, log_jacobian_of_correlations
+from mixcheck.core.wording import figure
+from mixcheck.em.collapse import fewest_distinct_rows, support_of
+from mixcheck.em.distribution import claims
+from mixcheck.em.families import components_of
+from mixcheck.em.information import information_at
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import Settings, maximize
+from mixcheck.em.search.regroup import spare_first
+from mixcheck.em.search.searcher import Searcher
+from mixcheck.em.search.starts import make_starts
+from mixcheck.models.prior import Prior, ScaledPrior
 
 SPARSE_PRIOR = Prior(weight_concentration=0.01)
-_N_STARTS = 4
-_EXPLORING, _FINISHING = 20, 1000  # rounds
-_SETTLED = 1e-3  # nats in one round
+_A_FEW_STEPS = Settings(tol=1e-2, max_iter=4, accelerate=False)
+_SETTLING = Settings(tol=1e-3, max_iter=30)
+_N_STARTS = 2
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Pruned:
     """The components that stayed occupied."""
 
-    spec: Spec  # of the occupied components
+    model: Model  # of the occupied components
     names: tuple[str, ...]
     max_components: int
     parameters: Parameters  # posterior mean weights, renormalised, and each component's mode
     lower_bounds: dict[int, float]  # the best bound on the log evidence, by occupied components
     n: float
+    notes: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        weights = ", ".join(figure(weight, 3) for weight in self.weights)
+        counts = f"{self.n_occupied} of {self.max_components} {self.model.family.name} components"
+        return "\n".join([f"{counts} stayed occupied, with weights {weights}.", *self.notes])
 
     @property
     def n_occupied(self) -> int:
@@ -56,11 +76,10 @@ class Pruned:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON."""
-        model = {"family": self.spec.family.name, "covariance_type": self.spec.covariance_type}
-        names = ("n", "max_components", "n_occupied", "parameters", "lower_bounds")
-        return plain(
-            {**model, "columns": self.names, **{name: getattr(self, name) for name in names}}
-        )
+        model = {"family": self.model.family.name, "covariance_type": self.model.covariance_type}
+        names = ("n", "max_components", "n_occupied", "parameters", "lower_bounds", "notes")
+        own = {name: getattr(self, name) for name in names}
+        return plain({**model, "columns": self.names, **own})
 
 
 def prune(
@@ -68,135 +87,157 @@ def prune(
     family: str = "gaussian",
     max_components: int = 10,
     *,
-    covariance_type: str = "full",
+    covariance_type: str | None = None,
+    shared: Any = None,
+    point_mass: str | None = None,
     sample_weight: Any = None,
+    weight_type: str | None = None,
     prior: Prior = SPARSE_PRIOR,
     random_state: Seed = 0,
     progress: Progress = silent,
 ) -> Pruned:
-    """Start from `max_components` under a sparse prior, and report those that stay occupied."""
-    spec = spec_for(x, family, max_components, covariance_type)
-    fits = fits_for(x, spec.with_components(1), sample_weight, random_state, silent)
-    data, kind = fits.data, spec.family
-    rng, components = np.random.default_rng(fits.seed), components_of(spec)
-    rows = data.summary(level=1) if data.summarizable else data
-    problem = _Variational(components, rows, data, prior.scaled_to(data, spec))
+    """Start from `max_components` under a sparse prior, and report those that stay occupied.
 
-    with np.errstate(all="ignore"):
-        batch = make_starts(components, data.sample(2048, rng), _N_STARTS, rng)
-        # Two halves of one cluster take very long to merge, so try emptying each component.
-        while (state := problem.best_of(batch, _EXPLORING)) and np.count_nonzero(state.weights) > 1:
-            occupied = np.flatnonzero(state.weights)
-            progress("Pruning", max_components - len(occupied), max_components)
-            batch = state.repeat(len(occupied))
-            batch.weights[np.arange(len(occupied)), occupied] = 0
-        # These rounds crawl along ridges, so EM's own maxima stand for the smaller sizes too.
-        maxima = [fits.best(k) for k in range(1, problem.best_size + 1)]
-        starts = [_padded(found.mixture, max_components) for found in maxima if found]
-        problem.best_of(stack(starts), _EXPLORING)
-        problem.best_of(problem.best[problem.best_size][1].take(None), _FINISHING)
-    progress("Pruning", max_components, max_components)
-
-    state = problem.best[problem.best_size][1]
-    kept = state.take(state.weights > 0)
-    weights = prior.weight_concentration + data.n * kept.weights
-    kept = kind.ordered(kept._replace(weights=weights / weights.sum()))
-    with np.errstate(all="ignore"):
-        height = take_census(
-            components, data, _padded(kept, max_components).take(None)
-        ).log_likelihood[0]
-    bounds = {size: problem.best[size][0] + data.log_jacobian for size in sorted(problem.best)}
-    return Pruned(
-        spec.with_components(len(weights)),
-        data.names,
-        max_components,
-        fits.parameters(kept, height),
-        bounds,
-        data.n,
-    )
+    The other arguments are those of `check`.
+    """
+    covariance, shared = covariance_named(covariance_type), read_shared(shared)
+    model = Model(family_named(family), max_components, covariance, (), shared, point_mass)
+    if "weights" in shared:
+        raise InputError("prune empties components, so their weights cannot be shared; use select.")
+    if not isinstance(prior, Prior):
+        raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
+    source, seed = Source.of(x, sample_weight, weight_type=weight_type), seed_from(random_state)
+    pruned = _Pruning(model, source.dataset(model), prior, seed).run(progress)
+    if source.n_columns > 1 or source.local.stated or not source.margins[0].is_rounded:
+        return pruned
+    estimation = estimate_by_em(Fitter(source, seed), Wanted.of(**pruned.model.options()))
+    if not estimation.in_cells:
+        return pruned
+    in_cells = _Pruning(model, estimation.fitted.data, prior, seed).run(progress)
+    return replace(in_cells, notes=tuple(estimation.notes[:1]))
 
 
-def _padded(mixture: Mixture, size: int) -> Mixture:
-    """With empty components added."""
-    k = len(mixture.weights)
-    padded = mixture.take(np.minimum(np.arange(size), k - 1))
-    return padded._replace(weights=padded.weights * (np.arange(size) < k))
+class _State(NamedTuple):
+    bound: float  # minus infinity if a component has collapsed
+    mixture: Mixture
+    collapsed: Array
 
 
-class _Variational:
-    """Coordinate ascent on states, which are mixtures whose weights are shares of the rows."""
+@dataclass(frozen=True)
+class _Pruning:
+    model: Model  # with all its components
+    data: Dataset
+    prior: Prior
+    seed: int
 
-    def __init__(
-        self, components: Components, rows: Rows, data: Dataset, prior: ScaledPrior
-    ) -> None:
-        self.components, self.rows, self.data, self.prior = components, rows, data, prior
-        spec = components.spec
-        own_scales = 0 if spec.covariance.shared else spec.n_sds + spec.n_correlations
-        self.n_own = spec.n_columns + own_scales
-        self.best: dict[int, tuple[float, Mixture]] = {}  # by the number of occupied components
+    def run(self, progress: Progress) -> Pruned:
+        states, most = {}, self.model.n_components
+        room = self.data.n_distinct / max(fewest_distinct_rows(self._layout(most))[0], 2)
+        size = int(np.clip(room, 1, most))
+        self.data.layout(self.model.with_components(size))
+        with np.errstate(all="ignore"):
+            starts = make_starts(self._layout(size), self._points, _N_STARTS, self._rng)
+            for k in range(size, 0, -1):
+                layout = self._layout(k)
+                ends = maximize(Problem(layout, self._rows), layout.pack(starts), _A_FEW_STEPS)
+                best = np.nan_to_num(ends.log_likelihood, nan=-np.inf).argmax()
+                states[k] = self._scored(layout.unpack(ends.vectors[best]))
+                starts = self._thinner(states[k])
+                progress("Pruning", most - k, most)
+            # A few steps only rank the sizes roughly, so the best and its neighbours are searched.
+            waiting = set(states)
+            while True:
+                size = max(states, key=lambda k: states[k].bound)
+                k = next((k for k in (size, size - 1, size + 1) if k in waiting), None)
+                if k is None:
+                    break
+                waiting.remove(k)
+                states[k] = self._searched(states[k])
+        progress("Pruning", most, most)
+        return self._report(states[size], {k: states[k].bound for k in sorted(states)})
 
-    @property
-    def best_size(self) -> int:
-        return max(self.best, key=lambda size: self.best[size][0], default=1)
+    @cached_property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
 
-    def best_of(self, states: Mixture, n_rounds: int) -> Mixture | None:
-        """Improve a batch, remember the best state of each size, and return the batch's best."""
-        heights = np.full(len(states.weights), -np.inf)
-        for _ in range(n_rounds):
-            previous, (heights, states) = heights, self._round(states)
-            if not (np.abs(heights - previous) > _SETTLED).any():
-                break
-        census = take_census(self.components, self.data, states)
-        spikes = (states.weights > 0) & census.collapsed
-        spikes &= (states.weights > 0).sum(axis=1, keepdims=True) > 1
-        heights, bounds = self._round(states)[0], []
-        for index, height in enumerate(heights):
-            state = states.take(index)
-            bounds.append(height + self._complexity(state) if np.isfinite(height) else -np.inf)
-            size = int(np.count_nonzero(state.weights))
-            if not spikes[index].any() and bounds[-1] > self.best.get(size, (-np.inf,))[0]:
-                self.best[size] = (float(bounds[-1]), state)
-        return states.take(int(np.nanargmax(bounds))) if np.isfinite(bounds).any() else None
+    @cached_property
+    def _rows(self) -> Rows:
+        size = max(SAMPLE_ROWS // 2, 20 * self.model.n_components * self.data.n_columns)
+        return self.data.stand_ins.for_search(size, self._rng, rough=True)[0] or self.data
 
-    def _round(self, states: Mixture) -> tuple[Array, Mixture]:
-        """The bound's terms from rows and weights, and the next states."""
-        alpha, n, k = self.prior.weight_concentration, self.data.n, states.weights.shape[1]
-        counts = n * states.weights / states.weights.sum(axis=1, keepdims=True)
-        expected_log_weights = special.digamma(alpha + counts) - special.digamma(k * alpha + n)
-        # Uncertainty about m parameters lowers a component's expected log density by m / 2n_k.
-        offsets = np.where(counts > 0, expected_log_weights - self.n_own / (2 * counts), -np.inf)
-        sums = self.rows.total(
-            sum_statistics, self.components, (offsets, self.components.terms(states))
+    @cached_property
+    def _points(self) -> Stratum:
+        return thinned(self.data.points, SAMPLE_ROWS, self._rng)
+
+    @cached_property
+    def _scaled_prior(self) -> ScaledPrior:
+        return self.prior.scaled_to(self.data, self._layout(self.model.n_components))
+
+    def _layout(self, k: int) -> Layout:
+        return layout_of(self.model.with_components(k), self.data.scaling)
+
+    def _thinner(self, state: _State) -> Mixture:
+        """Starts that each lack one component: a collapsed one, or one that is missed least."""
+        mixture, k = state.mixture, len(state.collapsed)
+        membership = claims(components_of(self._layout(k)), mixture, self._points)
+        spare = spare_first(mixture, membership, self._points)
+        if state.collapsed.any():
+            spare = spare[state.collapsed[spare]]
+        return stack([mixture.permute(np.delete(np.arange(k), each)) for each in spare[:_N_STARTS]])
+
+    def _searched(self, state: _State) -> _State:
+        layout = self._layout(len(state.collapsed))
+        searcher = Searcher(layout, self.data, self._rng, _SETTLING, rough=True)
+        maxima = searcher.search(_N_STARTS, state.mixture.take(None)).maxima[:2]
+        found = [self._scored(each.mixture) for each in maxima]
+        return max(found, key=lambda each: each.bound, default=state._replace(bound=-np.inf))
+
+    def _scored(self, mixture: Mixture) -> _State:
+        layout, n = self._layout(len(mixture.weights)), self.data.n
+        support = support_of(Problem(layout, self.data), mixture.take(None))
+        bound, counts = (
+            support.log_likelihood[0] + self._log_volume(layout, mixture),
+            support.counts[0],
         )
-        dirichlet = (special.gammaln(alpha + counts) - special.gammaln(alpha)).sum(axis=1)
-        dirichlet += special.gammaln(k * alpha) - special.gammaln(k * alpha + n)
-        heights = sums.log_likelihood + dirichlet - (counts * expected_log_weights).sum(axis=1)
+        bound += _cost_of_shares(counts, self.prior.weight_concentration, self.model.n_components)
+        if layout.point_mass:
+            bound += _cost_of_shares(np.array([counts.sum(), max(n - counts.sum(), 0)]), 1, 2)
+        regular = np.isfinite(bound) and not support.collapsed.any()
+        return _State(float(bound) if regular else -np.inf, mixture, support.collapsed[0])
 
-        following = m_step(self.components, states, sums._replace(counts=sums.counts + 1e-100))
-        one_by_one = Mixture(*(np.expand_dims(field, 2) for field in following))
-        occupied = is_usable(one_by_one) & (sums.counts > 1)
-        heaviest = (following.weights * occupied).argmax(axis=1)[:, None]
-        following = following.permute(np.where(occupied, np.arange(k), heaviest))
-        return heights, following._replace(weights=following.weights * occupied)
+    def _log_volume(self, layout: Layout, mixture: Mixture) -> float:
+        """The log of the prior's mass where known labels would leave the components' parameters."""
+        if extra := layout.family.extra:  # at a bound, the curvature says nothing of the width
+            inside = np.clip(mixture.extras, extra.start / 5, extra.highest / 2)
+            mixture = mixture._replace(extras=inside)
+        vector, prior, own = layout.pack(mixture), self._scaled_prior, slice(layout.n_shares, None)
+        steps = information_at(Problem(layout, self._rows), vector[None]).directions[0, own]
+        # Where the rows hardly bound a parameter, its prior does, with a width of about one.
+        widths = np.ones(layout.n_parameters)
+        widths[layout.slots[:, : layout.n_columns]] = prior.location_sd
+        covariance = steps @ steps.T
+        narrowing = np.eye(len(steps)) + covariance / widths[own] ** 2
+        spread = np.linalg.slogdet(2 * np.pi * covariance)[1] - np.linalg.slogdet(narrowing)[1]
+        density = prior.at(layout, vector)
+        density = density.components + density.component_jacobian
+        return float(density + prior.log_constant_of_components(layout) + spread / 2)
 
-    def _complexity(self, state: Mixture) -> float:
-        """Minus the divergence of the occupied components' approximations from their prior."""
-        kept = state.take(state.weights > 0)
-        spec = self.components.spec.with_components(len(kept.weights))
-        parts, single, d = split(spec, pack(spec, kept)), spec.with_components(1), spec.n_columns
-        total = self.prior.log_density_of_components(parts) + log_jacobian_of_correlations(parts)
-        total += self.prior.log_constant_of_components(spec)
-        variances = self.components.score_variances(kept)
-        for index, share in enumerate(kept.weights):
-            alone = kept.take([index])._replace(weights=np.ones(1))
-            steps = np.eye(1 + single.n_parameters)[1:]
-            jacobian = changes(single, alone, steps, partial(pack, single))
-            entropies = np.log(2 * np.pi * np.exp(1) / (self.data.n * share * variances[index])) / 2
-            total += entropies[:d].sum() + np.linalg.slogdet(jacobian[:d, :d])[1]
-            if index < spec.n_covariances:
-                total += entropies[d:].sum() + np.linalg.slogdet(jacobian[d:, d:])[1]
-                # A shared covariance learns from all rows, and its m / 2n is not in the offsets.
-                total += (
-                    len(entropies[d:]) * (np.log(share) - 1) / 2 if spec.covariance.shared else 0
-                )
-        return float(total)
+    def _report(self, state: _State, bounds: dict[int, float]) -> Pruned:
+        if state.bound == -np.inf:
+            raise DegenerateFitError("Every component collapsed onto a few tied values.")
+        data, model = self.data, self.model.with_components(len(state.collapsed))
+        weights = self.prior.weight_concentration + data.n * state.mixture.weights
+        layout = self._layout(model.n_components)
+        kept = layout.ordered(state.mixture._replace(weights=weights / weights.sum()))
+        level = support_of(Problem(layout, data), kept.take(None)).log_likelihood[0]
+        regular = {k: bound + data.log_jacobian for k, bound in bounds.items() if bound > -np.inf}
+        parameters = data.parameters(model, kept, level)
+        return Pruned(model, data.names, self.model.n_components, parameters, regular, data.n)
+
+
+def _cost_of_shares(counts: Array, concentration: float, n_labels: int) -> float:
+    """The labels' log probability under a symmetric Dirichlet, less that under their own shares."""
+    n, total = counts.sum(), n_labels * concentration
+    integrated = (special.gammaln(concentration + counts) - special.gammaln(concentration)).sum()
+    integrated += special.gammaln(total) - special.gammaln(total + n)
+    return float(integrated - special.xlogy(counts, counts / n).sum())
