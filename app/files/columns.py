@@ -84,9 +84,10 @@ def _number_sql(table: Table, column: int, role: str | None, mark: str, request:
     if symbol:  # every number must have it
         bare = f"if(contains({cell}, '{symbol}'), trim(replace({bare}, '{symbol}', '')), NULL)"
     plain = f"translate({bare}, '\u2212' || {literal(mark + thousands)}, '-.')"
-    # DuckDB reads most cells unaided, but would also read the label 2024_01.
+    # DuckDB reads most cells unaided, but would also read the label 2024_01, and +-1.
     quick = f"""CASE WHEN NOT ({bool(symbol)} OR contains({cell}, '{".,".replace(mark, "")}')
-        OR contains({cell}, '_')) THEN try_cast(replace({cell}, ',', '.') AS DOUBLE) END"""
+        OR contains({cell}, '_') OR contains({cell}, '+-'))
+        THEN try_cast(replace({cell}, ',', '.') AS DOUBLE) END"""
     return f"""CASE WHEN {table.comment} THEN 'nan'::DOUBLE ELSE coalesce({quick}, CASE
         WHEN regexp_full_match({bare}, {literal(notation.number_pattern(mark, thousands))})
             THEN try_cast({plain} AS DOUBLE)

@@ -19,6 +19,7 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 _QUOTED_CELL = re.compile(
     r'"(?<![^,;:|\s]")(?! *[,;|\t\n])((?:[^"]++|"")*+)"(?= *(?:[,;:|\t\n]|$)| [\d"N+-])'
 )
+_ONE_NAME = r" *[^\s,]+ *([\[(].*)?"  # a word, perhaps with a unit
 _HEAD_CHARACTERS = 500_000
 _QUOTE_REMEDY = "Correct it, or pass --quote none if quotes are plain text in this file"
 
@@ -69,8 +70,9 @@ def load_grid(database: Database, text: Text, scratch: Path) -> Array:
     content, first = text.content, len(text.above) + 1
     mark = text.quote or ('"' if _QUOTED_CELL.search(content) else "none")
     quote = literal("" if mark == "none" else mark)
-    # With one to spare, a row that is a cell too long is refused with its contents.
-    names = [f"c{i}" for i in range(max(line.count(text.separator) for line in _head(content)) + 2)]
+    # Comments may be longer than rows. A spare cell lets a long row be refused with its contents.
+    width = max(line.count(text.separator) for line in _head(content) + re.findall("#.*", content))
+    names = [f"c{index}" for index in range(width + 2)]
     with (scratch / "grid").open("wb") as file:
         # DuckDB passes over an empty line, but not over a line with a space.
         file.write(re.sub(r"\n(?=\n)", "\n ", f"\n{content}\n")[1:].encode(errors="replace"))
@@ -158,7 +160,8 @@ def _one_column_or_several(lines: list[str], request: Request) -> str:
             return mark
         marks = [*request.notations.values()]
         is_claimed = len(marks) == 1 if mark == "," else marks[0].startswith(" ")
-        is_one_name = header and len(names) != max(widths) and not _are_pairs(numbers)
+        # Several words may be a title above columns without names.
+        is_one_name = re.fullmatch(_ONE_NAME, header) and not _are_pairs(numbers)
         if not (len(widths) > 1 or is_claimed or is_one_name or name_key(header) in asked):
             raise InputError(
                 f"The line {quoted(numbers[0])} could be one number or several columns. Pass "

@@ -58,11 +58,12 @@ def find_table(database: Database, text: Text, lines: Array, request: Request) -
     rows = [row for row in head[start + has_units : stop] if not _is_remark(row)]
     sample = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(header))]
     chosen = choose_columns(header, sample, request)
+    starts_with_number = 0 in chosen[: len(chosen) - len(request.labels)]
     # A row that starts with # is data if the # may belong to an id.
-    comment = f"""(place = 0 AND {has_units}) OR CASE WHEN contains(c0, '#') THEN
+    comment = f"""(place = 0 AND {has_units}) OR if(contains(c0, '#'),
         regexp_matches(c0, '^ *#') AND NOT regexp_full_match(trim(c0), '{ERROR}') AND (
-        {0 in chosen[: len(chosen) - len(request.labels)]} OR regexp_matches(text, '^{REMARK}'))
-        ELSE false END"""
+            {starts_with_number} OR regexp_matches(text, '^{REMARK}')
+            OR (c{len(header)} IS NOT NULL AND NOT regexp_matches(text, '[0-9]'))), false)"""
     titles = "".join(text.separator.join(row) + "\n" for row in head[:first]).split("\n")[:-1]
     preamble = tuple(line.replace(CELL_BREAK, " ").strip() for line in (*text.above, *titles))
     table = Table(
@@ -148,16 +149,10 @@ def _numbers_are_names(row: Row, shape: _Shape, request: Request, line: int) -> 
     """Whether a first row such as 0,1,2 or country,2020 is a header. In doubt, the user says."""
     row = [cell.strip() for cell in row]
     numbers = [cell for cell in shape.cells(row) if is_number(cell)]
-    wholes = [int(cell) for cell in numbers if cell.isdecimal()]
-    is_series = len(numbers) == len(wholes) > 0 and wholes == sorted(set(wholes))
-    column = shape.columns[shape.numeric[-1]][1:]
-    below = [int(cell) for cell in column if cell.strip().isdecimal()]
-    is_unlike = False
-    if is_series and column:
-        is_year = shape.width > 1 and 1900 <= wholes[0] <= wholes[-1] < 2100
-        is_near = any(abs(value - wholes[-1]) <= wholes[-1] / 50 + 1 for value in below)
-        is_unlike = (is_year or wholes[0] == 0 or len(wholes) > 1) and not is_near
-        is_unlike &= is_year or wholes[-1] <= len(wholes) or 2 * len(below) < len(column)
+    wholes = [int(cell) for cell in numbers] if all(map(str.isdecimal, numbers)) else []
+    is_years = shape.width > 1 and all(1900 <= whole < 2100 for whole in wholes)
+    is_series = bool(wholes) and (is_years or wholes == sorted(set(wholes)))
+    is_unlike = is_series and _stands_out(wholes, is_years, shape.columns[shape.numeric[-1]][1:])
     # A name such as 2 is also a position, and may be a value in a first row of data.
     asked = [name for name in request.names if name in row]
     has_text = any(map(is_name, row))
@@ -171,6 +166,15 @@ def _numbers_are_names(row: Row, shape: _Shape, request: Request, line: int) -> 
             f"--skip-rows {line - 1} if it is data."
         )
     return False
+
+
+def _stands_out(wholes: list[int], is_years: bool, column: tuple[str, ...]) -> bool:
+    """Whether years, a count from 0 or 1, or whole numbers above fractions are unlike `column`."""
+    below = [int(cell) for cell in column if cell.strip().isdecimal()]
+    if not column or any(abs(value - wholes[-1]) <= wholes[-1] / 50 + 1 for value in below):
+        return False
+    is_count = wholes[-1] <= len(wholes) and wholes != [1]
+    return is_years or is_count or (len(wholes) > 1 and 2 * len(below) < len(column))
 
 
 def _refuse_ragged_rows(table: Table, shape: _Shape, cells: list[str]) -> None:

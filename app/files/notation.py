@@ -30,7 +30,7 @@ def number_pattern(decimal: str, thousands: str) -> str:
     return rf"[-+{_MINUS}]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
 
 
-_NUMBERS = {mark: re.compile(number_pattern(mark, others)) for mark, others in _NOTATIONS.items()}
+_NUMBERS = {pair[0]: re.compile(number_pattern(*pair), re.ASCII) for pair in _NOTATIONS.items()}
 
 
 def allowed_notations(decimal: str | None, thousands: str | None) -> dict[str, str]:

@@ -19,9 +19,10 @@ _FORMATS = {
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "workbook",
 }
 _OTHER_FORMATS = {
-    (b"\x28\xb5\x2f\xfd",): "compressed with zstd",
+    (b"\x28\xb5\x2f\xfd",): "a zstd archive",
     (b"\x89HDF", b"CDF\x01", b"CDF\x02"): "netCDF or HDF5",
     (b"%PDF",): "a PDF",
+    (b"```",): "fenced Markdown",
     (b"\x80\x04", b"\x80\x05"): "a Python pickle",
     (b"{", b"[{", b"[\n", b"[\r", b"<?xml", b"<html", b"<!DOC", b"<table"): "JSON, HTML or XML",
 }
@@ -47,10 +48,13 @@ def local_file(source: str | Path, scratch: Path) -> Path:
         ) from None
 
 
-def file_format(path: Path) -> str:
+def file_format(path: Path, *, refuse_others: bool) -> str:
     """Go by the first bytes: exports often have the wrong extension, and a pipe has none."""
-    if kind := _by_signature(path, _OTHER_FORMATS):
-        raise InputError(f"The file is {kind}. Give it as plain CSV, xlsx, Parquet or .npy.")
+    if refuse_others and (kind := _by_signature(path, _OTHER_FORMATS)):
+        raise InputError(
+            f"The file looks like {kind}. Give it as plain CSV, xlsx, Parquet or .npy, "
+            "or pass --skip-rows if it is text with a table below its first lines."
+        )
     return _by_signature(path, _FORMATS) or "text"
 
 
@@ -64,7 +68,7 @@ def _unpacked(path: Path, target: Path) -> Path:
     if unpack := _by_signature(path, _UNPACKERS):
         with unpack(path) as stream:
             return _copy(stream, target)
-    if file_format(path) != "workbook" or not zipfile.is_zipfile(path):
+    if _by_signature(path, _FORMATS) != "workbook" or not zipfile.is_zipfile(path):
         return path
     with zipfile.ZipFile(path) as archive:
         check_size(sum(member.file_size for member in archive.infolist()))

@@ -71,7 +71,7 @@ def read_table(
     request = Request(names, roles, labels or {}, skip_rows, drop_last, notations, censored)
     with TemporaryDirectory(prefix="mixcheck-") as scratch, connect(Path(scratch)) as database:
         path = local_file(source, Path(scratch))
-        kind = file_format(path)
+        kind = file_format(path, refuse_others=skip_rows is None)
         if sheet is not None and kind != "workbook":
             raise InputError("The file is not a workbook, so it has no sheets. Leave out --sheet.")
         if kind in ("parquet", "npy"):

@@ -165,6 +165,7 @@ def test_a_number_among_notes_settles_nothing(read):
         ("3,6\n1,8\n", [], "--decimal ','", {"decimal": ","}, [3.6, 1.8]),
         ("3,6\n1,8\n", ["2"], "--separator ','", {"separator": ","}, [6, 8]),
         ("mass, kg\n3,6\n1,8\n", [], "--decimal ','", {"decimal": ","}, [3.6, 1.8]),
+        ("Our survey\n\n9,71\n2,54\n", ["1"], "--separator ','", {"separator": ","}, [9, 2]),
         ("1 200\n3 400\n", [], "--thousands space", {"thousands": "space"}, [1200, 3400]),
         ("0\n" + BARE, [], "--skip-rows 1", {"skip_rows": 1}, X),
         ("0\n" + BARE, [], "--skip-rows 0", {"skip_rows": 0}, [0, *X]),
@@ -185,7 +186,8 @@ def test_a_number_among_notes_settles_nothing(read):
             [1, 2, 3],
         ),
         ("Old Faithful\nx\n" + BARE, [], "'x'.*--skip-rows 1", {"skip_rows": 1}, X),
-        (f"```csv\n{CLEAN}```\n", ["x"], "--drop-last 1", {"drop_last": 1}, X),
+        (f"```csv\n{CLEAN}```\n", ["x"], "Markdown", {"skip_rows": 1, "drop_last": 1}, X),
+        ("{draft}\n" + CLEAN, ["x"], "JSON.*--skip-rows", {"skip_rows": 1}, X),
         (BARE + "39.2\n", [], "--keep-totals", {"keep_totals": True}, [*X, 39.2]),
         ("39.2\n" + BARE, [], "--keep-totals", {"keep_totals": True}, [39.2, *X]),
         ('a,x\n"b,1.5\nc",2.5\nd,3\n', ["x"], "--quote none", {"quote": "none"}, [1.5, 2.5, 3]),
@@ -217,6 +219,8 @@ def test_a_refusal_names_the_option_that_settles_it(read, text, columns, message
         ("<0.5\n" + BARE, [], "Row 1.*'<0.5'"),
         ("x\n" + "1.5\n\n" * 900 + "oops\n" + BARE, [], "Row 1802"),
         (CLEAN.replace("4.7", "#DIV/0!"), ["x"], "#DIV/0!"),
+        (CLEAN.replace("4.7", "+-4"), ["x"], "-4' is not a number"),
+        (lines("d{i},{x},{y}", "day,2021,2020"), ["2"], "names or data"),
         (CLEAN.replace("4.7", "4_7"), ["x"], "'4_7'"),
         (CLEAN.replace("4.7", "\x1b[31m"), ["x"], r"'\\x1b\[31m'"),
         (CLEAN.replace("4.7", "inf"), ["x"], "Row 8.*infinite"),
@@ -289,6 +293,11 @@ def test_columns_are_chosen_by_position_or_by_a_numeric_name(read):
     assert_array_equal(read(lines("d{i},{y},{i},{i}", "dose,2,5,10"), "2").values[:, 0], Y)
     with pytest.raises(InputError, match="names or data"):
         read(lines("d{i},{y},{y}", "day,70,2"), "2")
+
+
+def test_a_comment_may_be_wider_than_the_table(read):
+    table = read("id,x\n" + "a,1.5\nb,7\n" * 60_000 + "#checked, once, by, Ann, Bo\n", "x")
+    assert (len(table.values), table.skipped) == (120_000, 1)
 
 
 def test_standard_input(monkeypatch):
