@@ -7,6 +7,7 @@ import numpy as np
 
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core.criteria import bic
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.strata import Strata
@@ -26,11 +27,6 @@ from mixcheck.em.search.searcher import Searcher
 ROUGH = Settings(tol=1e-3, max_iter=60)
 _ROUGH_STARTS = 10
 _N_ANCHORS = 256
-
-
-def bic(log_likelihood: float, n_parameters: int, n: float) -> float:
-    """The Bayesian information criterion; lower is better."""
-    return -2 * log_likelihood + n_parameters * float(np.log(n))
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,12 @@ from scipy import special
 from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.clusters import Clusters, membership_matrix, shares_of
 from mixcheck.compare.evidence.records import Rival
-from mixcheck.compare.fitter import ROUGH, Fitted, Fitter, bic
+from mixcheck.compare.fitter import ROUGH, Fitted, Fitter
 from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
+from mixcheck.core.criteria import bic
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Strata
 from mixcheck.core.errors import InputError
