@@ -2,33 +2,32 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-import rich.progress
-from rich import box
+import pandas as pd
+from rich.box import Box
 from rich.console import Console, Group, RenderableType
-from rich.padding import Padding
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
-from mixcheck import display
-from mixcheck.compare.convergence import MAX_RHAT
-from mixcheck.compare.findings import MEANINGS, Finding, Verdict
-from mixcheck.core.progress import Progress
-from mixcheck.display import Grid
+from mixcheck.compare.findings import Finding, Verdict
+from mixcheck.compare.result import Result
+from mixcheck.compare.thresholds import MAX_RHAT
+from mixcheck.core.wording import listed
+from mixcheck.display import answer, evidence, fits, recipes, shares
+from mixcheck.display.grids import INDENT, Grid, frame_grid
 from mixcheck.printable import printable
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
-    from mixcheck.compare.fitting import Fit
-    from mixcheck.compare.relabelling import Relabelling
-    from mixcheck.compare.selection import Selection
-    from mixcheck.compare.sparse import Pruned
-    from mixcheck.result import Result
+    from mixcheck.compare.fit import Fit
+    from mixcheck.compare.relabelling.relabel import Relabelling
+    from mixcheck.compare.selection.candidates import Selection
+    from mixcheck.compare.selection.prune import Pruned
 
 WIDTH = 80
+_MOST_ROWS, _MOST_GROUPS, _MOST_ADVISED = 12, 4, 2  # unless everything is asked for
+_RULED_HEAD = Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 _COLOURS = {
     Verdict.TRUSTED: "green",
     Verdict.CAUTION: "yellow",
@@ -52,91 +51,164 @@ def lines(words: Sequence[str | None], style: str = "") -> Group | None:
     return Group(*present) if present else None
 
 
-def table(grid: Grid | None) -> Group | None:
+def table(grid: Grid | None, most_rows: int | None = None) -> Group | None:
     if grid is None or not grid.rows:
         return None
+    grid = grid.head(most_rows)
     # Columns stand two spaces apart, or one if that saves wrapping.
     widths = [max(map(len, column)) for column in zip(grid.headers, *grid.rows, strict=True)]
     gap = int(sum(widths) + 2 * (len(widths) - 1) <= WIDTH)
-    laid = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False)
+    laid = Table(box=_RULED_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False)
     for index, header in enumerate(grid.headers):
         laid.add_column(
             text(header), justify="left" if index < grid.n_labels else "right", overflow="fold"
         )
     for row in grid.rows:
-        laid.add_row(*map(text, row))
-    return Group(text(grid.title, "bold"), laid, *(text(note, "dim") for note in grid.notes))
+        laid.add_row(*map(text, row), style="dim" if row[0].startswith(INDENT) else None)
+    title = [text(grid.title, "bold")] if grid.title else []
+    return Group(*title, laid, *(text(note, "dim") for note in grid.notes))
 
 
-def _finding(finding: Finding) -> Group:
-    harmless = finding.verdict is Verdict.TRUSTED
-    body = Group(text(finding.message), text(f"→ {finding.advice}", "dim" if harmless else "bold"))
-    return Group(
-        text(finding.code, "dim" if harmless else _COLOURS[finding.verdict]),
-        Padding(body, (0, 0, 0, 2), expand=False),
-    )
+def show_table(title: str, frame: pd.DataFrame) -> Group:
+    """Any small table, such as quantiles or cut points, with components counted from 1."""
+    return table(frame_grid(title, frame)) or Group(text(title, "bold"), text("There are none."))
 
 
-def show_check(result: "Result") -> Group:
-    """The tables, then the verdict and its findings, where the eye lands when the run ends."""
-    heading = display.model_line(result.spec, result.names, result.n, result.n_skipped)
-    plain_sailing = result.verdict is Verdict.TRUSTED
-    one_maximum = len(result.modes) == 1 and not result.starts.collapsed
-    verdict = Text.assemble(
-        (f"Verdict: {result.verdict}.", f"bold {_COLOURS[result.verdict]}"),
-        f" {MEANINGS[result.verdict]}",
-    )
+def show_check(result: Result, everything: bool = False) -> Group:
+    """The answer and the findings on about a screen; with `everything`, the evidence too."""
+    heading = fits.model_line(result.request.model, result.names, result.n, result.n_skipped)
+    more = "--everything" if result.provenance.command else "print(result.explain())"
+    closing = [text(f"For the parameters and all the evidence, use {more}.", "dim")]
     return paragraphs(
         [
-            lines([heading, *result.notes, display.sampling_line(result)]),
-            table(display.comparison(result)),
-            table(display.estimate(result)),
-            table(display.weight_intervals(result)),
-            None if plain_sailing or one_maximum else table(display.modes(result)),
-            None if plain_sailing else table(display.identifiability(result)),
-            verdict,
-            *map(_finding, result.findings),
+            Group(text(heading, "bold"), *(text(note, "dim") for note in answer.notes(result))),
+            text(" ".join(answer.sentences(result))),
+            *_shares(result, everything),
+            _verdict(result, everything),
+            _next_step(result),
+            _findings(result, everything),
+            *(_evidence(result) if everything else closing),
         ]
     )
 
 
-def show_fit(fit: "Fit", n_skipped: int) -> Group:
-    search = fit.search
-    collapsed = f", and {search.n_collapsed} collapsed" if search.n_collapsed else ""
+def _shares(result: Result, everything: bool) -> Iterator[Group | None]:
+    most_rows = None if everything else _MOST_ROWS
+    if answer.has_shares(result):
+        notes = list(filter(None, [answer.basis(result)]))
+        grid = shares.share_grid(result)
+        yield table(grid._replace(title="", notes=[*grid.notes, *notes]), most_rows)
+        yield table(shares.group_grid(result, None if everything else _MOST_GROUPS), most_rows)
+    if result.mle is not None and result.n_components == 1 and not everything:
+        only = fits.components(result.request.model, result.names, result.mle)
+        yield table(only._replace(title="", notes=()), most_rows)
+
+
+def _verdict(result: Result, everything: bool) -> Text:
+    trusted, passed = result.verdict is Verdict.TRUSTED, answer.passed_checks(result)
+    listing = f"{'' if trusted else ' These checks passed:'} {'; '.join(passed)}."
+    meaning = answer.meaning(result)
+    return Text.assemble(
+        (f"Verdict: {result.verdict}.", f"bold {_COLOURS[result.verdict]}"),
+        f" {meaning.removesuffix('.')}:" if trusted and passed else f" {meaning}",
+        (listing if passed and (trusted or everything) else "", "dim"),
+    )
+
+
+def _next_step(result: Result) -> Group:
+    step = Text.assemble(("Next step: ", "bold"), text(result.step.text))
+    call = recipes.next_call(result)
+    return Group(step, text(f"  {call}", "cyan")) if call else Group(step)
+
+
+def _findings(result: Result, everything: bool) -> Table | None:
+    shown = [
+        _finding(each, each.advice != result.step.text and (everything or rank < _MOST_ADVISED))
+        if everything or each.verdict is not Verdict.TRUSTED
+        else text(f"{each.code}: {answer.HARMLESS}", "dim")
+        for rank, each in enumerate(result.findings)
+    ]
+    return _bulleted(shown) if shown else None
+
+
+def _finding(finding: Finding, advise: bool) -> Text:
+    harmless = finding.verdict is Verdict.TRUSTED
+    explains = f" This also explains {listed(finding.explains)}." if finding.explains else ""
+    return Text.assemble(
+        (f"{finding.code}: ", "" if harmless else f"bold {_COLOURS[finding.verdict]}"),
+        text(finding.message + explains),
+        text(f" -> {finding.advice}" if advise and finding.advice else "", "italic"),
+        style="dim" if harmless else "",
+    )
+
+
+def _evidence(result: Result) -> Iterator[Group | None]:
+    for grid in (
+        evidence.estimate,
+        evidence.comparison,
+        evidence.methods,
+        evidence.shapes,
+        evidence.modes,
+        evidence.identifiability,
+    ):
+        yield table(grid(result))
+    yield lines(
+        [
+            evidence.goodness_line(result),
+            evidence.sampling_line(result),
+            evidence.switching_line(result),
+            f"Seed {result.request.seed}.",
+        ]
+    )
+
+
+def _bulleted(items: Iterable[Text]) -> Table:
+    laid = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1, 0, 0))
+    for item in items:
+        laid.add_row("*", item)
+    return laid
+
+
+def show_fit(fit: "Fit", n_skipped: int = 0) -> Group:
+    starts = fit.starts
+    collapsed = f", and {starts.collapsed} collapsed" if starts.collapsed else ""
     closing = [
         f"Log-likelihood {fit.mle.log_likelihood:.3f}; BIC {fit.bic:.1f}.",
-        f"{search.maxima[0].n_starts} of {search.n_starts} starts reached this maximum{collapsed}.",
+        f"{starts.at_mle} of {starts.total} starts reached this maximum{collapsed}.",
         "To learn whether it can be trusted, run mixcheck check with the same options.",
     ]
-    heading = display.model_line(fit.spec, fit.names, fit.n, n_skipped)
     return paragraphs(
         [
-            lines([heading, *fit.notes]),
-            table(display.fit(fit.spec, fit.names, fit.mle)),
+            lines([fits.model_line(fit.model, fit.names, fit.n, n_skipped), *fit.notes]),
+            table(fits.components(fit.model, fit.names, fit.mle)),
+            table(fits.group_weights(fit.groups, fit.mle)),
             lines(closing),
         ]
     )
 
 
-def show_selection(chosen: "Selection", n_skipped: int) -> Group:
-    heading = f"Mixtures fitted to {display.rows_line(chosen.names, chosen.n, n_skipped)}"
+def show_selection(chosen: "Selection", n_skipped: int = 0) -> Group:
+    heading = f"Mixtures fitted to {fits.rows_line(chosen.names, chosen.n, n_skipped)}"
     return paragraphs(
-        [text(heading), table(display.selection(chosen)), text(chosen.message, "bold")]
+        [text(heading), table(fits.candidates(chosen.table)), text(chosen.message, "bold")]
     )
 
 
-def show_pruned(pruned: "Pruned", n_skipped: int) -> Group:
-    spec, names = pruned.spec, pruned.names
+def show_pruned(pruned: "Pruned", n_skipped: int = 0) -> Group:
+    model, names = pruned.model, pruned.names
     closing = f"{pruned.n_occupied} of {pruned.max_components} components stayed occupied."
     if pruned.n_occupied == pruned.max_components:
         closing += " None was pruned, so start from more."
-    heading = display.model_line(spec, names, pruned.n, n_skipped)
     return paragraphs(
-        [text(heading), table(display.fit(spec, names, pruned.parameters)), text(closing, "bold")]
+        [
+            text(fits.model_line(model, names, pruned.n, n_skipped)),
+            table(fits.components(model, names, pruned.parameters)),
+            text(closing, "bold"),
+        ]
     )
 
 
-def show_relabelling(fixed: "Relabelling", output: "Path | None", n_skipped: int) -> Group:
+def show_relabelling(fixed: "Relabelling", output: Path | None = None, n_skipped: int = 0) -> Group:
     switching = fixed.switching
     rows = [
         [str(k + 1), f"{switched:.1%}", f"{sure:.1%}"]
@@ -175,28 +247,3 @@ def print_out(shown: RenderableType) -> None:
     """To stdout, no wider than `WIDTH` or the terminal."""
     console = Console()
     console.print(shown, width=min(console.width, WIDTH))
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """One bar on stderr that follows the stages, and vanishes at the end."""
-    console = Console(stderr=True)
-    columns = (
-        "{task.description:<22}",
-        rich.progress.BarColumn(),
-        rich.progress.TimeElapsedColumn(),
-    )
-    with rich.progress.Progress(
-        *columns,
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-        redirect_stdout=False,
-    ) as bar:
-        task = bar.add_task("Compiling", total=None)
-
-        def update(stage: str, done: float, total: float) -> None:
-            # A full bar would count as finished, and stop the clock.
-            bar.update(task, description=stage, completed=0.99 * done, total=total)
-
-        yield update

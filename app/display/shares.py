@@ -1,0 +1,161 @@
+"""The shares to report, each with its robust interval, overall and by group."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mixcheck.compare.intervals import shares
+from mixcheck.compare.intervals.methods import weight_intervals
+from mixcheck.compare.result import Intervals, Result
+from mixcheck.display.fits import POINT_MASSES
+from mixcheck.display.grids import INDENT, Grid, number, percentages
+from mixcheck.em.distribution import Distribution
+
+_TYPICAL = np.array([0.05, 0.5, 0.95])
+
+
+class Share(NamedTuple):
+    """Of a cluster, of one component, or with no `components` of the point mass."""
+
+    label: str
+    components: tuple[int, ...]
+    mle: float
+    lower: float
+    upper: float
+
+    @property
+    def cells(self) -> tuple[str, str]:
+        return percentages(self.mle, self.lower, self.upper)
+
+    @property
+    def width(self) -> float:
+        return self.upper - self.lower
+
+
+def robust(result: Result) -> Intervals:
+    known = (each for each in result.intervals if each.method == "robust")
+    return next(known, None) or weight_intervals(result, "robust")
+
+
+def joins_components(result: Result) -> bool:
+    """Whether there are several clusters, and fewer than components."""
+    return 1 < len(result.shares.clusters) < result.n_components
+
+
+def parts(result: Result) -> Sequence[tuple[int, ...]]:
+    """The components behind each share to report: clusters where they join any."""
+    if joins_components(result):
+        return result.shares.clusters
+    return [(k,) for k in range(result.n_components)]
+
+
+def of_components(result: Result) -> list[Share]:
+    bounds, weights = robust(result).bounds, result.distribution.mixture.weights
+    assert bounds is not None
+    return [_share((k,), weight, *bounds[k]) for k, weight in enumerate(weights)]
+
+
+def of_parts(result: Result) -> list[Share]:
+    if joins_components(result):
+        return _read(shares.cluster_table(result), parts(result))
+    return of_components(result)
+
+
+def of_point_mass(result: Result) -> list[Share]:
+    """For all the data and then for each group, or none."""
+    kind = result.request.model.point_mass
+    if kind is None:
+        return []
+    table = shares.point_mass_table(result)
+    return [Share(POINT_MASSES[kind], (), r.mle, r.lower, r.upper) for r in table.itertuples()]
+
+
+def by_group(result: Result) -> list[list[Share]]:
+    """For any point mass and then for each part, its share in each group."""
+    found = [of_point_mass(result)[1:]] if result.request.model.point_mass else []
+    if result.n_components > 1:
+        table, members = shares.group_table(result, joins_components(result)), parts(result)
+        listing = _read(table, [*members] * len(result.groups))
+        found += [listing[index :: len(members)] for index in range(len(members))]
+    return found
+
+
+def differences(result: Result, group: int) -> list[Share]:
+    """Each part's share in a group, less that in the first group."""
+    first, other = result.groups[0], result.groups[group]
+    table = shares.weight_difference(result, other, first, joins_components(result), 0.95)
+    return _read(table, parts(result))
+
+
+def share_grid(result: Result) -> Grid:
+    """Clusters, with the components that they join beneath them, and where their values lie."""
+    located = len(result.names) == 1
+    headers = ["", "share", "95% interval", *["median", "middle 90%"] * located]
+    rows = [[each.label, *each.cells, *["", ""] * located] for each in of_point_mass(result)[:1]]
+    for share, indent in _nested(result):
+        cells = share.cells if result.n_components > 1 else ("100%", "")
+        typical = _typical(result.distribution, share.components) if located else ()
+        rows.append([indent + share.label, *cells, *typical])
+    if result.request.model.point_mass is None:
+        return Grid("Shares", headers, rows)
+    return Grid("Shares", headers, rows, notes=["The components' shares are of the rest."])
+
+
+def group_grid(result: Result, most_groups: int | None = None) -> Grid | None:
+    """Each group's shares, and how far they lie from the first group's."""
+    listing = by_group(result) if result.groups else []
+    if not listing:
+        return None
+    groups, rows = [str(group) for group in result.groups[:most_groups]], []
+    changes = {
+        (change.components, index): percentages(*change[2:], signed=True)
+        for index in range(1, len(groups) if result.n_components > 1 else 0)
+        for change in differences(result, index)
+    }
+    for own in listing:
+        for index, (group, share) in enumerate(zip(groups, own, strict=False)):
+            change = changes.get((share.components, index), ("", "")) if changes else ()
+            rows.append(["" if index else share.label, group, *share.cells, *change])
+    headers = [
+        "",
+        "group",
+        "share",
+        "95% interval",
+        *["difference", "95% interval"] * bool(changes),
+    ]
+    notes = [f"Differences are from {groups[0]}, in percentage points."] * bool(changes)
+    if changes and len(result.groups) > 2:
+        notes[0] += " Each interval holds alone, not all at once."
+    if len(groups) < len(result.groups):
+        notes.append(f"The first {len(groups)} of {len(result.groups)} groups are shown.")
+    return Grid("Shares by group", headers, rows, 2, notes)
+
+
+def _share(components: tuple[int, ...], mle: float, lower: float, upper: float) -> Share:
+    numbers = " + ".join(str(k + 1) for k in components)
+    return Share(f"component{'s' * (len(components) > 1)} {numbers}", components, mle, lower, upper)
+
+
+def _read(table: pd.DataFrame, members: Sequence[tuple[int, ...]]) -> list[Share]:
+    rows = table[["mle", "lower", "upper"]].to_numpy()
+    return [_share(tuple(own), *row) for own, row in zip(members, rows, strict=True)]
+
+
+def _nested(result: Result) -> Iterator[tuple[Share, str]]:
+    singles = of_components(result)
+    for part in of_parts(result):
+        yield part, ""
+        if len(part.components) > 1:
+            yield from ((singles[k], INDENT) for k in part.components)
+
+
+def _typical(fit: Distribution, components: tuple[int, ...]) -> tuple[str, str]:
+    """The median and the middle 90% of some components together."""
+    own = fit.mixture.continuous().permute(np.array(components))
+    weights = own.weights + 1e-300
+    together = Distribution.of(fit.family, own._replace(weights=weights / weights.sum()))
+    low, median, high = ends = together.ppf(_TYPICAL)
+    errors = np.minimum((high - low) / 10, ends / 10 if fit.family.positive else np.full(3, np.inf))
+    return number(median, errors[1]), f"{number(low, errors[0])} to {number(high, errors[2])}"
