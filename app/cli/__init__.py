@@ -24,7 +24,8 @@ def main() -> None:
     try:
         from mixcheck.cli.commands import app
 
-        app(prog_name="mixcheck")
+        # On Windows, Typer would expand a glob that was quoted to keep it whole.
+        app(prog_name="mixcheck", windows_expand_args=False)
     except MixcheckError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT)

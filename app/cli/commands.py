@@ -8,8 +8,7 @@ import typer
 
 import mixcheck
 from mixcheck.cli import options
-from mixcheck.cli.options import MODEL, OUTPUT, Reading, option, with_reading
-from mixcheck.cli.outputs import check_outputs, command_line, emit, write_memberships
+from mixcheck.cli.options import DATA, MODEL, OUTPUT, option, spread_options
 from mixcheck.cli.startup import prepare_process
 from mixcheck.core.errors import InputError
 
@@ -34,29 +33,40 @@ def _start(
 
 
 @app.command()
-@with_reading
+@spread_options
 def check(
-    reading: Reading,
+    *,
     file: options.DataFile = None,
-    family: options.FamilyName = None,
-    components: options.Components = None,
-    covariance_type: options.Covariance = None,
-    estimate: Annotated[
-        Path | None, option("--estimate", "Judge the fit in this JSON file.", MODEL, "PATH")
+    reading: options.Reading,
+    group: options.Group = None,
+    subject: Annotated[
+        str | None,
+        option("--subject", "A column of subjects, whose rows may be dependent.", DATA, "NAME"),
     ] = None,
+    choice: options.Choice,
+    constraints: options.Constraints,
+    estimate: Annotated[
+        Path | None, option("--estimate", "Judge this fit: JSON, or a saved result.", MODEL, "PATH")
+    ] = None,
+    draws: Annotated[
+        Path | None, option("--draws", "Judge this posterior: netCDF or .npz.", MODEL, "PATH")
+    ] = None,
+    name: options.Names = None,
     weight_concentration: Annotated[
         float, option("--weight-concentration", "Of the Dirichlet prior (default 1).", MODEL, "X")
     ] = 1.0,
+    sampler: Annotated[
+        str, option("--sampler", "auto (default), nuts or independence.", MODEL, "NAME")
+    ] = "auto",
     max_draws: Annotated[
         int | None, option("--max-draws", "The cap on each chain's draws.", MODEL, "N")
     ] = None,
     seed: options.Seed = 0,
-    intervals: options.IntervalMethods = None,
-    json: options.Json = None,
+    asked: options.Questions,
+    showing: options.Showing,
     save: Annotated[
         Path | None, option("--save", "Save the whole result as netCDF.", OUTPUT, "PATH")
     ] = None,
-    report: options.Report = None,
     memberships: Annotated[
         Path | None,
         option("--memberships", "Write each row's probabilities as CSV.", OUTPUT, "PATH"),
@@ -66,112 +76,101 @@ def check(
     ] = False,
 ) -> None:
     """Fit a mixture by EM and by NumPyro, and say whether to trust it."""
-    from mixcheck.cli import inputs
+    from mixcheck.cli import arguments, inputs, outputs
 
-    check_outputs([json, save, report, memberships], [file, estimate])
-    methods = inputs.interval_methods(intervals)
-    judged = None if estimate is None else inputs.read_estimate(estimate)
-    with inputs.open_input(file, reading) as given:
-        from mixcheck import terminal
-
-        if memberships is not None and given.kept is None:
+    outputs.check_outputs(
+        [showing.json, save, showing.report, memberships], [file, estimate, draws]
+    )
+    if name and draws is None:
+        raise InputError("--name maps the variables of --draws; give that too.")
+    judged = {} if estimate is None else {"estimate": arguments.read_estimate(estimate)}
+    if draws is not None:
+        judged |= {"draws": arguments.read_draws(draws), "names": arguments.pairs(name) or None}
+    with inputs.open_input(file, reading, group, subject) as given:
+        if memberships is not None and given.table is None:
             raise InputError("--memberships needs a single file, not a folder of them.")
-        with terminal.progress_bar() as progress:
+        model = arguments.model_keywords(choice, constraints, None if judged else given.example)
+        with outputs.progress_on_stderr() as progress:
+            from mixcheck.cli import questions, results
+
+            groups = dict.fromkeys(given.keywords.get("groups", ()))
+            questions.validate(asked, len(reading.column or ()), model["n_components"], groups)
             result = mixcheck.check(
                 given.x,
-                family if judged is not None else given.family(family),
-                components if judged is not None else given.n_components(components),
-                covariance_type=covariance_type,
-                sample_weight=given.sample_weight,
-                estimate=judged,
+                **given.keywords,
+                **model,
+                **judged,
                 prior=mixcheck.Prior(weight_concentration=weight_concentration),
-                random_state=seed,
+                sampler=sampler,
                 max_draws=max_draws,
+                random_state=seed,
                 progress=progress,
-            ).with_intervals(*methods, progress=progress)
-    notes = (*result.notes, given.example.credit) if given.example else result.notes
-    result = replace(
-        result, source=given.source, command=command_line(), n_skipped=given.n_skipped, notes=notes
-    )
+            ).with_intervals(*questions.interval_methods(asked), progress=progress)
+    result = results.with_origin(result, given)
     if save is not None:
         result.save(save)
-    _present(result, json, report)
     if memberships is not None:
-        write_memberships(result, given, memberships)
+        results.write_memberships(result, given, memberships)
+    results.present(result, asked, showing)
     if strict and result.verdict != "trusted":
         raise typer.Exit(1)
 
 
 @app.command()
+@spread_options
 def report(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A result that --save wrote.")],
-    intervals: options.IntervalMethods = None,
-    json: options.Json = None,
-    report: options.Report = None,
+    asked: options.Questions,
+    showing: options.Showing,
 ) -> None:
-    """Show a saved result, or write its report, without sampling again."""
-    from mixcheck import terminal
-    from mixcheck.cli import inputs
+    """Show a saved result, ask it more, or write its report, without sampling again."""
+    from mixcheck.cli import outputs, questions, results
 
-    check_outputs([json, report], [file])
-    methods = inputs.interval_methods(intervals)
-    with terminal.progress_bar() as progress:
-        result = mixcheck.load(file).with_intervals(*methods, progress=progress)
-    _present(result, json, report)
-
-
-def _present(result: "mixcheck.Result", json: str | None, report: Path | None) -> None:
-    from mixcheck import terminal
-
-    emit(terminal.show_check(result), result.to_dict(), json)
-    if report is not None:
-        result.report(report)
+    outputs.check_outputs([showing.json, showing.report], [file])
+    with outputs.progress_on_stderr() as progress:
+        result = mixcheck.load(file)
+        questions.validate(asked, len(result.names), result.n_components, result.groups)
+        result = result.with_intervals(*questions.interval_methods(asked), progress=progress)
+    results.present(result, asked, showing)
 
 
 @app.command()
-@with_reading
+@spread_options
 def fit(
-    reading: Reading,
+    *,
     file: options.DataFile = None,
-    family: options.FamilyName = None,
-    components: options.Components = None,
-    covariance_type: options.Covariance = None,
+    reading: options.Reading,
+    group: options.Group = None,
+    choice: options.Choice,
+    constraints: options.Constraints,
     seed: options.Seed = 0,
     json: options.Json = None,
 ) -> None:
     """Find the maximum-likelihood estimate by EM alone."""
-    from mixcheck.cli import inputs
+    from mixcheck import terminal
+    from mixcheck.cli import arguments, inputs, outputs
 
-    check_outputs([json], [file])
-    with inputs.open_input(file, reading) as given:
-        from mixcheck import terminal
-        from mixcheck.compare.fitting import fit as fit_by_em
-
-        with terminal.progress_bar() as progress:
-            found = fit_by_em(
-                given.x,
-                given.family(family),
-                given.n_components(components),
-                covariance_type=covariance_type,
-                sample_weight=given.sample_weight,
-                random_state=seed,
-                progress=progress,
-            )
-    emit(
-        terminal.show_fit(found, given.n_skipped),
-        found.to_dict() | {"n_skipped": given.n_skipped},
-        json,
-    )
+    outputs.check_outputs([json], [file])
+    with inputs.open_input(file, reading, group) as given, outputs.progress_on_stderr() as progress:
+        model = arguments.model_keywords(choice, constraints, given.example)
+        found = mixcheck.fit(
+            given.x, **given.keywords, **model, random_state=seed, progress=progress
+        )
+    found = replace(found, notes=(*found.notes, *given.notes))
+    record = found.to_dict() | given.counts
+    outputs.emit(lambda: terminal.show_fit(found, given.n_skipped), record, json)
 
 
 @app.command()
-@with_reading
+@spread_options
 def select(
-    reading: Reading,
+    *,
     file: options.DataFile = None,
+    reading: options.Reading,
+    group: options.Group = None,
     family: Annotated[
         list[str] | None,
-        option("--family", "One or more, such as gamma,lognormal.", MODEL, "NAMES"),
+        option("--family", "auto, or one or more such as gamma,lognormal.", MODEL, "NAMES"),
     ] = None,
     components: Annotated[
         list[str] | None,
@@ -181,6 +180,7 @@ def select(
         list[str] | None,
         option("--covariance-type", "One or more, such as full,tied.", MODEL, "TYPES"),
     ] = None,
+    constraints: options.Constraints,
     lrt: Annotated[
         bool, option("--lrt", "Add the bootstrap likelihood-ratio test.", MODEL)
     ] = False,
@@ -191,73 +191,78 @@ def select(
     json: options.Json = None,
 ) -> None:
     """Compare numbers of components, covariance types and families."""
-    from mixcheck.cli import inputs
+    from mixcheck import terminal
+    from mixcheck.cli import arguments, inputs, outputs
 
-    check_outputs([json], [file])
-    sizes = inputs.sizes(components)
-    with inputs.open_input(file, reading) as given:
-        from mixcheck import terminal
-
-        with terminal.progress_bar() as progress:
-            chosen = mixcheck.select(
-                given.x,
-                inputs.words(family) or given.family(None) or "gaussian",
-                sizes,
-                covariance_type=inputs.words(covariance_type) or "full",
-                sample_weight=given.sample_weight,
-                lrt=lrt,
-                loo=loo,
-                random_state=seed,
-                progress=progress,
-            )
-    record = chosen.to_dict() | {"n_skipped": given.n_skipped}
-    emit(terminal.show_selection(chosen, given.n_skipped), record, json)
+    outputs.check_outputs([json], [file])
+    with inputs.open_input(file, reading, group) as given, outputs.progress_on_stderr() as progress:
+        candidates = {
+            "family": arguments.words(family) or (given.example and given.example.family),
+            "n_components": components and arguments.sizes(components),
+            "covariance_type": arguments.words(covariance_type),
+        }
+        chosen = mixcheck.select(
+            given.x,
+            **given.keywords,
+            **{name: value for name, value in candidates.items() if value},
+            **arguments.constraint_keywords(constraints),
+            lrt=lrt,
+            loo=loo,
+            random_state=seed,
+            progress=progress,
+        )
+    record = chosen.to_dict() | given.counts
+    outputs.emit(lambda: terminal.show_selection(chosen, given.n_skipped), record, json)
 
 
 @app.command()
-@with_reading
+@spread_options
 def prune(
-    reading: Reading,
+    *,
     file: options.DataFile = None,
+    reading: options.Reading,
     family: options.FamilyName = None,
     components: Annotated[
         int, option("--components", "How many to start from (default 10).", MODEL, "K", "-k")
     ] = 10,
     covariance_type: options.Covariance = None,
+    shared: options.Shared = None,
+    point_mass: options.PointMass = None,
     seed: options.Seed = 0,
     json: options.Json = None,
 ) -> None:
     """Start from many components under a sparse prior, and see how many stay occupied."""
-    from mixcheck.cli import inputs
+    from mixcheck import terminal
+    from mixcheck.cli import arguments, inputs, outputs
 
-    check_outputs([json], [file])
-    with inputs.open_input(file, reading) as given:
-        from mixcheck import terminal
-
-        with terminal.progress_bar() as progress:
-            pruned = mixcheck.prune(
-                given.x,
-                given.family(family) or "gaussian",
-                components,
-                covariance_type=covariance_type or "full",
-                sample_weight=given.sample_weight,
-                random_state=seed,
-                progress=progress,
-            )
-    record = pruned.to_dict() | {"n_skipped": given.n_skipped}
-    emit(terminal.show_pruned(pruned, given.n_skipped), record, json)
+    outputs.check_outputs([json], [file])
+    with inputs.open_input(file, reading) as given, outputs.progress_on_stderr() as progress:
+        pruned = mixcheck.prune(
+            given.x,
+            family or (given.example.family if given.example else "gaussian"),
+            components,
+            covariance_type=covariance_type,
+            shared=arguments.words(shared),
+            point_mass=point_mass,
+            **given.keywords,
+            random_state=seed,
+            progress=progress,
+        )
+    record = pruned.to_dict() | given.counts
+    outputs.emit(lambda: terminal.show_pruned(pruned, given.n_skipped), record, json)
 
 
 @app.command()
-@with_reading
+@spread_options
 def relabel(
-    reading: Reading,
+    *,
     draws: Annotated[
-        Path, typer.Argument(metavar="DRAWS", help="A netCDF file from NumPyro, PyMC or Stan.")
+        Path, typer.Argument(metavar="DRAWS", help="A netCDF or .npz file of posterior draws.")
     ],
     data: Annotated[
-        str | None, option("--data", "The data that the draws were fitted to.", "Data", "FILE")
+        str | None, option("--data", "The data that the draws were fitted to.", DATA, "FILE")
     ] = None,
+    reading: options.Reading,
     family: Annotated[
         str | None, option("--family", "Taken from the names if left out.", MODEL, "NAME")
     ] = None,
@@ -265,10 +270,7 @@ def relabel(
     method: Annotated[
         str, option("--method", "stephens (default), ecr or ordering.", MODEL, "NAME")
     ] = "stephens",
-    name: Annotated[
-        list[str] | None,
-        option("--name", "Map a variable, as in weights=w; repeat it.", MODEL, "OURS=THEIRS"),
-    ] = None,
+    name: options.Names = None,
     also: Annotated[
         list[str] | None, option("--also", "Permute this variable too.", MODEL, "NAME")
     ] = None,
@@ -281,26 +283,26 @@ def relabel(
     json: options.Json = None,
 ) -> None:
     """Undo label switching in posterior draws made elsewhere."""
-    from mixcheck import saving, terminal
-    from mixcheck.cli import inputs
-    from mixcheck.compare import relabel as relabel_draws
+    from mixcheck import compare, terminal
+    from mixcheck.cli import arguments, inputs, outputs
+    from mixcheck.saving.netcdf import write_netcdf
 
-    check_outputs([json, output], [draws, data])
+    outputs.check_outputs([json, output], [draws, data])
     if data is None and reading.example is None:
         raise InputError("Give the data that the draws were fitted to, with --data FILE.")
     with inputs.open_input(data, reading) as given:
-        fixed = relabel_draws(
-            saving.read_netcdf(draws),
+        fixed = compare.relabel(
+            arguments.read_draws(draws),
             given.x,
             family,
             method,
-            names=inputs.pairs(name),
-            also=inputs.words(also),
-            leave=inputs.words(leave),
+            names=arguments.pairs(name),
+            also=arguments.words(also),
+            leave=arguments.words(leave),
             covariance_type=covariance_type,
-            sample_weight=given.sample_weight,
+            sample_weight=given.keywords.get("sample_weight"),
         )
     if output is not None:
-        saving.write_netcdf(fixed.posterior, output)
-    record = fixed.to_dict() | {"n_skipped": given.n_skipped}
-    emit(terminal.show_relabelling(fixed, output, given.n_skipped), record, json)
+        write_netcdf(fixed.posterior, output)
+    record = fixed.to_dict() | given.counts
+    outputs.emit(lambda: terminal.show_relabelling(fixed, output, given.n_skipped), record, json)

@@ -1,22 +1,23 @@
-"""From the command line's words to data, estimates and lists."""
+"""From FILE and the options on data to what the library takes."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mixcheck.cli.folders import is_folder, open_folder, refuse_file_options
 from mixcheck.cli.options import Reading
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.errors import InputError
-from mixcheck.core.spec import MAX_COMPONENTS
+from mixcheck.core.wording import counted
 from mixcheck.examples import Example, example_named
-from mixcheck.files import read_table
+from mixcheck.files import FileRows, read_table
 
 
 @dataclass(frozen=True)
@@ -24,104 +25,152 @@ class Input:
     """The rows to fit, and where they came from."""
 
     x: Any
-    sample_weight: Any
+    keywords: dict[str, Any]  # those given of sample_weight, weight_type, groups and subjects
     source: str
     n_skipped: int
-    kept: Array | None  # which of the file's data rows are in `x`; None for a folder
+    table: FileRows | None = None  # None for a folder
     example: Example | None = None
 
-    def family(self, given: str | None) -> str | None:
-        return self.example.family if self.example and given is None else given
+    @property
+    def kept(self) -> Array | None:
+        """Which of the file's data rows are in `x`."""
+        return None if self.table is None else self.table.kept
 
-    def n_components(self, given: int | None) -> int | None:
-        return self.example.n_components if self.example and given is None else given
+    @property
+    def n_incomplete(self) -> int:
+        return 0 if self.table is None else int(np.isnan(self.table.values).any(axis=1).sum())
+
+    @property
+    def notes(self) -> list[str]:
+        rows = counted(self.n_incomplete, "incomplete row")
+        return [f"The fit uses {rows}, taken as missing at random."] if self.n_incomplete else []
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """For the JSON."""
+        return {"n_skipped": self.n_skipped, "n_incomplete": self.n_incomplete}
 
 
 @contextmanager
-def open_input(file: str | None, reading: Reading) -> Iterator[Input]:
+def open_input(
+    file: str | None, reading: Reading, group: str | None = None, subject: str | None = None
+) -> Iterator[Input]:
     """The data that FILE or --example names."""
     if (file is None) == (reading.example is None):
         raise InputError("Give either a FILE or --example NAME, such as --example faithful.")
-    if file is not None and file != "-" and is_folder(file):
-        refuse_file_options(reading)
-        with open_folder(
-            file, reading.column or (), reading.weights, scheduler=reading.scheduler
-        ) as folder:
-            yield Input(folder.x, folder.weights, file, folder.n_skipped, kept=None)
+    _refuse_clashes(reading)
+    columns, constants = _roles(reading)
+    labels = _given(group=group, subject=subject)
+    if file is None or file == "-" or not is_folder(file):
+        yield _from_file(file, reading, columns, constants, labels)
         return
+    refuse_file_options(reading)
+    if labels:
+        raise InputError(f"--{next(iter(labels))} needs a single file, not a folder of them.")
+    with open_folder(
+        file, reading.column or (), reading.weights, columns, reading.scheduler
+    ) as folder:
+        x = _observed(folder.x, folder.numbers | constants)
+        keywords = _given(sample_weight=folder.weights, weight_type=reading.weight_type)
+        yield Input(x, keywords, file, folder.n_skipped)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse_clashes(reading: Reading) -> None:
+    if (reading.lower is None) != (reading.upper is None):
+        raise InputError("Give both --lower and --upper. An empty cell in either is an open end.")
+    others = _given(
+        column=reading.column or None, event=reading.event, rounded_to=reading.rounded_to
+    )
+    if reading.lower is not None and others:
+        name = next(iter(others)).replace("_", "-")
+        raise InputError(f"--lower and --upper say all that is known of a row; leave out --{name}.")
+    if reading.weight_type is not None and reading.weights is None:
+        raise InputError("--weight-type describes the column of --weights; give that too.")
+
+
+def _roles(reading: Reading) -> tuple[dict[str, str], dict[str, float]]:
+    """The arguments of `Observations` that name a column, and those that are one number."""
+    columns = _given(**{role: vars(reading)[role] for role in ("event", "lower", "upper", *WINDOW)})
+    constants = _given(rounded_to=reading.rounded_to)
+    for role in WINDOW.keys() & columns.keys():
+        if not np.isnan(number := pd.to_numeric(columns[role], errors="coerce")):
+            constants[role] = float(number)
+            del columns[role]
+    return columns, constants
+
+
+def _from_file(
+    file: str | None,
+    reading: Reading,
+    columns: Mapping[str, str],
+    constants: Mapping[str, float],
+    labels: Mapping[str, str],
+) -> Input:
     if reading.scheduler is not None:
         raise InputError("--scheduler needs a folder or glob of Parquet files; leave it out.")
     example = None if reading.example is None else example_named(reading.example)
-    path = file or str(files("mixcheck") / "data" / f"{reading.example}.csv")
     table = read_table(
-        path,
+        str(files("mixcheck") / "data" / f"{reading.example}.csv") if file is None else file,
         reading.column or ([example.column] if example else []),
         weights=reading.weights,
+        numbers=columns,
+        labels=labels,
+        censored=True,
+        incomplete=not reading.complete_rows,
         decimal=reading.decimal,
         thousands=reading.thousands,
         separator=reading.separator,
+        quote=reading.quote,
         encoding=reading.encoding,
         sheet=reading.sheet,
         skip_rows=reading.skip_rows,
         drop_last=reading.drop_last,
+        keep_totals=reading.keep_totals,
     )
-    source = (
-        f"the example {reading.example}"
-        if file is None
-        else "standard input"
-        if file == "-"
-        else Path(file).name
+    lines = pd.Index(table.lines, name="line")
+    frame = pd.DataFrame(table.values, lines, list(table.names), copy=False)
+    roles = {role: pd.Series(cells, lines) for role, cells in table.numbers.items()} | dict(
+        constants
     )
-    x = pd.DataFrame(table.values, columns=list(table.names), copy=False)
-    yield Input(x, table.weights, source, table.skipped, table.kept, example)
+    if table.censoring is not None:
+        x = _with_censored_cells(frame, table.censoring, roles)
+    else:
+        x = _observed(frame, roles, incomplete=bool(np.isnan(table.values).any()))
+    keywords = _given(
+        sample_weight=table.weights,
+        weight_type=reading.weight_type,
+        groups=table.labels.get("group"),
+        subjects=table.labels.get("subject"),
+    )
+    if file is None:
+        return Input(x, keywords, f"the example {reading.example}", table.skipped, table, example)
+    return Input(
+        x, keywords, "standard input" if file == "-" else Path(file).name, table.skipped, table
+    )
 
 
-def read_estimate(path: Path) -> Any:
-    """The parameters in a JSON file."""
-    try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read the estimate {str(path)!r}: {error.strerror}.") from error
-    except ValueError as error:
-        raise InputError(f"The estimate {str(path)!r} is not valid JSON: {error}.") from error
+def _observed(frame: Any, roles: Mapping[str, Any], incomplete: bool = False) -> Any:
+    """A plain frame stays one, so that the library may find out that it is rounded."""
+    if not roles and not incomplete:
+        return frame
+    return Observations(None if "lower" in roles else frame, **roles)
 
 
-def words(given: list[str] | str | None) -> list[str]:
-    """The items of an option that may be repeated or hold commas."""
-    values = [given] if isinstance(given, str) else given or []
-    return [word.strip() for value in values for word in value.split(",") if word.strip()]
-
-
-def interval_methods(given: str | None) -> list[str]:
-    """The methods that --intervals asks for, besides the two that every check has."""
-    from mixcheck.compare.intervals import METHODS, checked_method
-
-    names = words(given and given.lower())
-    return list(METHODS) if "all" in names else ["wald", *map(checked_method, names)]
-
-
-def sizes(given: list[str] | None) -> list[int]:
-    """The values of K in words such as 1-6 or 2,3,5. A single number N means 1 to N."""
-    items = words(given) or ["6"]
-    found: list[int] = []
-    for item in items:
-        low, dash, high = item.replace("..", "-").replace(":", "-").partition("-")
-        if (
-            not low.isdecimal()
-            or (dash and not high.isdecimal())
-            or not 0 < int(low) <= int(high or low)
-        ):
-            raise InputError(f"-k takes a range such as 1-6 or a list such as 2,3,5, not {item!r}.")
-        first = 1 if len(items) == 1 and not dash else int(low)
-        if int(high or low) > MAX_COMPONENTS:
-            raise InputError(f"{high or low} components is over the limit of {MAX_COMPONENTS}.")
-        found += range(first, int(high or low) + 1)
-    return found
-
-
-def pairs(given: list[str] | None) -> dict[str, str]:
-    """The OURS=THEIRS pairs of --name."""
-    for word in words(given):
-        if "=" not in word:
-            raise InputError(f"--name takes OURS=THEIRS, such as weights=w, not {word!r}.")
-    return dict(word.split("=", 1) for word in words(given))
+def _with_censored_cells(frame: pd.DataFrame, sides: Array, roles: dict[str, Any]) -> Observations:
+    """`sides` is -1 for a cell such as <4, and 1 for one such as >100."""
+    window = {role: roles[role] for role in WINDOW.keys() & roles.keys()}
+    rows = Observations(frame, **{role: roles[role] for role in roles.keys() - window.keys()})
+    if rows.n_columns > 1:
+        rows.refuse(sides.any(axis=1), "has a cell such as <4, and censoring takes one column")
+    side, limit = sides[:, 0], frame.iloc[:, 0].to_numpy()
+    if "event" in roles:
+        at_odds = side == np.where(roles["event"] == 1, 1, -1)
+        rows.refuse(at_odds, "has a sign, < or >, that contradicts its event")
+    lower = np.select([side < 0, side > 0], [-np.inf, limit], rows.lower)
+    upper = np.select([side < 0, side > 0], [limit, np.inf], rows.upper)
+    found = Observations(lower=pd.Series(lower, frame.index), upper=upper, **window)
+    return found.changed(names=rows.names, rounded_to=rows.rounded_to)

@@ -1,21 +1,25 @@
-"""Where a command's results go."""
+"""Where a command's results go. Files come first, since the reader of stdout may have left."""
 
 import json
+import os
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+import pandas as pd
+from rich.console import RenderableType
+
+from mixcheck import terminal
 from mixcheck.cli.folders import is_folder, parquet_files
+from mixcheck.compare.records import FORMAT_VERSION, plain
 from mixcheck.core.errors import InputError
-from mixcheck.files import atomic_write, check_output, write_csv
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from mixcheck.cli.inputs import Input
-    from mixcheck.result import Result
+from mixcheck.core.progress import Progress
+from mixcheck.files import FileRows, atomic_write, check_output, write_csv
+from mixcheck.progress import is_terminal, progress_line
 
 Place = str | Path | None
 
@@ -24,7 +28,7 @@ def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
     """Refuse, before the long work, what could not be written or would overwrite something."""
     sources = [Path(place) for place in inputs if place not in (None, "-") and place]
     sources += [file for place in sources if is_folder(place) for file in parquet_files(place)]
-    paths = [Path(place) for place in outputs if place is not None and place != "-"]
+    paths = [Path(place).expanduser() for place in outputs if place is not None and place != "-"]
     for index, path in enumerate(paths):
         check_output(path, sources)
         if path.resolve() in [other.resolve() for other in paths[:index]]:
@@ -33,44 +37,53 @@ def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
             )
 
 
-def emit(shown: "RenderableType", record: dict[str, Any], json_path: str | None) -> None:
-    """Print the result. With `--json -`, stdout holds the JSON and nothing else."""
-    from mixcheck import terminal
-    from mixcheck.compare.records import FORMAT_VERSION, plain
+def progress_on_stderr() -> AbstractContextManager[Progress]:
+    return progress_line(wanted=is_terminal(sys.stderr))
 
+
+def emit(show: Callable[[], RenderableType], record: dict[str, Any], json_path: str | None) -> None:
+    """Print the result. With `--json -`, stdout holds the JSON and nothing else."""
     document = json.dumps(
         plain({"format_version": FORMAT_VERSION, **record}), indent=2, allow_nan=False
     )
-    if json_path == "-":
-        print(document)
-        return
-    if json_path is not None:
-        with atomic_write(Path(json_path)) as temporary:
+    if json_path not in (None, "-"):
+        with atomic_write(str(json_path)) as temporary:
             temporary.write_text(document + "\n", encoding="utf-8")
-    terminal.print_out(shown)
+    try:
+        if json_path == "-":
+            print(document, flush=True)
+        else:
+            terminal.print_out(show())
+    except (BrokenPipeError, SystemExit):  # Rich exits on a closed pipe, as if the verdict were bad
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def command_line() -> str:
     return shlex.join(["mixcheck", *sys.argv[1:]])
 
 
-def write_memberships(result: "Result", given: "Input", path: Path) -> None:
-    """One line for each data row of the input, in its order; skipped rows stay empty."""
-    import numpy as np
-    import pandas as pd
+def write_memberships(found: pd.DataFrame, table: FileRows, path: Path) -> None:
+    """One line for each data row of the file, in its order. `found` is indexed by line."""
+    if "component" in found:  # as in all text, components count from 1; the point mass is 0
+        found = found.assign(component=found["component"].astype("Int64") + 1)
+    found = found.rename(columns=_counted_from_one).reindex(table.lines)
+    rows = pd.concat([_cells(table), found.reset_index(drop=True)], axis=1)
+    rows = rows.set_axis(np.flatnonzero(table.kept)).reindex(range(len(table.kept)))
+    rows.insert(0, "row", rows.index + 1, allow_duplicates=True)
+    write_csv(rows, path)
 
-    assert given.kept is not None
-    rows = given.x.set_axis(np.flatnonzero(given.kept))
-    found = result.memberships(
-        rows if given.sample_weight is None else rows[given.sample_weight > 0]
-    )
-    # As in all text, components count from 1.
-    found["component"] = found["component"].astype("Int64") + 1
-    ends = ("", "_lower", "_upper")
-    found.columns = [
-        "component",
-        *(f"p{k + 1}{end}" for k in range(result.n_components) for end in ends),
-    ]
-    table = pd.concat([rows, found], axis=1).reindex(range(len(given.kept)))
-    table.insert(0, "row", table.index + 1, allow_duplicates=True)
-    write_csv(table, path)
+
+def _counted_from_one(name: str) -> str:
+    head, bar, end = name.partition("_")
+    return f"p{int(head[1:]) + 1}{bar}{end}" if head[1:].isdecimal() else name
+
+
+def _cells(table: FileRows) -> pd.DataFrame:
+    """What was read of each row."""
+    columns = list(table.values.T)
+    if table.censoring is not None:
+        signs = np.array(["", ">", "<"])[table.censoring[:, 0]]
+        columns = [np.char.add(signs, columns[0].astype(str))]
+    roles = table.numbers | table.labels
+    frame = pd.DataFrame(dict(enumerate([*columns, *roles.values()])))
+    return frame.set_axis([*table.names, *(table.role_names[role] for role in roles)], axis=1)

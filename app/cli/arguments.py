@@ -1,0 +1,117 @@
+"""From the command line's words to lists, constraints, estimates and draws."""
+
+import ast
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import mixcheck
+from mixcheck.cli.options import Choice, Constraints
+from mixcheck.core.errors import InputError
+from mixcheck.core.model import MAX_COMPONENTS
+from mixcheck.examples import Example
+
+_NETCDF, _ZIP = b"\x89HDF", b"PK\x03\x04"
+
+
+def words(given: list[str] | str | None) -> list[str]:
+    """The items of an option that may be repeated or hold commas."""
+    values = [given] if isinstance(given, str) else given or []
+    return [word.strip() for value in values for word in value.split(",") if word.strip()]
+
+
+def sizes(given: list[str] | None) -> list[int]:
+    """The values of K in words such as 1-6 or 2,3,5. A single number N means 1 to N."""
+    items = words(given) or ["6"]
+    found: list[int] = []
+    for item in items:
+        low, dash, high = item.replace("..", "-").replace(":", "-").partition("-")
+        if (
+            not low.isdecimal()
+            or (dash and not high.isdecimal())
+            or not 0 < int(low) <= int(high or low)
+        ):
+            raise InputError(f"-k takes a range such as 1-6 or a list such as 2,3,5, not {item!r}.")
+        first = 1 if len(items) == 1 and not dash else int(low)
+        if int(high or low) > MAX_COMPONENTS:
+            raise InputError(f"{high or low} components is over the limit of {MAX_COMPONENTS}.")
+        found += range(first, int(high or low) + 1)
+    return found
+
+
+def pairs(given: list[str] | None) -> dict[str, str]:
+    """The OURS=THEIRS pairs of --name."""
+    for word in words(given):
+        if "=" not in word:
+            raise InputError(f"--name takes OURS=THEIRS, such as weights=w, not {word!r}.")
+    return dict(word.split("=", 1) for word in words(given))
+
+
+def model_keywords(choice: Choice, known: Constraints, example: Example | None) -> dict[str, Any]:
+    """An example brings its family and K, unless another option settles them."""
+    family, k = choice.family, choice.components
+    if example is not None and (family or "").lower() != "auto":
+        family = family or example.family
+        k = example.n_components if k is None and not known.fixed else k
+    model = {"family": family, "n_components": k, "covariance_type": choice.covariance_type}
+    return model | constraint_keywords(known)
+
+
+def constraint_keywords(known: Constraints) -> dict[str, Any]:
+    fixed = dict(map(_fixed_values, known.fixed or []))
+    if len(fixed) < len(known.fixed or []):
+        raise InputError("--fixed names a parameter twice; give all its values at once.")
+    found = {"fixed": fixed, "shared": words(known.shared), "point_mass": known.point_mass}
+    return {name: value for name, value in found.items() if value}
+
+
+def _fixed_values(word: str) -> tuple[str, list[Any]]:
+    name, _, values = word.partition("=")
+    try:
+        cells = ast.literal_eval(f"[{values.replace('inf', '1e999').replace('_', ' None ')}]")
+    except (ValueError, SyntaxError, TypeError):
+        cells = []
+    if not cells:
+        raise InputError(
+            "--fixed takes a value for each component, with _ where it is free: means=0,_ or, in "
+            f"several columns, means=[0,0],_. It cannot read {word!r}."
+        )
+    return name.strip(), cells
+
+
+def read_estimate(path: Path) -> Any:
+    """The parameters in a JSON file, or the MLE of a saved result."""
+    content = _content(path, "estimate")
+    try:
+        found = (
+            mixcheck.load(path).to_dict() if content.startswith(_NETCDF) else json.loads(content)
+        )
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"The estimate {str(path)!r} is not valid JSON: {error}.") from error
+    if isinstance(found, dict) and found.get("mle", {}) is None:
+        raise InputError(f"{str(path)!r} holds no fit, because every start collapsed.")
+    return found
+
+
+def read_draws(path: Path) -> Any:
+    """A posterior in a netCDF file, or as the named arrays of an .npz file."""
+    import numpy as np
+
+    from mixcheck.saving.netcdf import open_netcdf
+
+    content = _content(path, "draws")
+    if not content.startswith(_ZIP):
+        return open_netcdf(content, path)
+    try:
+        return dict(np.load(io.BytesIO(content)))
+    except (ValueError, zipfile.BadZipFile) as error:
+        raise InputError(f"{str(path)!r} is not a whole .npz file of plain arrays.") from error
+
+
+def _content(path: Path, what: str) -> bytes:
+    try:
+        return path.expanduser().read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read the {what} {str(path)!r}: {error.strerror}.") from error

@@ -1,0 +1,52 @@
+"""What `check` and `report` do with a result."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from rich.console import RenderableType
+
+from mixcheck import terminal
+from mixcheck.cli import outputs
+from mixcheck.cli.inputs import Input
+from mixcheck.cli.options import Questions, Showing
+from mixcheck.cli.questions import answers
+from mixcheck.result import Result
+
+
+def with_origin(result: Result, given: Input) -> Result:
+    """The result with the file and the command that it came from."""
+    provenance = replace(
+        result.provenance,
+        source=given.source,
+        command=outputs.command_line(),
+        n_skipped=given.n_skipped,
+    )
+    credit = [given.example.credit] if given.example else []
+    return replace(result, provenance=provenance, notes=(*result.notes, *credit))
+
+
+def write_memberships(result: Result, given: Input, path: Path) -> None:
+    """Rows of weight zero stay empty, and so do all if there is no fit."""
+    assert given.table is not None
+    found, weights = pd.DataFrame(), given.table.weights
+    if result.mle is not None and result.data.rows_kept == "all":
+        found = result.memberships()
+    elif result.mle is not None:  # only a plain column is ever summarised
+        found = result.memberships(given.x if weights is None else given.x[weights > 0])
+    outputs.write_memberships(found, given.table, path)
+
+
+def present(result: Result, asked: Questions, showing: Showing) -> None:
+    if showing.report is not None:
+        result.report(showing.report)
+    found = list(answers(result, asked))
+
+    def show() -> RenderableType:
+        shown = [each for each in found if each.shown or showing.everything]
+        tables = [terminal.show_table(each.title, each.table) for each in shown]
+        everything = showing.everything or asked.intervals is not None
+        return terminal.paragraphs([terminal.show_check(result, everything), *tables])
+
+    record = {} if showing.json is None else result.to_dict()
+    outputs.emit(show, record | {each.key: each.table for each in found}, showing.json)
