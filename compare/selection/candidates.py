@@ -233,7 +233,7 @@ def _table(
             if lrt:
                 null, previous[family, covariance] = previous.get((family, covariance)), fitted
                 record["lrt_p"] = (
-                    likelihood_ratio_test(null, fitted.model, progress) if null else np.nan
+                    likelihood_ratio_test(null, fitted.layout, progress) if null else np.nan
                 )
             if loo:
                 from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro

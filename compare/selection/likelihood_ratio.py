@@ -4,67 +4,121 @@ The test is McLachlan's. The data and every replicate get the same search: a bet
 alone would find higher chance maxima, and make the test reject too often.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.selection.growth import one_larger
 from mixcheck.compare.simulation import Simulator
-from mixcheck.core.data.source import Source
-from mixcheck.core.errors import MixcheckError
-from mixcheck.core.model import Model
+from mixcheck.core.arrays import Array
+from mixcheck.core.data.dataset import Dataset
+from mixcheck.core.data.stand_ins import InMemory, Part, thinned
+from mixcheck.core.data.strata import side_by_side, stratify
+from mixcheck.core.errors import InputError
+from mixcheck.core.layout import Layout
+from mixcheck.core.mixture import Mixture
 from mixcheck.core.progress import Progress, silent
-from mixcheck.em.search.driver import Settings
-from mixcheck.em.search.regroup import grown
-from mixcheck.em.search.searcher import Searcher
+from mixcheck.em.collapse import support_of
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.driver import Settings, maximize
+from mixcheck.em.search.starts import make_starts
 
 N_REPLICATES = 99
 _ENOUGH_AS_LARGE = 10  # replicates that gain as much as the data, after which p is 0.1 or more
-_SEARCH = Settings(tol=1e-2, max_iter=20)
-_N_STARTS = 10
+_BATCH = 20
+_SEARCH = Settings(tol=1e-2, max_iter=12)
+_N_STARTS, _MOST_GROWN = 10, 7
+_START_ROWS, _SEARCH_ROWS = 512, 2048
 _MOST_ROWS = 100_000  # in a replicate; the null gain grows only as log log n
 
 
-def likelihood_ratio_test(null: Fitted, larger: Model, progress: Progress = silent) -> float:
-    """The p-value of a fit against a model with more components, or NaN if that cannot be fitted.
+def likelihood_ratio_test(null: Fitted, larger: Layout, progress: Progress = silent) -> float:
+    """The p-value of a fit against a model with more components.
 
     It stops early where the p-value is large, by Besag and Clifford's rule, which keeps it exact.
     """
-    source, rng = null.source, null.rng(10)
-    observed = _gain(source, null, larger, rng)
-    if observed == np.inf:
-        return np.nan
-    simulator = Simulator(null, rounded=bool((source.local.lower == source.local.upper).any()))
-    n_rows, n_as_large = min(round(null.data.n), _MOST_ROWS), 0
-    for number in range(1, N_REPLICATES + 1):
-        rows = simulator.rows(n_rows, rng)
-        replicate = Source(rows, rows, rows.faults(), None)
-        n_as_large += _gain(replicate, null, larger, rng) >= observed
-        if n_as_large == _ENOUGH_AS_LARGE:
-            break
-        progress("Likelihood-ratio test", number, N_REPLICATES)
-    else:
-        return (n_as_large + 1) / (N_REPLICATES + 1)
-    progress("Likelihood-ratio test", N_REPLICATES, N_REPLICATES)
-    return n_as_large / number
+    rng, stage = null.rng(10), "Likelihood-ratio test"
+    observed, as_large = gains([null.data], null, larger, rng)[0], list[bool]()
+    while len(as_large) < N_REPLICATES and sum(as_large) < _ENOUGH_AS_LARGE:
+        progress(stage, len(as_large), N_REPLICATES)
+        size = min(_BATCH, N_REPLICATES - len(as_large))
+        data_sets = list(_replicates(null, size, rng))
+        as_large += (gains(data_sets, null, larger, rng) >= observed).tolist() if data_sets else []
+        as_large += [True] * (size - len(data_sets))  # what cannot be fitted cannot help to reject
+    progress(stage, N_REPLICATES, N_REPLICATES)
+    if sum(as_large) < _ENOUGH_AS_LARGE:
+        return (sum(as_large) + 1) / (N_REPLICATES + 1)
+    return _ENOUGH_AS_LARGE / float(np.flatnonzero(as_large)[_ENOUGH_AS_LARGE - 1] + 1)
 
 
-def _gain(source: Source, null: Fitted, larger: Model, rng: np.random.Generator) -> float:
-    """The log-likelihood that the larger model gains.
+def gains(
+    data_sets: Sequence[Dataset], null: Fitted, larger: Layout, rng: np.random.Generator
+) -> Array:
+    """The log-likelihood that the larger model gains on each data set, in the null's units.
 
-    It is infinite where the null cannot be fitted, so that such a replicate cannot help to reject.
+    It is infinite where the null collapses.
     """
-    try:
-        data = source.dataset(null.model)
-        searcher = Searcher(data.layout(null.model), data, rng, _SEARCH, rough=True)
-        known = data.scaling.standardize(null.data.scaling.restore(null.mle.mixture))
-        smaller = searcher.search(1, known.take(None)).best()
-        searcher = replace(searcher, layout=data.layout(larger))
-    except MixcheckError:
-        return np.inf
-    splits = None
-    if larger.n_components == null.model.n_components + 1:
-        with np.errstate(all="ignore"):
-            splits = grown(searcher.layout, smaller.mixture, searcher.points, rng)
-    maxima = searcher.search(_N_STARTS, splits).maxima
-    return max(maxima[0].log_likelihood - smaller.log_likelihood, 0) if maxima else 0
+    with np.errstate(all="ignore"):
+        starts = [null.mle.mixture.take(None)] * len(data_sets)
+        fits, null_levels = _search(null.layout, data_sets, starts, rng)
+        starts = [
+            _starts(larger, fit if np.isfinite(level) else null.mle.mixture, data, rng)
+            for fit, level, data in zip(fits, null_levels, data_sets, strict=True)
+        ]
+        found = np.maximum(_search(larger, data_sets, starts, rng)[1] - null_levels, 0)
+    return np.where(np.isnan(found), np.inf, found)
+
+
+def _replicates(null: Fitted, size: int, rng: np.random.Generator) -> Iterator[Dataset]:
+    """Recorded as the data were, less any that have no spread."""
+    real, scaling = null.source.local, null.data.scaling
+    simulator = Simulator(null, rounded=bool((real.lower == real.upper).any()))
+    for _ in range(size):
+        rows = simulator.rows(min(round(null.data.n), _MOST_ROWS), rng)
+        part = Part(rows, stratify(rows, scaling, null.model.point_mass))
+        with suppress(InputError):
+            yield Dataset.of(InMemory(part), scaling)
+
+
+def _starts(layout: Layout, smaller: Mixture, data: Dataset, rng: np.random.Generator) -> Mixture:
+    points, vectors = thinned(data.points, _START_ROWS, rng), np.empty((0, layout.n_parameters))
+    if layout.n_components == len(smaller.weights) + 1:
+        vectors = layout.pack(one_larger(layout, smaller, data, points, rng))[:_MOST_GROWN]
+    fresh = make_starts(layout, points, _N_STARTS - len(vectors), rng)
+    return layout.unpack(np.vstack([vectors, layout.pack(fresh)]))
+
+
+def _search(
+    layout: Layout, data_sets: Sequence[Dataset], starts: list[Mixture], rng: np.random.Generator
+) -> tuple[list[Mixture], Array]:
+    """Each data set's best regular fit from its own batch of starts, and its log-likelihood.
+
+    All runs go in one batch, on stand-ins. Where they end is judged on the real rows.
+    """
+    stand_ins = [
+        data.stand_ins.for_search(_SEARCH_ROWS, rng, own.take(slice(2)), rough=True)
+        for data, own in zip(data_sets, starts, strict=True)
+    ]
+    tables = [rows or data.local for (rows, _), data in zip(stand_ins, data_sets, strict=True)]
+    problem = Problem(layout, side_by_side(tables), runs_per_table=len(starts[0].weights))
+    ends = maximize(problem, np.vstack([layout.pack(own) for own in starts]), _SEARCH).vectors
+    found = []
+    for data, (_, is_sample), own in zip(
+        data_sets, stand_ins, np.split(ends, len(data_sets)), strict=True
+    ):
+        real = Problem(layout, data)
+        best, level = _best_regular(real, own)
+        if is_sample:
+            finished = maximize(real, best[None], _SEARCH).vectors
+            best, level = _best_regular(real, np.vstack([best, finished]))
+        found.append((layout.unpack(best), level))
+    return [fit for fit, _ in found], np.array([level for _, level in found])
+
+
+def _best_regular(problem: Problem, vectors: Array) -> tuple[Array, float]:
+    support = support_of(problem, problem.layout.unpack(vectors))
+    regular = np.isfinite(support.log_likelihood) & ~support.collapsed.any(axis=1)
+    levels = np.where(regular, support.log_likelihood, -np.inf)
+    return vectors[levels.argmax()], float(levels.max())

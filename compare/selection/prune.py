@@ -6,8 +6,9 @@ most families have no conjugate prior. An empty component keeps its prior and co
 occupied one must earn its parameters.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.records import plain
 from mixcheck.compare.request import Wanted
+from mixcheck.compare.selection.growth import one_larger
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.dataset import Dataset
@@ -32,6 +34,7 @@ from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.wording import figure
+from mixcheck.em.algorithm import iterate
 from mixcheck.em.collapse import fewest_distinct_rows, support_of
 from mixcheck.em.distribution import claims
 from mixcheck.em.families import components_of
@@ -45,8 +48,9 @@ from mixcheck.models.prior import Prior, ScaledPrior
 
 SPARSE_PRIOR = Prior(weight_concentration=0.01)
 _A_FEW_STEPS = Settings(tol=1e-2, max_iter=4, accelerate=False)
-_SETTLING = Settings(tol=1e-3, max_iter=30)
-_N_STARTS = 2
+_TRYING = Settings(tol=1e-2, max_iter=2)
+_SETTLING = Settings(tol=1e-3, max_iter=100)
+_WITHIN_REACH = 8.0  # the nats that further rounds may yet add to a move that was tried
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,7 +124,8 @@ def prune(
 class _State(NamedTuple):
     bound: float  # minus infinity if a component has collapsed
     mixture: Mixture
-    collapsed: Array
+    collapsed: Array  # (K,)
+    settled: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,32 +134,46 @@ class _Pruning:
     data: Dataset
     prior: Prior
     seed: int
+    _layouts: dict[int, Layout] = field(default_factory=dict)
 
     def run(self, progress: Progress) -> Pruned:
-        states, most = {}, self.model.n_components
+        most = self.model.n_components
         room = self.data.n_distinct / max(fewest_distinct_rows(self._layout(most))[0], 2)
-        size = int(np.clip(room, 1, most))
-        self.data.layout(self.model.with_components(size))
+        largest = int(np.clip(room, 1, most))
+        self.data.layout(self.model.with_components(largest))
+        states: dict[int, _State] = {}
         with np.errstate(all="ignore"):
-            starts = make_starts(self._layout(size), self._points, _N_STARTS, self._rng)
-            for k in range(size, 0, -1):
-                layout = self._layout(k)
-                ends = maximize(Problem(layout, self._rows), layout.pack(starts), _A_FEW_STEPS)
-                best = np.nan_to_num(ends.log_likelihood, nan=-np.inf).argmax()
-                states[k] = self._scored(layout.unpack(ends.vectors[best]))
-                starts = self._thinner(states[k])
+            starts = make_starts(self._layout(largest), self._points, 1, self._rng)
+            for k in range(largest, 0, -1):
                 progress("Pruning", most - k, most)
-            # A few steps only rank the sizes roughly, so the best and its neighbours are searched.
-            waiting = set(states)
-            while True:
-                size = max(states, key=lambda k: states[k].bound)
-                k = next((k for k in (size, size - 1, size + 1) if k in waiting), None)
-                if k is None:
-                    break
-                waiting.remove(k)
-                states[k] = self._searched(states[k])
+                states[k] = self._scored(self._stepped(starts))
+                starts = self._one_smaller(states[k])
+            best = self._settle(states)
         progress("Pruning", most, most)
-        return self._report(states[size], {k: states[k].bound for k in sorted(states)})
+        return self._report(best, {k: states[k].bound for k in sorted(states)})
+
+    def _settle(self, states: dict[int, _State]) -> _State:
+        """A few steps rank the sizes only roughly, so go on from the best while that helps."""
+        level = -np.inf
+        while True:
+            k = max(sorted(states), key=lambda size: states[size].bound)
+            if not states[k].settled:
+                states[k] = self._refined(states[k].mixture.take(None), _SETTLING)
+                continue
+            best = states[k]
+            if not best.bound > level + _SETTLING.tol:
+                return best
+            level, moves = best.bound, {}
+            if k > 1:
+                moves[k - 1] = self._one_smaller(best)
+            if k + 1 in states:
+                layout = self._layout(k + 1)
+                moves[k + 1] = one_larger(layout, best.mixture, self.data, self._points, self._rng)
+            for size, starts in moves.items():
+                found = self._refined(starts, _TRYING)
+                if found.bound > level - _WITHIN_REACH:
+                    found = self._refined(found.mixture.take(None), _SETTLING)
+                states[size] = max(states[size], found, key=lambda each: each.bound)
 
     @cached_property
     def _rng(self) -> np.random.Generator:
@@ -174,36 +193,50 @@ class _Pruning:
         return self.prior.scaled_to(self.data, self._layout(self.model.n_components))
 
     def _layout(self, k: int) -> Layout:
-        return layout_of(self.model.with_components(k), self.data.scaling)
+        if k not in self._layouts:
+            self._layouts[k] = layout_of(self.model.with_components(k), self.data.scaling)
+        return self._layouts[k]
 
-    def _thinner(self, state: _State) -> Mixture:
+    def _one_smaller(self, state: _State) -> Mixture:
         """Starts that each lack one component: a collapsed one, or one that is missed least."""
         mixture, k = state.mixture, len(state.collapsed)
         membership = claims(components_of(self._layout(k)), mixture, self._points)
         spare = spare_first(mixture, membership, self._points)
         if state.collapsed.any():
             spare = spare[state.collapsed[spare]]
-        return stack([mixture.permute(np.delete(np.arange(k), each)) for each in spare[:_N_STARTS]])
+        return stack([mixture.permute(np.delete(np.arange(k), each)) for each in spare[:2]])
 
-    def _searched(self, state: _State) -> _State:
-        layout = self._layout(len(state.collapsed))
-        searcher = Searcher(layout, self.data, self._rng, _SETTLING, rough=True)
-        maxima = searcher.search(_N_STARTS, state.mixture.take(None)).maxima[:2]
-        found = [self._scored(each.mixture) for each in maxima]
-        return max(found, key=lambda each: each.bound, default=state._replace(bound=-np.inf))
+    def _stepped(self, starts: Mixture) -> Mixture:
+        """The best of some starts after a few steps of EM."""
+        layout = self._layout(starts.weights.shape[1])
+        problem, vectors = Problem(layout, self._rows), layout.pack(starts)
+        if problem.closed_form:
+            steps = list(islice(iterate(problem, vectors), _A_FEW_STEPS.max_iter))
+            vectors, levels = map(np.concatenate, zip(*steps, strict=True))
+        else:
+            vectors, levels = maximize(problem, vectors, _A_FEW_STEPS)[:2]
+        return layout.unpack(vectors[np.where(np.isfinite(levels), levels, -np.inf).argmax()])
+
+    def _refined(self, starts: Mixture, settings: Settings) -> _State:
+        layout = self._layout(starts.weights.shape[1])
+        maxima = Searcher(layout, self.data, self._rng, settings, rough=True).refine(starts).maxima
+        if not maxima:
+            return _State(-np.inf, starts.take(0), np.ones(layout.n_components, bool), True)
+        return self._scored(maxima[0].mixture)._replace(settled=settings is _SETTLING)
 
     def _scored(self, mixture: Mixture) -> _State:
         layout, n = self._layout(len(mixture.weights)), self.data.n
         support = support_of(Problem(layout, self.data), mixture.take(None))
-        bound, counts = (
-            support.log_likelihood[0] + self._log_volume(layout, mixture),
-            support.counts[0],
-        )
+        bound, counts = support.log_likelihood[0], support.counts[0]
+        if support.collapsed.any() or not np.isfinite(bound):
+            return _State(-np.inf, mixture, support.collapsed[0])
         bound += _cost_of_shares(counts, self.prior.weight_concentration, self.model.n_components)
         if layout.point_mass:
             bound += _cost_of_shares(np.array([counts.sum(), max(n - counts.sum(), 0)]), 1, 2)
-        regular = np.isfinite(bound) and not support.collapsed.any()
-        return _State(float(bound) if regular else -np.inf, mixture, support.collapsed[0])
+        bound += self._log_volume(layout, mixture)
+        return _State(
+            float(bound) if np.isfinite(bound) else -np.inf, mixture, support.collapsed[0]
+        )
 
     def _log_volume(self, layout: Layout, mixture: Mixture) -> float:
         """The log of the prior's mass where known labels would leave the components' parameters."""
