@@ -119,6 +119,10 @@ class Result(record.Result):
         """`group`'s weights less `other`'s, and the `probability` that each is positive."""
         return shares.weight_difference(self, group, other, clusters, level)
 
+    def point_mass_difference(self, group: Any, other: Any, level: float = 0.95) -> pd.DataFrame:
+        """As `weight_difference`, for the point mass."""
+        return shares.point_mass_difference(self, group, other, level)
+
     def memberships(
         self, x: Any = None, level: float = 0.95, *, groups: Any = None
     ) -> pd.DataFrame:
@@ -175,6 +179,12 @@ class Result(record.Result):
         from mixcheck import plots
 
         return plots.overview(self, ax, **options)
+
+    def explain(self) -> str:
+        """The answer, and then all the evidence, as text."""
+        from mixcheck import terminal
+
+        return terminal.as_text(terminal.show_check(self, everything=True))
 
     def _repr_html_(self) -> str:
         from mixcheck import report

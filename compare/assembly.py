@@ -1,5 +1,6 @@
 """Put the stages' values together as a result, in the user's units."""
 
+from dataclasses import replace
 from importlib.metadata import version
 
 import numpy as np
@@ -43,7 +44,7 @@ def assemble(
             criteria,
         )
     return Result(
-        request=request,
+        request=replace(request, asked=estimation.choice and estimation.wanted.options()),
         data=Data(rows, data.n, rows_kept, fitted.source.weight_type, estimation.in_cells),
         findings=findings,
         notes=(*estimation.notes, *notes_on(evidence)),

@@ -23,6 +23,7 @@ from mixcheck.em.search.maxima import Search
 class Estimation:
     """EM's answer to a request."""
 
+    wanted: Wanted
     fitted: Fitted
     fitter: Fitter  # for other models of the rows as they were fitted
     as_given: Source  # the rows before any were put in their rounding cells
@@ -52,6 +53,12 @@ class Estimation:
                 f"worth {counted(round(fitted.data.n), 'row')}. If they count rows, pass "
                 'weight_type="counts".'
             )
+        data = fitted.data
+        if incomplete := sum(each.n for each in data.local if each.kind.missing):
+            notes.append(
+                f"{counted(round(incomplete * data.n / data.local.n), 'row')} with a missing cell "
+                "went into the fit; such cells are assumed missing at random."
+            )
         extra = fitted.model.family.extra
         if extra and fitted.search.maxima:
             light = (fitted.mle.mixture.extras < 1e3 * extra.gaussian).nonzero()[0]
@@ -77,9 +84,9 @@ def estimate_by_em(fitter: Fitter, wanted: Wanted, *, as_stated: bool = False) -
 def _answer(fitter: Fitter, wanted: Wanted, as_given: Source) -> Estimation:
     candidates = wanted.candidates(fitter.source)
     if wanted.is_one_model:
-        return Estimation(fitter.fit(candidates[0]), fitter, as_given)
+        return Estimation(wanted, fitter.fit(candidates[0]), fitter, as_given)
     choice = choose(fitter, candidates, grow=wanted.n_components is None)
-    return Estimation(choice.best, fitter, as_given, choice)
+    return Estimation(wanted, choice.best, fitter, as_given, choice)
 
 
 def starts_of(search: Search) -> Starts:

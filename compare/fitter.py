@@ -24,7 +24,7 @@ from mixcheck.em.search.maxima import Maximum, Search
 from mixcheck.em.search.regroup import grown
 from mixcheck.em.search.searcher import Searcher
 
-ROUGH = Settings(tol=1e-3, max_iter=60)
+_ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1)
 _ROUGH_STARTS = 10
 _N_ANCHORS = 256
 
@@ -146,5 +146,5 @@ class Fitter:
             self.source.dataset(model),
             np.random.default_rng([self.seed, model.n_components]),
         )
-        settings = ROUGH if rough else DEFAULTS
+        settings = _ROUGH if rough else DEFAULTS
         return Searcher(data.layout(model), data, rng, settings, progress, rough=rough)

@@ -12,6 +12,7 @@ from mixcheck.core.model import (
     FULL,
     Fixed,
     Model,
+    constraint_options,
     covariance_named,
     read_fixed,
     read_shared,
@@ -59,6 +60,13 @@ class Wanted:
     @property
     def is_one_model(self) -> bool:
         return self.family is not None and self.n_components is not None
+
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that ask for this."""
+        family = AUTO if self.family is None else self.family.name
+        named = {"n_components": self.n_components, "covariance_type": self.covariance_type}
+        named |= constraint_options(self.fixed, self.shared, self.point_mass)
+        return {"family": family, **{name: v for name, v in named.items() if v is not None}}
 
     def anything_else(self) -> "Wanted":
         """Any family and K. Constraints belong to one family, so they stay with it."""

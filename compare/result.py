@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.evidence.gathering import measure_shares
 from mixcheck.compare.evidence.records import Goodness, Sampling, Shares, Starts, WeakestDirection
+from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Finding, Verdict, verdict_of
 from mixcheck.compare.fitter import Fitted
 from mixcheck.core.arrays import Array
@@ -36,6 +36,7 @@ class Request:
     seed: int = 0
     max_draws: int | None = None  # as the user gave it
     sampler: str = "auto"
+    asked: dict[str, Any] | None = None  # the model options as given, where BIC chose the model
 
 
 @dataclass(frozen=True, eq=False)

@@ -85,14 +85,10 @@ class Model:
 
     def options(self) -> dict[str, Any]:
         """The keyword arguments that ask for this model."""
-        named = {
-            "covariance_type": None if self.covariance == FULL else self.covariance_type,
-            "fixed": {name: _nested(values, list) for name, values in self.fixed},
-            "shared": list(self.shared),
-            "point_mass": self.point_mass,
-        }
-        given = {name: value for name, value in named.items() if value}
-        return {"family": self.family.name, "n_components": self.n_components, **given}
+        own: dict[str, Any] = {"family": self.family.name, "n_components": self.n_components}
+        if self.covariance != FULL and self.family.multivariate:
+            own["covariance_type"] = self.covariance.name
+        return own | constraint_options(self.fixed, self.shared, self.point_mass)
 
     def with_components(self, n_components: int) -> "Model":
         return replace(self, n_components=n_components)
@@ -123,6 +119,15 @@ class Model:
                     "contradict or repeat each other; keep one."
                 )
             by_role[parameter.role] = parameter.name
+
+
+def constraint_options(
+    fixed: Fixed, shared: tuple[str, ...], point_mass: str | None
+) -> dict[str, Any]:
+    """Those of the three that are set, as users write them."""
+    values = {name: _nested(each, list) for name, each in fixed}
+    named = {"fixed": values, "shared": list(shared), "point_mass": point_mass}
+    return {name: value for name, value in named.items() if value}
 
 
 def read_fixed(fixed: Any) -> Fixed:

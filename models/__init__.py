@@ -1,21 +1,17 @@
 """The same mixtures as NumPyro models, with their priors, optima and samplers."""
 
-from mixcheck.models.plain import model_of
+from collections.abc import Callable
+
+from mixcheck.core.families import FAMILIES
 from mixcheck.models.prior import Prior
 
-gaussian_mixture = model_of("gaussian")
-gamma_mixture = model_of("gamma")
-lognormal_mixture = model_of("lognormal")
-weibull_mixture = model_of("weibull")
-exponential_mixture = model_of("exponential")
-student_t_mixture = model_of("student_t")
+__all__ = ["Prior", *(f"{name}_mixture" for name in FAMILIES)]
 
-__all__ = [
-    "Prior",
-    "exponential_mixture",
-    "gamma_mixture",
-    "gaussian_mixture",
-    "lognormal_mixture",
-    "student_t_mixture",
-    "weibull_mixture",
-]
+
+def __getattr__(name: str) -> Callable[..., None]:
+    """Each family's model, such as `gamma_mixture`. Only these import NumPyro."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from mixcheck.models.plain import model_of
+
+    return globals().setdefault(name, model_of(name.removesuffix("_mixture")))

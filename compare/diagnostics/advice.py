@@ -12,7 +12,7 @@ from typing import Any
 from mixcheck.compare.diagnostics.support import best_smaller
 from mixcheck.compare.evidence.records import Evidence, Rival
 from mixcheck.compare.findings import Code, Finding, Verdict, verdict_of
-from mixcheck.compare.request import AUTO, Wanted
+from mixcheck.compare.request import Wanted
 from mixcheck.compare.selection.choice import name_model
 from mixcheck.core.families import FAMILIES
 
@@ -74,6 +74,10 @@ _ADVICE = {
         Code.DEPENDENT_ROWS,
         "",
     ): f"{_ALLOWED_FOR} All other intervals take the rows as independent, and are too narrow.",
+    (Code.DEPENDENT_ROWS, "order"): (
+        f"{_ALLOWED_FOR} All other intervals take the rows as independent. If the order is only "
+        "that of a sorted file, such as by age, shuffle the rows."
+    ),
     (Code.FAMILY_SENSITIVE, ""): f"{_ALLOWED_FOR} Report them, and not the estimate alone.",
     (
         Code.WEAKLY_IDENTIFIED,
@@ -123,16 +127,17 @@ def settle(
     larger: Callable[[], Rival | None],
 ) -> tuple[tuple[Finding, ...], Step]:
     """`capped` says that the user limited the draws, and `larger` fits one component more."""
-    merged = _merged(findings)
+    merged = _merged(findings, evidence)
     advised = tuple(replace(each, advice=_advice(each, evidence)) for each in merged)
     return advised, _better_check(merged, evidence, wanted, capped, larger) or Step(
         _what_to_report(advised, evidence)
     )
 
 
-def _merged(findings: Sequence[Finding]) -> list[Finding]:
+def _merged(findings: Sequence[Finding], evidence: Evidence) -> list[Finding]:
     kept = list(findings)
-    for cause, symptoms in _SYMPTOMS.items():
+    by_heaps = any(each.code == Code.MISFIT and _heaps_explain(each, evidence) for each in kept)
+    for cause, symptoms in (_SYMPTOMS | {Code.TIES: (Code.MISFIT,) * by_heaps}).items():
         explained = [each for each in kept if each.code in symptoms and each.cause != "chosen"]
         if any(each.code == cause for each in kept):
             codes = tuple(each.code for each in explained)
@@ -142,6 +147,15 @@ def _merged(findings: Sequence[Finding]) -> list[Finding]:
                 if each not in explained
             ]
     return kept
+
+
+def _heaps_explain(misfit: Finding, evidence: Evidence) -> bool:
+    heaps, strays, goodness = evidence.heaps, evidence.strays, evidence.goodness
+    if misfit.cause == "strays" and strays:
+        return any(strays.low <= heap.value <= strays.high for heap in heaps)
+    if misfit.cause == "shape" and goodness:
+        return any(heap.rows / evidence.n >= goodness.gap.largest for heap in heaps)
+    return misfit.cause == "edge" and any(heap.end for heap in heaps)
 
 
 def _advice(finding: Finding, evidence: Evidence) -> str:
@@ -193,8 +207,10 @@ def _better_check(
         evidence.audit and verdict_of(findings) == Verdict.REJECTED
     ):
         return None
-    by_bic = {name: v for name, v in model.options().items() if name in ("shared", "point_mass")}
-    by_bic["family"] = AUTO if open_.family is None else model.family.name
+    uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in codes else {}
+    by_bic = open_.options() | uncapped
+    if uncapped and verdict_of(findings) == Verdict.INCONCLUSIVE and wanted != open_:
+        return Step("Check again without the cap on draws.", model.options() | uncapped)
     if _zero_heap(evidence) and not model.fixed:
         return Step(
             "Give the zeros a share of their own, and let BIC choose the rest.",
@@ -204,7 +220,8 @@ def _better_check(
     if smaller and smaller.model.family == model.family and (wanted.n_components is not None):
         if model.fixed or Code.MISFIT not in codes:
             return Step(
-                f"Check K={smaller.model.n_components}, which BIC prefers.", smaller.model.options()
+                f"Check K={smaller.model.n_components}, which BIC prefers.",
+                smaller.model.options() | uncapped,
             )
     if wanted != open_ and not model.fixed:
         if not evidence.starts.at_mle:
@@ -222,8 +239,6 @@ def _better_check(
             best = max(better, key=lambda each: each.bic_gain)
             text = f"Let BIC choose the model: {name_model(best.model, len(evidence.names))} already beats this one by {best.bic_gain:.1f}."
             return Step(text, by_bic)
-    if capped and Code.SAMPLER_UNRESOLVED in codes and wanted != open_:
-        return Step("Check again without the cap on draws.", model.options() | {"max_draws": None})
     return None
 
 

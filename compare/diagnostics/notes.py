@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixcheck.compare.evidence.records import Evidence
-from mixcheck.core.wording import counted, listed, name_components
+from mixcheck.core.wording import listed, name_components
 
 
 def notes_on(evidence: Evidence) -> Iterator[str]:
@@ -17,8 +17,6 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
         yield f"Counting from 1, the estimate's components {theirs} are numbered {ours} here."
     if audit is not None and audit.is_rounded_maximum:
         yield f"The estimate is a maximum, rounded; that costs {audit.gain:z.2f} in log-likelihood."
-    if evidence.n_incomplete:
-        yield f"{counted(round(evidence.n_incomplete), 'row')} with a missing cell went into the fit; such cells are assumed missing at random."
     if unseen is not None and (unseen.shares > 0.5).any():
         mostly = np.flatnonzero(unseen.shares > 0.5)
         limits = [

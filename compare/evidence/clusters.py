@@ -36,7 +36,11 @@ def clusters_of(fitted: Fitted) -> Clusters:
     places = np.vstack([mle.locations, *(path[log_density(path).argmin()] for path in paths)])
     levels, changes = log_density(places), fitted.errors.changes(partial(log_density, places))
     labels = np.arange(k)
-    for index in np.argsort(-levels[k:]):
+    # A component on a slope has several passes at its own level, and joins the one it overlaps most.
+    points = fitted.anchors.points
+    claimed = evaluate(components, mle.continuous(), points)[1]
+    overlap = (claimed * points.counts) @ claimed.T
+    for index in np.lexsort(([-overlap[pair] for pair in pairs], -levels[k:].round(1))):
         lower, higher = sorted(labels[list(pairs[index])], key=lambda label: levels[label])
         depth = levels[lower] - levels[k + index]
         error = np.linalg.norm(changes[:, lower] - changes[:, k + index])

@@ -1,19 +1,17 @@
 """Gather the evidence: first what EM alone can show, then what needs the posterior."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from mixcheck.compare import thresholds
 from mixcheck.compare.evidence import crowding
-from mixcheck.compare.evidence.clusters import clusters_of, membership_matrix, shares_of
-from mixcheck.compare.evidence.dependence import design_effects
 from mixcheck.compare.evidence.goodness import goodness_of_fit
 from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.compare.evidence.identifiability import identification, prior_pull
-from mixcheck.compare.evidence.records import Evidence, Rival, RivalModes, Sampling, Shares, Unseen
-from mixcheck.compare.evidence.shapes import rival_of, rival_shapes, smaller_mixtures
+from mixcheck.compare.evidence.records import Evidence, Rival, RivalModes, Sampling, Unseen
+from mixcheck.compare.evidence.shapes import rival_of, smaller_mixtures
+from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import indices
 from mixcheck.compare.fit import Estimation, starts_of
 from mixcheck.compare.fitter import Fitted
@@ -44,7 +42,6 @@ def em_evidence(estimation: Estimation) -> Evidence:
     return replace(
         known,
         quantities=quantities(fitted.layout),
-        n_incomplete=sum(s.n for s in data.local if s.kind.missing) * data.n / data.local.n,
         heaps=crowding.heaps(rows, fit, model.point_mass, data.n),
         goodness=goodness_of_fit(fitted),
         fewest_values=min(len(m.values) for m in rows.margins)
@@ -68,16 +65,6 @@ def one_more(estimation: Estimation) -> Rival | None:
     if k > MAX_COMPONENTS or not estimation.fitter.allows(fitted.model.with_components(k)):
         return None
     return rival_of(fitted, estimation.fitter.screen(fitted.model.with_components(k)))
-
-
-def measure_shares(fitted: Fitted) -> Shares:
-    clusters = clusters_of(fitted)
-    shares = partial(shares_of, membership=membership_matrix(clusters))
-    design = design_effects(fitted, shares)
-    errors = np.nan_to_num(fitted.errors.of(shares), nan=np.inf)
-    return Shares(
-        clusters, shares(fitted.mle.mixture), errors, *design, rival_shapes(fitted, clusters)
-    )
 
 
 def _unseen(fitted: Fitted) -> Unseen | None:

@@ -112,7 +112,7 @@ def weakest_direction(errors: StandardErrors, names: Sequence[str]) -> WeakestDi
         text = f"{name_components(pair).capitalize()} trade weight"
         if k > 2:
             error = np.linalg.norm(shifts[:, pair].sum(axis=1))
-            text += f"; their sum is {weights[list(pair)].sum():.3f} ± {error:.3f}"
+            text += f"; their sum is {weights[list(pair)].sum():.3f} +/- {error:.3f}"
         # With two components the weights mirror each other, so show what moves along with them.
         shown = pair if k > 2 else (0, k + int(np.abs(movement[k:]).argmax()))
         return WeakestDirection(f"{text}. That direction {keeps}.", pair, kept, shown)

@@ -228,7 +228,6 @@ class Evidence:
     n: float
     starts: Starts
     quantities: tuple[Quantity, ...] = ()
-    n_incomplete: float = 0  # rows with a missing cell
     audit: Audit | None = None
     agreement: Agreement | None = None
     heaps: tuple[Heap, ...] = ()

@@ -13,7 +13,7 @@ from scipy import special
 from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.clusters import Clusters, membership_matrix, shares_of
 from mixcheck.compare.evidence.records import Rival
-from mixcheck.compare.fitter import ROUGH, Fitted, Fitter
+from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
@@ -29,8 +29,9 @@ from mixcheck.em.collapse import support_of
 from mixcheck.em.distribution import claims
 from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Status, maximize
+from mixcheck.em.search.driver import Settings, Status, maximize
 
+_REFIT = Settings(tol=1e-3, max_iter=30)
 _SCREENING_ROWS = 4096
 _HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explains
 _SLIGHT = 0.2  # standard errors
@@ -201,7 +202,7 @@ class _Refitter:
         problem = Problem(layout, rows)
         with np.errstate(all="ignore"):
             first = self._converted(start or fitted.mle.mixture, problem, scaling)
-            ends = maximize(problem, layout.pack(first)[None], ROUGH)
+            ends = maximize(problem, layout.pack(first)[None], _REFIT)
             mixture = layout.unpack(ends.vectors)
             if ends.status[0] == Status.COLLAPSED or support_of(problem, mixture).collapsed.any():
                 return None

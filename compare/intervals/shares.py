@@ -39,8 +39,7 @@ def cluster_table(result: Result, level: float = 0.95) -> pd.DataFrame:
 
 def point_mass_table(result: Result, level: float = 0.95) -> pd.DataFrame:
     """A row for all the data, and then one for each group."""
-    if result.request.model.point_mass is None:
-        raise UnavailableError("This mixture has no point mass; ask for one with point_mass=.")
+    _require_point_mass(result)
     return pd.DataFrame(
         {"group": [None, *result.groups], **_with_bounds(result, slice(None), -1, level)}
     )
@@ -82,13 +81,21 @@ def group_table(result: Result, clusters: bool = False, level: float = 0.95) -> 
 def weight_difference(
     result: Result, group: Any, other: Any, clusters: bool, level: float
 ) -> pd.DataFrame:
-    """The posterior of the difference, stretched for dependence and moved by each plausible shape."""
+    found = _difference(result, group, other, _columns(result, clusters), level)
+    return found.rename_axis("cluster" if clusters else "component")
+
+
+def point_mass_difference(result: Result, group: Any, other: Any, level: float) -> pd.DataFrame:
+    _require_point_mass(result)
+    return _difference(result, group, other, slice(-1, None), level)
+
+
+def _difference(
+    result: Result, group: Any, other: Any, columns: slice, level: float
+) -> pd.DataFrame:
+    """Its posterior, stretched for dependence and moved by each plausible shape."""
     _require_groups(result)
-    shares, columns, level = (
-        result.shares,
-        _columns(result, clusters),
-        probability("The level", level),
-    )
+    shares, level = result.shares, probability("The level", level)
     pair = [_row_of(result, name) for name in (group, other)]
     if pair[0] == pair[1]:
         raise InputError(f"Name two different groups, not {group!r} twice.")
@@ -122,7 +129,7 @@ def weight_difference(
         "upper": np.clip(upper, mle, 1),
         "probability": np.clip(0.5, chances.min(axis=0), chances.max(axis=0)),
     }
-    return pd.DataFrame(found).rename_axis("cluster" if clusters else "component")
+    return pd.DataFrame(found)
 
 
 def _stand_in_draws(result: Result) -> Array:
@@ -131,6 +138,11 @@ def _stand_in_draws(result: Result) -> Array:
     rows = np.minimum(shares * (1 - shares) / (result.shares.errors**2 + 1e-300), 1e12)
     rng = np.random.default_rng(result.request.seed)
     return rng.beta(1 + rows * shares, 1 + rows * (1 - shares), (_STAND_IN_DRAWS, *shares.shape))
+
+
+def _require_point_mass(result: Result) -> None:
+    if result.request.model.point_mass is None:
+        raise UnavailableError("This mixture has no point mass; ask for one with point_mass=.")
 
 
 def _require_groups(result: Result) -> None:

@@ -16,7 +16,6 @@ from mixcheck.em.information import advance, information_at
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.matching import SAME_POINT, gaps
 
-_HOPELESS = 25.0  # nats behind the best maximum
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
 _MOST_DAMPING = 1e6
 _NEARLY_THERE = 1e-3  # nats; a run this close that cannot rise has met rounding error
@@ -38,6 +37,7 @@ class Settings:
     tol: float = 1e-7
     max_iter: int = 1000
     accelerate: bool = True
+    hopeless: float = 25.0  # nats behind the best maximum, at which a racing run is stopped
 
 
 DEFAULTS = Settings()
@@ -76,7 +76,7 @@ def maximize(
         if problem.closed_form and not settings.accelerate:
             runs.follow_textbook(settings.max_iter)
         else:
-            runs.accelerate(settings.max_iter, racing and settings.accelerate, progress)
+            runs.accelerate(settings, racing and settings.accelerate, progress)
         runs.newton_step(runs.running, move=False)
         runs.status[runs.running] = Status.EXHAUSTED
         if racing:
@@ -114,14 +114,14 @@ class _Runs:
             if not len(self.running):
                 break
 
-    def accelerate(self, max_iter: int, racing: bool, progress: Progress) -> None:
+    def accelerate(self, settings: Settings, racing: bool, progress: Progress) -> None:
         """A round is an EM step, a SQUAREM step and, as often as its cost allows, a Newton step.
 
         Without a closed-form M-step it is the Newton step alone, which starts out as the M-step.
         """
         closed = self.problem.closed_form
         interval = -(-self.problem.layout.n_parameters // _PARAMETERS_PER_ROUND) if closed else 1
-        for number in range(1, max_iter + 1):
+        for number in range(1, settings.max_iter + 1):
             started, before, level = self.running, self.vectors.copy(), self.log_likelihood.copy()
             if closed:
                 self.em_step()
@@ -132,8 +132,8 @@ class _Runs:
             if number % interval == 0 and (number > 2 or not racing):
                 due[:] = True
             self.newton_step(self.running[due[self.running]])
-            if racing and (interval > 1 or number > 20):
-                self.abandon_hopeless(self.log_likelihood - level)
+            if racing and (interval > 1 or number > settings.hopeless):
+                self.abandon_hopeless(self.log_likelihood - level, settings.hopeless)
             self._record(started)
             progress("EM", len(self.status) - len(self.running), len(self.status))
             if not len(self.running):
@@ -203,10 +203,10 @@ class _Runs:
             self.status[alive[run]] = Status.MERGED
             self.leader[self.leader == alive[run]] = self.leader[alive[earlier[met][first]]]
 
-    def abandon_hopeless(self, gain: Array) -> None:
-        """Give up on runs that fifty more rounds like the last would leave far behind."""
+    def abandon_hopeless(self, gain: Array, behind: float) -> None:
+        """Give up on runs that many more rounds like the last would leave far behind."""
         best = self.log_likelihood[self.status == Status.CONVERGED].max(initial=-np.inf)
-        hopeless = self.log_likelihood + 50 * gain < best - _HOPELESS
+        hopeless = self.log_likelihood + (2 * behind + 8) * gain < best - behind
         self.status[hopeless & (self.status == Status.RUNNING)] = Status.ABANDONED
 
     def _evaluate(self, runs: Array, vectors: Array) -> tuple[Array, Array]:
