@@ -1,7 +1,8 @@
-"""Sound fits and planted faults. Each scenario returns data and the arguments of `check`."""
+"""Sound fits and planted faults. Each scenario returns data and more arguments of `check`."""
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,46 +10,52 @@ from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
 
 import mixcheck
-from benchmarks.calibration.truth import Model, as_recorded, random_size, random_truth
-from mixcheck.em import GammaMixture, GaussianMixture
+from benchmarks.calibration import shapes
+from benchmarks.calibration.coverage import Case
+from benchmarks.calibration.truth import (
+    OVERLAPPING,
+    SEPARATED,
+    Model,
+    as_recorded,
+    random_size,
+    random_truth,
+)
+from mixcheck import em
 
-SEPARATED, OVERLAPPING = (5, 8), (2.5, 4)
-# These findings come from EM alone, so long chains would only cost time.
-SHORT = {"max_draws": 100}
+_ESTIMATORS = {
+    "gaussian": "GaussianMixture",
+    "gamma": "GammaMixture",
+    "lognormal": "LognormalMixture",
+    "weibull": "WeibullMixture",
+    "exponential": "ExponentialMixture",
+    "student_t": "StudentTMixture",
+}
 
 
-class Case(NamedTuple):
-    x: np.ndarray
-    options: dict
-    weights: np.ndarray | None = None  # the truth, where the model is right
+class NotPlantedError(Exception):
+    """These data do not have the fault, so others must be drawn."""
 
 
 def em_from(start, x, model, **options):
     """One run of EM from a `Truth`."""
     named = start.named()
-    if model.family == "gamma":
-        inits = {f"{name}_init": values for name, values in named.items()}
-        estimator = GammaMixture(len(start.weights), n_init=1, **inits, **options)
-    else:
-        precisions = np.linalg.inv(named["covariances"])
+    if model.family == "gaussian":
+        precisions = np.linalg.inv(named.pop("covariances"))
         diagonals = np.diagonal(precisions, axis1=1, axis2=2)
         compact = {"tied": precisions[0], "diag": diagonals, "spherical": diagonals[:, 0]}
-        estimator = GaussianMixture(
-            len(start.weights),
-            covariance_type=model.covariance_type,
-            n_init=1,
-            weights_init=start.weights,
-            means_init=start.centers,
-            precisions_init=compact.get(model.covariance_type, precisions),
-            **options,
-        )
+        named["precisions"] = compact.get(model.covariance_type, precisions)
+        options["covariance_type"] = model.covariance_type
+    inits = {f"{name}_init": values for name, values in named.items()}
+    estimator = getattr(em, _ESTIMATORS[model.family])(
+        len(start.weights), n_init=1, random_state=0, **inits, **options
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return estimator.fit(x)
 
 
-def _simulate(model, separation, rng):
+def _simulate(model, separation, rng, noise=None):
     truth = random_truth(model, separation, rng)
-    return truth, truth.draw(random_size(truth, rng), rng)
+    return truth, truth.draw(random_size(truth, rng), rng, noise)
 
 
 def sound(model, rng):
@@ -64,25 +71,25 @@ def overlapping(model, rng):
 
 def stopped_early(model, rng):
     """Plain EM from a rough start, stopped at the last round that is over 0.1 nats short."""
-    while True:
-        truth, x = _simulate(model, (3, 5), rng)
-        start = replace(truth, weights=np.full(model.k, 1 / model.k), factors=2 * truth.factors)
-        history = em_from(start, x, model, accelerate=False, max_iter=300).log_likelihood_history_
-        n_rounds = int((history < history[-1] - 0.1).sum())
-        if n_rounds:
-            estimate = em_from(start, x, model, accelerate=False, max_iter=n_rounds)
-            return Case(x, {"estimate": estimate, **SHORT})
+    truth, x = _simulate(model, (3, 5), rng)
+    start = replace(truth, weights=np.full(model.k, 1 / model.k), factors=2 * truth.factors)
+    history = em_from(start, x, model, accelerate=False, max_iter=300).log_likelihood_history_
+    for n_rounds in range((history < history[-1] - 0.1).sum(), 0, -1):
+        estimate = em_from(start, x, model, accelerate=False, max_iter=n_rounds)
+        if estimate.log_likelihood_ < history[-1] - 0.1:
+            return Case(x, {"estimate": estimate})
+    raise NotPlantedError
 
 
 def local_optimum(model, rng):
     """One cluster too many, and EM run to the end with the wrong pair merged."""
-    while True:
-        truth, x = _simulate(model._replace(k=model.k + 1), (7, 12), rng)
-        fits = [em_from(truth.merged(first), x, model) for first in range(model.k)]
-        fits.sort(key=lambda fit: -fit.log_likelihood_)
-        lower = [fit for fit in fits if fit.log_likelihood_ < fits[0].log_likelihood_ - 0.1]
-        if lower:
-            return Case(x, {"estimate": lower[0], **SHORT})
+    truth, x = _simulate(model._replace(k=model.k + 1), (7, 12), rng)
+    fits = [em_from(truth.merged(first), x, model) for first in range(model.k)]
+    fits.sort(key=lambda fit: -fit.log_likelihood_)
+    for fit in fits:
+        if fit.log_likelihood_ < fits[0].log_likelihood_ - 0.1:
+            return Case(x, {"estimate": fit})
+    raise NotPlantedError
 
 
 def collapse(model, rng):
@@ -90,18 +97,19 @@ def collapse(model, rng):
     truth, x = _simulate(model, SEPARATED, rng)
     heap = x[rng.integers(len(x))]
     x = np.vstack([x, np.repeat(heap[None], max(len(x) // 50, 2), axis=0)])
-    rest = em_from(truth.merged(0), x, model, max_iter=1).maxima_[0].parameters.values
-    center = heap if model.family == "gaussian" else np.log(heap)
-    spike = replace(
-        truth, weights=np.array([0.02]), centers=center[None], factors=1e-4 * truth.factors[:1]
+    rest = truth.merged(0)
+    estimate = replace(
+        truth,
+        weights=np.append(0.98 * rest.weights, 0.02),
+        centers=np.vstack([rest.centers, np.log(heap) if truth.positive else heap]),
+        factors=np.concatenate([rest.factors, 1e-4 * truth.factors[:1]]),
     )
-    estimate = {name: np.concatenate([rest[name], own]) for name, own in spike.named().items()}
-    return Case(x, {"estimate": estimate, **SHORT})
+    return Case(x, {"estimate": estimate.named()})
 
 
 def one_too_many(model, rng):
     truth, x = _simulate(model._replace(k=model.k - 1), SEPARATED, rng)
-    return Case(as_recorded(x, truth, rng), SHORT)
+    return Case(as_recorded(x, truth, rng), {})
 
 
 def rival_modes(model, rng):
@@ -117,21 +125,21 @@ def rival_modes(model, rng):
     )
     n, seed = random_size(truth, rng), rng.integers(2**32)
 
-    def shifted(share):
+    def merged_both_ways(share):
         moved = replace(truth, centers=truth.centers + (places == 1) * share * step)
-        return moved, moved.draw(n, np.random.default_rng(seed))
+        x = moved.draw(n, np.random.default_rng(seed))
+        return x, *(em_from(moved.merged(first), x, model) for first in (0, 1))
 
     def advantage(share):
-        moved, x = shifted(share)
-        left, right = (em_from(moved.merged(first), x, model) for first in (0, 1))
+        _, left, right = merged_both_ways(share)
         return left.log_likelihood_ - right.log_likelihood_
 
     if advantage(-0.35) <= 0 or advantage(0.35) >= 0:
-        return rival_modes(model, rng)
-    moved, x = shifted(optimize.brentq(advantage, -0.35, 0.35, xtol=1e-5))
-    left, right = (em_from(moved.merged(first), x, model) for first in (0, 1))
-    if np.abs(left.weights_ - right.weights_).max() < 0.1:  # the two starts met: no rivals
-        return rival_modes(model, rng)
+        raise NotPlantedError
+    x, left, right = merged_both_ways(optimize.brentq(advantage, -0.35, 0.35, xtol=1e-5))
+    met = np.abs(left.weights_ - right.weights_).max() < 0.1
+    if met or abs(left.log_likelihood_ - right.log_likelihood_) > 0.5:
+        raise NotPlantedError
     return Case(x, {})
 
 
@@ -145,55 +153,54 @@ def overbearing_prior(model, rng):
     return Case(x, {"prior": mixcheck.Prior(weight_concentration=concentration)})
 
 
-def _wrong_family(noise):
-    def scenario(model, rng):
-        truth = random_truth(model, SEPARATED, rng)
-        x = truth.draw(random_size(truth, rng), rng, lambda shape: noise(rng, shape))
-        return Case(x, {})
-
-    return scenario
+def wrong_shape(noise, model, rng):
+    truth, x = _simulate(model, SEPARATED, rng, noise)
+    return Case(x, {}, truth.weights)
 
 
-GAMMAS = [Model("gamma", k) for k in (2, 3, 4, 5)]
-ONE_COLUMN = [Model("gaussian", k) for k in (2, 3, 4, 5)]
-SEVERAL = [
-    Model("gaussian", 2, 2),
-    Model("gaussian", 4, 2),
-    Model("gaussian", 3, 3),
-    Model("gaussian", 2, 5),
-    Model("gaussian", 5, 2, "spherical"),
-    Model("gaussian", 3, 4, "diag"),
-]
-UNTIED = GAMMAS + ONE_COLUMN + SEVERAL
-EVERY = [*UNTIED, Model("gaussian", 4, 5, "tied")]
+def weibull_as_exponential(model, rng):
+    """With shapes from 0.7 to 1.4."""
+    truth = random_truth(model, SEPARATED, rng)
+    factors = 1 / rng.uniform(0.7, 1.4, truth.factors.shape)
+    truth = replace(truth, family="weibull", factors=factors)
+    return Case(truth.draw(random_size(truth, rng), rng), {}, truth.weights)
+
+
+# Each model is compiled afresh, so there are few.
+GAUSSIAN, GAMMA, WEIBULL, EXPONENTIAL, STUDENT_T = (
+    Model(family, 2) for family in ("gaussian", "gamma", "weibull", "exponential", "student_t")
+)
+TWO_COLUMNS = Model("gaussian", 3, 2)
+WITH_A_SCALE = [GAUSSIAN, GAMMA, WEIBULL, STUDENT_T, TWO_COLUMNS]
+EVERY = [*WITH_A_SCALE, EXPONENTIAL]
+_WRONG_FAMILY = ("misfit", "family_sensitive")
 
 
 class Scenario(NamedTuple):
     make: object
-    finding: str | None  # what it should raise
-    models: list[Model]
-    repeats: int  # for each model, at full size
+    findings: tuple[str, ...]  # any of these shows that the fault was found
+    models: list[Model]  # taken in turn
+    count: int
+    short: bool = False  # EM alone should find the fault, so long chains would only cost time
 
 
 SCENARIOS = {
-    "sound": Scenario(sound, None, EVERY, 14),
-    "overlapping": Scenario(overlapping, None, EVERY, 5),
-    "stopped early": Scenario(stopped_early, "not_converged", EVERY, 5),
-    "local optimum": Scenario(local_optimum, "local_optimum", UNTIED, 5),
-    "collapse": Scenario(collapse, "degenerate", UNTIED, 5),
-    "one too many": Scenario(one_too_many, "unsupported_component", EVERY, 5),
-    "rival modes": Scenario(rival_modes, "rival_modes", UNTIED, 5),
-    "overbearing prior": Scenario(overbearing_prior, "prior_sensitive", EVERY, 5),
+    "sound": Scenario(sound, (), EVERY, 120),
+    "overlapping": Scenario(overlapping, (), EVERY, 48),
+    "stopped early": Scenario(stopped_early, ("not_converged",), EVERY, 24, short=True),
+    "local optimum": Scenario(local_optimum, ("local_optimum",), EVERY, 24, short=True),
+    "collapse": Scenario(collapse, ("degenerate",), WITH_A_SCALE, 20, short=True),
+    "one too many": Scenario(one_too_many, ("unsupported_component",), EVERY, 24, short=True),
+    "rival modes": Scenario(rival_modes, ("rival_modes",), EVERY, 24),
+    "overbearing prior": Scenario(overbearing_prior, ("prior_sensitive",), EVERY, 24),
     "skewed components": Scenario(
-        _wrong_family(lambda rng, shape: rng.lognormal(0, 0.5, shape) / 0.6 - 1.9),
-        "misfit",
-        UNTIED,
-        2,
+        partial(wrong_shape, shapes.lognormal), _WRONG_FAMILY, WITH_A_SCALE, 20
     ),
     "heavy-tailed components": Scenario(
-        _wrong_family(lambda rng, shape: rng.standard_t(5, shape) / 1.3), "misfit", UNTIED, 2
+        partial(wrong_shape, shapes.student_t), _WRONG_FAMILY, [GAUSSIAN, GAMMA, TWO_COLUMNS], 18
     ),
-    "lognormal as Gamma": Scenario(
-        _wrong_family(lambda rng, shape: rng.normal(size=shape)), "misfit", GAMMAS, 12
+    "lognormal as Gamma or Weibull": Scenario(
+        partial(wrong_shape, shapes.normal), _WRONG_FAMILY, [GAMMA, WEIBULL], 24
     ),
+    "Weibull as exponential": Scenario(weibull_as_exponential, _WRONG_FAMILY, [EXPONENTIAL], 12),
 }

@@ -1,48 +1,53 @@
-"""Time mixcheck and its peers, check that their answers agree, and print a Markdown table."""
+"""Time mixcheck and its peers, check that their answers agree, and print a Markdown table.
 
-import argparse
+Each side of a row is logged on its own, so a peer's time serves any later timing of ours.
+"""
+
 import shutil
 import sys
+from pathlib import Path
 
+from benchmarks import study
+from benchmarks.harness import disable_cache
 from benchmarks.markdown import print_table
-from benchmarks.speed import checking, fitting
-from benchmarks.speed.harness import PeerMissingError
+from benchmarks.speed import checking, fitting, starting
 from benchmarks.speed.rows import HEADERS
 
-COMPARISONS = {
-    comparison.__name__: comparison
-    for comparison in (
-        fitting.million,
-        fitting.flchain,
-        fitting.multivariate,
-        fitting.one_pass,
-        checking.posterior,
-        checking.scaling,
-        checking.start_up,
-        checking.stephens,
-        fitting.bootstrap,
-        fitting.pruning,
-    )
-}
+
+def parse_options():
+    parser = study.parser_for(__doc__, seed=0, sized=False)
+    add = parser.add_argument
+    add("--sides", choices=("both", "ours", "peers"), default="both", help="which to time")
+    add("--rscript", nargs="+", default=["Rscript"], help="installations of R to try")
+    add("--surpyval", default=sys.executable, metavar="PYTHON", help="a Python that has SurPyval")
+    add("--columns", type=Path, help="a folder of one-column CSV files (default: the examples)")
+    options = parser.parse_args()
+    options.rscript = [path for path in options.rscript if shutil.which(path)]
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="*", choices=COMPARISONS)
-    parser.add_argument(
-        "--rscript", nargs="*", default=["Rscript"], help="installations of R to try"
+    options = parse_options()
+    disable_cache()
+    rows = fitting.ROWS | checking.ROWS | starting.rows(options.columns)
+    rows = [rows[name] for name in study.chosen(rows, options)]
+    sides = {
+        side.name: side
+        for row in rows
+        for side in (row.ours, row.peer)
+        if options.sides in ("both", "peers" if side.foreign else "ours")
+    }
+    records = study.run_cases(
+        "speed",
+        dict.fromkeys(sides, 1),
+        lambda name, *_: sides[name].run(options)._asdict(),
+        options,
     )
-    arguments = parser.parse_args()
-    rscripts, rows = [path for path in arguments.rscript if shutil.which(path)], []
-    for name in arguments.only or COMPARISONS:
-        try:
-            for row in COMPARISONS[name](rscripts):
-                rows.append(row)
-                print(*row.cells(), sep=" | ", file=sys.stderr)
-        except PeerMissingError as reason:
-            print(f"{name}: skipped, since {reason}", file=sys.stderr)
-    print_table(HEADERS, [row.cells() for row in rows])
-    sys.exit(0 if all(row.agree for row in rows) else 1)
+    timed = {record["scenario"]: record for record in records}
+    cells = [row.cells(timed.get(row.ours.name, {}), timed.get(row.peer.name, {})) for row in rows]
+    print_table(HEADERS, cells, "The ratio is the peer's time over ours.")
+    starting.print_summary(rows, timed)
+    sys.exit(any(each[-1].startswith(("DIFFER", "ours failed")) for each in cells))
 
 
 if __name__ == "__main__":

@@ -1,15 +1,8 @@
-"""The whole check and its parts, beside plain NumPyro and R's label.switching."""
+"""The whole check and its parts, beside plain NumPyro and R's bayesm and label.switching."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from importlib.resources import files
 from itertools import permutations
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -20,24 +13,44 @@ from numpyro.infer import MCMC, NUTS, init_to_value
 from scipy import special, stats
 
 import mixcheck
-from benchmarks.speed.fitting import three_gaussians
-from benchmarks.speed.harness import Timing, isolated, run_r, timed, warmed
-from benchmarks.speed.rows import Row
-from mixcheck.compare import relabel
-from mixcheck.em import GammaMixture
+from benchmarks.harness import Timing, isolated, run_r, timed, warmed
+from benchmarks.speed.data import sheared_clusters, three_gaussians
+from benchmarks.speed.rows import Row, Side
+from mixcheck import compare
+
+_GAMMA_NAMES = ("weights", "shapes", "rates")
+_BURN_IN, _KEPT = 1000, 1000
 
 
-def _per_thousand_draws(timing, posterior):
-    """Seconds for each 1,000 of the least bulk ESS, with the mean weights as the answer."""
-    named = [np.asarray(posterior[name]) for name in ("weights", "shapes", "rates")]
-    ess = array_stats.ess(np.concatenate(named, axis=-1), chain_axis=0, draw_axis=1).min()
-    first = timing.first_seconds and timing.first_seconds * 1000 / ess
-    return Timing(timing.seconds * 1000 / ess, (named[0].mean(axis=(0, 1)), ess), first)
+def _summary(posterior, names):
+    """The mean weights and the least bulk ESS, from arrays (chain, draw, ...)."""
+    named = [np.asarray(posterior[name]) for name in names]
+    flat = np.concatenate([each.reshape(*each.shape[:2], -1) for each in named], axis=-1)
+    ess = array_stats.ess(flat, chain_axis=0, draw_axis=1).min()
+    return {"weights": named[0].mean(axis=(0, 1)), "ess": ess}
 
 
-def _our_posterior(x):
-    timing = warmed(lambda: mixcheck.check(x, "gamma", 4), repeats=3)
-    return _per_thousand_draws(timing, timing.answer.posterior["posterior"])
+def _per_thousand(timing):
+    """Seconds for each 1,000 effective draws."""
+    scale = 1000 / timing.answer["ess"]
+    first = timing.first_seconds and timing.first_seconds * scale
+    return timing._replace(seconds=timing.seconds * scale, first_seconds=first)
+
+
+def _same_weights(ours, peer, least_ess=0):
+    gap = np.abs(np.subtract(ours["weights"], peer["weights"])).max()
+    note = f"weights within {gap:.3f}; ESS {ours['ess']:.0f} and {peer['ess']:.0f}"
+    return note, gap < 0.03 and ours["ess"] >= least_ess
+
+
+def _four_gammas():
+    return mixcheck.example("four_gammas")["x"].to_numpy()
+
+
+def our_four_gammas(options):
+    x = _four_gammas()
+    timing = warmed(lambda: mixcheck.check(x, "gamma", 4).posterior["posterior"])
+    return _per_thousand(timing._replace(answer=_summary(timing.answer, _GAMMA_NAMES)))
 
 
 def _plain_chain(x, start, seed):
@@ -62,118 +75,134 @@ def _plain_chain(x, start, seed):
     return Timing(whole.seconds - compiling.seconds, whole.answer)
 
 
-def _plain_posterior(x, start):
+def numpyro_four_gammas(options):
     """A process for each chain: NumPyro's own parallel chains gain memory with every step."""
+    x = _four_gammas()
+    mle = mixcheck.fit(x, "gamma", 4).mle
+    start = {name: getattr(mle, name) for name in _GAMMA_NAMES}
     with ThreadPoolExecutor(2) as pool:
         chains = list(pool.map(partial(isolated, _plain_chain, x, start), range(2)))
     draws = {name: [chain.answer[name] for chain in chains] for name in start}
-    timing = _per_thousand_draws(Timing(max(chain.seconds for chain in chains), None), draws)
-    return timing._replace(peak_mb=chains[0].peak_mb and sum(chain.peak_mb for chain in chains))
+    peak = chains[0].peak_mb and sum(chain.peak_mb for chain in chains)
+    seconds = max(chain.seconds for chain in chains)
+    return _per_thousand(Timing(seconds, _summary(draws, _GAMMA_NAMES), None, peak))
 
 
-def posterior(rscripts):
-    x = mixcheck.example("four_gammas")["x"].to_numpy()
-    fit = GammaMixture(4, random_state=0).fit(x)
-    start = {"weights": fit.weights_, "shapes": fit.shapes_, "rates": fit.rates_}
-    ours, peer = isolated(_our_posterior, x), _plain_posterior(x, start)
-    gap = np.abs(ours.answer[0] - peer.answer[0]).max()
-    note = f"weights within {gap:.3f}; ESS {ours.answer[1]:.0f} and {peer.answer[1]:.0f}"
-    yield Row("Four Gammas, 1,000 ESS", "plain NumPyro", ours, peer, 50, note, gap < 0.03)
+def our_sheared(options, n, d, k):
+    x = sheared_clusters(n, d, k, options.seed)
+    timing = warmed(lambda: mixcheck.check(x, "gaussian", k).posterior["posterior"], repeats=2)
+    return timing._replace(answer=_summary(timing.answer, ("weights", "means")))
 
 
-def _check_of(n):
-    x = three_gaussians(n)
-    return warmed(
-        lambda: str(mixcheck.check(x, n_components=3).verdict), repeats=3 if n < 10**7 else 1
+def bayesm_sheared(options, n, d, k):
+    """Every sweep costs the same, so the burn-in's time is its share of them."""
+    code = f"""
+Mcmc <- list(R = {_BURN_IN + _KEPT}, keep = 1, nprint = 0)
+t <- system.time(f <- rnmixGibbs(list(y = x), list(ncomp = {k}), Mcmc)$nmix)
+means <- sapply(f$compdraw, function(draw) sapply(draw, function(component) component$mu))
+out <- c(t[3], t(f$probdraw), means)"""
+    out = run_r(options.rscript, "bayesm", code, x=sheared_clusters(n, d, k, options.seed))
+    weights, means = (
+        each.reshape(_BURN_IN + _KEPT, k, -1)[_BURN_IN:]
+        for each in np.split(out[1:], [k * (_BURN_IN + _KEPT)])
     )
+    order = means[..., :1].argsort(axis=1)
+    weights, means = (np.take_along_axis(each, order, axis=1)[None] for each in (weights, means))
+    summary = _summary({"weights": weights[..., 0], "means": means}, ("weights", "means"))
+    return _per_thousand(Timing(out[0] * _KEPT / (_BURN_IN + _KEPT), summary))
 
 
-def scaling(rscripts):
-    small, large, huge = (isolated(_check_of, 10**power) for power in (4, 6, 7))
-    yield Row(
-        "check, 1e6 rows",
-        "check, 1e4 rows",
-        large,
-        small,
-        1 / 3,
-        large.answer,
-        large.answer == "trusted",
-    )
-    yield Row(
-        "check, 1e7 rows",
-        "check, 1e6 rows",
-        huge,
-        large,
-        None,
-        huge.answer,
-        huge.answer == "trusted",
-    )
+def our_check(options, n, k):
+    x = three_gaussians(n, options.seed)
+    timing = warmed(lambda: mixcheck.check(x, n_components=k), repeats=3 if n < 10**7 else 1)
+    result = timing.answer
+    ess = 0 if result.sampling is None else result.sampling.ess
+    return timing._replace(answer={"verdict": str(result.verdict), "ess": ess})
 
 
-def start_up(rscripts):
-    def process(*words, **environment):
-        options = {"capture_output": True, "check": True, "env": os.environ | environment}
-        return timed(lambda: json.loads(subprocess.run(words, **options).stdout))
-
-    script, data = (
-        Path(__file__).with_name("plain_numpyro.py"),
-        files("mixcheck") / "data" / "faithful.csv",
-    )
-    peer = min(
-        (process(sys.executable, script, str(data)) for _ in range(2)), key=lambda t: t.seconds
-    )
-    command = [
-        Path(sys.executable).with_name("mixcheck"),
-        "check",
-        "--example",
-        "faithful",
-        "--json",
-        "-",
-    ]
-    with tempfile.TemporaryDirectory() as cache:
-        for run, target in (("first", 1), ("second", 3)):
-            ours = process(*command, JAX_COMPILATION_CACHE_DIR=cache)
-            gap = abs(ours.answer["table"][0]["mean"] - peer.answer)
-            yield Row(
-                f"The command, {run} run",
-                "plain NumPyro",
-                ours,
-                peer,
-                target,
-                f"weights within {gap:.3f}",
-                gap < 0.01,
-            )
+def _trusted(ours, peer):
+    return ours["verdict"], ours["verdict"] == "trusted"
 
 
-def _our_stephens(named, x):
-    return warmed(lambda: relabel(named, x).permutations.reshape(4000, -1), repeats=3)
+def _switched_draws(options, k):
+    rng, shape = np.random.default_rng(options.seed), (4, 1000, k)
+    x = rng.normal(2.5 * rng.integers(k, size=272))
+    order = rng.random(shape).argsort()
+    return x, {
+        "weights": rng.dirichlet(np.full(k, 30), shape[:2]),
+        "means": rng.normal(2.5 * order, 0.4),
+        "sds": rng.lognormal(0, 0.15, shape),
+    }
 
 
-def stephens(rscripts):
-    for k in (3, 6):
-        rng, shape = np.random.default_rng(0), (4, 1000, k)
-        x = rng.normal(2.5 * rng.integers(k, size=272))
-        order = rng.random(shape).argsort()
-        named = {
-            "weights": rng.dirichlet(np.full(k, 30), shape[:2]),
-            "means": rng.normal(2.5 * order, 0.4),
-            "sds": rng.lognormal(0, 0.15, shape),
-        }
-        w, means, sds = (values.reshape(4000, 1, k) for values in named.values())
-        p = special.softmax(np.log(w) + stats.norm.logpdf(x[:, None], means, sds), axis=2)
-        code = "t <- system.time(s <- stephens(p)); out <- c(t[3], t(s$permutations) - 1)"
-        out = run_r(rscripts, "label.switching", code, p=p)
-        ours, peer = isolated(_our_stephens, named, x), Timing(out[0], out[1:].reshape(4000, k))
-        same = max(
-            (ours.answer[:, each] == peer.answer).all(axis=1).mean()
-            for each in permutations(range(k))
+def our_stephens(options, k):
+    x, named = _switched_draws(options, k)
+    return warmed(lambda: compare.relabel(named, x).permutations.reshape(4000, k))
+
+
+def r_stephens(options, k):
+    x, named = _switched_draws(options, k)
+    w, means, sds = (values.reshape(4000, 1, k) for values in named.values())
+    p = special.softmax(np.log(w) + stats.norm.logpdf(x[:, None], means, sds), axis=2)
+    code = "t <- system.time(s <- stephens(p)); out <- c(t[3], t(s$permutations) - 1)"
+    out = run_r(options.rscript, "label.switching", code, p=p)
+    return Timing(out[0], out[1:].reshape(4000, k).astype(int))
+
+
+def _same_permutations(ours, peer):
+    ours, peer = np.array(ours), np.array(peer)
+    same = max((ours[:, each] == peer).all(1).mean() for each in permutations(range(ours.shape[1])))
+    return f"{same:.1%} the same", same > 0.99
+
+
+ROWS = {
+    "four_gammas": Row(
+        "check, four Gammas, for each 1,000 ESS",
+        "plain NumPyro, default NUTS, two chains from the MLE in two processes",
+        Side(our_four_gammas),
+        Side(numpyro_four_gammas, foreign=True, starts_processes=True),
+        50,
+        _same_weights,
+    ),
+    **{
+        f"sheared_{n}": Row(
+            f"check, ESS at least 1,000, {n:,} x {d}, K={k}",
+            "bayesm's `rnmixGibbs`, default prior, one chain to 1,000 ESS, burn-in not counted",
+            Side(our_sheared, (n, d, k)),
+            Side(bayesm_sheared, (n, d, k), foreign=True, starts_processes=True),
+            target,
+            partial(_same_weights, least_ess=1000),
         )
-        yield Row(
+        for n, d, k, target in ((30_000, 2, 3, 10), (100_000, 5, 4, 20), (4000, 5, 4, 1))
+    },
+    "spare_component": Row(
+        "check, ESS at least 400, 1,000 rows, one component too many",
+        "our check of the right K, 3",
+        Side(our_check, (1000, 4)),
+        Side(our_check, (1000, 3)),
+        1 / 10,
+        lambda ours, peer: (f"ESS {ours['ess']:.0f}", ours["ess"] >= 400),
+    ),
+    **{
+        f"rows_1e{large}": Row(
+            f"check, 1e{large} rows",
+            f"our check of 1e{small} rows",
+            Side(our_check, (10**large, 3)),
+            Side(our_check, (10**small, 3)),
+            target,
+            _trusted,
+        )
+        for large, small, target in ((6, 4, 1 / 3), (7, 6, None))
+    },
+    **{
+        f"stephens_{k}": Row(
             f"Stephens, 4,000 draws, K={k}",
-            "label.switching",
-            ours,
-            peer,
+            "label.switching's `stephens`, defaults, given the probabilities",
+            Side(our_stephens, (k,)),
+            Side(r_stephens, (k,), foreign=True, starts_processes=True),
             20,
-            f"{same:.1%} the same",
-            same > 0.99,
+            _same_permutations,
         )
+        for k in (3, 6)
+    },
+}

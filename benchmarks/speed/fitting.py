@@ -1,84 +1,80 @@
-"""EM beside scikit-learn, mixtools and mclust. Each comparison yields rows of the table."""
+"""EM, the bootstrap and `prune` beside scikit-learn, mixtools, mclust and SurPyval."""
 
+import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 from sklearn import mixture as sklearn
 from sklearn.datasets import make_blobs
 
 import mixcheck
-from benchmarks.speed.harness import Timing, isolated, run_r, timed, warmed
-from benchmarks.speed.rows import Row
+from benchmarks.harness import Timing, process, run_r, timed, warmed
+from benchmarks.speed.data import MEANS, censored_lifetimes, ten_columns, three_gaussians
+from benchmarks.speed.rows import Row, Side
 from mixcheck import em
-from mixcheck.core.families import FAMILIES
+from mixcheck.core.data.source import Source
+from mixcheck.core.families import GAUSSIAN
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.prepare import prepare
-from mixcheck.core.spec import Spec, covariance_named
-from mixcheck.em.family import components_of
-from mixcheck.em.step import Problem
-
-MEANS = np.array([0.0, 3, 7, 11])
-
-
-def three_gaussians(n):
-    rng = np.random.default_rng(0)
-    labels = rng.choice(3, n, p=[0.3, 0.45, 0.25]).astype(np.int8)
-    return rng.normal(MEANS[labels], np.array([1, 1.2, 1.5])[labels])[:, None]
-
-
-def ten_columns():
-    rng = np.random.default_rng(0)
-    shears = np.eye(10) + 0.3 * rng.normal(size=(8, 10, 10))
-    centers = rng.normal(0, 1.5, (8, 1, 10))
-    return (rng.normal(size=(8, 12_500, 10)) @ shears + centers).reshape(-1, 10)
+from mixcheck.core.model import Model
+from mixcheck.em.algorithm import em_step
+from mixcheck.em.problem import Problem
 
 
 def _ours(estimator, x):
-    return warmed(lambda: estimator.fit(x).log_likelihood_, repeats=3)
+    return warmed(lambda: estimator.fit(x).log_likelihood_)
 
 
 def _sklearn(estimator, x):
     return timed(lambda: estimator.fit(x))._replace(answer=estimator.score(x) * len(x))
 
 
-def _no_lower(work, peer_name, ours, peer, target):
-    gain = ours.answer - peer.answer
-    return Row(work, peer_name, ours, peer, target, f"ours {gain:+z.3f} nats", gain > -1e-3)
+def _no_lower(ours, peer):
+    return f"ours {ours - peer:+z.3f} nats", ours - peer > -1e-3
 
 
-def million(rscripts):
-    x = three_gaussians(10**6)
-    ours = isolated(_ours, em.GaussianMixture(3, random_state=0), x)
-    peer = isolated(
-        _sklearn, sklearn.GaussianMixture(3, tol=1e-9, max_iter=9999, random_state=0), x
-    )
-    yield _no_lower("1-D Gaussian, 1e6 rows", "scikit-learn", ours, peer, 50)
+def our_million(options):
+    return _ours(em.GaussianMixture(3, random_state=0), three_gaussians(10**6, options.seed))
 
 
-def flchain(rscripts):
-    x = run_r(rscripts, "mixtools", "out <- survival::flchain$kappa")
+def sklearn_million(options):
+    estimator = sklearn.GaussianMixture(3, tol=1e-9, max_iter=9999, random_state=0)
+    return _sklearn(estimator, three_gaussians(10**6, options.seed))
+
+
+def _kappa(options):
+    return run_r(options.rscript, "survival", "out <- flchain$kappa")
+
+
+def our_flchain(options):
+    return _ours(em.GammaMixture(2, random_state=0), _kappa(options))
+
+
+def mixtools_flchain(options):
     code = "t <- system.time(f <- gammamixEM(x, k = 2)); out <- c(t[3], f$loglik)"
-    peer = Timing(*run_r(rscripts, "mixtools", code, x=x))
-    ours = isolated(_ours, em.GammaMixture(2, random_state=0), x)
-    yield _no_lower("Gamma, flchain kappa", "mixtools", ours, peer, 100)
+    return Timing(*run_r(options.rscript, "mixtools", code, x=_kappa(options)))
 
 
-def multivariate(rscripts):
-    x = ten_columns()
-    ours = isolated(_ours, em.GaussianMixture(8, random_state=0), x)
-    peer = isolated(_sklearn, sklearn.GaussianMixture(8, n_init=10, tol=1e-5, random_state=0), x)
-    yield _no_lower("10-D, 1e5 rows, K=8", "scikit-learn", ours, peer, 5)
+def our_ten_columns(options):
+    return _ours(em.GaussianMixture(8, random_state=0), ten_columns(options.seed))
 
 
-def _our_pass(x):
-    spec = Spec(FAMILIES["gaussian"], 4)
-    data = prepare(x, spec.family, covariance_named("full"))
+def sklearn_ten_columns(options):
+    estimator = sklearn.GaussianMixture(8, n_init=10, tol=1e-5, random_state=0)
+    return _sklearn(estimator, ten_columns(options.seed))
+
+
+def our_pass(options):
+    model = Model(GAUSSIAN, 4)
+    data = Source.of(three_gaussians(10**6, options.seed)).dataset(model)
     start = data.scaling.standardize(Mixture(np.full(4, 0.25), MEANS[:, None], np.ones((4, 1, 1))))
-    problem = Problem(components_of(spec), data)
-    return warmed(lambda: problem.step(start.take(None))[1].weights[0], repeats=21)
+    problem = Problem(data.layout(model), data)
+    vectors = problem.layout.pack(start.take(None))
+    return warmed(lambda: problem.layout.unpack(em_step(problem, vectors)[1]).weights[0], 21)
 
 
-def _sklearn_pass(x):
+def sklearn_pass(options):
+    x = three_gaussians(10**6, options.seed)
     start = {
         "weights_init": np.full(4, 0.25),
         "means_init": MEANS[:, None],
@@ -96,42 +92,43 @@ def _sklearn_pass(x):
     return Timing((many.seconds - one.seconds) / 20, one.answer)
 
 
-def one_pass(rscripts):
-    x = three_gaussians(10**6)
-    ours, peer = isolated(_our_pass, x), isolated(_sklearn_pass, x)
-    yield Row(
-        "One pass, 1e6 rows, K=4",
-        "scikit-learn",
-        ours,
-        peer,
-        10,
-        "same step",
-        np.allclose(ours.answer, peer.answer),
-    )
+def mclust_pass(options):
     code = """
 z <- sapply(means, function(m) dnorm(x, m)); z <- z / rowSums(z)
 run <- function(n) system.time(meV(x, z, control = emControl(itmax = n, tol = 0)))[3]
 out <- c((run(21) - run(1)) / 20, mstepV(x, z)$parameters$pro)"""
-    seconds, *weights = run_r(rscripts, "mclust", code, x=x, means=MEANS)
-    yield Row(
-        "One pass, 1e6 rows, K=4",
-        "mclust",
-        ours,
-        Timing(seconds, weights),
-        4,
-        "same step",
-        np.allclose(ours.answer, weights),
+    x = three_gaussians(10**6, options.seed)
+    seconds, *weights = run_r(options.rscript, "mclust", code, x=x, means=MEANS)
+    return Timing(seconds, weights)
+
+
+def _same_step(ours, peer):
+    return "the weights after one step", np.allclose(ours, peer)
+
+
+def our_censored(options, family):
+    time, failed = censored_lifetimes(family, options.seed)
+    return warmed(
+        lambda: (
+            mixcheck.fit(mixcheck.Observations(time, event=failed), family, 2).mle.log_likelihood
+        )
     )
 
 
-def _our_bootstrap():
+def surpyval_censored(options, family):
+    rows = json.dumps(np.array(censored_lifetimes(family, options.seed)).tolist())
+    script = Path(__file__).with_name("with_surpyval.py")
+    return Timing(*json.loads(process(options.surpyval, script, family.title(), input=rows).answer))
+
+
+def our_bootstrap(options):
     result = mixcheck.check(mixcheck.example("faithful")["waiting"], n_components=2)
-    return warmed(lambda: result.weight_intervals("bootstrap")[0])
+    return warmed(lambda: result.weight_intervals("bootstrap")[0], repeats=5)
 
 
-def _sklearn_bootstrap():
+def sklearn_bootstrap(options):
     x = mixcheck.example("faithful")[["waiting"]].to_numpy(float)
-    mle = em.GaussianMixture(2, random_state=np.random.default_rng(0)).fit(x)
+    mle = em.GaussianMixture(2, random_state=np.random.default_rng(options.seed)).fit(x)
     start = {
         "weights_init": mle.weights_,
         "means_init": mle.means_,
@@ -149,25 +146,23 @@ def _sklearn_bootstrap():
     )
 
 
-def bootstrap(rscripts):
-    ours, peer = isolated(_our_bootstrap), isolated(_sklearn_bootstrap)
-    gap = np.abs(ours.answer - peer.answer).max()
-    yield Row(
-        "1,000 bootstrap fits",
-        "scikit-learn loop",
-        ours,
-        peer,
-        20,
-        f"ends within {gap:.3f}",
-        gap < 0.015,
-    )
+def _same_ends(ours, peer):
+    gap = np.abs(np.subtract(ours, peer)).max()
+    return f"ends within {gap:.3f}", gap < 0.015
 
 
-def _our_pruning(x):
-    return warmed(lambda: mixcheck.prune(x).n_occupied, repeats=3)
+def _blobs(options):
+    x, _ = make_blobs(700, centers=3, cluster_std=(0.8, 1.0, 0.7), random_state=12 + options.seed)
+    return x @ [[0.7, -0.6], [0.35, 1.1]]
 
 
-def _sklearn_pruning(x):
+def our_prune(options):
+    x = _blobs(options)
+    return warmed(lambda: mixcheck.prune(x).n_occupied)
+
+
+def sklearn_prune(options):
+    x = _blobs(options)
     estimator = sklearn.BayesianGaussianMixture(
         n_components=10,
         weight_concentration_prior_type="dirichlet_distribution",
@@ -175,14 +170,75 @@ def _sklearn_pruning(x):
         max_iter=9999,
         random_state=0,
     )
-    return timed(lambda: int((estimator.fit(x).weights_ > 0.01).sum()))
+    return warmed(lambda: int((estimator.fit(x).weights_ > 0.01).sum()))
 
 
-def pruning(rscripts):
-    x = make_blobs(700, centers=3, cluster_std=(0.8, 1.0, 0.7), random_state=12)[0] @ [
-        [0.7, -0.6],
-        [0.35, 1.1],
-    ]
-    ours, peer = isolated(_our_pruning, x), isolated(_sklearn_pruning, x)
-    note = f"ours {ours.answer}, peer {peer.answer}, truth 3"
-    yield Row("Pruning 10 components", "scikit-learn", ours, peer, None, note, ours.answer == 3)
+ROWS = {
+    "million": Row(
+        "1-D Gaussian, 1e6 rows, K=3",
+        "scikit-learn, one start, `tol=1e-9`",
+        Side(our_million),
+        Side(sklearn_million, foreign=True),
+        50,
+        _no_lower,
+    ),
+    "flchain": Row(
+        "Gamma, flchain kappa, K=2",
+        "mixtools' `gammamixEM`, defaults",
+        Side(our_flchain),
+        Side(mixtools_flchain, foreign=True, starts_processes=True),
+        100,
+        _no_lower,
+    ),
+    "ten_columns": Row(
+        "10-D, 1e5 rows, K=8",
+        "scikit-learn, 10 starts, `tol=1e-5`",
+        Side(our_ten_columns),
+        Side(sklearn_ten_columns, foreign=True),
+        5,
+        _no_lower,
+    ),
+    "pass_sklearn": Row(
+        "One pass, 1e6 rows, K=4",
+        "scikit-learn, 21 steps less 1, over 20",
+        Side(our_pass),
+        Side(sklearn_pass, foreign=True),
+        10,
+        _same_step,
+    ),
+    "pass_mclust": Row(
+        "One pass, 1e6 rows, K=4",
+        "mclust's `meV`, 21 steps less 1, over 20",
+        Side(our_pass),
+        Side(mclust_pass, foreign=True, starts_processes=True),
+        4,
+        _same_step,
+    ),
+    **{
+        f"censored_{family}": Row(
+            f"Censored {family.title()}, 1,000 rows, K=2",
+            "SurPyval's `MixtureModel`, defaults",
+            Side(our_censored, (family,)),
+            Side(surpyval_censored, (family,), foreign=True, starts_processes=True),
+            5,
+            _no_lower,
+        )
+        for family in ("weibull", "gamma")
+    },
+    "bootstrap": Row(
+        "1,000 bootstrap fits, Old Faithful",
+        "scikit-learn in a loop, from the MLE, `tol=1e-6`",
+        Side(our_bootstrap),
+        Side(sklearn_bootstrap, foreign=True),
+        20,
+        _same_ends,
+    ),
+    "prune": Row(
+        "Pruning 10 components, 700 x 2",
+        "scikit-learn's `BayesianGaussianMixture`, one start, Dirichlet 0.01",
+        Side(our_prune),
+        Side(sklearn_prune, foreign=True),
+        1,
+        lambda ours, peer: (f"ours {ours}, peer {peer}, truth 3", ours == 3),
+    ),
+}

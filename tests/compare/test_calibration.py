@@ -1,32 +1,92 @@
-"""A small seeded part of the study in benchmarks/calibration."""
+"""A small seeded part of the studies in benchmarks/calibration, and the tools that judge them."""
+
+from collections import Counter
 
 import numpy as np
 import pytest
-from scipy import stats
 
-from benchmarks.calibration import ranks
-from benchmarks.calibration.scenarios import SCENARIOS
-from benchmarks.calibration.study import generator, run_case
-from benchmarks.calibration.truth import Model
+from benchmarks import study
+from benchmarks.calibration import coverage, ranks, shapes, verdicts
+from benchmarks.calibration.scenarios import GAUSSIAN, SCENARIOS
 
-MODELS = [Model("gaussian", 2), Model("gamma", 2)]
-FAULTS = [name for name, scenario in SCENARIOS.items() if scenario.finding not in (None, "misfit")]
+FAULTS = [name for name in verdicts.FAULTS if "misfit" not in SCENARIOS[name].findings]
 
 
 def test_sound_fits_are_trusted_and_their_intervals_cover():
-    rows = [run_case("sound", model, 3, repeat) for model in MODELS for repeat in range(5)]
-    trusted = [row for row in rows if row["verdict"] == "trusted"]
-    assert len(trusted) >= 9
-    assert sum(row["posterior"] != [True] for row in trusted) <= 2
+    rng = study.generator("sound")
+    records = [verdicts.run_case("sound", GAUSSIAN, rng, ["robust"]) for _ in range(4)]
+    assert len(coverage.trusted(records)) == 4
+    assert sum(coverage.hits(records, "robust")) >= 3
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: model.family)
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_planted_fault_gets_its_finding(name, model):
-    assert SCENARIOS[name].finding in run_case(name, model, 3, 0)["findings"]
+def test_a_planted_fault_gets_its_finding(name):
+    record = verdicts.run_case(name, GAUSSIAN, study.generator(name))
+    assert verdicts.found(record)
+    assert record["verdict"] != "trusted"
 
 
-def test_the_truths_ranks_are_not_extreme():
-    found = np.array([ranks.ranks("gamma", generator("test", repeat)) for repeat in range(10)])
-    for column in found.T:
-        assert stats.kstest((column + 0.5) / 100, "uniform").pvalue > 0.001
+def test_the_posterior_passes_calibration_and_fails_it_when_twice_too_narrow():
+    rng = study.generator("ranks")
+    records = [ranks.run("gaussian", repeat, rng) for repeat in range(16)]
+    assert ranks.overall_p(records) > ranks.LEVEL
+    assert ranks.overall_p(records, "narrowed") < ranks.LEVEL
+
+
+@pytest.mark.parametrize(
+    ("shift", "sd", "least", "most"),
+    [(0, 1, 0, 0.025), (0, 0.5, 0.99, 1), (0, 2, 0.99, 1), (0.7, 1, 0.99, 1)],
+    ids=["right", "twice too narrow", "twice too wide", "biased"],
+)
+def test_the_rank_test_has_its_level_and_power(shift, sd, least, most):
+    rng, shape = np.random.default_rng(0), (400, ranks.COUNTS["gaussian"], 3)
+    draws = rng.normal(shift, sd, (ranks.N_DRAWS, *shape))
+    studies = (draws < rng.normal(size=shape)).sum(axis=0)
+    p_values = [
+        ranks.overall_p([{"ranks": dict(enumerate(case))} for case in cases]) for cases in studies
+    ]
+    assert least <= np.mean(np.less(p_values, ranks.LEVEL)) <= most
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["log_exponential", "logistic", "laplace", "student_t", "lognormal", "skew_normal", "beta"],
+)
+def test_the_shapes_are_standardised(name):
+    z = getattr(shapes, name)(np.random.default_rng(0), 400_000)
+    assert [z.mean(), z.std()] == pytest.approx([0, 1], abs=0.01)
+
+
+def test_a_missing_interval_and_an_error_count_as_misses():
+    records = [
+        {"truth": [0.3, 0.7], "bounds": {"wald": bounds}}
+        for bounds in ([[0.2, 0.4], [0.6, 0.8]], [[0.4, 0.5], [0.5, 0.6]], None)
+    ]
+    assert coverage.covered([*records, {"error": "raised"}], "wald") == "1 of 4 (25.0%)"
+
+
+def test_a_run_that_is_cut_short_holds_the_scenarios_in_proportion():
+    for share in ((1, 1), (1, 2), (2, 2)):
+        cases = study.interleaved({"many": 80, "few": 20}, share)
+        assert Counter(name for name, _ in cases[:25]) == {"many": 20, "few": 5}
+
+
+def test_shares_and_later_runs_fill_one_log_without_repeating_a_case(tmp_path):
+    calls = []
+
+    def run(name, repeat, rng):
+        calls.append((name, repeat))
+        return {"value": rng.random()}
+
+    def values(*words):
+        options = study.parser_for("", seed=0).parse_args(words)
+        records = study.run_cases("study", {"a": 3, "b": 2}, run, options)
+        return {(each["scenario"], each["repeat"]): each["value"] for each in records}
+
+    log = ("--log", str(tmp_path / "log.jsonl"))
+    assert values(*log, "--share", "1/2") == values(*log, "--tables")
+    assert len(calls) == 3
+    whole = values(*log)
+    assert len(calls) == len(set(calls)) == 5
+    assert whole == values()
+    assert values(*log, "--tables", "--seed", "1") == {}

@@ -1,0 +1,1 @@
+"""Every feature, small and large: `python -m benchmarks.sizes --help`."""
