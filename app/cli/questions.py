@@ -13,8 +13,6 @@ from mixcheck.core.errors import InputError
 from mixcheck.core.options import one_of, probability
 from mixcheck.result import Result
 
-_MOST_GROUPS_SHOWN = 6
-
 
 class Answer(NamedTuple):
     key: str  # in the JSON
@@ -67,17 +65,16 @@ def answers(result: Result, asked: Questions) -> Iterator[Answer]:
 
 
 def _differences(result: Result, asked: Questions) -> Iterator[Answer]:
-    """Unless pairs are named, each group is held against the first."""
+    """Unless pairs are named, each group is held against the first, as the main output does."""
     first, *others = names = [str(name) for name in result.groups]
     pairs = _pairs(asked, names) or [(name, first) for name in others]
-    shown = bool(asked.difference) or len(names) <= _MOST_GROUPS_SHOWN
     kinds = [("weight_differences", "Differences in weight", False)]
     if 1 < len(result.shares.clusters) < result.n_components:
         kinds.insert(0, ("cluster_differences", "Differences in the clusters' shares", True))
     for key, title, clusters in kinds:
         tables = [result.weight_difference(*pair, clusters=clusters) for pair in pairs]
         table = pd.concat(tables, keys=pairs, names=["group", "other"]).reset_index()
-        yield Answer(key, f"{title} (group less other)", table, shown)
+        yield Answer(key, f"{title} (group less other)", table, bool(asked.difference))
 
 
 def _pairs(asked: Questions, groups: list[str]) -> list[tuple[str, str]]:

@@ -11,6 +11,7 @@ from mixcheck.cli import outputs
 from mixcheck.cli.inputs import Input
 from mixcheck.cli.options import Questions, Showing
 from mixcheck.cli.questions import answers
+from mixcheck.display import evidence
 from mixcheck.result import Result
 
 
@@ -45,8 +46,10 @@ def present(result: Result, asked: Questions, showing: Showing) -> None:
     def show() -> RenderableType:
         shown = [each for each in found if each.shown or showing.everything]
         tables = [terminal.show_table(each.title, each.table) for each in shown]
-        everything = showing.everything or asked.intervals is not None
-        return terminal.paragraphs([terminal.show_check(result, everything), *tables])
+        compared = asked.intervals is not None and not showing.everything
+        methods = terminal.table(evidence.methods(result)) if compared else None
+        main = terminal.show_check(result, showing.everything)
+        return terminal.paragraphs([main, methods, *tables])
 
     record = {} if showing.json is None else result.to_dict()
     outputs.emit(show, record | {each.key: each.table for each in found}, showing.json)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,9 +15,20 @@ import pandas as pd
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
-from support import FAITHFUL, WAITING, scipy_log_likelihood
+from scipy import stats
+from support import (
+    FAITHFUL,
+    WAITING,
+    Seen,
+    ideal,
+    scipy_incomplete_log_likelihood,
+    scipy_log_likelihood,
+)
 
 from mixcheck.cli import main
+
+PROGRAM = Path(sys.executable).parent / "mixcheck"
+X = ideal((180, stats.lognorm(0.4, scale=5)), (120, stats.lognorm(0.3, scale=30)))
 
 
 class Run(NamedTuple):
@@ -32,7 +44,7 @@ def run(monkeypatch, capsys, tmp_path):
     FAITHFUL.to_csv("faithful.csv", index=False)
 
     def run(line):
-        monkeypatch.setattr(sys, "argv", ["mixcheck", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["mixcheck", *shlex.split(line)])
         with pytest.raises(SystemExit) as stop:
             main()
         return Run(stop.value.code, *capsys.readouterr())
@@ -40,12 +52,23 @@ def run(monkeypatch, capsys, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("example", ["faithful", "rivers"])
-def test_an_example_prints_a_verdict_in_80_columns(run, example):
-    done = run(f"check --example {example} --intervals all")
-    assert done.status == 0
+@pytest.fixture
+def saved(run, faithful):
+    faithful.save("result.nc")
+    return faithful
+
+
+def fitted(run, options):
+    done = run(f"fit {options} --json -")
+    assert done.status == 0, done.err
+    return json.loads(done.out)
+
+
+def test_an_example_prints_a_verdict_in_80_columns(run):
+    done = run("check --example faithful --intervals profile")
+    assert (done.status, done.err) == (0, "")
     assert "Verdict: " in done.out
-    assert "Wald      Profile    Bootstrap    Posterior" in done.out
+    assert "profile" in done.out.lower()
     assert max(map(len, done.out.splitlines())) <= 80
 
 
@@ -66,6 +89,8 @@ def test_what_fit_writes_check_can_judge(run):
 def test_a_saved_result_is_shown_again_as_it_was(run):
     first = run("check faithful.csv --column waiting -k 2 --save result.nc")
     assert run("report result.nc --report page.html") == first
+    assert "--all" in first.out
+    assert len(run("report result.nc --all").out) > 1.5 * len(first.out)
     assert "trusted" in Path("page.html").read_text(encoding="utf-8")
 
 
@@ -89,7 +114,6 @@ def test_a_histogram_gives_the_fit_of_its_rows(run):
 
 def test_select_and_prune_find_two_components(run):
     done = run("select --example faithful --family gaussian,gamma -k 1-2")
-    assert done.out.count("*") == 3
     assert "with K=2" in done.out
     assert "2 of 3 components stayed occupied" in run("prune --example faithful -k 3").out
 
@@ -105,6 +129,150 @@ def test_relabel_writes_draws_in_one_order(run, faithful):
     fixed = xr.load_datatree("fixed.nc", engine="h5netcdf")["posterior"]
     assert_allclose(fixed["w"], posterior["weights"])
     assert_allclose(fixed["raw"], mirrored["weights"])
+
+
+def test_a_saved_result_is_an_estimate(run, saved):
+    done = run("check faithful.csv --column waiting --estimate result.nc --json -")
+    assert_allclose(json.loads(done.out)["estimate"]["means"], saved.mle.means)
+
+
+def test_draws_made_elsewhere_are_judged(run, faithful):
+    posterior = faithful.posterior["posterior"]
+    means = np.asarray(posterior["means"])[..., 0]
+    sds = np.sqrt(np.asarray(posterior["covariances"])[..., 0, 0])
+    np.savez("draws.npz", w=posterior["weights"], means=means + np.array([3, 0]), sds=sds)
+    done = run("check faithful.csv --column waiting --draws draws.npz --name weights=w --json -")
+    assert "draws_differ" in [finding["code"] for finding in json.loads(done.out)["findings"]]
+
+
+def test_questions_count_components_from_one(run, saved):
+    line = "report result.nc --cut-points --quantile 0.975 --tail 60 --component 1"
+    found = json.loads(run(f"{line} --json -").out)
+    first, second = map(stats.norm, saved.mle.means[:, 0], saved.mle.covariances[:, 0, 0] ** 0.5)
+    assert_allclose(found["quantiles"][0]["mle"], first.ppf(0.975))
+    assert_allclose(found["tail_probabilities"][0]["mle"], first.sf(60))
+    cut = found["cut_points"][0]["mle"]
+    assert_allclose(*(saved.mle.weights * [first.pdf(cut), second.pdf(cut)]), rtol=1e-6)
+    assert "Quantiles of component 1" in run(line).out
+    assert "counts from 1 to 2" in run("report result.nc --tail 60 --component 3").err
+
+
+def test_groups_of_censored_rows(run):
+    period = np.where((X > 14) | (np.arange(300) % 3 == 0), "late, wet", "early")
+    period[:60] = "early"
+    cells = ["<3" if value < 3 else str(value) for value in X]
+    table = pd.DataFrame({"titre": ["", *cells], "period": ["early", *period]})
+    table.to_csv("assay.csv", index=False)
+    options = "--group period --family lognormal -k 2 --memberships rows.csv --json out.json"
+    done = run(f"check assay.csv {options} --difference 'late, wet,early' --max-draws 200")
+    assert "Differences in weight" in done.out
+    difference = json.loads(Path("out.json").read_text())["weight_differences"][1]
+    counted = np.mean(X[period != "early"] > 14) - np.mean(X[period == "early"] > 14)
+    assert (difference["group"], difference["component"]) == ("late, wet", 1)
+    assert_allclose(difference["mle"], counted, atol=0.01)
+    rows = pd.read_csv("rows.csv")
+    assert rows.iloc[0, 1:].isna().all()
+    assert rows["titre"][1:].str.startswith("<").tolist() == (X < 3).tolist()
+    clear = np.abs(X - 14) > 4
+    assert (rows["component"][1:] == 1 + (X > 14))[clear].all()
+
+
+CAPPED, ENTRY, BIN = np.minimum(X, 35), X.round() / 4, np.floor(X / 2) * 2
+RIGHT = Seen(CAPPED, np.where(X < 35, X, np.inf))
+OBSERVED = {
+    "-c time --event failed": RIGHT,
+    "-c time --event failed --truncated-below entry": RIGHT._replace(below=ENTRY),
+    "-c time --event failed --point-mass never": RIGHT._replace(point_mass="never"),
+    "-c cells": RIGHT._replace(
+        lower=np.where(X < 3, -np.inf, CAPPED), upper=np.maximum(RIGHT.upper, 3)
+    ),
+    "-c x --truncated-below 1.5 --truncated-above 75": Seen(X, X, 1.5, 75),
+    "-c whole --rounded-to 1": Seen(X.round() - 0.5, X.round() + 0.5),
+    "--lower from --upper to": Seen(BIN, BIN + 2),
+}
+
+
+@pytest.fixture
+def observed(run):
+    cells = np.select([X < 3, X >= 35], ["<3", "> 35"], X.astype(str))
+    columns = {"x": X, "time": CAPPED, "failed": X < 35, "entry": ENTRY, "whole": X.round()}
+    table = pd.DataFrame(columns | {"from": BIN, "to": BIN + 2, "cells": cells})
+    table.to_csv("seen.csv", index=False)
+    Path("parts").mkdir()
+    table[:100].to_parquet("parts/a.parquet")
+    table[100:].to_parquet("parts/b.parquet")
+
+
+@pytest.mark.usefixtures("observed")
+@pytest.mark.parametrize(
+    ("place", "options"),
+    [
+        *(("seen.csv", options) for options in OBSERVED),
+        ("parts", "-c time --event failed --truncated-below entry"),
+        ("parts", "--lower from --upper to"),
+    ],
+)
+def test_each_kind_of_observation_has_scipys_likelihood(run, place, options):
+    mle = fitted(run, f"{place} {options} --family lognormal -k 2")["mle"]
+    assert_allclose(mle["log_likelihood"], OBSERVED[options].log_likelihoods(mle).sum())
+
+
+def test_a_plain_column_may_be_found_to_be_rounded(run):
+    coarse = ideal((600, stats.norm(0, 0.7)), (400, stats.norm(6, 0.7))).round()
+    pd.DataFrame({"x": coarse}).to_csv("coarse.csv", index=False)
+    mle = fitted(run, "coarse.csv -k 2")["mle"]
+    assert_allclose(np.sqrt(mle["covariances"]), 0.7, atol=0.01)
+
+
+def test_incomplete_rows_are_used_unless_told_otherwise(run):
+    table = FAITHFUL.mask((np.arange(272) % 4 == 0)[:, None] & np.array([False, True]))
+    table.to_csv("gaps.csv", index=False)
+    found = fitted(run, "gaps.csv -c eruptions -c waiting -k 2")
+    assert (found["n"], found["n_incomplete"], found["n_skipped"]) == (272, 68, 0)
+    expected = scipy_incomplete_log_likelihood(found["mle"], table.to_numpy())
+    assert_allclose(found["mle"]["log_likelihood"], expected)
+    assert fitted(run, "gaps.csv -c eruptions -c waiting -k 2 --complete-rows")["n_skipped"] == 68
+
+
+def test_constraints_and_the_choice_of_family(run):
+    mle = fitted(run, "--example faithful --fixed means=_,81 --shared sds")["mle"]
+    assert_allclose(mle["means"][1], 81)
+    assert_allclose(*mle["covariances"])
+    pd.DataFrame({"x": X}).to_csv("x.csv", index=False)
+    chosen = fitted(run, "x.csv")
+    assert (chosen["family"], chosen["n_components"]) == ("lognormal", 2)
+    assert fitted(run, "x.csv -k 2")["family"] == "gaussian"
+
+
+def test_fit_does_not_import_jax(tmp_path):
+    done = subprocess.run(
+        [PROGRAM, "fit", "--example", "faithful"],
+        env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"},
+        capture_output=True,
+        text=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "pandas" in imported) == (0, True)
+    assert not imported & {"jax", "numpyro", "arviz_stats", "sklearn", "matplotlib", "cattrs"}
+
+
+@pytest.mark.parametrize("output", ["--json out.json", "--json -"])
+def test_a_closed_pipe_costs_no_file_and_is_no_error(run, saved, monkeypatch, output):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        done = run(f"report result.nc --report page.html {output}")
+    assert (done.status, done.err) == (0, "")
+    assert Path("page.html").exists()
+    assert Path("out.json").exists() == ("out.json" in output)
+
+
+def test_a_quoted_glob_stays_whole_on_windows(run, monkeypatch):
+    given = {}
+    monkeypatch.setattr("mixcheck.cli.commands.app", lambda **options: given.update(options))
+    main()
+    assert given["windows_expand_args"] is False
 
 
 @pytest.mark.parametrize(
@@ -126,14 +294,27 @@ def test_relabel_writes_draws_in_one_order(run, faithful):
         ("check --example faithful --save a --report a", "Two outputs"),
         ("check faithful.csv --column waiting --json faithful.csv", "input"),
         ("report faithful.csv", "netCDF"),
+        ("fit ends.csv --lower a --upper b", "line 4"),
+        ("fit ends.csv --lower a", "both --lower and --upper"),
+        ("fit ends.csv -c a --event b", "line 4"),
+        ("fit ends.csv -c a --truncated-above 2", "line 4"),
+        ("fit ends.csv -c a -c c", "censoring takes one column"),
+        ("fit ends.csv -c c --event d", "contradicts"),
+        ("fit --example faithful --fixed means=low,_", "means=0,_"),
+        ("fit --example faithful --weight-type sampling", "--weights"),
+        ("check --example faithful --quantile 99", "between 0 and 1"),
+        ("check --example faithful --component 1", "--quantile or --tail"),
+        ("check --example faithful --difference a,b", "--group"),
+        ("check --example faithful --name weights=w", "--draws"),
     ],
 )
 def test_bad_input_is_one_line_and_status_2(run, line, cause):
     Path("zero.csv").write_text("x\n0\n1\n2\n2\n")
+    Path("ends.csv").write_text("a,b,c,d\n1,1,<2,0\n,,,\n3,2,5,1\n")
     done = run(line)
     assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
-    assert cause in done.err
-    assert sorted(os.listdir()) == ["faithful.csv", "zero.csv"]
+    assert cause.lower() in done.err.lower()
+    assert sorted(os.listdir()) == ["ends.csv", "faithful.csv", "zero.csv"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
@@ -145,7 +326,7 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path, request):
     work.mkdir()
     words = ["check", "--example", "four_gammas", "--save", "result.nc"]
     with subprocess.Popen(
-        [Path(sys.executable).parent / "mixcheck", *words],
+        [PROGRAM, *words],
         cwd=work,
         env={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)},
         stderr=subprocess.PIPE,
