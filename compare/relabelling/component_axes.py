@@ -1,6 +1,9 @@
-"""Which variables of draws made elsewhere have a component axis, and where."""
+"""Which axes of a variable, in draws made elsewhere, run over the components."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,90 +16,129 @@ from mixcheck.core.mixture import permute_components
 
 _NOTICEABLE = 0.1  # of a variance, or a shift of about a third of a posterior sd
 _MOST_ELEMENTS = 64
+_BY_LABELS = 0.25  # of a variance; chance gives one over the number of draws for each order
 
 
 class _Effect(NamedTuple):
-    """What permuting an axis does to a variable, summed over the components."""
+    """What permuting does to a variable, summed over the components."""
 
     scatter: float  # the change in log variance over the draws
     shift: float  # the squared change in the mean, over the variance
 
 
-def component_axes(
-    posterior: xr.Dataset,
-    sources: Mapping[str, str],
-    orders: Array,
-    also: Collection[str],
-    leave: Collection[str],
-    shared: Collection[str | None],
-) -> dict[str, int]:
-    """The component axis of each variable that has one.
-
-    `shared` names parameters that all components have in common, such as a tied covariance.
-    """
-    dimension, wanted = posterior[sources["weights"]].dims[-1], {*sources.values(), *also}
-    if both := sorted(wanted.intersection(leave)):
-        raise InputError(f"{both[0]!r} belongs to the components, so it cannot be left as it is.")
-    axes, unnamed = {}, {}
-    for name in [str(name) for name in posterior if name not in leave]:
-        dims, shape = posterior[name].dims, posterior[name].shape
-        fitting = [axis for axis in range(2, len(dims)) if shape[axis] == orders.shape[-1]]
-        if dimension in dims:
-            axes[name] = dims.index(dimension)
-        elif name not in wanted:
-            unnamed[name] = [axis for axis in fitting if dims[axis] == f"{name}_dim_{axis - 2}"]
-        elif fitting and name not in shared:
-            axes[name] = fitting[0]
-        elif name in also:
-            raise InputError(
-                f"{name!r} has no axis of {orders.shape[-1]} components after chain and draw."
-            )
-    if not any(unnamed.values()):
-        return axes
-    scatters = [
-        _effect(posterior[name], axes[name], orders).scatter
-        for name in sources.values()
-        if name in axes
-    ]
-    switched = min(scatters) < -_NOTICEABLE and max(scatters) < _NOTICEABLE
-    for name, candidates in unnamed.items():
-        for axis in candidates:
-            if _follows_labels(name, _effect(posterior[name], axis, orders), switched):
-                axes[name] = axis
-                break
-    return {str(name): axes[str(name)] for name in posterior if name in axes}
-
-
-def _follows_labels(name: str, effect: _Effect, switched: bool) -> bool:
+@dataclass(frozen=True)
+class AxisFinder:
     """An axis may have length K by chance, as two regression coefficients do when K is 2.
 
     Where relabelling gathers the mixture's parameters, it gathers whatever follows the labels and
     scatters whatever does not.
     """
-    harmless = effect.scatter < _NOTICEABLE and effect.shift < _NOTICEABLE
-    if effect.scatter < -_NOTICEABLE or harmless:
-        return True
-    if switched and effect.scatter > _NOTICEABLE:
+
+    dimensions: set[Hashable]  # known to run over the components
+    others: set[Hashable]  # known not to
+    switched: bool  # relabelling gathers the mixture's parameters
+
+    def axes(self, name: str, variable: xr.DataArray, orders: Array, told: bool) -> tuple[int, ...]:
+        """`told` says that the user named it as having a component axis."""
+        dims, k = variable.dims, orders.shape[-1]
+        fitting = [a for a in range(2, len(dims)) if variable.shape[a] == k]
+        known = tuple(axis for axis in fitting if dims[axis] in self.dimensions)
+        open_ = [a for a in fitting if a not in known and (told or dims[a] not in self.others)]
+        suspects = [axis for axis in open_ if self._may_be_components(str(dims[axis]))]
+        candidates = open_ if known or told else suspects
+        if told and not fitting:
+            raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
+        if not candidates or k == 1:
+            return known
+        values, places = (
+            _thinned(variable.to_numpy(), fitting),
+            {a: fitting.index(a) + 2 for a in fitting},
+        )
+        options = [
+            known + more
+            for size in range(told and not known, len(candidates) + 1)
+            for more in combinations(candidates, size)
+        ]
+        best = min(
+            options,
+            key=lambda axes: (
+                _effect(values, [places[a] for a in axes], orders).scatter + _NOTICEABLE * len(axes)
+            ),
+        )
+        settled, harmless = permuted(values, [places[axis] for axis in best], orders), []
+        for axis in (axis for axis in suspects if axis not in best):
+            effect = _effect(settled, [places[axis]], orders)
+            if effect.scatter < _NOTICEABLE and effect.shift < _NOTICEABLE:
+                harmless.append(axis)
+            elif not (self.switched and effect.scatter > _NOTICEABLE):
+                raise _undecided(name, len(fitting))
+        return best or tuple(harmless[:1])
+
+    def _may_be_components(self, dimension: str) -> bool:
+        """It has no name of its own, or one such as k_bis beside k."""
+        twin = any(
+            re.fullmatch(rf"{re.escape(str(d))}(_.*|\d+)", dimension) for d in self.dimensions
+        )
+        return twin or re.search(r"_dim_\d+$", dimension) is not None
+
+
+def gathers(arrays: Collection[Array], orders: Array) -> bool:
+    """Whether relabelling narrows some of these (chain, draw, K, ...), and widens none."""
+    scatters = [_effect(_thinned(values, [2]), [2], orders).scatter for values in arrays]
+    return min(scatters) < -_NOTICEABLE and max(scatters) < _NOTICEABLE
+
+
+def permuted(values: Array, axes: Collection[int], orders: Array) -> Array:
+    """Values (chain, draw, ...) with each draw's order applied along each of the axes."""
+    for axis in axes:
+        values = np.moveaxis(permute_components(np.moveaxis(values, axis, 2), orders), 2, axis)
+    return values
+
+
+def depends_on_labels(values: Array, orders: Array) -> bool:
+    """Whether a draw's order of components tells much about a variable's value."""
+    orders = orders.reshape(-1, orders.shape[-1])
+    _, codes, sizes = np.unique(orders, axis=0, return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
         return False
-    raise InputError(
+    ranks = rankdata(_thinned(values, []).reshape(len(orders), -1), axis=0)
+    ranks -= ranks.mean(axis=0)
+    sums = np.zeros((len(sizes), ranks.shape[1]))
+    np.add.at(sums, codes.ravel(), ranks)
+    explained = (sums**2 / sizes[:, None]).sum(axis=0) / (np.square(ranks).sum(axis=0) + 1)
+    return bool((explained > _BY_LABELS + len(sizes) / len(orders)).any())
+
+
+def _undecided(name: str, n_fitting: int) -> InputError:
+    if n_fitting > 1:
+        return InputError(
+            f"The draws do not show which axes of {name!r} run over the components. Count them "
+            f"from 0 after chain and draw, as in also={{{name!r}: (0, 1)}}; or pass leave={name!r} "
+            f"or --leave {name}."
+        )
+    return InputError(
         f"The draws do not show whether {name!r} has one value for each component. If it has, pass "
         f"also={name!r} or --also {name}; if not, leave={name!r} or --leave {name}."
     )
 
 
-def _effect(variable: xr.DataArray, axis: int, orders: Array) -> _Effect:
-    orders = orders.reshape(-1, orders.shape[-1])
-    values = np.moveaxis(variable.to_numpy(), axis, 2).reshape(*orders.shape, -1)
-    values = values[..., :: -(-values.shape[-1] // _MOST_ELEMENTS)]
-    if (values == values[0]).all():  # a constant, such as a prior's, stays with its component
+def _thinned(values: Array, axes: list[int]) -> Array:
+    """(chain, draw, the axes, a few of the other elements)."""
+    values = np.moveaxis(values, axes, range(2, 2 + len(axes)))
+    values = values.reshape(*values.shape[: 2 + len(axes)], -1)
+    return values[..., :: -(-values.shape[-1] // _MOST_ELEMENTS)].astype(float)
+
+
+def _effect(values: Array, axes: list[int], orders: Array) -> _Effect:
+    if not axes or (values == values[0, 0]).all():  # a constant stays with its component
         return _Effect(0, 0)
     # Ranks have no units and no tails. The 1 keeps the variance of tied ranks above zero.
-    before = rankdata(values.reshape(orders.size, -1), axis=0).reshape(values.shape)
-    after = permute_components(before, orders)
-    old, new = before.var(axis=0) + 1, after.var(axis=0) + 1
-    moved = (after.mean(axis=0) - before.mean(axis=0)) ** 2
+    before = rankdata(values.reshape(-1, values.shape[-1]), axis=0).reshape(values.shape)
+    after, draws = permuted(before, axes, orders), (0, 1)
+    old, new = before.var(axis=draws) + 1, after.var(axis=draws) + 1
+    moved = (after.mean(axis=draws) - before.mean(axis=draws)) ** 2
     # Ranks miss a few draws that are thrown far, which the plain variance shows.
     with np.errstate(all="ignore"):
-        plain = permute_components(values, orders).var(axis=0).sum() / values.var(axis=0).sum()
+        plain = permuted(values, axes, orders).var(axis=draws).sum() / values.var(axis=draws).sum()
         scatter = max(np.log(new / old).sum(axis=0).mean(), np.log(plain), key=abs)
     return _Effect(scatter, (moved / old).sum(axis=0).mean())

@@ -1,24 +1,32 @@
 """Draws made elsewhere: their containers and their variables' names."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import AXES
-from mixcheck.core.parameters import SPREADS, families_of
+from mixcheck.core.parameters import NAMES, families_of
+
+# From our names to the model's: one variable, or one for each component.
+Names: TypeAlias = Mapping[str, str | Sequence[str]]
+
+SHARES = ("weights", "group_weights", "point_mass", "group_point_masses")
+_ARVIZ_NAMES = {
+    "accept_prob": "acceptance_rate",
+    "adapt_state.step_size": "step_size",
+    "num_steps": "n_steps",
+}
 
 
 def as_tree(draws: Any) -> xr.DataTree:
     """A tree of our own, with a posterior group, that can be changed freely."""
-    if hasattr(draws, "get_samples"):
-        draws = draws.get_samples(group_by_chain=True)
-    if hasattr(draws, "to_datatree"):  # ArviZ's older InferenceData
+    if not isinstance(draws, xr.DataTree) and hasattr(draws, "to_datatree"):  # InferenceData
         draws = draws.to_datatree()
-    if isinstance(draws, xr.DataTree):
+    if hasattr(draws, "get_extra_fields"):
+        tree = _from_numpyro(draws)
+    elif isinstance(draws, xr.DataTree):
         tree = draws.copy() if "posterior" in draws.children else _tree_of(draws.to_dataset())
     elif isinstance(draws, xr.Dataset):
         tree = _tree_of(draws)
@@ -37,12 +45,31 @@ def _tree_of(posterior: xr.Dataset) -> xr.DataTree:
     return xr.DataTree.from_dict({"posterior": posterior})
 
 
+def _from_numpyro(mcmc: Any) -> xr.DataTree:
+    if mcmc.last_state is None:
+        raise InputError("The MCMC has no draws yet; run it first.")
+    tree = _tree_of(_dataset_of(mcmc.get_samples(group_by_chain=True)))
+    statistics = {
+        _ARVIZ_NAMES.get(name, name): values
+        for name, values in mcmc.get_extra_fields(group_by_chain=True).items()
+        if hasattr(values, "shape")  # a whole state is a tree of arrays
+    }
+    if "potential_energy" in statistics:
+        statistics["lp"] = -np.asarray(statistics.pop("potential_energy"))
+    if statistics:
+        tree["sample_stats"] = _dataset_of(statistics)
+    return tree
+
+
 def _dataset_of(draws: Mapping[str, Any]) -> xr.Dataset:
     arrays = {name: np.asarray(values) for name, values in draws.items()}
     leading = {values.shape[:2] for values in arrays.values()}
     if len(leading) != 1 or len(leading.pop()) != 2:
         shapes = ", ".join(f"{name} {values.shape}" for name, values in arrays.items())
-        raise InputError(f"Every variable must begin with the same (chain, draw) axes: {shapes}.")
+        raise InputError(
+            f"Every variable must begin with the same (chain, draw) axes: {shapes}. NumPyro gives "
+            "them with get_samples(group_by_chain=True)."
+        )
     return xr.Dataset(
         {
             name: (["chain", "draw", *(f"{name}_dim_{i}" for i in range(values.ndim - 2))], values)
@@ -51,30 +78,40 @@ def _dataset_of(draws: Mapping[str, Any]) -> xr.Dataset:
     )
 
 
-def find_sources(
-    posterior: xr.Dataset, names: Mapping[str, str], others: Sequence[str]
-) -> dict[str, str]:
-    """Which variable holds each of our parameters. The `others` must exist too."""
-    known, present = list(dict.fromkeys([*AXES, *SPREADS])), ", ".join(map(str, posterior))
-    for ours in names:
+def chains_first(variable: xr.DataArray) -> xr.DataArray:
+    if variable.dims[:2] == ("chain", "draw"):
+        return variable
+    return variable.transpose("chain", "draw", ...)
+
+
+def find_sources(posterior: xr.Dataset, names: Names, fixed: Sequence[str]) -> dict[str, list[str]]:
+    """Which variables hold each of our parameters. One that is `fixed` needs none."""
+    known, present = (*SHARES, *NAMES), ", ".join(map(str, posterior))
+    if not isinstance(names, Mapping):
+        raise InputError(f"names maps our names to the model's, as in {_EXAMPLE}.")
+    given = {
+        ours: [theirs] if isinstance(theirs, str) or not np.iterable(theirs) else list(theirs)
+        for ours, theirs in names.items()
+    }
+    taken = [name for theirs in given.values() for name in theirs]
+    for ours in given:
         if ours not in known:
             raise InputError(f"{ours!r} is not one of our names: {', '.join(known)}.")
-    for theirs in (*names.values(), *others):
-        if theirs not in posterior:
-            raise InputError(f"The draws have no variable {theirs!r}; they have {present}.")
-    sources = {name: name for name in known if name in posterior} | dict(names)
-    if "weights" not in sources or not families_of(sources):
+    for name in taken:
+        if not isinstance(name, str) or not {"chain", "draw"} <= set(posterior.get(name, _NO).dims):
+            raise InputError(f"The draws have no variable {name!r}; they have {present}. {_FIXED}")
+    # Where the user's names settle the family, a variable that happens to have ours is no rival.
+    open_ = (*SHARES, "means") if families_of({"means": 0, **given}) else known
+    sources = {name: [name] for name in open_ if name in posterior and name not in taken} | given
+    found = dict.fromkeys([*sources, *fixed])
+    if not {"weights", "group_weights"} & set(found) or not families_of(found):
         raise InputError(
             f"Say which of the variables ({present}) are the weights and the components' "
-            'parameters, as in names={"weights": "w", "means": "mu", "sds": "sigma"} '
-            "or --name weights=w."
+            f"parameters, as in {_EXAMPLE} or --name weights=w. {_FIXED}"
         )
     return sources
 
 
-def component_first(posterior: xr.Dataset, sources: Mapping[str, str], name: str) -> Array:
-    """One of our parameters as (chain, draw, K, ...)."""
-    variable, dimension = posterior[sources[name]], posterior[sources["weights"]].dims[-1]
-    if dimension in variable.dims[2:]:
-        variable = variable.transpose("chain", "draw", dimension, ...)
-    return variable.to_numpy()
+_NO = xr.DataArray()
+_EXAMPLE = 'names={"weights": "w", "means": "mu", "sds": "sigma"}'
+_FIXED = 'Give any that the model holds constant with fixed={"weights": [0.5, 0.5]} or --fixed.'

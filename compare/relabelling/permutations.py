@@ -121,12 +121,17 @@ class Switching(NamedTuple):
     by_component: tuple[float, ...]  # that share for each component
 
 
+def usual_order(orders: Array) -> Array:
+    """The commonest of orders (T, K), and in a tie the one that comes first."""
+    _, firsts, counts = np.unique(orders, axis=0, return_index=True, return_counts=True)
+    return orders[firsts[counts == counts.max()].min()]
+
+
 def switching_of(orders: Array, groups: Array) -> Switching:
     """Of orders (T, K), where `groups` (T,) tells which draws come from one chain."""
     usual = np.empty_like(orders)
     for group in np.unique(groups):
-        distinct, counts = np.unique(orders[groups == group], axis=0, return_counts=True)
-        usual[groups == group] = distinct[counts.argmax()]
+        usual[groups == group] = usual_order(orders[groups == group])
     departs = orders != usual
     return Switching(
         bool((usual != usual[0]).any()),

@@ -1,48 +1,54 @@
 """Undo label switching in draws made anywhere: NumPyro, PyMC or Stan."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from mixcheck.compare.component_axes import component_axes
-from mixcheck.compare.convergence import rhat_of
-from mixcheck.compare.draws import as_tree, component_first, find_sources
-from mixcheck.compare.permutations import (
-    Probes,
+from mixcheck.compare import thresholds
+from mixcheck.compare.posterior.convergence import rhat_of
+from mixcheck.compare.quantities import linked
+from mixcheck.compare.records import plain
+from mixcheck.compare.relabelling.draws import Names
+from mixcheck.compare.relabelling.permutations import (
+    Anchors,
     Switching,
     assign,
     certainty,
     ecr,
     stephens,
     switching_of,
+    usual_order,
 )
-from mixcheck.compare.quantities import linked
-from mixcheck.compare.records import plain
-from mixcheck.compare.row_labels import first_label, recode
+from mixcheck.compare.relabelling.reading import Sampled
+from mixcheck.compare.relabelling.rewriting import Also, has_named_components, rewrite
 from mixcheck.core.arrays import Array, Seed
-from mixcheck.core.data import Dataset
-from mixcheck.core.errors import InputError
-from mixcheck.core.families import family_named
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.source import Source
+from mixcheck.core.data.stand_ins import thinned
+from mixcheck.core.data.strata import Stratum
+from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, permute_components
-from mixcheck.core.parameters import SPREADS, covariance_by_shape, families_of, read_mixture
-from mixcheck.core.prepare import prepare
-from mixcheck.core.spec import COVARIANCE_TYPES, Spec, covariance_named
-from mixcheck.core.validation import generator
-from mixcheck.em import density
-from mixcheck.em.family import components_of
+from mixcheck.core.options import generator, one_of
+from mixcheck.core.wording import counted, listed
+from mixcheck.em.distribution import evaluate
+from mixcheck.em.families import components_of
 
 METHODS = ("stephens", "ecr", "ordering")
-_MOST_PROBES = 1024
+_MOST_ANCHORS = 1024
 _MOST_MEMBERSHIPS = 5 * 10**7
+_N_CANDIDATES = 100
 _N_PIVOTS = 4
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Relabelling:
-    """Draws with their labels made consistent, and how much that changed."""
+    """Draws with their labels made consistent, and how much that changed.
+
+    Variables outside the posterior group are named "group/name".
+    """
 
     permutations: Array  # (chain, draw, K): new[..., j] = old[..., permutations[..., j]]
     posterior: xr.DataTree
@@ -50,13 +56,43 @@ class Relabelling:
     rhat_after: float
     switching: Switching
     certainty: Array  # (K,), the mean probability that a component's label is right
-    permuted: tuple[str, ...]  # the variables that have a component axis
+    permuted: tuple[str, ...]  # the variables that belong to components
     recoded: tuple[str, ...]  # the variables whose values are the rows' labels
+    still_switched: tuple[str, ...]  # those that depend on the labels in some other way
+    family: str
+
+    @property
+    def renumbered(self) -> bool:
+        """Whether any draw's components changed their numbers."""
+        return bool((self.permutations != np.arange(len(self.certainty))).any())
 
     def to_dict(self) -> dict[str, Any]:
         """All but the draws and permutations, as plain values for JSON."""
-        names = ("rhat_before", "rhat_after", "switching", "certainty", "permuted", "recoded")
-        return plain({name: getattr(self, name) for name in names})
+        return plain({each.name: getattr(self, each.name) for each in fields(self)[2:]})
+
+    def __repr__(self) -> str:
+        n_chains, n_draws, k = self.permutations.shape
+        places = ["between chains"] * self.switching.between_chains
+        if self.switching.within_chains:
+            places.append(f"within chains in {self.switching.within_chains:.1%} of draws")
+        lines = [
+            f"Relabelled {counted(n_chains, 'chain')} of {counted(n_draws, 'draw')} from a "
+            f"{self.family} mixture with K={k}.",
+            f"Labels switched {listed(places)}."
+            if places
+            else f"Labels did not switch{', but were renumbered' * self.renumbered}.",
+            f"R-hat went from {self.rhat_before:.2f} to {self.rhat_after:.2f}.",
+            f"The labels' certainty is {listed(f'{each:.0%}' for each in self.certainty)}.",
+        ]
+        if self.rhat_after > thresholds.MAX_RHAT:
+            lines[2] += " The chains still differ; check(x, draws=...) says why."
+        for names, title in (
+            (self.permuted, "Permuted"),
+            (self.recoded, "Recoded"),
+            (self.still_switched, "Still switched, so compute them anew"),
+        ):
+            lines += [f"{title}: {', '.join(map(repr, names))}."] * bool(names)
+        return "\n".join(lines)
 
 
 def relabel(
@@ -65,87 +101,84 @@ def relabel(
     family: str | None = None,
     method: str = "stephens",
     *,
-    names: Mapping[str, str] | None = None,
-    also: str | Sequence[str] = (),
+    names: Names | None = None,
+    also: Also = (),
     leave: str | Sequence[str] = (),
     covariance_type: str | None = None,
+    fixed: Any = None,
+    point_mass: str | None = None,
     sample_weight: Any = None,
     random_state: Seed = 0,
 ) -> Relabelling:
-    """Give each component one label across all draws, numbered by the mean of its means.
+    """Give each component one label across all draws.
 
     `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree or a NumPyro `MCMC`, and `x`
-    the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}.
-    Other variables are permuted along if they share the component dimension, or have an unnamed
-    axis of length K that is seen to follow the labels. `also` names more to permute, and `leave`
-    those to keep as they are. A variable that holds each row's label is recoded.
-    """
-    if method not in METHODS:
-        raise InputError(f"Unknown method {method!r}; choose from {', '.join(METHODS)}.")
-    also, leave = ([given] if isinstance(given, str) else given for given in (also, leave))
-    tree = as_tree(draws)
-    posterior = tree["posterior"].to_dataset().transpose("chain", "draw", ...)
-    sources = find_sources(posterior, names or {}, [*also, *leave])
-    kind = family_named(family) if family else families_of(sources)[0]
-    data = prepare(x, kind, COVARIANCE_TYPES["diag"], sample_weight)
-    arrays = {ours: component_first(posterior, sources, ours) for ours in sources}
-    stated = None if covariance_type is None else covariance_named(covariance_type)
-    mixture = data.scaling.standardize(read_mixture(arrays, kind, data.n_columns, stated, 2))
-    n_chains, n_draws, k = mixture.weights.shape
-    spec = Spec(kind, k, data.n_columns)
+    the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}; a
+    list names one variable for each component. One weight will do for two components, a parameter
+    without a component axis is shared, and `fixed` gives those that the model holds constant.
 
-    orders, sure = _find_orders(spec, data, mixture.flatten(), method, generator(random_state))
-    orders = orders.reshape(n_chains, n_draws, k)
-    shared = set()
-    if (
-        "covariances" in kind.parameters
-        and covariance_by_shape(arrays, data.n_columns, stated).shared
-    ):
-        shared = {sources.get(name) for name in SPREADS}
-    axes = component_axes(posterior, sources, orders, also, leave, shared)
-    for name, axis in axes.items():
-        moved = permute_components(np.moveaxis(posterior[name].to_numpy(), axis, 2), orders)
-        posterior[name] = posterior[name].copy(data=np.moveaxis(moved, 2, axis))
-    recoded = []
-    for name in [str(name) for name in posterior if name not in (*axes, *leave)]:
-        values = posterior[name].to_numpy()
-        first = first_label(values, components_of(spec), mixture, data)
-        if first is not None:
-            posterior[name] = posterior[name].copy(data=recode(values, first, orders))
-            recoded.append(name)
-    tree["posterior"].dataset = posterior
+    Components are numbered by their means, unless their dimension has named coordinates: each name
+    then stays with the component that it has in most draws. Other variables, in any group, are
+    permuted along each axis that is the components' dimension, or is unnamed and seen to follow
+    the labels. `also` names more to permute, or maps them to their component axes, and `leave`
+    names those to keep as they are. A variable that holds each row's label is recoded.
+    """
+    method, source = one_of("method", method, METHODS), Source.of(x, sample_weight)
+    sampled = Sampled.read(draws, source.local, names, family, covariance_type, fixed, point_mass)
+    data = source.dataset(sampled.model)
+    layout, mixture = (
+        layout_of(sampled.model, data.scaling),
+        data.scaling.standardize(sampled.mixture),
+    )
+    n_chains, n_draws, k = mixture.weights.shape
+
+    with np.errstate(all="ignore"):  # an empty component's draws from a vague prior overflow
+        centres = layout.family.centres(sampled.mixture.flatten())
+        orders, sure = _find_orders(
+            layout, data.points, mixture.flatten(), centres, method, generator(random_state)
+        )
+        numbering = layout.ordering(permute_components(centres, orders).mean(axis=0))
+        if has_named_components(sampled):
+            numbering = usual_order(orders).argsort()
+        orders = orders[:, numbering].reshape(n_chains, n_draws, k)
+        before, after = (
+            float(rhat_of(linked(layout, each)).max())
+            for each in (mixture, mixture.permute(orders))
+        )
+    tree, *changed = rewrite(sampled, orders, source.given, also, leave)
+    switching = switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws))
     return Relabelling(
-        orders,
-        tree,
-        float(rhat_of(linked(spec, mixture)).max()),
-        float(rhat_of(linked(spec, mixture.permute(orders))).max()),
-        switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws)),
-        sure,
-        tuple(axes),
-        tuple(recoded),
+        orders, tree, before, after, switching, sure[numbering], *changed, layout.family.name
     )
 
 
 def _find_orders(
-    spec: Spec, data: Dataset, draws: Mixture, method: str, rng: np.random.Generator
+    layout: Layout,
+    points: Stratum,
+    draws: Mixture,
+    centres: Array,
+    method: str,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    components, means = components_of(spec), spec.family.named(draws)["means"][..., 0]
-    table = data.summary() if data.summarizable else data.sample(20 * _MOST_PROBES, rng)
-    candidates = rng.permutation(len(means))[:100]
-    heights = density.log_density(components, draws.take(candidates), table.values) @ table.counts
-    pivots = [candidates[heights.argmax()], *candidates[: _N_PIVOTS - 1]]
-    size = int(np.clip(_MOST_MEMBERSHIPS // means.size, 128, _MOST_PROBES))
-    probes = Probes(
-        components, density.fair_sample(components, draws.take(pivots[0]), table, size, rng)
+    """The orders (T, K), and the certainty of each label."""
+    candidates, some = (
+        rng.permutation(len(centres))[:_N_CANDIDATES],
+        thinned(points, 2 * _MOST_ANCHORS, rng),
     )
-    memberships = probes.memberships(draws)
+    levels = (
+        evaluate(components_of(layout), draws.take(candidates).continuous(), some)[0] @ some.counts
+    )
+    pivots = [candidates[np.nan_to_num(levels, nan=-np.inf).argmax()], *candidates[: _N_PIVOTS - 1]]
+    size = int(np.clip(_MOST_MEMBERSHIPS // centres.size, 128, _MOST_ANCHORS))
+    anchors = Anchors.of(layout, draws.take(pivots[0]), points, size, rng)
+    memberships = anchors.memberships(draws)
     if method == "ordering":
-        orders = means.argsort(axis=1)
+        orders = layout.ordering(centres)
     elif method == "ecr":
-        orders = ecr(probes, memberships, memberships[pivots[0]])
+        orders = ecr(anchors, memberships, memberships[pivots[0]])
     else:  # it has local optima of its own, so start it from several pivots
-        tries = [stephens(probes, memberships, memberships[pivot]) for pivot in pivots]
-        orders = max(tries, key=lambda found: assign(found[1])[1].sum())[0]
-    orders = orders[:, permute_components(means, orders).mean(axis=0).argsort()]
+        tries = [stephens(anchors, memberships, memberships[pivot]) for pivot in pivots]
+        orders, gains = max(tries, key=lambda found: assign(found[1])[1].sum())
+        return orders, certainty(gains, orders)
     mean = memberships[np.arange(len(orders))[:, None], orders].mean(axis=0)
-    return orders, certainty(probes.agreement(memberships, mean), orders)
+    return orders, certainty(anchors.agreement(memberships, mean), orders)

@@ -1,39 +1,39 @@
 """Variables whose values are each row's label, such as the z of a PyMC or Stan model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.data import Dataset
-from mixcheck.core.mixture import Mixture
-from mixcheck.em import density
-from mixcheck.em.family import Components
+from mixcheck.core.data.observations import Observations
+from mixcheck.em.distribution import Distribution
 
 _MOST_DRAWS = 50
 _MOST_ROWS = 1024
 
 
-def first_label(values: Array, components: Components, draws: Mixture, data: Dataset) -> int | None:
+def first_label(values: Array, draws: Distribution, given: Observations | None) -> int | None:
     """0 or 1 if `values` (chain, draw, rows) are labels that count from there, or else None.
 
     Small whole numbers can be anything, such as an outlier flag. Labels also follow each draw's
-    own membership probabilities.
+    own responsibilities.
     """
-    k, given = components.spec.n_components, data.given
-    if given is None or values.shape[2:] != (len(given),) or values.dtype.kind not in "biuf":
+    if given is None or values.shape[2:] != (len(given),):
         return None
-    flat = values.reshape(-1, len(given))
+    flat, k = values.reshape(-1, len(given)), draws.mixture.weights.shape[-1]
     some = slice(None, None, -(-len(flat) // _MOST_DRAWS))
     rows = slice(None, None, -(-len(given) // _MOST_ROWS))
-    y = data.scaling.to_working(given.values[rows])
-    chances = density.memberships(components, draws.flatten().take(some), y)
     for first in (0, 1):
         labels = np.arange(first, first + k)
-        if np.isin(flat, labels).all():
-            chosen = flat[some, None, rows] == labels[:, None]
-            seen, if_labels = (chances * chosen).mean(), (chances * chances).mean()
-            if_unrelated = (chances.mean(axis=-1) * chosen.mean(axis=-1)).mean()
-            if seen > (if_labels + if_unrelated) / 2:
-                return first
+        if not (np.isin(flat[0], labels).all() and np.isin(flat, labels).all()):
+            continue
+        few = replace(draws, mixture=draws.mixture.flatten().take(some))
+        chances = few.explain(given.take(rows))[1][:, :k]
+        chosen = flat[some, None, rows] == labels[:, None]
+        seen, if_labels = (chances * chosen).mean(), (chances * chances).mean()
+        if_unrelated = (chances.mean(axis=-1) * chosen.mean(axis=-1)).mean()
+        if seen > (if_labels + if_unrelated) / 2:
+            return first
     return None
 
 

@@ -1,0 +1,172 @@
+"""Apply each draw's order of components to every variable that follows the labels."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import xarray as xr
+
+from mixcheck.compare.relabelling.component_axes import (
+    AxisFinder,
+    depends_on_labels,
+    gathers,
+    permuted,
+)
+from mixcheck.compare.relabelling.draws import chains_first
+from mixcheck.compare.relabelling.reading import Sampled
+from mixcheck.compare.relabelling.row_labels import first_label, recode
+from mixcheck.core.arrays import Array
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.errors import InputError
+from mixcheck.core.mixture import permute_components
+from mixcheck.em.distribution import Distribution
+
+# Variables, or for each its component axes, counted from 0 after chain and draw.
+Also: TypeAlias = str | Sequence[str] | Mapping[str, int | Sequence[int]]
+
+# ArviZ's groups whose draws are not the posterior's, or say nothing of a component.
+_UNRELATED = ("prior", "warmup", "sample_stats", "log_likelihood")
+
+
+class Rewritten(NamedTuple):
+    """Variables outside the posterior are named "group/name"."""
+
+    tree: xr.DataTree
+    permuted: tuple[str, ...]
+    recoded: tuple[str, ...]
+    still_switched: tuple[str, ...]
+
+
+def component_dimensions(sampled: Sampled) -> set[Hashable]:
+    """The dimensions that the components' parameters run over, and any with the same names."""
+    posterior = sampled.tree["posterior"]
+    own = {chains_first(posterior[n]).dims[a] for n, axes in sampled.axes.items() for a in axes}
+    named = [labels for dimension in own if (labels := _labels(posterior, dimension))]
+    return own | {each for each in posterior.dims if _labels(posterior, each) in named}
+
+
+def has_named_components(sampled: Sampled) -> bool:
+    posterior = sampled.tree["posterior"]
+    return any(_labels(posterior, dimension) for dimension in component_dimensions(sampled))
+
+
+def _labels(group: xr.DataTree, dimension: Hashable) -> list[Any]:
+    """Its coordinates, unless they only count."""
+    labels = list(group.indexes.get(dimension, ()))
+    counting = (list(range(first, first + len(labels))) for first in (0, 1))
+    return [] if labels in counting else labels
+
+
+def rewrite(
+    sampled: Sampled,
+    orders: Array,
+    rows: Observations | None,
+    also: Also,
+    leave: str | Sequence[str],
+) -> Rewritten:
+    tree, variables = sampled.tree.copy(), list(_variables(sampled.tree))
+    also, leave = ([each] if isinstance(each, str) else each for each in (also, leave))
+    told = also if isinstance(also, Mapping) else dict.fromkeys(also)
+    _check_names([*told, *leave], variables)
+    if both := [name for name in leave if name in sampled.axes or name in told]:
+        raise InputError(f"{both[0]!r} belongs to the components, so it cannot be left as it is.")
+    rewriter = _Rewriter(sampled, orders, rows, told)
+    done: dict[str, list[str]] = {"permuted": [], "recoded": [], "switched": [], "": []}
+    for title, group, name, variable in variables:
+        if title not in leave and name not in leave:
+            what, values = rewriter.rewritten(title, name, variable)
+            done[what].append(title)
+            if values is not None:
+                tree[group][name] = variable.variable.copy(data=values)
+    return Rewritten(tree, *(tuple(done[what]) for what in ("permuted", "recoded", "switched")))
+
+
+def _variables(tree: xr.DataTree) -> Iterator[tuple[str, str, str, xr.DataArray]]:
+    for group in tree.children:
+        if any(word in group for word in _UNRELATED):
+            continue
+        for name, variable in tree[group].to_dataset().items():
+            if {"chain", "draw"} <= set(variable.dims) and variable.dtype.kind in "biuf":
+                title = str(name) if group == "posterior" else f"{group}/{name}"
+                yield title, group, str(name), chains_first(variable)
+
+
+def _check_names(wanted: list[str], variables: list[tuple[str, str, str, xr.DataArray]]) -> None:
+    for name in wanted:
+        if not any(name in (title, own) for title, _, own, _ in variables):
+            present = ", ".join(title for title, *_ in variables)
+            raise InputError(f"The draws have no variable {name!r}; they have {present}.")
+
+
+@dataclass(frozen=True)
+class _Rewriter:
+    sampled: Sampled
+    orders: Array
+    rows: Observations | None
+    told: Mapping[str, Any]
+
+    def rewritten(self, title: str, name: str, variable: xr.DataArray) -> tuple[str, Array | None]:
+        """What was done to one variable, and its new values if it has any."""
+        values, places = variable.to_numpy(), self._places(variable)
+        if places is None:
+            return "switched" if self._finder.dimensions & set(variable.dims) else "", None
+        orders = self.orders[places]
+        if axes := self._axes(title, name, variable, orders):
+            return "permuted", permuted(values, axes, orders)
+        for whole in self.sampled.arrays.values():
+            if (component := _copied_component(values, whole[places])) is not None:
+                own = permute_components(whole[places], orders)[:, :, component]
+                return "permuted", own.reshape(values.shape).astype(values.dtype)
+        model, mixture = self.sampled.model, self.sampled.mixture.take(places)
+        first = first_label(
+            values, Distribution.of(model.family, mixture, model.point_mass), self.rows
+        )
+        if first is not None:
+            return "recoded", recode(values, first, orders)
+        return "switched" if values.size and depends_on_labels(values, orders) else "", None
+
+    def _axes(
+        self, title: str, name: str, variable: xr.DataArray, orders: Array
+    ) -> tuple[int, ...]:
+        if title in self.sampled.axes:
+            return self.sampled.axes[title]
+        stated = self.told.get(title, self.told.get(name))
+        if stated is None:
+            return self._finder.axes(title, variable, orders, bool({title, name} & set(self.told)))
+        axes = tuple(int(axis) + 2 for axis in np.atleast_1d(stated))
+        if not all(
+            axis >= 2 and variable.shape[axis : axis + 1] == orders.shape[2:] for axis in axes
+        ):
+            raise InputError(
+                f"{title!r} has the shape {variable.shape[2:]} after chain and draw, so its axes "
+                f"{stated} cannot run over {orders.shape[2]} components."
+            )
+        return axes
+
+    def _places(self, variable: xr.DataArray) -> Any:
+        """Which of the posterior's draws it has, as predictions are often made for a few."""
+        if variable.shape[:2] == self.orders.shape[:2]:
+            return slice(None)
+        posterior, axes = self.sampled.tree["posterior"], ("chain", "draw")
+        if not set(axes) <= set(variable.indexes):
+            return None
+        found = [posterior[axis].to_index().get_indexer(variable.indexes[axis]) for axis in axes]
+        return None if any((each < 0).any() for each in found) else np.ix_(*found)
+
+    @cached_property
+    def _finder(self) -> AxisFinder:
+        posterior, own = self.sampled.tree["posterior"], component_dimensions(self.sampled)
+        others = {each for name in self.sampled.axes for each in posterior[name].dims} - own
+        return AxisFinder(own, others, gathers(self.sampled.arrays.values(), self.orders))
+
+
+def _copied_component(values: Array, whole: Array) -> int | None:
+    """The component whose parameter this variable is, as the p of weights (p, 1 - p)."""
+    if values.size != whole[:, :, 0].size or (values == values[0, 0]).all():
+        return None
+    own = values.reshape(whole[:, :, :1].shape)
+    same = np.abs(whole - own) <= 1e-3 * own.std() + 1e-6 * np.abs(own)  # float32 passes
+    matching = [k for k in range(whole.shape[2]) if same[:, :, k].all()]
+    return matching[0] if len(matching) == 1 else None  # a shared parameter matches all

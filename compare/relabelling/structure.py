@@ -1,0 +1,44 @@
+"""The constraints that numbers show exactly: zero correlations, equal sds, shared parameters."""
+
+import numpy as np
+
+from mixcheck.core.arrays import Array, diagonal
+from mixcheck.core.families import Family
+from mixcheck.core.mixture import Mixture
+from mixcheck.core.model import COVARIANCE_TYPES, FULL, CovarianceType, Fixed, Model
+
+_EXACT = 1e-6  # single precision passes, and no estimate does by chance
+_FEW = 16  # draws
+
+
+def implied_model(
+    family: Family, mixture: Mixture, stated: CovarianceType | None = None, fixed: Fixed = ()
+) -> Model:
+    """The narrowest model that holds one mixture, or every one of a batch."""
+    k, few = mixture.weights.shape[-1], mixture.flatten()
+    few = few.take(slice(None, None, -(-len(few.weights) // _FEW)))
+    covariance = stated or covariance_type_of(few.scales)
+    taken = {each.role for each in Model(family, k, covariance, fixed).constrained}
+    shared = []
+    for each in (*family.parameters, *(() if family.multivariate else family.aliases)):
+        values = family.value(each, few)
+        if k == 1 or each.role in taken or not _equal(values, values[:, :1]):
+            continue
+        taken.add(each.role)
+        if each.link == "matrix" and (covariance.shared or (stated is None and covariance == FULL)):
+            covariance = COVARIANCE_TYPES["tied"]
+        else:
+            shared.append(each.name)
+    return Model(family, k, covariance, fixed, tuple(shared))
+
+
+def covariance_type_of(scales: Array) -> CovarianceType:
+    """Full, diag or spherical, for Cholesky factors (..., d, d)."""
+    sds = diagonal(scales)
+    if sds.shape[-1] == 1 or (np.abs(np.tril(scales, -1)) > _EXACT * sds[..., None]).any():
+        return FULL
+    return COVARIANCE_TYPES["spherical" if _equal(sds, sds[..., :1]) else "diag"]
+
+
+def _equal(values: Array, others: Array) -> bool:
+    return bool((np.abs(values - others) <= 1e-3 * _EXACT * np.abs(others)).all())
