@@ -24,7 +24,7 @@ _SOLID, _WIDER = 0.2, 1.5
 
 
 def meaning(result: Result) -> str:
-    subject = "It is on your estimate. " * (result.estimate is not None)
+    subject = "This judges your estimate. " * (result.estimate is not None)
     return subject + MEANINGS[result.verdict]
 
 
@@ -153,7 +153,7 @@ def _clusters(result: Result) -> Iterator[str]:
     ):
         yield "The clusters' shares are solid, although the single weights within them are not."
     elif joined:
-        yield "Within a cluster, components only describe its shape; their weights are no group sizes."
+        yield "Within a cluster, weights only describe its shape, and are no group sizes."
 
 
 def _groups(result: Result) -> Iterator[str]:
@@ -165,7 +165,8 @@ def _groups(result: Result) -> Iterator[str]:
         clear = [each for each in changes if each.lower > 0 or each.upper < 0]
         change = max(clear or changes, key=lambda each: (round(abs(each.mle), 9), each.mle))
         value, interval = percentages(*change[2:], signed=True)
+        reading = "a clear difference" if clear else "which may be chance"
         yield (
             f"From {first} to {second}, the share of {change.label} differs by {value} points "
-            f"(95% interval {interval}), {'a clear difference' if clear else 'which may be chance'}."
+            f"(95% interval {interval}), {reading}."
         )

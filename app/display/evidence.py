@@ -175,8 +175,8 @@ def switching_line(result: Result) -> str | None:
         return None
     return (
         f"Labels {'differed' if sampling.switched_between_chains else 'agreed'} between chains, "
-        f"and switched within them in {sampling.switched_within_chains:.1%} of draws. The largest "
-        f"R-hat was {sampling.rhat_before:.2f} before relabelling, and {sampling.rhat_after:.2f} after."
+        f"and switched within them in {sampling.switched_within_chains:.1%} of draws. Relabelling "
+        f"took the largest R-hat from {sampling.rhat_before:.2f} to {sampling.rhat_after:.2f}."
     )
 
 

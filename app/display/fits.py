@@ -77,6 +77,13 @@ def components(model: Model, names: Sequence[str], parameters: Parameters) -> Gr
     return Grid("Components", ["", *numbers], [[label, *row] for label, row in cells.items()])
 
 
+def only_component(model: Model, names: Sequence[str], mle: Parameters | None) -> Grid | None:
+    """With one component there are no weights, and its parameters are the answer."""
+    if mle is None or model.n_components > 1:
+        return None
+    return components(model, names, mle)._replace(title="The component", notes=())
+
+
 def group_weights(groups: Sequence[Any], parameters: Parameters) -> Grid | None:
     """An unchecked fit's weights, and any point mass, in each group."""
     if not groups:

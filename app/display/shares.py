@@ -95,10 +95,10 @@ def share_grid(result: Result) -> Grid:
     headers = ["", "share", "95% interval", *["median", "middle 90%"] * located]
     rows = [[each.label, *each.cells, *["", ""] * located] for each in of_point_mass(result)[:1]]
     for share, indent in _nested(result):
-        cells = share.cells if result.n_components > 1 else ("100%", "")
-        typical = _typical(result.distribution, share.components) if located else ()
-        rows.append([indent + share.label, *cells, *typical])
-    if result.request.model.point_mass is None:
+        cells = share.cells if result.n_components > 1 else ("the rest", "")
+        where = typical(result.distribution, share.components) if located else ()
+        rows.append([indent + share.label, *cells, *where])
+    if result.request.model.point_mass is None or result.n_components == 1:
         return Grid("Shares", headers, rows)
     return Grid("Shares", headers, rows, notes=["The components' shares are of the rest."])
 
@@ -151,7 +151,7 @@ def _nested(result: Result) -> Iterator[tuple[Share, str]]:
             yield from ((singles[k], INDENT) for k in part.components)
 
 
-def _typical(fit: Distribution, components: tuple[int, ...]) -> tuple[str, str]:
+def typical(fit: Distribution, components: tuple[int, ...]) -> tuple[str, str]:
     """The median and the middle 90% of some components together."""
     own = fit.mixture.continuous().permute(np.array(components))
     weights = own.weights + 1e-300

@@ -1,24 +1,28 @@
-"""One column of a result: its values, the axis that suits them, and the fit's curves along it."""
+"""One column of a result: its rows, the axis that suits them, and the fit along it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy import special
 
-from mixcheck.compare.result import Checked
-from mixcheck.compare.rounding import Margin
+from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
-from mixcheck.core.errors import InputError
-from mixcheck.core.mixture import Mixture
+from mixcheck.core.data.empirical import Empirical, empirical
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.em.distribution import Distribution
 from mixcheck.plots.style import plain_log_ticks
-from mixcheck.result import Result
 
+MOST_DRAWS = 400
 _SKEWED = 4  # the upper half of the data is this many times as long as the lower
-_FEWEST_BINS, _MOST_BINS = 10, 100
+_SPIKE = 0.03  # of the axis; a component whose quartiles lie closer has no visible shape
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
-def column_index(result: Checked, column: int | str) -> int:
+def column_index(result: Result, column: int | str) -> int:
     """A column's position, from its name or its position."""
     if isinstance(column, str) and column in result.names:
         return result.names.index(column)
@@ -27,55 +31,150 @@ def column_index(result: Checked, column: int | str) -> int:
     raise InputError(f"There is no column {column!r}; choose from {', '.join(result.names)}.")
 
 
+def group_index(result: Result, group: Any) -> int:
+    """A group's position, from its name."""
+    known = [str(each) for each in result.groups]
+    if not known:
+        raise UnavailableError("This result has no groups; pass groups= to check.")
+    if str(group) not in known:
+        raise InputError(f"There is no group {group!r}; choose from {', '.join(known)}.")
+    return known.index(str(group))
+
+
 @dataclass(frozen=True)
 class Column:
     """Positions along the axis are the values, or their base-10 logarithms if `log`."""
 
     result: Result
     index: int
-    margin: Margin
-    log: bool
+    log: bool = False
+    group: int | None = None
 
     @classmethod
-    def of(cls, result: Result, column: int | str = 0, log: bool | None = None) -> "Column":
-        """Unless `log` is given, positive and strongly skewed values get a log axis."""
-        index = column_index(result, column)
-        margin = Margin.of(result.rows.values[:, index], result.rows.counts)
-        positive = bool(margin.values[0] > 0)
-        if log and not positive:
-            raise InputError(f"A log axis needs positive values, but one is {margin.values[0]:g}.")
-        if log is None:
-            shares = np.cumsum(margin.counts) / margin.counts.sum()
-            low, middle, high = margin.values[np.searchsorted(shares, [0.002, 0.5, 0.998])]
-            log = positive and bool(high > 10 * low and high - middle > _SKEWED * (middle - low))
-        return cls(result, index, margin, log)
+    def of(
+        cls, result: Result, column: int | str = 0, log: bool | None = None, group: Any = None
+    ) -> "Column":
+        """Unless `log` is given, positive values get a log axis if that shows them better."""
+        place = None if group is None else group_index(result, group)
+        linear = cls(result, column_index(result, column), False, place)
+        least = linear.span[0]
+        if log and least <= 0:
+            raise InputError(f"A log axis needs positive values, but one is {least:g}.")
+        if log is False or least <= 0:
+            return linear
+        logged = replace(linear, log=True)
+        spike = result.mle is not None and linear.narrowest < min(_SPIKE, logged.narrowest / 2)
+        return logged if log or spike or linear.is_skewed else linear
 
     @property
     def name(self) -> str:
         return self.result.names[self.index]
 
-    def to_axis(self, x: Array) -> Array:
-        return np.log10(x) if self.log else x
+    @property
+    def point_mass(self) -> str | None:
+        return self.result.request.model.point_mass
+
+    @property
+    def positive(self) -> bool:
+        return self.result.request.model.family.positive
+
+    @cached_property
+    def rows(self) -> Observations:
+        """The distinct rows of this column and group, less its missing cells."""
+        rows = self.result.data.rows
+        if self.group is not None:
+            rows = rows.take(rows.column("group") == self.group)
+        if rows.n_columns > 1:
+            rows = rows.changed(table=rows.values[:, [self.index]], names=(self.name,), roles=())
+        return rows.take(~np.isnan(rows.lower)).without("group").distinct()
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(np.isnan(self.result.data.rows.counted().values[:, self.index]).any())
+
+    @cached_property
+    def estimate(self) -> Empirical:
+        """Kaplan-Meier's or Turnbull's, given the `window`."""
+        rows = self.rows
+        if (left := rows.lower == -np.inf).any():
+            # Otherwise all that lies below a limit would be heaped on a value seen at the limit.
+            below = np.where(left, np.nextafter(rows.upper, -np.inf), rows.upper)
+            rows = rows.with_ends(rows.lower, below)
+        return empirical(rows)
+
+    @property
+    def window(self) -> tuple[float, float]:
+        """Outside it, no row could have been seen."""
+        below, above = self.rows.column("truncated_below"), self.rows.column("truncated_above")
+        return float(below.min()), float(above.max())
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The least and the greatest value or limit, apart from a point mass."""
+        ends = np.append(self.rows.lower, self.rows.upper)
+        ends = ends[self.is_drawable(ends)]
+        return (float(ends.min()), float(ends.max())) if len(ends) else (1.0, 1.0)
+
+    def is_drawable(self, x: Array) -> Array:
+        at_point = (x == 0) & (self.point_mass == "zero")
+        return np.isfinite(x) & ~at_point & ((x > 0) | (not (self.positive or self.log)))
+
+    @property
+    def is_skewed(self) -> bool:
+        ends = np.where(np.isfinite(self.rows.upper), self.rows.upper, self.rows.lower)
+        order = np.argsort(ends)
+        ends, counts = ends[order], (self.rows.counts * self.is_drawable(ends))[order]
+        ranks = np.searchsorted(np.cumsum(counts), counts.sum() * np.array([0.002, 0.5, 0.998]))
+        low, middle, high = ends[ranks]
+        return bool(high > 10 * low and high - middle > _SKEWED * (middle - low))
+
+    @cached_property
+    def fit(self) -> Distribution:
+        return self.margin_of(self.result.distribution)
+
+    @cached_property
+    def draws(self) -> Distribution | None:
+        has_none = self.result.posterior is None
+        return None if has_none else self.margin_of(self.result.draws(MOST_DRAWS))
+
+    def margin_of(self, fit: Distribution) -> Distribution:
+        return (fit if self.group is None else fit.in_group(self.group)).margin(self.index)
+
+    def in_window(self, fit: Distribution) -> tuple[Array, Array]:
+        """The probabilities (..., 1) of a value below the window, and of one within it."""
+        low, high = self.window
+        ends = fit.sf(np.array([np.nextafter(low, -np.inf), high]))
+        return 1 - ends[..., :1], np.maximum(ends[..., :1] - ends[..., 1:], 1e-300)
+
+    def to_axis(self, x: Any) -> Array:
+        return np.log10(x) if self.log else np.asarray(x)
 
     def from_axis(self, positions: Array) -> Array:
         return 10.0**positions if self.log else positions
 
-    def to_working(self, x: Array) -> Array:
-        return self.result.fitted.data.scaling.column_to_working(x, self.index)
-
-    def to_user(self, y: Array) -> Array:
-        return self.result.fitted.data.scaling.to_user(y[..., None])[..., self.index]
-
     @cached_property
     def limits(self) -> tuple[float, float]:
-        """The histogram's range and a little more, within the family's support."""
-        first, last = self.to_axis(self.edges[[0, -1]])
-        low, high = self.from_axis(
-            np.array([first, last]) + np.array([-1, 1]) * (last - first) / 25
-        )
-        if self.result.spec.family.positive and low <= 0:
-            low = min(self.margin.values[0], high / 1000)
-        return float(low), float(high)
+        """The data's span, the bulk of any component that lies beyond it, and a little more."""
+        first, last = self.to_axis(self.span)
+        length = last - first or abs(last) or 1
+        if self.result.mle is not None:
+            lower, median, upper = self._quartiles.T
+            reach = np.append(lower[median < first], upper[median > last])
+            reach = np.clip(reach, first - length / 3, last + length / 3)
+            first, last = reach.min(initial=first), reach.max(initial=last)
+        low, high = self.from_axis(np.array([first - length / 20, last + length / 20]))
+        return float(min(self.span[0], high / 1000) if self.positive and low <= 0 else low), high
+
+    @property
+    def narrowest(self) -> float:
+        """The least distance between a component's quartiles, as a share of the data's span."""
+        return float(np.ptp(self._quartiles, axis=1).min() / (np.ptp(self.to_axis(self.span)) or 1))
+
+    @cached_property
+    def _quartiles(self) -> Array:
+        """(K, 3), as positions along the axis."""
+        found = self.fit.component_quantiles(_QUARTILES)
+        return self.to_axis(np.clip(found, self.span[0] / 1e6 if self.log else -1e300, 1e300))
 
     def set_up(self, ax: Axes) -> None:
         """Make this column the horizontal axis."""
@@ -85,79 +184,17 @@ class Column:
         ax.set_xlim(self.limits)
 
     @cached_property
-    def edges(self) -> Array:
-        """Bin edges that cut no rounding cell; otherwise rounded data look like a comb."""
-        values = self.margin.values
-        low, high = self.to_axis(values[[0, -1]])
-        width = (high - low) / self._n_bins(high - low)
-        every = max(len(values) // 200, 1)
-        step = float(np.median(self.margin.steps_at(np.arange(0, len(values), every))))
-        if step > 0 and not self.log:
-            width, low = step * max(round(width / step), 1), low - step / 2
-        edges = self.from_axis(low + width * np.arange(np.ceil((high - low) / width) + 1))
-        nearest = np.searchsorted((values[1:] + values[:-1]) / 2, edges)
-        steps, anchors = self.margin.steps_at(nearest), values[nearest]
-        cells = np.floor((edges - anchors) / np.where(steps > 0, steps, np.inf))
-        edges = np.where(steps > 0, anchors + (cells + 0.5) * steps, edges)
-        edges[0] = values[0] - steps[0] / 2
-        edges[-1] = max(edges[-1], values[-1] + steps[-1] / 2)
-        if self.log or self.result.spec.family.positive:
-            edges[0] = max(edges[0], values[0] / 2)
-        inner = np.sort(edges[(edges > values[0]) & (edges < values[-1])])
-        edges = np.concatenate([edges[:1], inner, edges[-1:]])
-        wide_enough = np.diff(self.to_axis(edges)) > width / 4
-        return np.concatenate([edges[:1], inner[wide_enough[:-1]], edges[-1:]])
-
-    def _n_bins(self, span: float) -> int:
-        """More for many rows and for a narrow component, but never so many that most are empty."""
-        n, wanted = self.result.n, 3 * self.result.n ** (1 / 3)
-        if self.result.mle is not None:
-            quartiles = self._component_quantiles(np.array([0.25, 0.75]))
-            if not self.log or (quartiles > 0).all():
-                narrowest = np.ptp(self.to_axis(quartiles), axis=1).min()
-                wanted = max(wanted, min(2 * span / max(narrowest, span / 1000), n / 2))
-        return int(np.clip(wanted, _FEWEST_BINS, _MOST_BINS))
-
-    def histogram(self) -> Array:
-        """The rows' density between `edges`, for each unit along the axis."""
-        values, counts = self.margin.values, self.margin.counts
-        if self.result.rows_kept == "summary":  # a node stands for the rows on both sides of it
-            cells = np.concatenate(
-                [self.edges[:1], (values[1:] + values[:-1]) / 2, self.edges[-1:]]
-            )
-            totals = np.diff(np.interp(self.edges, cells, np.append(0, np.cumsum(counts))))
-        else:
-            totals = np.histogram(values, self.edges, weights=counts)[0]
-        return totals / counts.sum() / np.diff(self.to_axis(self.edges))
-
-    @cached_property
     def grid(self) -> Array:
         """Values at which to draw curves: even along the axis, and close within each component."""
         low, high = self.limits
-        first, last = self.to_axis(np.array([low, high]))
+        first, last = self.to_axis(self.limits)
         even = self.from_axis(np.linspace(first, last, 240))
         if self.result.mle is None:
             return even
-        shares = 1 / (1 + np.exp(np.linspace(-8, 8, 33)))
-        close = self._component_quantiles(shares).ravel()
+        close = self.fit.component_quantiles(special.expit(np.linspace(-8, 8, 33))).ravel()
         return np.union1d(even, close[(close > low) & (close < high)])
 
-    def _component_quantiles(self, shares: Array) -> Array:
-        fitted = self.result.fitted
-        return self.to_user(fitted.components.ppf(*self._shapes(fitted.mle), shares))
-
-    def _shapes(self, mixture: Mixture) -> tuple[Array, Array]:
-        return mixture.locations[..., self.index, None], mixture.sds[..., self.index, None]
-
-    def densities(self, mixture: Mixture) -> Array:
-        """Each weighted component's density on `grid` for each unit along the axis, (..., K, n).
-
-        It is the slope of the distribution function, which every family gives for one column.
-        """
-        fitted, x = self.result.fitted, self.grid
-        locations, sds = self._shapes(mixture)
-        y, step, scaling = self.to_working(x), 1e-4 * sds, fitted.data.scaling
-        below, above = (fitted.components.cdf(locations, sds, y + h) for h in (-step, step))
-        stretch = scaling.spread[self.index] * (x if scaling.logarithmic else 1)
-        per_value = mixture.weights[..., None] * (above - below) / (2 * step * stretch)
-        return per_value * x * np.log(10) if self.log else per_value
+    def densities(self, fit: Distribution) -> Array:
+        """(..., K, n): each weighted component's density on `grid`, for each unit of the axis."""
+        per_value = fit.weighted_densities(self.grid)
+        return per_value * self.grid * np.log(10) if self.log else per_value

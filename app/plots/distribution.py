@@ -1,128 +1,127 @@
-"""The fit laid over one column of the data."""
+"""The fit's density laid over one column of the data."""
+
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
-from mixcheck.em.density import cdf, ppf
+from mixcheck.core.options import one_of
+from mixcheck.core.wording import figure
+from mixcheck.display import shares
 from mixcheck.plots import style
 from mixcheck.plots.column import Column
-from mixcheck.plots.style import GREY, INK, PALE
-from mixcheck.result import Result
+from mixcheck.plots.histogram import Histogram, histogram
+from mixcheck.plots.style import BAR_EDGES, BARS, GREY, INK
 
-_MOST_DRAWS = 400
-_MOST_POINTS = 300
-_TAILS = (0.025, 0.975)
-_BARS, _BAR_EDGES, _BAND = "#eceef1", "#a9b1ba", "#46566b"
+# For each vertical scale: its label, and how low the lowest component may be for it to show.
+_SCALES = {
+    "linear": ("", 0.04),
+    "sqrt": (" (root scale)", 0.003),
+    "log": (" (log scale)", 0),
+}
 
 
 def density(
-    result: Result, ax: Axes | None = None, *, column: int | str = 0, log: bool | None = None
+    result: Result,
+    ax: Axes | None = None,
+    *,
+    column: int | str = 0,
+    log: bool | None = None,
+    y_scale: str | None = None,
+    group: Any = None,
 ) -> Axes:
     """A histogram under the MLE's components, their sum and the posterior's 95% band.
 
-    An estimate that was judged is dashed. Skewed positive data get a log axis unless `log` says
-    otherwise, and the density is then that of log₁₀ x, so that areas still show weights.
+    Positive data get a log axis if they are skewed or a component would be a spike, unless `log`
+    says otherwise; the density is then that of log₁₀ x, so that areas still show weights.
+    `y_scale` is "linear", "sqrt" or "log"; by default, the first on which every component shows.
     """
-    shown = Column.of(result, column, log)
+    shown = Column.of(result, column, log, group)
+    chosen = None if y_scale is None else one_of("y_scale", y_scale, _SCALES)
     ax = style.axes_for(ax)
-    draw_density(shown, ax)
-    style.label_axes(ax, shown.name, "density on the log scale" if shown.log else "density")
+    chosen = draw_density(shown, ax, chosen)
+    if shown.point_mass and result.mle is not None:
+        _draw_point_mass(shown, ax)
+    label = "density of the log" if shown.log else "density"
+    style.label_axes(ax, shown.name, label + _SCALES[chosen][0])
     style.legend_above(ax)
     return ax
 
 
-def draw_density(shown: Column, ax: Axes) -> None:
-    """The curves of `density`, without labels or a legend."""
-    result, heights = shown.result, shown.histogram()
-    ax.stairs(heights, shown.edges, fill=True, color=_BARS, label="data")
-    ax.stairs(heights, shown.edges, color=_BAR_EDGES, linewidth=0.7)
+def draw_density(shown: Column, ax: Axes, y_scale: str | None = "linear") -> str:
+    """The curves of `density`, without labels or a legend. Returns the vertical scale."""
+    result, bars, x = shown.result, histogram(shown), shown.grid
+    label = "cells seen" if shown.is_incomplete else "data"
+    ax.stairs(bars.densities, bars.edges, fill=True, color=BARS, label=label)
+    ax.stairs(bars.densities, bars.edges, color=BAR_EDGES, linewidth=0.7)
     shown.set_up(ax)
-    top = heights.max()
+    top = lowest = bars.densities.max()
     if result.mle is not None:
-        fitted, x = result.fitted, shown.grid
-        parts = shown.densities(fitted.mle)
+        parts = shown.densities(shown.fit)
         total = parts.sum(axis=0)
         ax.plot(x, total, color=INK, linewidth=1, zorder=4, label="MLE")
-        peak = total.max()
-        if result.posterior is not None:
-            curves = shown.densities(fitted.draws(_MOST_DRAWS)).sum(axis=1)
-            low, high = np.quantile(curves, _TAILS, axis=0)
-            ax.fill_between(x, low, high, color=_BAND, alpha=0.25, linewidth=0, label="95% band")
-            peak = max(peak, high.max())
+        inside = (x >= shown.window[0]) & (x <= shown.window[1])
+        if shown.draws is not None:
+            # The bars fix the density only up to the share that the window holds.
+            rescale = shown.in_window(shown.fit)[1] / shown.in_window(shown.draws)[1]
+            style.band(ax, x[inside], (rescale * shown.densities(shown.draws).sum(1))[:, inside])
         # A spike may leave the picture; otherwise it would flatten all the rest.
-        top = max(top, min(peak, 2 * top))
-        for k, part in enumerate(parts):
-            _draw_component(ax, k, x, part, top)
+        top = max(top, min(1.08 * total.max(), 2 * top or np.inf))
+        lowest = max(parts.max(axis=1).min(), top * 1e-9)
+        _draw_components(shown, ax, parts, top)
     if result.estimate is not None:
-        given = result.spec.family.mixture(result.estimate.values)
-        curve = shown.densities(result.fitted.data.scaling.standardize(given)).sum(axis=0)
-        ax.plot(shown.grid, curve, "--", color=INK, linewidth=1.2, zorder=4, label="your estimate")
-    ax.set_ylim(0, 1.08 * top)
+        curve = shown.densities(shown.margin_of(result.distribution_of(result.estimate)))
+        ax.plot(x, curve.sum(axis=0), "--", color=INK, lw=1.2, zorder=4, label="your estimate")
+    _mark_unseen(shown, bars, ax)
+    y_scale = y_scale or next(name for name, (_, low) in _SCALES.items() if lowest >= low * top)
+    if y_scale == "log":
+        ax.set(yscale="log", ylim=(lowest / 30, 2 * top))
+        return y_scale
+    if y_scale == "sqrt":
+        ax.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
+        ax.set_yticks([float(f"{top * share**2:.1g}") for share in (0, 0.15, 0.35, 0.6, 0.9)])
+    ax.set_ylim(0, 1.08 * top or 1)
+    return y_scale
 
 
-def _draw_component(ax: Axes, k: int, x: Array, curve: Array, top: float) -> None:
-    look, visible = style.component_style(k), np.where(curve > curve.max() / 500, curve, np.nan)
-    ax.plot(x, visible, color=look.color, linestyle=look.linestyle, linewidth=3, zorder=3)
-    style.number_component(ax, k, x[curve.argmax()], min(curve.max(), top))
+def _draw_components(shown: Column, ax: Axes, parts: Array, top: float) -> None:
+    """Each one's number stands as high on its curve as it can without hiding another's."""
+    x, positions = shown.grid, shown.to_axis(shown.grid)
+    across, taken = positions / np.ptp(positions), list[tuple[float, float]]()
+    for k, curve in enumerate(parts):
+        look, up = style.component_style(k), np.minimum(curve / top, 1)
+        visible = np.where(curve > min(curve.max(), top) / 500, curve, np.nan)
+        ax.plot(x, visible, color=look.color, linestyle=look.linestyle, linewidth=2.6, zorder=3)
+        hidden = sum((abs(across - u) < 0.04) & (abs(up - v) < 0.08) for u, v in taken)
+        at = np.argmax(np.where(hidden, up / 4, up))
+        style.number_component(ax, k, x[at], up[at] * top)
+        taken.append((across[at], up[at]))
 
 
-def qq(
-    result: Result, ax: Axes | None = None, *, column: int | str = 0, log: bool | None = None
-) -> Axes:
-    """The data's quantiles against the MLE's, in the band where 95% of replicates would lie.
-
-    A replicate is a data set of the same size from a posterior draw, or from the MLE if there is
-    no posterior. The band holds for each point alone, so a few points outside it are normal.
-    """
-    shown, fitted, n = Column.of(result, column, log), result.fitted, result.n
-    ranks = _ranks(n)
-    shares = (ranks - 0.5) / n
-    expected = shown.to_user(ppf(fitted.components, fitted.mle, shares, shown.index))
-    observed = _observed_quantiles(shown, ranks - 0.5)
-    low, high = _replicate_band(shown, ranks)
-
-    ax = style.axes_for(ax, (4.8, 4.2))
-    ax.plot(expected, observed, "o", color=INK, markersize=2.5, zorder=3, label="data")
-    ax.plot(expected, expected, color=GREY, linewidth=1, label="perfect fit")
-    ax.fill_between(expected, low, high, color=PALE, linewidth=0, label="95% of replicates")
-    if shown.log and (log or expected[0] > 0):
-        ax.set(xscale="log", yscale="log")
-        for axis in (ax.xaxis, ax.yaxis):
-            style.plain_log_ticks(axis, *shown.limits)
-    style.label_axes(ax, "quantile of the fit", shown.name)
-    style.legend_above(ax)
-    return ax
+def _mark_unseen(shown: Column, bars: Histogram, ax: Axes) -> None:
+    """Hatch what lies beyond a censoring limit or outside the window."""
+    sides = zip(
+        ("below", "above"), shown.limits, shown.window, bars.edges[[0, -1]], bars[2:], strict=True
+    )
+    for side, limit, wall, edge, censored in sides:
+        if censored >= 0.005:
+            label = f"{censored:.0%} lie {side} {figure(edge, 4)}"
+        elif shown.limits[0] < wall < shown.limits[1]:
+            label, edge = f"unseen {side} {figure(wall, 4)}", wall
+        else:
+            continue
+        ax.axvspan(limit, edge, fill=False, hatch="///", color=BAR_EDGES, lw=0, label=label)
 
 
-def _ranks(n: float) -> Array:
-    """Every rank from 1, or if there are many a selection that keeps the tails."""
-    if n <= _MOST_POINTS:
-        return np.arange(1.0, np.floor(n) + 1)
-    lower = np.round(np.geomspace(1, n / 20, _MOST_POINTS // 8))
-    middle = np.round(np.linspace(1, np.floor(n), 3 * _MOST_POINTS // 4))
-    return np.unique(np.concatenate([lower, middle, np.floor(n) + 1 - lower]))
-
-
-def _observed_quantiles(shown: Column, below: Array) -> Array:
-    values, counts = shown.margin.values, shown.margin.counts
-    totals = np.cumsum(counts)
-    if shown.result.rows_kept == "all":
-        return values[np.searchsorted(totals, below)]
-    # Beyond its outermost nodes, a summary or a sample does not know the quantiles.
-    return np.interp(below, totals - counts / 2, values, left=np.nan, right=np.nan)
-
-
-def _replicate_band(shown: Column, ranks: Array) -> Array:
-    """The i-th of n uniform values is Beta(i, n + 1 - i), so no replicate needs simulating."""
-    result, fitted = shown.result, shown.result.fitted
-    draws = fitted.mle.take(None) if result.posterior is None else fitted.draws(_MOST_DRAWS)
-    shares = 1 / (1 + np.exp(np.linspace(30, -30, 121)))
-    shares = np.union1d(shares, np.linspace(0.01, 0.99, 99))
-    y = ppf(fitted.components, fitted.mle, shares, shown.index)
-    y = np.union1d(y, np.linspace(y[0], y[-1], 200))
-    curves = cdf(fitted.components, draws, y, shown.index)
-    rng, repeats = np.random.default_rng(result.seed), 2000 // len(curves)
-    uniform = rng.beta(ranks, result.n + 1 - ranks, (len(curves), repeats, len(ranks)))
-    replicates = [np.interp(u, curve, y) for u, curve in zip(uniform, curves, strict=True)]
-    return shown.to_user(np.quantile(np.concatenate(replicates), _TAILS, axis=0))
+def _draw_point_mass(shown: Column, ax: Axes) -> None:
+    """It has no density, so it gets a gauge of its own beside the axes."""
+    share = shares.of_point_mass(shown.result)[0 if shown.group is None else shown.group + 1]
+    gauge = ax.inset_axes((1.04, 0, 0.07, 1), xlim=(-0.5, 0.5), ylim=(0, 1), yticks=[])
+    gauge.bar(0, share.mle, width=1, color=GREY, label="point mass")
+    gauge.vlines(0, share.lower, share.upper, color=INK, linewidth=1.5)
+    gauge.set_xticks([0], [share.label.replace(" ", "\n")], fontsize="small")
+    gauge.tick_params(length=0)
+    gauge.spines[:].set_color(BAR_EDGES)
+    gauge.set_title(share.cells[0], fontsize="small", fontweight="bold")

@@ -8,19 +8,19 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from mixcheck.compare.relabelling import Relabelling
+from mixcheck.compare.relabelling.relabel import Relabelling
+from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.validation import LARGEST_VALUE
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.core.mixture import permute_components
-from mixcheck.core.validation import LARGEST_VALUE
-from mixcheck.em import density
+from mixcheck.em.distribution import Distribution
 from mixcheck.plots import style
 from mixcheck.plots.column import Column
 from mixcheck.plots.scatter import points_of
 from mixcheck.plots.style import GREY, AxesGrid
-from mixcheck.result import Result
 
-_MOST_DRAWS = 400
 _MOST_DOTS = 1500
 _MOST_NAMED_CHAINS = 12
 
@@ -43,13 +43,15 @@ def memberships(result: Result, ax: Axes | None = None, *, log: bool | None = No
 
 
 def _draw_curves(shown: Column, ax: Axes) -> None:
-    result, fitted, x = shown.result, shown.result.fitted, shown.grid
-    y = shown.to_working(x)[:, None]
-    curves, bands = density.memberships(fitted.components, fitted.mle, y), None
-    if result.posterior is not None:
-        draws = density.memberships(fitted.components, fitted.draws(_MOST_DRAWS), y)
-        bands = np.quantile(draws, [0.025, 0.975], axis=0)
-    homes = (shown.densities(fitted.mle) * curves).argmax(axis=1)
+    x = shown.grid
+
+    def responsibilities(fit: Distribution) -> Array:
+        return Distribution.of(fit.family, fit.mixture.continuous()).explain(Observations(x))[1]
+
+    curves, bands = responsibilities(shown.fit), None
+    if shown.draws is not None:
+        bands = np.quantile(responsibilities(shown.draws), style.TAILS, axis=0)
+    homes = (shown.densities(shown.fit) * curves).argmax(axis=1)
     for k, (curve, home) in enumerate(zip(curves, homes, strict=True)):
         look = style.component_style(k)
         ax.plot(x, curve, color=look.color, linestyle=look.linestyle, linewidth=2)
@@ -133,11 +135,12 @@ def _traces_of(source: Result | Relabelling) -> tuple[dict[str, _Trace], tuple[f
     if source.posterior is None or source.sampling is None:
         raise UnavailableError("This result has no posterior; its findings say why.")
     chains = source.posterior["chains"].dataset
-    for name in dict.fromkeys(("weights", "means", *source.spec.family.parameters)):
+    own = {each.name: each.link for each in source.request.model.family.parameters}
+    for name in dict.fromkeys(("weights", "means", *own)):
         before = _by_component(chains[name], source.n_components)
         label = name.removesuffix("s").replace("_", " ")
-        if name == "covariances":
-            label, before = "sd", np.sqrt(before)
+        if own.get(name) == "matrix":
+            label, before = "sd" if name == "covariances" else "scale", np.sqrt(before)
         if len(source.names) > 1 and "feature" in chains[name].dims:
             label += f" of {source.names[0]}"
         after = permute_components(before, chains["permutations"].to_numpy())
@@ -153,7 +156,7 @@ def _by_component(variable: xr.DataArray, k: int) -> Array:
 
 def _separation(trace: _Trace) -> float:
     """How far the closest two components lie apart, in their own sds."""
-    if np.abs(trace.after).max() > LARGEST_VALUE:  # as a wide lognormal's mean can be
+    if not np.abs(trace.after).max() < LARGEST_VALUE:  # a mean can overflow, or not exist
         return -1
     means, sds = trace.after.mean(axis=(0, 1)), trace.after.std(axis=(0, 1))
     order = means.argsort()

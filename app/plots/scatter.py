@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError, UnavailableError
-from mixcheck.em.density import memberships
+from mixcheck.em.distribution import Distribution
 from mixcheck.plots import style
 from mixcheck.plots.column import Column, column_index
 from mixcheck.plots.distribution import draw_density
 from mixcheck.plots.style import GREY, INK, AxesGrid
-from mixcheck.result import Result
 
 MOST_COLUMNS = 5
 MOST_POINTS = 4000
@@ -29,16 +29,30 @@ class Points(NamedTuple):
 
 def points_of(result: Result) -> Points:
     """Every row, or a sample of them in proportion to their counts."""
-    values, counts = result.rows.values, result.rows.counts
-    if len(values) > MOST_POINTS:
-        rng = np.random.default_rng(result.seed)
-        drawn = rng.choice(len(values), MOST_POINTS, p=counts / counts.sum())
-        values, counts = values[drawn], np.ones(MOST_POINTS)
-    if result.mle is None:
-        return Points(values, counts, None)
-    fitted = result.fitted
-    y = fitted.data.scaling.to_working(values)
-    return Points(values, counts, memberships(fitted.components, fitted.mle, y))
+    rows = result.data.rows.counted().without("subject")
+    if len(rows) > MOST_POINTS:
+        rng = np.random.default_rng(result.request.seed)
+        drawn = rng.choice(len(rows), MOST_POINTS, p=rows.counts / rows.counts.sum())
+        rows = rows.take(drawn).changed(weights=None)
+    memberships = None if result.mle is None else result.distribution.explain(rows)[1]
+    return Points(rows.values, rows.counts, memberships)
+
+
+def telling_columns(result: Result, most: int) -> list[int]:
+    """Columns, each added where it most lowers the Bhattacharyya overlap of the components."""
+    d, chosen = len(result.names), list[int]()
+    if result.mle is None or d <= most:
+        return list(range(min(d, most)))
+    mixture = result.distribution.mixture
+    i, j = np.triu_indices(result.n_components, 1)
+    variances = mixture.sds[i] ** 2 + mixture.sds[j] ** 2
+    distances = (mixture.locations[i] - mixture.locations[j]) ** 2 / (4 * variances)
+    distances += np.log(variances / (2 * mixture.sds[i] * mixture.sds[j])) / 2
+    for _ in range(most):
+        overlaps = np.exp(-distances - distances[:, chosen].sum(axis=1, keepdims=True)).sum(axis=0)
+        overlaps[chosen] = np.inf
+        chosen.append(int(overlaps.argmin()))
+    return sorted(chosen)
 
 
 def clusters(
@@ -46,11 +60,14 @@ def clusters(
 ) -> Axes:
     """Rows by their likeliest component, and ellipses that hold 50% and 95% of each component.
 
-    A point's area follows its row's weight. An estimate that was judged is dashed.
+    A point's area follows its row's weight. A row that lacks one of the two cells is a tick on
+    the other's axis. An estimate that was judged is dashed.
     """
     across, up = _chosen(result, columns, exactly=2)
     ax = style.axes_for(ax, (5.6, 4.2))
-    _draw_clusters(result, points_of(result), ax, [across, up], 14)
+    points = points_of(result)
+    _draw_clusters(result, points, ax, [across, up], 14)
+    _draw_incomplete(points, ax, [across, up])
     style.label_axes(ax, result.names[across], result.names[up])
     if result.estimate is not None:
         style.legend_above(ax)
@@ -105,22 +122,36 @@ def _draw_clusters(result: Result, points: Points, ax: Axes, pair: list[int], ar
         ax.scatter(x, y, areas, color=GREY, **dots)
     else:
         owners = points.memberships.argmax(axis=0)
-        for k, mean in enumerate(result.mle.means):
+        for k, location in enumerate(result.distribution.mixture.locations):
             look, own = style.component_style(k), owners == k
             ax.scatter(x[own], y[own], areas[own], color=look.color, marker=look.marker, **dots)
             for share, width in ((0.5, 0.8), (0.95, 1.5)):
-                outline = ellipse(mean, result.mle.covariances[k], pair, share)
+                outline = ellipse(result.distribution, k, pair, share)
                 ax.plot(*outline, color=look.color, linestyle=look.linestyle, linewidth=width)
-            style.number_component(ax, k, *mean[pair])
+            style.number_component(ax, k, *location[pair])
     if result.estimate is not None:
-        for k, mean in enumerate(result.estimate.means):
-            outline = ellipse(mean, result.estimate.covariances[k], pair, 0.95)
+        for k in range(result.n_components):
+            outline = ellipse(result.distribution_of(result.estimate), k, pair, 0.95)
             ax.plot(*outline, "--", color=INK, linewidth=1, label=None if k else "your estimate")
 
 
-def ellipse(mean: Array, covariance: Array, pair: list[int], share: float) -> Array:
-    """The outline (2, n) that holds `share` of a Gaussian's margin in a pair of columns."""
-    sds = np.sqrt(np.diag(covariance)[pair])
-    phase = np.arccos(np.clip(covariance[pair[0], pair[1]] / sds[0] / sds[1], -1, 1))
-    angles, radius = np.linspace(0, 2 * np.pi, 120), np.sqrt(-2 * np.log1p(-share))
-    return mean[pair, None] + radius * sds[:, None] * np.cos([angles, angles + phase])
+def _draw_incomplete(points: Points, ax: Axes, pair: list[int]) -> None:
+    x, y = points.values[:, pair].T
+    ticks: dict[str, Any] = {"color": GREY, "linewidth": 0.8}
+    if (only_x := np.isnan(y) & ~np.isnan(x)).any():
+        ax.vlines(x[only_x], 0, 0.03, transform=ax.get_xaxis_transform(), **ticks)
+    if (only_y := np.isnan(x) & ~np.isnan(y)).any():
+        ax.hlines(y[only_y], 0, 0.02, transform=ax.get_yaxis_transform(), **ticks)
+
+
+def ellipse(fit: Distribution, k: int, pair: list[int], share: float) -> Array:
+    """The outline (2, n) that holds `share` of a component's margin in a pair of columns."""
+    mixture = fit.mixture
+    extra = () if mixture.extras is None else (mixture.extras[k],)
+    radius = np.sqrt(fit.components.distance_quantile(share, 2, *extra))
+    factor, sds = mixture.scales[k, pair], mixture.sds[k, pair]
+    phase = np.arccos(np.clip(factor[0] @ factor[1] / sds.prod(), -1, 1))
+    angles = np.linspace(0, 2 * np.pi, 120)
+    return mixture.locations[k, pair, None] + radius * sds[:, None] * np.cos(
+        [angles, angles + phase]
+    )

@@ -1,4 +1,4 @@
-"""How the fit was found: EM's climb, the maxima that it reached, and the choice of K."""
+"""How the fit was found: EM's progress, the maxima that it reached, and the choice of K."""
 
 from itertools import cycle
 from typing import Any
@@ -7,16 +7,25 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mixcheck.compare.selection import Selection
+from mixcheck.compare.result import Result
+from mixcheck.compare.selection.candidates import Selection
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.plots import style
 from mixcheck.plots.style import GREY, INK, PALE
-from mixcheck.result import Result
 
 _MOST_MAXIMA = 8
 _CRITERIA = {"bic": "BIC", "icl": "ICL", "aic": "AIC"}
 # Colours mean components, so these lines differ in shade, dash and marker only.
-_LINES = ((INK, "o-"), (GREY, "s--"), (INK, "^:"), (GREY, "D-."), (GREY, "v-"), (INK, "P--"))
+_LINES = (
+    (INK, "o-"),
+    (GREY, "s--"),
+    (INK, "^:"),
+    (GREY, "D-."),
+    (GREY, "v-"),
+    (INK, "P--"),
+    (GREY, "X:"),
+    (INK, "*-."),
+)
 
 
 def history(source: Any, ax: Axes | None = None) -> Axes:
@@ -24,13 +33,13 @@ def history(source: Any, ax: Axes | None = None) -> Axes:
     name = "log_likelihood_history" if isinstance(source, Result) else "log_likelihood_history_"
     if not hasattr(source, name):
         raise InputError("history needs a result, or a fitted estimator from mixcheck.em.")
-    heights = getattr(source, name)
-    if not len(heights):
+    levels = getattr(source, name)
+    if not len(levels):
         raise UnavailableError("There is no fit, because every start collapsed.")
     ax = style.axes_for(ax)
-    marker = "o" if len(heights) <= 60 else ""
-    rounds = np.arange(1, len(heights) + 1)
-    ax.plot(rounds, heights, color=INK, marker=marker, markersize=3.5, label="EM")
+    marker = "o" if len(levels) <= 60 else ""
+    rounds = np.arange(1, len(levels) + 1)
+    ax.plot(rounds, levels, color=INK, marker=marker, markersize=3.5, label="EM")
     if isinstance(source, Result) and source.estimate is not None:
         ax.axhline(source.estimate.log_likelihood, color=GREY, ls="--", label="your estimate")
         style.legend_above(ax)
@@ -45,7 +54,7 @@ def maxima(result: Result, ax: Axes | None = None) -> Axes:
     modes, bars = result.modes, []
     for row in modes.head(_MOST_MAXIMA).itertuples():
         drop = modes["log_likelihood"].iloc[0] - row.log_likelihood
-        label = f"{row.Index + 1}: {_height(drop)}" if row.Index else "1: the MLE"
+        label = f"{row.Index + 1}: {_shortfall(drop)}" if row.Index else "1: the MLE"
         mass = "" if pd.isna(row.mass) else f"  (mass {row.mass:.0%})"
         bars.append((label, row.starts, mass, GREY if row.Index else INK))
     if len(modes) > _MOST_MAXIMA:
@@ -66,7 +75,7 @@ def maxima(result: Result, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _height(drop: float) -> str:
+def _shortfall(drop: float) -> str:
     if abs(drop) < 0.005:
         return "as high"
     return f"{abs(drop):,.{2 if abs(drop) < 100 else 0}f} nats {'lower' if drop > 0 else 'higher'}"
@@ -100,7 +109,7 @@ def criteria(
     what = _CRITERIA[names[0]] if len(names) == 1 else "criterion"
     style.label_axes(ax, "number of components, K", f"{what} (lower is better)")
     if len(models) * len(names) > 1:
-        style.legend_above(ax)
+        style.legend_above(ax, columns=3)
     return ax
 
 

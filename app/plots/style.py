@@ -11,12 +11,15 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from numpy.typing import NDArray
 
+from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
 from mixcheck.printable import printable
 
 AxesGrid = NDArray[np.object_]
 
 INK, GREY, PALE = "#1f2328", "#6e7781", "#dde1e6"
+BARS, BAR_EDGES, _BAND = "#e4e7eb", "#8f99a4", "#46566b"
+TAILS = (0.025, 0.975)
 SIZE = (6.4, 3.6)
 # Users' names are never formulas, whatever dollars and backslashes they hold.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -81,11 +84,12 @@ def label_axes(ax: Axes, x: str = "", y: str = "", width: int = 36) -> None:
 
 def legend_above(ax: Axes, handles: Sequence[Artist] | None = None, columns: int = 4) -> None:
     """Outside the axes, where it can hide no data."""
+    n_entries = len(ax.get_legend_handles_labels()[0] if handles is None else handles)
     ax.legend(
         handles=handles,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=columns,
+        ncols=-(-n_entries // -(-n_entries // columns)),  # rows of even length
         frameon=False,
         fontsize="small",
         handlelength=1.6,
@@ -93,6 +97,12 @@ def legend_above(ax: Axes, handles: Sequence[Artist] | None = None, columns: int
         columnspacing=1.1,
         borderpad=0,
     )
+
+
+def band(ax: Axes, x: Array, curves: Array) -> None:
+    """Where 95% of the posterior's curves (draws, n) lie, at each point."""
+    low, high = np.quantile(curves, TAILS, axis=0)
+    ax.fill_between(x, low, high, color=_BAND, alpha=0.2, linewidth=0, zorder=2, label="95% band")
 
 
 def number_component(ax: Axes, component: int, x: float, y: float) -> None:
@@ -107,6 +117,7 @@ def number_component(ax: Axes, component: int, x: float, y: float) -> None:
         fontsize="small",
         bbox={"boxstyle": "circle,pad=0.15", "fc": "white", "ec": color_of(component), "lw": 1.3},
         zorder=6,
+        annotation_clip=False,
     )
 
 

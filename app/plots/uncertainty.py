@@ -9,21 +9,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from mixcheck.compare.quantities import quantities, values
+from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.display.fits import parameter_label
 from mixcheck.plots import style
-from mixcheck.plots.style import GREY, INK, PALE, AxesGrid
-from mixcheck.result import Result
+from mixcheck.plots.style import GREY, INK, AxesGrid
 
 MOST_PARAMETERS = 16
 _MOST_DRAWS = 2000
 _LARGEST_DRAWN = 1e300  # a wide lognormal's mean can overflow
-_METHODS = {
-    "wald": ("Wald", "s"),
-    "profile": ("profile", "D"),
-    "bootstrap": ("bootstrap", "^"),
-    "posterior": ("posterior", "o"),
-}
 # Each point estimate's column in the comparison table, and its mark.
 _MARKS: dict[str, dict[str, Any]] = {
     "mle": {"label": "MLE", "marker": "o", "markersize": 5.5, "color": INK},
@@ -36,7 +31,7 @@ def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
     """One `row` of `result.table`: its posterior, over the MLE ± 1.96 SE and the MAP."""
     _require_rows(result, [row])
     ax, line = style.axes_for(ax, (3.2, 2.2)), result.table.iloc[row]
-    color = style.color_of(quantities(result.spec)[row].component)
+    color = style.color_of(quantities(result.layout)[row].component)
     if result.posterior is not None:
         draws = _draws(result)[:, row]
         counts, edges = np.histogram(draws, 30, range=_bulk(draws))
@@ -77,31 +72,6 @@ def parameters(result: Result, axes: Any = None, *, rows: Sequence[int] | None =
     return grid
 
 
-def weights(result: Result, ax: Axes | None = None) -> Axes:
-    """Each weight's 95% intervals by the methods in `result.intervals`, across its MLE."""
-    if result.mle is None:
-        raise UnavailableError("There is no fit, because every start collapsed.")
-    found = {each.method: each.bounds for each in result.intervals if each.bounds is not None}
-    n_components = result.n_components
-    ax = style.axes_for(ax, (6.4, 1.2 + n_components * (0.2 + 0.13 * len(found))))
-    offsets = np.linspace(-0.4, 0.4, len(found) + 2)[1:-1] * 1.25
-    handles = [Line2D([], [], color=INK, linestyle="", marker="|", markersize=10, label="MLE")]
-    for offset, (method, bounds) in zip(offsets, found.items(), strict=True):
-        label, marker = _METHODS[method]
-        for k, ends in enumerate(bounds):
-            ax.plot(ends, [k + offset] * 2, color=style.color_of(k), marker=marker, markersize=4.5)
-        handles.append(Line2D([], [], color=GREY, marker=marker, markersize=4.5, label=label))
-    places = np.arange(n_components)
-    ax.vlines(result.mle.weights, places - 0.4, places + 0.4, color=INK, linewidth=1.2, zorder=3)
-    ax.set_yticks(places, [str(k + 1) for k in places])
-    ax.set_ylim(n_components - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
-    ax.grid(axis="x", color=PALE, linewidth=0.6)
-    style.label_axes(ax, "weight, with 95% intervals", "component")
-    style.legend_above(ax, handles, columns=5)
-    return ax
-
-
 def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
     """Posterior draws of the two parameters that the least informed direction moves most."""
     draws = _draws(result)
@@ -122,24 +92,21 @@ def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
 
 def _draws(result: Result) -> Array:
     """The posterior of each row of the comparison table, (draws, rows)."""
-    fitted = result.fitted
-    found = values(result.spec, fitted.data.scaling.restore(fitted.all_draws))
+    with np.errstate(all="ignore"):
+        found = values(result.layout, result.draws().mixture)
     return np.minimum(found, _LARGEST_DRAWN)
 
 
 def _bulk(draws: Array) -> tuple[float, float]:
     """The range of nearly all draws, less a long tail that would squeeze the rest into one bar."""
     lowest, low, high, highest = np.quantile(draws, [0.001, 0.025, 0.975, 0.999]).tolist()
-    return max(lowest, 2 * low - high), min(highest, 2 * high - low)
+    least = 1e-9 * abs(low)  # the draws of a fixed parameter differ only by rounding
+    return max(lowest, 2 * low - high) - least, min(highest, 2 * high - low) + least
 
 
 def _name(result: Result, row: int) -> str:
     """'weight 2', 'mean 2 of waiting' or 'shared sd'."""
-    quantity = quantities(result.spec)[row]
-    label = quantity.label(result.names)
-    if quantity.component is None:
-        return f"shared {label}"
-    return label.replace(quantity.name, f"{quantity.name} {quantity.component + 1}", 1)
+    return parameter_label(*result.table.iloc[row][["parameter", "component"]])
 
 
 def _require_rows(result: Result, rows: Sequence[int]) -> None:

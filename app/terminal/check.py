@@ -46,9 +46,8 @@ def _shares(result: Result, everything: bool) -> Iterator[Group | None]:
         grid = shares.share_grid(result)
         yield table(grid._replace(title="", notes=[*grid.notes, *notes]), most_rows)
         yield table(shares.group_grid(result, None if everything else _MOST_GROUPS), most_rows)
-    if result.mle is not None and result.n_components == 1 and not everything:
-        only = fits.components(result.request.model, result.names, result.mle)
-        yield table(only._replace(title="", notes=()), most_rows)
+    if not everything:
+        yield table(fits.only_component(result.request.model, result.names, result.mle), most_rows)
 
 
 def _verdict(result: Result, everything: bool) -> Text:

@@ -1,0 +1,129 @@
+"""Times to an event: the survival curve and the hazard."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from mixcheck.compare.intervals.predictions import require_one_column
+from mixcheck.compare.result import Result
+from mixcheck.core.arrays import Array
+from mixcheck.core.wording import figure
+from mixcheck.em.distribution import Distribution
+from mixcheck.plots import style
+from mixcheck.plots.column import Column
+from mixcheck.plots.style import INK
+
+_MOST_STEPS = 1500
+
+
+def survival(
+    result: Result, ax: Axes | None = None, *, log: bool | None = None, group: Any = None
+) -> Axes:
+    """The share above each value, in the posterior's 95% band, over the data's own estimate.
+
+    That is Kaplan-Meier's or Turnbull's. The colours above the curve split the events so far among
+    the components. For truncated rows, everything is conditional on their window.
+    """
+    require_one_column(result, "Survival curves")
+    shown, ax = Column.of(result, 0, log, group), style.axes_for(ax)
+    low, high = shown.window
+    x, levels = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
+    ax.plot(*levels, color=INK, linewidth=1, zorder=5, label=estimate_name(shown))
+    lowest = levels[1].min(initial=1)
+    if result.mle is not None:
+        curve = _survival(shown, shown.fit, x)
+        color = style.color_of(0 if result.n_components == 1 else None)
+        ax.plot(x, curve, color=color, linewidth=2.6, zorder=4, label="MLE")
+        if shown.draws is not None:
+            style.band(ax, x, _survival(shown, shown.draws, x))
+        if result.n_components > 1:
+            _draw_events(shown, ax, x, curve)
+        lowest = min(lowest, curve.min())
+        if shown.point_mass == "never" and high == np.inf:
+            never = (shown.fit.mixture.point_mass / shown.in_window(shown.fit)[1]).item()
+            ax.axhline(never, color=INK, linestyle=":", linewidth=1.2, label="never fails")
+            lowest = min(lowest, never)
+    if result.estimate is not None:
+        given = _survival(shown, shown.margin_of(result.distribution_of(result.estimate)), x)
+        ax.plot(x, given, "--", color=INK, linewidth=1.2, zorder=5, label="your estimate")
+    shown.set_up(ax)
+    fall = max(1 - lowest, 1e-9)
+    ax.set_ylim(max(1 - 1.5 * fall, -0.02), 1 + 0.03 * fall)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    limits = [
+        f"{side} {figure(end, 4)}"
+        for side, end in (("above", low), ("below", high))
+        if np.isfinite(end)
+    ]
+    condition = f", of those {' and '.join(limits)}" if limits else ""
+    style.label_axes(ax, shown.name, f"share surviving{condition}", width=30)
+    style.legend_above(ax)
+    return ax
+
+
+def estimate_name(shown: Column) -> str:
+    rows = shown.rows
+    if rows.all_exact and not rows.truncated:
+        return "data"
+    simple = ((rows.lower == rows.upper) | (rows.upper == np.inf)).all()
+    return "Kaplan-Meier" if simple and shown.window[1] == np.inf else "Turnbull"
+
+
+def _survival(shown: Column, fit: Distribution, x: Array) -> Array:
+    return (fit.sf(x) - fit.sf(np.array(shown.window[1:]))) / shown.in_window(fit)[1]
+
+
+def _steps(shown: Column) -> Array:
+    """(2, m): the estimate's corners. It is undefined within an interval, and drawn straight."""
+    lower, upper, mass = shown.estimate
+    after = 1 - np.cumsum(mass)
+    x, y = np.ravel([lower, upper], order="F"), np.ravel([after + mass, after], order="F")
+    x, y = np.append(max(shown.window[0], shown.limits[0]), x), np.append(1, y)
+    known = np.isfinite(x) & ((x > 0) | (not shown.log))
+    known[0] = (x[0] < lower[0]) & (lower[0] > -np.inf)
+    corners = np.array([x, y])[:, known]
+    return corners[:, np.linspace(0, known.sum() - 1, min(known.sum(), _MOST_STEPS)).astype(int)]
+
+
+def _draw_events(shown: Column, ax: Axes, x: Array, curve: Array) -> None:
+    fit, low = shown.fit, np.array(shown.window[:1])
+    weights = fit.mixture.weights * (1 - (fit.mixture.point_mass or 0)) / shown.in_window(fit)[1]
+    for k, weight in reversed(list(enumerate(weights))):
+        own = fit.component(k)
+        events = weight * (own.sf(low) - own.sf(x))
+        ax.fill_between(x, curve, curve + events, color=style.color_of(k), alpha=0.22, linewidth=0)
+        at = min(np.searchsorted(events, 0.9 * events[-1]), len(x) - 1)
+        style.number_component(ax, k, x[at], curve[at] + events[at] / 2)
+        curve = curve + events
+
+
+def hazard(
+    result: Result, ax: Axes | None = None, *, log: bool | None = None, group: Any = None
+) -> Axes:
+    """The rate of events among those that have lasted so far, in the posterior's 95% band.
+
+    Each component's part of it is coloured, and the parts add up to the whole.
+    """
+    require_one_column(result, "Hazards")
+    shown = Column.of(result, 0, log, group)
+    x = np.unique(np.clip(shown.grid, *shown.span))
+
+    def parts_of(fit: Distribution) -> Array:
+        return fit.weighted_densities(x) / np.maximum(fit.sf(x), 1e-300)[..., None, :]
+
+    parts, ax = parts_of(shown.fit), style.axes_for(ax)
+    total = parts.sum(axis=0)
+    ax.plot(x, total, color=INK, linewidth=1.3, zorder=4, label="MLE")
+    if shown.draws is not None:
+        style.band(ax, x, parts_of(shown.draws).sum(axis=1))
+    for k, part in enumerate(parts if len(parts) > 1 else ()):
+        look, at = style.component_style(k), (part * shown.fit.sf(x)).argmax()
+        ax.plot(x, part, color=look.color, linestyle=look.linestyle, linewidth=2.6, zorder=3)
+        style.number_component(ax, k, x[at], part[at])
+    shown.set_up(ax)
+    ax.set_ylim(0, 1.3 * total.max() or 1)
+    style.label_axes(ax, shown.name, "hazard")
+    style.legend_above(ax)
+    return ax

@@ -1,0 +1,162 @@
+"""The shares with their intervals: by method, by shape of component, and by group."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter
+
+from mixcheck.compare.intervals.robust import wilson
+from mixcheck.compare.intervals.shares import shape_table
+from mixcheck.compare.result import Result
+from mixcheck.core.errors import UnavailableError
+from mixcheck.display import shares
+from mixcheck.display.shares import Share
+from mixcheck.plots import style
+from mixcheck.plots.column import Column, group_index
+from mixcheck.plots.histogram import histogram
+from mixcheck.plots.style import BAR_EDGES, BARS, GREY, INK, PALE, AxesGrid
+
+MOST_GROUPS = 12
+_METHODS = {
+    "robust": ("robust", "|"),
+    "wald": ("Wald", "s"),
+    "profile": ("profile", "D"),
+    "bootstrap": ("bootstrap", "^"),
+    "posterior": ("posterior", "o"),
+}
+
+
+def weights(result: Result, ax: Axes | None = None) -> Axes:
+    """Each weight's 95% intervals by the methods in `result.intervals`, across its MLE."""
+    estimates = result.distribution.mixture.weights
+    found = {each.method: each.bounds for each in result.intervals if each.bounds is not None}
+    ax = style.axes_for(ax, (6.4, 1.2 + len(estimates) * (0.2 + 0.13 * len(found))))
+    handles = [Line2D([], [], color=INK, linestyle="", marker="|", markersize=10, label="MLE")]
+    for offset, (method, bounds) in zip(_offsets(len(found)), found.items(), strict=True):
+        label, marker = _METHODS[method]
+        look: dict[str, Any] = {"marker": marker, "ms": 4.5, "lw": 4 if method == "robust" else 1.2}
+        for k, ends in enumerate(bounds):
+            ax.plot(ends, [k + offset] * 2, color=style.color_of(k), solid_capstyle="butt", **look)
+        handles.append(Line2D([], [], color=GREY, label=label, **look))
+    places = np.arange(len(estimates))
+    ax.vlines(estimates, places - 0.4, places + 0.4, color=INK, linewidth=1.2, zorder=3)
+    _name_rows(ax, [str(k + 1) for k in places])
+    style.label_axes(ax, "weight, with 95% intervals", "component")
+    style.legend_above(ax, handles, columns=6)
+    return ax
+
+
+def shapes(result: Result, ax: Axes | None = None) -> Axes:
+    """Each weight and any point mass under each shape of component, over its robust interval.
+
+    A shape's own 95% interval allows for dependence. Shapes that the data rule out are pale.
+    """
+    k, measured = result.n_components, result.shares
+    listing = [*shares.of_components(result) * (k > 1), *shares.of_point_mass(result)[:1]]
+    if not listing or not measured.rivals:
+        raise UnavailableError("This result has no shares that were fitted under other shapes.")
+    table = shape_table(result)[::k]
+    fits = [(measured.estimates, measured.errors), *((r.shares, r.errors) for r in measured.rivals)]
+    ax = style.axes_for(ax, (6.4, 1.4 + 0.36 * len(fits)))
+    for offset, share in zip(_offsets(len(listing)) / 2, listing, strict=True):
+        column, look = (*share.components, -1)[0], _look(share)
+        ax.axvspan(share.lower, share.upper, color=look["color"], alpha=0.12, linewidth=0)
+        z = 1.96 * np.sqrt(measured.design_effects[0, column])
+        for row, (plausible, (estimates, errors)) in enumerate(
+            zip(table["plausible"], fits, strict=True)
+        ):
+            estimate, alpha = estimates[0, column], 1 if plausible else 0.3
+            ends = wilson(estimate, errors[0, column], z)
+            _draw_interval(ax, row + offset, estimate, ends, look | {"alpha": alpha})
+    _name_rows(ax, table["shape"].tolist())
+    for label, plausible in zip(ax.get_yticklabels(), table["plausible"], strict=True):
+        label.set_color(INK if plausible else BAR_EDGES)
+    ax.get_yticklabels()[0].set_fontweight("bold")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    style.label_axes(ax, "share, with 95% intervals")
+    robust = Patch(color=GREY, alpha=0.2, linewidth=0, label="robust")
+    style.legend_above(ax, [*map(_swatch, listing), robust], columns=5)
+    return ax
+
+
+def groups(
+    result: Result,
+    axes: Any = None,
+    *,
+    names: Sequence[Any] | None = None,
+    column: int | str = 0,
+    log: bool | None = None,
+) -> AxesGrid:
+    """On two axes: each group's shares with their robust 95% intervals, and its data and fit.
+
+    Shares are the clusters' where those join components. Without `names`, it shows twelve groups.
+    """
+    wanted = (result.groups or [None])[:MOST_GROUPS] if names is None else names
+    places, listing = [group_index(result, name) for name in wanted], shares.by_group(result)
+    size = (8.4, 1.3 + len(places) * max(0.6, 0.18 * len(listing)))
+    left, right = grid = style.grid_for(axes, (1, 2), size)[0]
+    for offset, own in zip(_offsets(len(listing)) / 1.5, listing, strict=True):
+        for row, share in enumerate(own[place] for place in places):
+            _draw_interval(left, row + offset, share.mle, share[3:], _look(share))
+    left.xaxis.set_major_formatter(PercentFormatter(1))
+    style.label_axes(left, "share, with 95% intervals")
+    if listing:
+        style.legend_above(left, [_swatch(own[0]) for own in listing], columns=5)
+    _draw_ridges(Column.of(result, column, log), places, right)
+    for ax in grid:
+        _name_rows(ax, [str(result.groups[place]) for place in places])
+    return grid
+
+
+def _draw_ridges(pooled: Column, places: Sequence[int], ax: Axes) -> None:
+    """One group on each row, all to one scale."""
+    own = [replace(pooled, group=place) for place in places]
+    parts = [pooled.densities(shown.fit) for shown in own]
+    bars = [histogram(shown) if len(shown.rows) else None for shown in own]
+    scale = 0.62 / max(part.sum(axis=0).max() for part in parts)
+    for row, (curves, seen) in enumerate(zip(parts, bars, strict=True)):
+        floor = row + 0.45
+        if seen is not None:
+            tops = floor - np.minimum(scale * seen.densities, 0.95)
+            ax.stairs(tops, seen.edges, baseline=floor, fill=True, fc=BARS, ec=BAR_EDGES, lw=0.6)
+        for k, curve in enumerate(curves):
+            look, seen_part = style.component_style(k), curve > curve.max() / 500
+            y = np.where(seen_part, floor - scale * curve, np.nan)
+            ax.plot(pooled.grid, y, color=look.color, linestyle=look.linestyle, linewidth=1.8)
+    pooled.set_up(ax)
+    style.label_axes(ax, pooled.name)
+
+
+def _offsets(count: int) -> Any:
+    return np.linspace(-0.5, 0.5, count + 2)[1:-1]
+
+
+def _look(share: Share) -> dict[str, Any]:
+    """A cluster looks like its first component."""
+    if not share.components:
+        return {"color": GREY, "marker": "*"}
+    look = style.component_style(share.components[0])
+    return {"color": look.color, "marker": look.marker}
+
+
+def _swatch(share: Share) -> Line2D:
+    label = " + ".join(str(k + 1) for k in share.components) or share.label
+    return Line2D([], [], linestyle="", label=label, **_look(share))
+
+
+def _draw_interval(ax: Axes, y: float, estimate: float, ends: Any, look: dict[str, Any]) -> None:
+    ax.plot([ends[0], estimate, ends[1]], [y] * 3, markevery=[1], markersize=6, **look)
+
+
+def _name_rows(ax: Axes, names: Sequence[str]) -> None:
+    labels = [style.fitting_text(name, 20) for name in names]
+    ax.set_yticks(range(len(names)), labels, **style.LITERAL)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.grid(axis="x", color=PALE, linewidth=0.6)
+    ax.set_axisbelow(True)

@@ -1,0 +1,210 @@
+"""The report's pictures, as SVG with their captions. Nothing here goes through pyplot."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import numpy as np
+from matplotlib.figure import Figure
+
+from mixcheck import plots
+from mixcheck.compare.quantities import quantities
+from mixcheck.compare.result import Result
+from mixcheck.core.errors import UnavailableError
+from mixcheck.display import answer
+from mixcheck.plots.choice import is_life_test
+from mixcheck.plots.column import Column
+from mixcheck.plots.lifetimes import estimate_name
+from mixcheck.plots.quantiles import has_band
+from mixcheck.plots.scatter import MOST_COLUMNS, MOST_POINTS, telling_columns
+from mixcheck.plots.shares import MOST_GROUPS
+from mixcheck.plots.uncertainty import MOST_PARAMETERS
+
+# In inches. A half is still legible across a phone, and two fit side by side on paper.
+_WIDE, _HALF, _SMALL = (7.8, 3.3), (4.3, 3.0), (2.1, 1.5)
+_VISIBLE_GAIN = 0.05  # nats
+_SETTINGS = {
+    "font.size": 10.0,
+    "svg.fonttype": "none",  # the browser has fonts for scripts that matplotlib lacks
+    "svg.hashsalt": "mixcheck",  # the same result gives the same page
+}
+
+
+class Picture(NamedTuple):
+    address: str  # a data URI
+    caption: str
+    narrow_address: str | None = None  # the same picture, laid out for a phone
+
+
+def gallery(result: Result, lead_only: bool = False) -> dict[str, list[Picture]]:
+    """The pictures that this result allows, by section of the report."""
+    sections: dict[str, Callable[[Result], Iterator[Picture]]] = {
+        "overview": partial(_overview, for_phones=not lead_only)
+    }
+    if result.mle is not None and not lead_only:
+        sections |= {
+            "groups": _groups,
+            "shapes": _shapes,
+            "weights": _weights,
+            "pairs": _pairs,
+            "fit": _fit,
+            "parameters": _parameters,
+            "modes": _modes,
+            "labels": _labels,
+            "identifiability": _identifiability,
+        }
+    with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        return {name: list(pictures(result)) for name, pictures in sections.items()}
+
+
+def _svg(
+    draw: Callable[..., Any],
+    result: Result,
+    size: tuple[float, float] = _HALF,
+    shape: tuple[int, int] = (1, 1),
+) -> str:
+    figure, buffer = Figure(size, layout="constrained"), io.BytesIO()
+    draw(result, figure.subplots(*shape))
+    figure.savefig(buffer, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _overview(result: Result, for_phones: bool) -> Iterator[Picture]:
+    draw: Callable[..., Any] = plots.overview
+    wide, narrow = _WIDE, (_HALF[0], 3.3)
+    if len(result.names) > 1:
+        draw, wide = partial(plots.clusters, columns=telling_columns(result, 2)), (_WIDE[0], 4.0)
+        caption = " ".join(_scatter_caption(result))
+    else:
+        caption = _survival_caption(result) if is_life_test(result) else _density_caption(result)
+    if result.mle is None:
+        caption = "The data. No fit of ours is drawn, since every start collapsed."
+    on_phone = _svg(draw, result, narrow) if for_phones else None
+    yield Picture(_svg(draw, result, wide), caption, on_phone)
+
+
+def _density_caption(result: Result) -> str:
+    caption = "The data (grey), each numbered component, and their sum (MLE)."
+    if result.posterior is not None:
+        caption += " The band holds 95% of the posterior's curves."
+    if Column.of(result).log:
+        caption += " The axis is logarithmic; areas still show shares."
+    return caption
+
+
+def _survival_caption(result: Result) -> str:
+    name = estimate_name(Column.of(result))
+    seen = "the data" if name == "data" else f"the {name} estimate, which assumes no model"
+    colours = " The colours split the events so far among the components."
+    return f"The fitted survival curve (MLE) over {seen}.{colours * (result.n_components > 1)}"
+
+
+def _scatter_caption(result: Result) -> Iterator[str]:
+    yield "Rows by their likeliest component. Ellipses hold 50% and 95% of a component."
+    if len(result.names) > 2 and result.n_components > 1:
+        yield f"Of {len(result.names)} columns, these two tell the components apart best."
+    if np.isnan(result.data.rows.values[:, telling_columns(result, 2)]).any():
+        yield "Ticks on an axis are rows that lack the other cell."
+    if len(result.data.rows) > MOST_POINTS:
+        yield f"A sample of {MOST_POINTS:,} rows is drawn."
+
+
+def _groups(result: Result) -> Iterator[Picture]:
+    if result.groups and answer.has_shares(result):
+        count = min(len(result.groups), MOST_GROUPS)
+        length = 1.0 + count * max(0.65, 0.15 * result.n_components)
+        draw = partial(plots.groups, column=telling_columns(result, 1)[0])
+        caption = "Each group's shares, and its data with the shared components."
+        if count < len(result.groups):
+            caption += f" These are the first {count} of {len(result.groups)} groups."
+        wide = _svg(draw, result, (_WIDE[0], length), (1, 2))
+        yield Picture(wide, caption, _svg(draw, result, (_HALF[0], 2 * length), (2, 1)))
+
+
+def _shapes(result: Result) -> Iterator[Picture]:
+    if answer.has_shares(result) and result.shares.rivals:
+        length = 1.5 + 0.32 * len(result.shares.rivals)
+        wide, narrow = (_svg(plots.shapes, result, (w, length)) for w in (_WIDE[0], _HALF[0]))
+        caption = "The fitted shape is bold, and shapes that the data rule out are pale."
+        yield Picture(wide, caption, narrow)
+
+
+def _weights(result: Result) -> Iterator[Picture]:
+    if result.n_components > 1:
+        size = _HALF[0], max(_HALF[1], 1 + 0.4 * result.n_components)
+        yield Picture(_svg(plots.weights, result, size), "Each component's weight, by each method.")
+        caption = "How sure the MLE is of a row's component."
+        if result.posterior is not None and len(result.names) == 1:
+            caption += " Bands hold 95% of the posterior."
+        yield Picture(_svg(plots.memberships, result), caption)
+
+
+def _pairs(result: Result) -> Iterator[Picture]:
+    d = min(len(result.names), MOST_COLUMNS)
+    if d > 2:
+        which = "each column" if d == len(result.names) else f"the {d} most telling columns"
+        caption = f"The fit in {which}, alone and in pairs."
+        yield Picture(_svg(plots.overview, result, (_WIDE[0], 7.0), (d, d)), caption)
+
+
+def _fit(result: Result) -> Iterator[Picture]:
+    if is_life_test(result):
+        yield Picture(_svg(plots.density, result), _density_caption(result))
+        caption = "The hazard: the rate of events among those that have lasted so far."
+        yield Picture(_svg(plots.hazard, result), caption)
+    elif len(result.names) == 1 and estimate_name(Column.of(result)) != "data":
+        yield Picture(_svg(plots.survival, result), _survival_caption(result))
+    worst = None if result.details.goodness is None else result.details.goodness.gap.column
+    columns = sorted(range(len(result.names)), key=lambda column: column != worst)[:4]
+    for shown in (Column(result, column) for column in sorted(columns)):
+        reading = "A long run of points outside the band is something that the mixture misses."
+        if not has_band(shown):
+            reading = f"They are those of the {estimate_name(shown)} estimate, and have no band."
+        try:
+            drawn = _svg(partial(plots.qq, column=shown.index), result)
+        except UnavailableError:
+            continue
+        yield Picture(drawn, f"Quantiles of {shown.name}. {reading}")
+
+
+def _parameters(result: Result) -> Iterator[Picture]:
+    for row, quantity in enumerate(quantities(result.layout)[:MOST_PARAMETERS]):
+        drawn = _svg(partial(plots.parameter, row=row), result, _SMALL)
+        yield Picture(drawn, f"The estimates of {quantity.describe(result.names)}.")
+
+
+def _modes(result: Result) -> Iterator[Picture]:
+    """Neither is worth its room if all starts agree, or if the winner began at the top."""
+    starts, levels = result.details.starts, result.details.log_likelihood_history
+    if len(result.tables.modes) != 1 or starts.collapsed or starts.abandoned:
+        yield Picture(_svg(plots.maxima, result), "Where EM's starts ended.")
+    if len(levels) and levels[-1] - levels[0] > _VISIBLE_GAIN:
+        yield Picture(_svg(plots.history, result), "The progress of the start that won.")
+
+
+def _labels(result: Result) -> Iterator[Picture]:
+    if result.posterior is not None and result.n_components > 1:
+        wide, narrow = (_svg(plots.traces, result, (w, 3.8), (2, 1)) for w in (_WIDE[0], _HALF[0]))
+        caption = "The sampler's chains, end to end. After relabelling, a colour keeps its level."
+        yield Picture(wide, caption, narrow)
+
+
+def _identifiability(result: Result) -> Iterator[Picture]:
+    if (
+        result.posterior is not None
+        and result.details.weakest_direction
+        and result.n_components > 1
+    ):
+        yield Picture(
+            _svg(plots.weakest_direction, result),
+            "The two parameters that the weakest direction moves most. A long, thin or split "
+            "cloud means that the data fix only a combination of them.",
+        )
+    if result.tables.criteria["bic"].count() > 1:
+        caption = "BIC for each K that was tried, with the best ringed. Use select to try more."
+        yield Picture(_svg(plots.criteria, result), caption)
