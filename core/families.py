@@ -60,6 +60,9 @@ class Family:
     extra: Extra | None = None
     mean: Callable[..., Array] | None = field(default=None, compare=False, repr=False)
 
+    def __reduce__(self) -> tuple[Callable[[str], "Family"], tuple[str]]:
+        return _declared, (self.name,)
+
     def parameter(self, role: Role) -> Parameter | None:
         return next((each for each in self.parameters if each.role == role), None)
 
@@ -181,3 +184,7 @@ RIVAL_SHAPES = {
 def family_named(name: str) -> Family:
     """Look a family up, or list the choices."""
     return FAMILIES[one_of("family", name, FAMILIES)]
+
+
+def _declared(name: str) -> Family:
+    return (FAMILIES | RIVAL_SHAPES)[name]

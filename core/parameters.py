@@ -1,7 +1,7 @@
 """Parameters as users see them, and as they hand them in."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Parameters:
     log_likelihood: float
     family: str
     covariance_type: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)  # what else defines its likelihood
 
     def __getattr__(self, name: str) -> Any:
         values = self.__dict__.get("values", {})
@@ -48,7 +49,7 @@ class Parameters:
         """Plain lists and numbers, which `check` also takes as an `estimate`."""
         lists = {name: values.tolist() for name, values in self.values.items()}
         model = {"family": self.family, "covariance_type": self.covariance_type}
-        return {**lists, "log_likelihood": self.log_likelihood, **model}
+        return {**lists, "log_likelihood": self.log_likelihood, **model, **self.options}
 
 
 def mixture_from(named: Mapping[str, Any], family: Family) -> Mixture:

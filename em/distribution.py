@@ -124,6 +124,17 @@ class Distribution:
         mass = self._mass * (x < 0 if self.point_mass == "zero" else x < np.inf)
         return mass + (1 - self._mass) * self._tail(True, self._working(x))
 
+    def cdf_within(self, x: Array, low: float, high: float) -> Array:
+        """The distribution function of one mixture truncated to [low, high], however far out."""
+        x = np.append(x, [np.nextafter(low, -np.inf), high])
+        if self._mass == 0 or not (low <= 0 <= high or self.point_mass == "never"):
+            upper = bool(self.cdf(x[-2:-1])[0] > 0.5)
+            log_tails = self._log_tail(upper, self._working(x))
+            tails = np.exp(log_tails - log_tails.max())
+        else:
+            tails = self.cdf(x)
+        return (tails[:-2] - tails[-2]) / (tails[-1] - tails[-2])
+
     def ppf(self, probability: Array) -> Array:
         """One column's quantiles (..., n) at probabilities (n,) strictly inside (0, 1)."""
         target, at_zero = probability + 0 * self._mass, np.False_
@@ -195,17 +206,21 @@ class Distribution:
 
     def _sample_within(self, below: Array, above: Array, rng: np.random.Generator) -> Array:
         """By inversion on a grid of the log odds, which is nearly straight in both tails."""
-        x = np.unique(self.component_quantiles(special.expit(np.linspace(-34, 34, 513))))
-        y = self._working(x[np.isfinite(self._working(x))])
-        odds = np.log(self._tail(False, y) + 1e-300) - np.log(self._tail(True, y) + 1e-300)
+        levels = special.expit(np.linspace(-34, 34, 513))
+        ends = self._working(np.array([below.min(), below.max(), above.min(), above.max()]))
+        near = self.mixture.sds.max() * np.sinh(np.linspace(-11, 11, 129)) / 1e3
+        y = np.append(self._working(self.component_quantiles(levels)), ends[:, None] + near)
+        y = np.unique(y[np.abs(y) < 1e99])
+        odds = np.clip(self._log_tail(False, y) - self._log_tail(True, y), -1e300, 1e300)
         low, high = (
-            special.expit(-np.interp(self._working(end), y, odds)) for end in (below, above)
+            special.log_expit(-np.interp(self._working(end), y, odds)) for end in (below, above)
         )
-        holds = (below <= 0) & (above >= 0) if self.point_mass == "zero" else above == np.inf
-        drawn = -special.logit(high + rng.random(len(below)) * (low - high))
+        log_sf = low + np.log1p(rng.random(len(below)) * np.expm1(high - low))
+        drawn = np.log(np.maximum(-np.expm1(log_sf), 1e-300)) - log_sf
         x = np.clip(self.scaling.to_user(np.interp(drawn, odds, y)), below, above)
-        mass = self._mass * holds
-        at_point = rng.random(len(x)) * (mass + (1 - self._mass) * (low - high)) < mass
+        holds = (below <= 0) & (above >= 0) if self.point_mass == "zero" else above == np.inf
+        mass, rest = self._mass * holds, (1 - self._mass) * (np.exp(low) - np.exp(high))
+        at_point = rng.random(len(x)) * (mass + rest) < mass
         return np.where(at_point, 0 if self.point_mass == "zero" else np.inf, x)
 
     @property
@@ -221,11 +236,17 @@ class Distribution:
         return self.scaling.to_working(np.asarray(x, dtype=float)[..., None])[..., 0]
 
     def _tail(self, upper: Any, y: Array) -> Array:
+        return (self.mixture.weights[..., None] * np.exp(self._log_tails(upper, y))).sum(axis=-2)
+
+    def _log_tail(self, upper: bool, y: Array) -> Array:
+        weights = self.mixture.weights[..., None]
+        return special.logsumexp(self._log_tails(upper, y), axis=-2, b=weights)
+
+    def _log_tails(self, upper: Any, y: Array) -> Array:
         locations, *shape = self._shapes
         u = np.clip(y[..., None, :] - locations, -1e100, 1e100)
         with np.errstate(all="ignore"):
-            tails = np.exp(self.components.log_tail(upper, u, *shape))
-        return (self.mixture.weights[..., None] * tails).sum(axis=-2)
+            return self.components.log_tail(upper, u, *shape)
 
     def _solve(self, target: Array) -> Array:
         """The working quantiles of the components together, which lie between their own."""

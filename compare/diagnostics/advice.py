@@ -128,7 +128,7 @@ def settle(
 ) -> tuple[tuple[Finding, ...], Step]:
     """`capped` says that the user limited the draws, and `larger` fits one component more."""
     merged = _merged(findings, evidence)
-    advised = tuple(replace(each, advice=_advice(each, evidence)) for each in merged)
+    advised = tuple(replace(each, advice=_advice(each, evidence, merged)) for each in merged)
     return advised, _better_check(merged, evidence, wanted, capped, larger) or Step(
         _what_to_report(advised, evidence)
     )
@@ -158,20 +158,23 @@ def _heaps_explain(misfit: Finding, evidence: Evidence) -> bool:
     return misfit.cause == "edge" and any(heap.end for heap in heaps)
 
 
-def _advice(finding: Finding, evidence: Evidence) -> str:
+def _advice(finding: Finding, evidence: Evidence, findings: Sequence[Finding]) -> str:
     if finding.code == Code.TIES or (finding.cause == "every start" and evidence.heaps):
         return _for_heap(evidence)
     if finding.cause == "edge" and evidence.edge is not None:
         option = "truncated_below" if evidence.edge.end == "lower" else "truncated_above"
         return (
             "If rows beyond it could not have been recorded, the data are truncated: use "
-            f"mixcheck.Observations(x, {option}={evidence.edge.value:.6g}), with the true limit, or "
+            f"mixcheck.Observations(x, {option}={float(evidence.edge.value)!r}), with the true limit, or "
             f"--{option.replace('_', '-')}."
         )
     text = _ADVICE.get((finding.code, finding.cause)) or _ADVICE[finding.code, ""]
     if finding.cause not in ("spike", "empty", "estimate"):
         return text
-    if evidence.starts.unfinished:
+    starts = evidence.starts
+    if not starts.at_mle or any(each.code == Code.DISAGREEMENT for each in findings):
+        return text
+    if starts.unfinished or not starts.converged:
         return f"The best fit found here is higher, but may not be the MLE either. {text}"
     return f"Use the MLE shown here instead. {text}"
 
@@ -183,7 +186,7 @@ def _zero_heap(evidence: Evidence) -> bool:
 
 def _for_heap(evidence: Evidence) -> str:
     heap = next((each for each in evidence.heaps[:3] if each.end), evidence.heaps[0])
-    value = f"{heap.value:.6g}"
+    value = repr(float(heap.value)).removesuffix(".0")
     if _zero_heap(evidence):
         return 'If those are true zeros, give them a share of their own with point_mass="zero" (--point-mass zero). If they stand for values below a limit, they are censored.'
     if len(evidence.names) > 1:
@@ -265,4 +268,6 @@ def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
         return "Use the fit as a description of the data's shape, and not as a count of groups."
     if len(shares.clusters) < k:
         return "Report the clusters' shares with their intervals, and not the single weights."
+    if any(each.code == Code.UNSUPPORTED_COMPONENT for each in findings):
+        return "Report the intervals shown, and say that the data do not show this many groups."
     return "Report the shares with the intervals shown, and the findings beside them."

@@ -92,12 +92,9 @@ def _column_gap(fit: Distribution, rows: Observations, margin: Margin, column: i
         lower, upper = lower - blur, upper + blur * ((upper != 0) | (fit.point_mass != "zero"))
     low, high = rows.column("truncated_below").min(), rows.column("truncated_above").max()
     lower = np.where(lower == upper, np.nextafter(lower, -np.inf), lower)
-    window = fit.cdf(np.array([np.nextafter(low, -np.inf), high])) if rows.truncated else (0, 1)
-    if window[0] > 0.5:  # far in the upper tail, differences of the cdf would lose their digits
-        above = fit.sf(np.array([low, high]))
-        expected = (above[0] - (fit.sf(lower) + fit.sf(upper)) / 2) / (above[0] - above[1])
-    else:
-        expected = ((fit.cdf(lower) + fit.cdf(upper)) / 2 - window[0]) / (window[1] - window[0])
+    ends = np.append(lower, upper)
+    shown = fit.cdf_within(ends, low, high) if rows.truncated else fit.cdf(ends)
+    expected = shown.reshape(2, -1).mean(axis=0)
     return _gap(found.mid_ranks[index], expected, shares, column)
 
 

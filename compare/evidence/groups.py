@@ -58,7 +58,7 @@ def _refit_alone(fitted: Fitted, group: int) -> tuple[float, int, Array]:
     moved = fitted.errors.standardized(linked(alone, found.take(0)) - linked(alone, start))
     is_share = [each.role in ("weight", "point mass") for each in quantities(alone)]
     return (
-        float(ends.log_likelihood[0] - before.log_likelihood[0]),
+        max(float(ends.log_likelihood[0] - before.log_likelihood[0]), 0.0),
         n_free,
         np.where(is_share, 0, np.abs(moved)),
     )

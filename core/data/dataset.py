@@ -18,7 +18,7 @@ from mixcheck.core.data.validation import LARGEST_VALUE
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import Model
+from mixcheck.core.model import Model, constraint_options
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.wording import counted
 
@@ -38,6 +38,7 @@ class Dataset:
     mean: Array  # (d,), in working units like the rest
     covariance: Array
     stand_ins: StandIns
+    in_cells: bool = False  # values that were given as exact stand for their rounding cells
 
     @classmethod
     def of(cls, parts: Parts, scaling: Scaling) -> "Dataset":
@@ -124,7 +125,10 @@ class Dataset:
         """A working mixture and its log-likelihood, in the user's units."""
         named = model.family.named(self.scaling.restore(mixture))
         total = float(log_likelihood + self.log_jacobian)
-        return Parameters(named, total, model.family.name, model.covariance_type)
+        stated = constraint_options(model.fixed, model.shared, None)
+        stated |= {"point_mass_kind": model.point_mass, "in_cells": self.in_cells}
+        options = {name: value for name, value in stated.items() if value}
+        return Parameters(named, total, model.family.name, model.covariance_type, options)
 
 
 def is_complete(rows: Strata) -> bool:
@@ -149,7 +153,7 @@ def _measure(scaling: Scaling, anchor: Array, part: Part) -> tuple[Any, ...]:
     for each in (each for each in part.rows if each.kind.form != "point"):
         y, seen = each.values, ~np.isin(np.arange(d), each.kind.missing)
         if each.kind.form == "exact":
-            jacobian += float(each.counts @ scaling.log_jacobian(y, each.kind.missing))
+            jacobian += float((each.counts * scaling.log_jacobian(y, each.kind.missing)).sum())
             sums = tuple(a + b for a, b in zip(sums, _moments(each, anchor), strict=True))
         else:
             y = y[y > FAR_BELOW][:, None]

@@ -33,6 +33,7 @@ class Source:
     faults: Faults
     weight_type: str | None  # None without weights
     partitions: Partitions | None = None
+    is_in_cells: bool = False
     _datasets: dict[Any, Dataset] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -86,7 +87,7 @@ class Source:
             parts: Parts = InMemory(local)
             if self.partitions is not None:
                 parts = self.partitions.parts(local, scaling, model.point_mass)
-            self._datasets[key] = Dataset.of(parts, scaling)
+            self._datasets[key] = replace(Dataset.of(parts, scaling), in_cells=self.is_in_cells)
         return self._datasets[key]
 
     @cached_property
@@ -101,7 +102,7 @@ class Source:
         """The same source, with each exact value of its one column put in its rounding cell."""
         rounded = partial(in_cells, margin=self.margins[0], keep_zeros=point_mass == "zero")
         given, local = None if self.given is None else rounded(self.given), rounded(self.local)
-        return replace(self, given=given, local=local, _datasets={})
+        return replace(self, given=given, local=local, is_in_cells=True, _datasets={})
 
     def _refuse_absent_point_mass(self, point_mass: str | None) -> None:
         if point_mass == "never" and not (self.local.upper == np.inf).any():
