@@ -41,12 +41,17 @@ def sizes(given: list[str] | None) -> list[int]:
     return found
 
 
-def pairs(given: list[str] | None) -> dict[str, str]:
-    """The OURS=THEIRS pairs of --name."""
+def pairs(given: list[str] | None) -> dict[str, Any]:
+    """The OURS=THEIRS pairs of --name. In means=a,b each component has a variable of its own."""
+    found: dict[str, list[str]] = {}
+    theirs = None
     for word in words(given):
-        if "=" not in word:
+        ours, equals, name = word.rpartition("=")
+        theirs = found.setdefault(ours, []) if equals else theirs
+        if theirs is None:
             raise InputError(f"--name takes OURS=THEIRS, such as weights=w, not {word!r}.")
-    return dict(word.split("=", 1) for word in words(given))
+        theirs.append(name)
+    return {ours: names[0] if len(names) == 1 else names for ours, names in found.items()}
 
 
 def model_keywords(choice: Choice, known: Constraints, example: Example | None) -> dict[str, Any]:

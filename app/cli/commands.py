@@ -1,8 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that --help and errors come at once."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -83,7 +82,9 @@ def check(
     )
     if name and draws is None:
         raise InputError("--name maps the variables of --draws; give that too.")
-    judged = {} if estimate is None else {"estimate": arguments.read_estimate(estimate)}
+    judged: dict[str, Any] = (
+        {} if estimate is None else {"estimate": arguments.read_estimate(estimate)}
+    )
     if draws is not None:
         judged |= {"draws": arguments.read_draws(draws), "names": arguments.pairs(name) or None}
     with inputs.open_input(file, reading, group, subject) as given:
@@ -156,7 +157,6 @@ def fit(
         found = mixcheck.fit(
             given.x, **given.keywords, **model, random_state=seed, progress=progress
         )
-    found = replace(found, notes=(*found.notes, *given.notes))
     record = found.to_dict() | given.counts
     outputs.emit(lambda: terminal.show_fit(found, given.n_skipped), record, json)
 
@@ -196,7 +196,7 @@ def select(
 
     outputs.check_outputs([json], [file])
     with inputs.open_input(file, reading, group) as given, outputs.progress_on_stderr() as progress:
-        candidates = {
+        candidates: dict[str, Any] = {
             "family": arguments.words(family) or (given.example and given.example.family),
             "n_components": components and arguments.sizes(components),
             "covariance_type": arguments.words(covariance_type),
@@ -267,6 +267,8 @@ def relabel(
         str | None, option("--family", "Taken from the names if left out.", MODEL, "NAME")
     ] = None,
     covariance_type: options.Covariance = None,
+    fixed: options.Fixed = None,
+    point_mass: options.PointMass = None,
     method: Annotated[
         str, option("--method", "stephens (default), ecr or ordering.", MODEL, "NAME")
     ] = "stephens",
@@ -291,7 +293,7 @@ def relabel(
     if data is None and reading.example is None:
         raise InputError("Give the data that the draws were fitted to, with --data FILE.")
     with inputs.open_input(data, reading) as given:
-        fixed = compare.relabel(
+        found = compare.relabel(
             arguments.read_draws(draws),
             given.x,
             family,
@@ -300,9 +302,10 @@ def relabel(
             also=arguments.words(also),
             leave=arguments.words(leave),
             covariance_type=covariance_type,
+            **arguments.constraint_keywords(options.Constraints(fixed, None, point_mass)),
             sample_weight=given.keywords.get("sample_weight"),
         )
     if output is not None:
-        write_netcdf(fixed.posterior, output)
-    record = fixed.to_dict() | given.counts
-    outputs.emit(lambda: terminal.show_relabelling(fixed, output, given.n_skipped), record, json)
+        write_netcdf(found.posterior, output)
+    record = found.to_dict() | given.counts
+    outputs.emit(lambda: terminal.show_relabelling(found, output, given.n_skipped), record, json)

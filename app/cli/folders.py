@@ -35,6 +35,7 @@ class Folder(NamedTuple):
     n_skipped: int
     numbers: dict[str, Any]  # by role; Series of the frame that `x` is cut from
     role_names: dict[str, str]
+    n_incomplete: int
 
 
 class _Piece(NamedTuple):
@@ -87,6 +88,8 @@ def open_folder(
     weights: str | None = None,
     numbers: Mapping[str, str] | None = None,
     scheduler: str | None = None,
+    *,
+    incomplete: bool = False,
 ) -> Iterator[Folder]:
     """The data, on the scheduler at that address or else on local threads."""
     request = Request(tuple(columns), checked_roles(weights, numbers or {}, {}))
@@ -107,9 +110,10 @@ def open_folder(
     pieces = [piece for path in paths for piece in _pieces(path, names, roles.get("event"))]
     meta = pd.DataFrame(columns=names, dtype=float)
     with _scheduler(scheduler):
-        read = partial(_read, fitted=fitted, roles=roles, request=request)
+        read = partial(_read, fitted=fitted, roles=roles, request=request, incomplete=incomplete)
         frame = dask.dataframe.from_map(read, pieces, meta=meta)
-        n_usable = int(frame.map_partitions(len).compute().sum())
+        lacking = frame[fitted].isna().any(axis=1)
+        n_usable, n_incomplete = map(int, dask.compute(lacking.count(), lacking.sum()))
         if not n_usable:
             raise InputError(
                 f"No row has a number in {' and '.join(map(quoted, names))}. "
@@ -117,7 +121,9 @@ def open_folder(
             )
         n_skipped = sum(piece.n_rows for piece in pieces) - n_usable
         series = {role: frame[name] for role, name in roles.items()}
-        yield Folder(frame[fitted], series.pop("weights", None), n_skipped, series, roles)
+        yield Folder(
+            frame[fitted], series.pop("weights", None), n_skipped, series, roles, n_incomplete
+        )
 
 
 def refuse_file_options(reading: Any) -> None:
@@ -219,7 +225,9 @@ def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
     return pieces
 
 
-def _read(piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: Request) -> Any:
+def _read(
+    piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: Request, incomplete: bool
+) -> Any:
     """A partition's usable rows, as floats whichever number types its file has."""
     import pyarrow
     from pyarrow import parquet
@@ -230,7 +238,7 @@ def _read(piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: R
     floats = {name: table[name].cast(pyarrow.float64(), safe=False) for name in names}
     frame = pyarrow.table(floats).to_pandas(use_threads=False)
     numbers = {role: frame[name].to_numpy() for role, name in roles.items()}
-    return frame[request.usable(frame[fitted].to_numpy(float), numbers, incomplete=False)]
+    return frame[request.usable(frame[fitted].to_numpy(float), numbers, incomplete=incomplete)]
 
 
 @contextmanager

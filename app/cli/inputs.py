@@ -15,7 +15,6 @@ from mixcheck.cli.options import Reading
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.errors import InputError
-from mixcheck.core.wording import counted
 from mixcheck.examples import Example, example_named
 from mixcheck.files import FileRows, read_table
 
@@ -28,6 +27,7 @@ class Input:
     keywords: dict[str, Any]  # those given of sample_weight, weight_type, groups and subjects
     source: str
     n_skipped: int
+    n_incomplete: int  # rows that lack one of several columns, and are used
     table: FileRows | None = None  # None for a folder
     example: Example | None = None
 
@@ -35,15 +35,6 @@ class Input:
     def kept(self) -> Array | None:
         """Which of the file's data rows are in `x`."""
         return None if self.table is None else self.table.kept
-
-    @property
-    def n_incomplete(self) -> int:
-        return 0 if self.table is None else int(np.isnan(self.table.values).any(axis=1).sum())
-
-    @property
-    def notes(self) -> list[str]:
-        rows = counted(self.n_incomplete, "incomplete row")
-        return [f"The fit uses {rows}, taken as missing at random."] if self.n_incomplete else []
 
     @property
     def counts(self) -> dict[str, int]:
@@ -68,11 +59,16 @@ def open_input(
     if labels:
         raise InputError(f"--{next(iter(labels))} needs a single file, not a folder of them.")
     with open_folder(
-        file, reading.column or (), reading.weights, columns, reading.scheduler
+        file,
+        reading.column or (),
+        reading.weights,
+        columns,
+        reading.scheduler,
+        incomplete=not reading.complete_rows,
     ) as folder:
-        x = _observed(folder.x, folder.numbers | constants)
+        x = _observed(folder.x, folder.numbers | constants, folder.n_incomplete > 0)
         keywords = _given(sample_weight=folder.weights, weight_type=reading.weight_type)
-        yield Input(x, keywords, file, folder.n_skipped)
+        yield Input(x, keywords, file, folder.n_skipped, folder.n_incomplete)
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -136,24 +132,24 @@ def _from_file(
     roles = {role: pd.Series(cells, lines) for role, cells in table.numbers.items()} | dict(
         constants
     )
+    n_incomplete = int(np.isnan(table.values).any(axis=1).sum())
     if table.censoring is not None:
         x = _with_censored_cells(frame, table.censoring, roles)
     else:
-        x = _observed(frame, roles, incomplete=bool(np.isnan(table.values).any()))
+        x = _observed(frame, roles, n_incomplete > 0)
     keywords = _given(
         sample_weight=table.weights,
         weight_type=reading.weight_type,
         groups=table.labels.get("group"),
         subjects=table.labels.get("subject"),
     )
-    if file is None:
-        return Input(x, keywords, f"the example {reading.example}", table.skipped, table, example)
-    return Input(
-        x, keywords, "standard input" if file == "-" else Path(file).name, table.skipped, table
-    )
+    source = f"the example {reading.example}"
+    if file is not None:
+        source = "standard input" if file == "-" else Path(file).name
+    return Input(x, keywords, source, table.skipped, n_incomplete, table, example)
 
 
-def _observed(frame: Any, roles: Mapping[str, Any], incomplete: bool = False) -> Any:
+def _observed(frame: Any, roles: Mapping[str, Any], incomplete: bool) -> Any:
     """A plain frame stays one, so that the library may find out that it is rounded."""
     if not roles and not incomplete:
         return frame
@@ -165,7 +161,8 @@ def _with_censored_cells(frame: pd.DataFrame, sides: Array, roles: dict[str, Any
     window = {role: roles[role] for role in WINDOW.keys() & roles.keys()}
     rows = Observations(frame, **{role: roles[role] for role in roles.keys() - window.keys()})
     if rows.n_columns > 1:
-        rows.refuse(sides.any(axis=1), "has a cell such as <4, and censoring takes one column")
+        censored = np.count_nonzero(sides, axis=1) > 0
+        rows.refuse(censored, "has a cell such as <4, and censoring takes one column")
     side, limit = sides[:, 0], frame.iloc[:, 0].to_numpy()
     if "event" in roles:
         at_odds = side == np.where(roles["event"] == 1, 1, -1)

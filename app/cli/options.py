@@ -46,6 +46,10 @@ FamilyName = Annotated[
 Covariance = Annotated[
     str | None, option("--covariance-type", "full, tied, diag or spherical.", MODEL, "TYPE")
 ]
+Fixed = Annotated[
+    list[str] | None,
+    option("--fixed", "Known values, as in means=0,_ (_ is free).", MODEL, "NAME=VALUES"),
+]
 Shared = Annotated[
     list[str] | None,
     option("--shared", "What all components share, such as shapes.", MODEL, "NAMES"),
@@ -149,10 +153,7 @@ class Choice:
 class Constraints:
     """What is known of the mixture."""
 
-    fixed: Annotated[
-        list[str] | None,
-        option("--fixed", "Known values, as in means=0,_ (_ is free).", MODEL, "NAME=VALUES"),
-    ] = None
+    fixed: Fixed = None
     shared: Shared = None
     point_mass: PointMass = None
 

@@ -1,6 +1,7 @@
 """The tables that --difference, --cut-points, --quantile and --tail ask for."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,13 +69,17 @@ def _differences(result: Result, asked: Questions) -> Iterator[Answer]:
     """Unless pairs are named, each group is held against the first, as the main output does."""
     first, *others = names = [str(name) for name in result.groups]
     pairs = _pairs(asked, names) or [(name, first) for name in others]
-    kinds = [("weight_differences", "Differences in weight", False)]
+    kinds: dict[tuple[str, str], Callable[..., pd.DataFrame]] = {}
     if 1 < len(result.shares.clusters) < result.n_components:
-        kinds.insert(0, ("cluster_differences", "Differences in the clusters' shares", True))
-    for key, title, clusters in kinds:
-        tables = [result.weight_difference(*pair, clusters=clusters) for pair in pairs]
-        table = pd.concat(tables, keys=pairs, names=["group", "other"]).reset_index()
-        yield Answer(key, f"{title} (group less other)", table, bool(asked.difference))
+        kinds["cluster", "the clusters' shares"] = partial(result.weight_difference, clusters=True)
+    kinds["weight", "weight"] = result.weight_difference
+    if result.request.model.point_mass:
+        kinds["point_mass", "the point mass"] = result.point_mass_difference
+    for (key, what), difference in kinds.items():
+        table = pd.concat({pair: difference(*pair) for pair in pairs}, names=["group", "other"])
+        table = table.reset_index([name for name in table.index.names if name])
+        title = f"Differences in {what} (group less other)"
+        yield Answer(f"{key}_differences", title, table, bool(asked.difference))
 
 
 def _pairs(asked: Questions, groups: list[str]) -> list[tuple[str, str]]:

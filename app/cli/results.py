@@ -13,6 +13,7 @@ from mixcheck.cli.options import Questions, Showing
 from mixcheck.cli.questions import answers
 from mixcheck.display import evidence
 from mixcheck.result import Result
+from mixcheck.terminal.layout import table
 
 
 def with_origin(result: Result, given: Input) -> Result:
@@ -47,7 +48,7 @@ def present(result: Result, asked: Questions, showing: Showing) -> None:
         shown = [each for each in found if each.shown or showing.everything]
         tables = [terminal.show_table(each.title, each.table) for each in shown]
         compared = asked.intervals is not None and not showing.everything
-        methods = terminal.table(evidence.methods(result)) if compared else None
+        methods = table(evidence.methods(result)) if compared else None
         main = terminal.show_check(result, showing.everything)
         return terminal.paragraphs([main, methods, *tables])
 

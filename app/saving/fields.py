@@ -5,9 +5,11 @@ is neither a dataclass, a named tuple nor a container, needs a pair of hooks.
 """
 
 import json
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any, get_origin
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,28 +55,22 @@ def converter() -> Converter:
     found.register_structure_hook_factory(
         cols.is_namedtuple, cols.namedtuple_dict_structure_factory
     )
-    for scalar in (int, float):  # JSON keeps them apart, and a conversion could only lose
-        found.register_structure_hook_func(lambda kind, own=scalar: kind is own, _as_it_is)
-    hooks: dict[Any, tuple[Any, Any]] = {
-        np.ndarray: (_from_array, _to_array),
-        pd.DataFrame: (_from_frame, _to_frame),
-        Observations: (_from_observations, _to_observations),
-        Family: (lambda family: family.name, (FAMILIES | RIVAL_SHAPES).__getitem__),
-        CovarianceType: (lambda covariance: covariance.name, covariance_named),
-        Fixed: (dict, read_fixed),
-    }
-    for own, (unstructure, structure) in hooks.items():
+    # JSON keeps these two apart, so a conversion could only lose something.
+    found.register_structure_hook_func(lambda kind: kind in (int, float), lambda value, _: value)
 
-        def matches(kind: Any, own: Any = own) -> bool:
-            return own in (kind, get_origin(kind))
+    def register(own: Any, to_json: Callable[[Any], Any], from_json: Callable[[Any], Any]) -> None:
+        found.register_unstructure_hook_func(lambda kind: kind == own, to_json)
+        found.register_structure_hook_func(
+            lambda kind: kind == own, lambda value, _: from_json(value)
+        )
 
-        found.register_unstructure_hook_func(matches, unstructure)
-        found.register_structure_hook_func(matches, lambda value, _, hook=structure: hook(value))
+    register(Array, _from_array, _to_array)
+    register(pd.DataFrame, _from_frame, _to_frame)
+    register(Observations, _from_observations, _to_observations)
+    register(Family, attrgetter("name"), (FAMILIES | RIVAL_SHAPES).__getitem__)
+    register(CovarianceType, attrgetter("name"), covariance_named)
+    register(Fixed, dict, read_fixed)
     return found
-
-
-def _as_it_is(value: Any, _: Any) -> Any:
-    return value
 
 
 def _from_array(given: Array) -> dict[str, Any]:

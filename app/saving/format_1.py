@@ -14,11 +14,12 @@ from mixcheck.compare.findings import Finding
 from mixcheck.compare.result import Data, Details, Intervals, Provenance, Request, Result, Tables
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.model import Model
-from mixcheck.core.parameters import Parameters
+from mixcheck.core.parameters import Parameters, mixture_from
 from mixcheck.models.prior import Prior
 from mixcheck.saving.fields import converter
 
 _MISFIT_P_VALUE = 0.01  # as it was then
+_NEVER_ZERO = {"means", "lp", "energy", "step_size", "n_steps"}
 _STEP = Step(
     "Check the data again. An earlier release gave this verdict, and did not test the shape of the "
     "components or dependence between rows; the default intervals shown here allow for both."
@@ -83,7 +84,8 @@ def _tables(record: dict[str, Any], model: Model) -> Tables:
 
 
 def _details(record: dict[str, Any]) -> Details:
-    structure, best = converter().structure, next(iter(record["modes"]), {"starts": 0, "note": ""})
+    structure = converter().structure
+    best = (record["modes"] or [{"starts": 0, "note": ""}])[0]
     sampling, goodness, weakest = map(record.get, ("sampling", "goodness", "weakest_direction"))
     return Details(
         starts=Starts(
@@ -124,5 +126,10 @@ def _verify(result: Result) -> None:
             means = quantities.values(result.layout, result.draws().mixture).mean(axis=0)
         saved = result.tables.table["mean"].to_numpy(float)
         pairs.append((means[np.isfinite(saved)], saved[np.isfinite(saved)]))
+        for group in (node.to_dataset() for node in result.posterior.children.values()):
+            pairs += [(np.all(np.asarray(group[name])), True) for name in _NEVER_ZERO & {*group}]
+        chains = result.posterior["chains"].to_dataset()
+        mixture_from(chains, result.request.model.family)  # it refuses zero weights and scales
+        pairs.append((np.sort(chains["permutations"]), np.arange(result.n_components)))
     if not all(np.allclose(found, saved, rtol=1e-6, atol=0) for found, saved in pairs):
         raise ValueError("The rows or the draws do not give the figures that were saved.")

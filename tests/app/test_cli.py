@@ -224,14 +224,17 @@ def test_a_plain_column_may_be_found_to_be_rounded(run):
     assert_allclose(np.sqrt(mle["covariances"]), 0.7, atol=0.01)
 
 
-def test_incomplete_rows_are_used_unless_told_otherwise(run):
+@pytest.mark.parametrize("place", ["gaps.csv", "'gaps*.parquet'"])
+def test_incomplete_rows_are_used_unless_told_otherwise(run, place):
     table = FAITHFUL.mask((np.arange(272) % 4 == 0)[:, None] & np.array([False, True]))
     table.to_csv("gaps.csv", index=False)
-    found = fitted(run, "gaps.csv -c eruptions -c waiting -k 2")
+    table.to_parquet("gaps.parquet")
+    options = f"{place} -c eruptions -c waiting -k 2"
+    found = fitted(run, options)
     assert (found["n"], found["n_incomplete"], found["n_skipped"]) == (272, 68, 0)
     expected = scipy_incomplete_log_likelihood(found["mle"], table.to_numpy())
     assert_allclose(found["mle"]["log_likelihood"], expected)
-    assert fitted(run, "gaps.csv -c eruptions -c waiting -k 2 --complete-rows")["n_skipped"] == 68
+    assert fitted(run, f"{options} --complete-rows")["n_skipped"] == 68
 
 
 def test_constraints_and_the_choice_of_family(run):

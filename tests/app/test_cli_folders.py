@@ -77,7 +77,7 @@ def test_fit_on_a_scheduler_and_on_threads_is_the_in_memory_fit(run, folder, tab
 
 @pytest.mark.parametrize(("pattern", "stop"), [("", 1000), ("**", 1000), ("*.parquet", 400)])
 def test_each_complete_row_is_read_once(folder, table, pattern, stop):
-    rows, given = read(folder / pattern, column=["LATENCY", "2"])
+    rows, given = read(folder / pattern, column=["LATENCY", "2"], complete_rows=True)
     assert_array_equal(rows, table[:stop].dropna()[["latency", "count"]])
     assert (given.n_skipped, given.kept) == (stop - len(rows), None)
 

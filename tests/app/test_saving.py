@@ -214,7 +214,7 @@ def test_a_hole_anywhere_is_refused(faithful, path):
                 mixcheck.load(path)
 
 
-@pytest.mark.parametrize("variable", ["posterior/means", "observed_data/x"])
+@pytest.mark.parametrize("variable", ["posterior/means", "chains/means", "observed_data/x"])
 def test_a_hole_in_format_1_is_found_by_its_figures(variable, path):
     whole = (SAVED / "format-1.nc").read_bytes()
     values = xr.load_datatree(SAVED / "format-1.nc", engine="h5netcdf")[variable].values.tobytes()
