@@ -1,7 +1,8 @@
 """When independence Metropolis is tried, with which proposal, and when it is refused."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -10,7 +11,7 @@ from scipy import special
 from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.convergence import WANTED_ESS
 from mixcheck.compare.posterior.masses import Regions
-from mixcheck.compare.posterior.modes import has_collapsed
+from mixcheck.compare.posterior.modes import Mode, has_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool
 from mixcheck.core.arrays import Array, systematic_hits
 from mixcheck.core.constraints import layout_of
@@ -22,14 +23,15 @@ from mixcheck.core.progress import Progress
 from mixcheck.em.algorithm import iterate
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.starts import make_starts
-from mixcheck.models.samplers.independence import Proposal, Trials, propose, run_chains
+from mixcheck.models.samplers.funnel import Funnel
+from mixcheck.models.samplers.independence import Proposal, StudentT, Trials, propose, run_chains
 from mixcheck.models.target import Target
 
 MOST_ADAPTED_PARAMETERS = 24
 _PILOT = 400
 _CLOSE = 0.3  # the efficiency below which the Laplace approximation is not the posterior's shape
 _EVEN = 8.0  # times their mean; ratios that never exceed it have no tail to measure
-_DEFENSIVE = 0.03  # the share of proposals from a far heavier tail
+_DEFENSIVE = 0.02  # the share of proposals from a far heavier tail
 _ADAPTING = 12_000  # trials in each round of adaptation
 _ROUNDS = 3
 _FITTED_ROWS = 3000
@@ -42,12 +44,9 @@ def around_modes(
     target: Target, regions: Regions, max_draws: int, rng: np.random.Generator, progress: Progress
 ) -> Draws | None:
     """Draws from the modes' Laplace approximations, corrected; None if those are not close."""
-    modes, size = regions.modes, target.layout.n_parameters
-    masses = special.softmax([mode.laplace_log_mass for mode in modes])
-    centers, factors = np.array([m.vector for m in modes]), np.array([m.factor for m in modes])
-    proposal = _defended(0.9 * masses + 0.1 / len(modes), centers, factors, 5.0 * size + 20)
+    proposal = _laplace_proposal(regions.modes)
     trials = propose(target, proposal, _PILOT, rng)
-    wanted = 1.4 * WANTED_ESS / max(trials.efficiency, 0.1) ** 2.5
+    wanted = 1.7 * WANTED_ESS / max(trials.efficiency, 0.1) ** 2.5
     while trials.efficiency >= _CLOSE:
         wanted = min(wanted, N_CHAINS * max_draws)
         progress("Sampling", len(trials.vectors), wanted)
@@ -140,10 +139,17 @@ def _judged(
     return replace(draws, raw=draws.relabelled, orders=same, sampler="independence")
 
 
-def _defended(weights: Array, centers: Array, factors: Array, df: float) -> Proposal:
-    twice = np.tile(np.arange(len(weights)), 2)
-    shares = np.outer([1 - _DEFENSIVE, _DEFENSIVE], weights).ravel()
-    return Proposal(shares, centers[twice], factors[twice], np.repeat([df, 4.0], len(weights)))
+def _laplace_proposal(modes: Sequence[Mode]) -> Proposal:
+    """For each mode a nearly Gaussian part, and a defensive one with far heavier tails."""
+    masses, parts = special.softmax([mode.laplace_log_mass for mode in modes]), []
+    for mode in modes:
+        funnel = Funnel(mode.target.layout, mode.vector)
+        # The Jacobian moves the top of the straightened density by one Newton step.
+        center = mode.vector + mode.factor @ (funnel.jacobian_slope @ mode.factor)
+        dfs = 8.0 * len(center) + 20, 4.0
+        parts += [StudentT(center, mode.factor, df, funnel) for df in dfs]
+    weights = np.outer(0.9 * masses + 0.1 / len(modes), [1 - _DEFENSIVE, _DEFENSIVE])
+    return Proposal(weights.ravel(), tuple(parts))
 
 
 def _fitted_proposal(vectors: Array, weights: Array, rng: np.random.Generator) -> Proposal:
@@ -159,12 +165,10 @@ def _fitted_proposal(vectors: Array, weights: Array, rng: np.random.Generator) -
         last = [start, *(found for found, _ in steps if np.isfinite(found).all())][-1]
     mixture = scaling.restore(layout.unpack(last[0]))
     shares = 0.8 * mixture.weights + 0.2 / len(mixture.weights)
-    return Proposal(shares, mixture.locations, mixture.scales, np.full(len(shares), 6.0))
+    parts = map(StudentT, mixture.locations, mixture.scales, repeat(6.0))
+    return Proposal(shares, tuple(parts))
 
 
 def _blend(new: Proposal, old: Proposal, share: float) -> Proposal:
-    parts = (
-        new._replace(weights=share * new.weights),
-        old._replace(weights=(1 - share) * old.weights),
-    )
-    return Proposal(*map(np.concatenate, zip(*parts, strict=True)))
+    weights = np.append(share * new.weights, (1 - share) * old.weights)
+    return Proposal(weights, new.parts + old.parts)

@@ -11,43 +11,49 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import Array
+from mixcheck.models.samplers.funnel import Funnel
 from mixcheck.models.target import Density, Target
 
-_BLOCK_VALUES = 2**21
+
+class StudentT(NamedTuple):
+    """A multivariate t distribution, in the straightened variables of a `funnel` if it has one."""
+
+    center: Array  # (P,)
+    factor: Array  # (P, P)
+    df: float
+    funnel: Funnel | None = None
+
+    def draw(self, size: int, rng: np.random.Generator) -> Array:
+        z = rng.normal(size=(size, len(self.center)))
+        z /= np.sqrt(rng.chisquare(self.df, size) / self.df)[:, None]
+        vectors = self.center + z @ self.factor.T
+        return self.funnel.bend(vectors) if self.funnel else vectors
+
+    def log_density(self, vectors: Array) -> Array:
+        size, df = len(self.center), self.df
+        level = special.gammaln((df + size) / 2) - special.gammaln(df / 2)
+        level -= size / 2 * np.log(np.pi * df) + np.linalg.slogdet(self.factor)[1]
+        if self.funnel:
+            level = level - (vectors - self.funnel.mode) @ self.funnel.jacobian_slope
+            vectors = self.funnel.straighten(vectors)
+        z = (vectors - self.center) @ np.linalg.inv(self.factor).T
+        return level - (df + size) / 2 * np.log1p(np.einsum("sp,sp->s", z, z) / df)
 
 
 class Proposal(NamedTuple):
-    """A mixture of multivariate t distributions, whose tails are heavier than the posterior's."""
+    """A mixture of t distributions, whose tails are heavier than the posterior's."""
 
-    weights: Array  # (C,)
-    centers: Array  # (C, P)
-    factors: Array  # (C, P, P)
-    dfs: Array  # (C,)
+    weights: Array
+    parts: tuple[StudentT, ...]
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
-        labels = rng.choice(len(self.weights), size, p=self.weights)
-        z = rng.normal(size=(size, self.centers.shape[1]))
-        z /= np.sqrt(rng.chisquare(self.dfs[labels]) / self.dfs[labels])[:, None]
-        for label, (center, factor) in enumerate(zip(self.centers, self.factors, strict=True)):
-            z[labels == label] = center + z[labels == label] @ factor.T
-        return z
+        counts = rng.multinomial(size, self.weights)
+        drawn = [part.draw(n, rng) for part, n in zip(self.parts, counts, strict=True) if n]
+        return rng.permutation(np.concatenate(drawn))
 
     def log_density(self, vectors: Array) -> Array:
-        size, dfs = vectors.shape[1], self.dfs[:, None]
-        constants = special.gammaln((dfs + size) / 2) - special.gammaln(dfs / 2)
-        constants += (np.log(self.weights) - np.linalg.slogdet(self.factors)[1])[:, None]
-        constants -= size / 2 * np.log(np.pi * dfs)
-        whitening, step, found = (
-            np.linalg.inv(self.factors),
-            max(_BLOCK_VALUES // self.centers.size, 1),
-            [],
-        )
-        for start in range(0, len(vectors), step):
-            z = whitening @ (vectors[start : start + step].T - self.centers[..., None])
-            each = constants - (dfs + size) / 2 * np.log1p(np.square(z, out=z).sum(axis=1) / dfs)
-            top = each.max(axis=0)
-            found.append(top + np.log(np.exp(each - top).sum(axis=0)))
-        return np.concatenate(found)
+        each = np.array([part.log_density(vectors) for part in self.parts])
+        return special.logsumexp(np.nan_to_num(each, nan=-np.inf), axis=0, b=self.weights[:, None])
 
 
 class Trials(NamedTuple):
@@ -75,12 +81,16 @@ def propose(
     inside: Callable[[Array], Array] | None = None,
 ) -> Trials:
     """The posterior is taken as zero wherever `inside` is false."""
-    vectors = proposal.draw(size, rng)
+    with np.errstate(all="ignore"):
+        vectors = proposal.draw(size, rng)
+        proposed = proposal.log_density(vectors)
     allowed = np.ones(size, dtype=bool) if inside is None else inside(vectors)
     log_density = np.full(size, -1e300)
     if allowed.any():
         log_density[allowed] = np.maximum(target.values(vectors[allowed], Density.SAMPLED), -1e300)
-    return Trials(vectors, log_density, log_density - proposal.log_density(vectors))
+    return Trials(
+        vectors, log_density, np.where(np.isfinite(proposed), log_density - proposed, -1e300)
+    )
 
 
 def run_chains(trials: Trials, n_chains: int, rng: np.random.Generator) -> Array:
