@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+import xarray as xr
 
 from mixcheck.compare import result as record
+from mixcheck.compare.elsewhere import arviz_tree
 from mixcheck.compare.intervals import predictions, shares
 from mixcheck.compare.intervals.cut_points import cut_points
 from mixcheck.compare.intervals.methods import (
@@ -155,6 +157,14 @@ class Result(record.Result):
     ) -> float:
         """The posterior probability that a weight exceeds the `other` component's, or a `value`."""
         return predictions.probability_weight_exceeds(self, component, other, value)
+
+    def to_arviz(self, max_rows: int = arviz_tree.MAX_ROWS) -> xr.DataTree:
+        """The posterior with `log_likelihood`, `posterior_predictive` and `observed_data`.
+
+        A row appears as often as it counts, and a censored one at its limit. Beyond `max_rows`, or
+        with sampling weights, the rows are a sample, with a warning. Draws are thinned to fit.
+        """
+        return arviz_tree.to_arviz(self, max_rows)
 
     def to_dict(self) -> dict[str, Any]:
         """All but the draws and rows, as plain values for strict JSON."""

@@ -62,6 +62,7 @@ def assemble(
             fitted.mle.history + data.log_jacobian if posterior else np.zeros(0),
             evidence.shares,
             evidence.audit and evidence.audit.order,
+            evidence.their_draws,
         ),
         provenance=Provenance({name: version(name) for name in _PACKAGES}),
     )

@@ -9,7 +9,14 @@ import pandas as pd
 import xarray as xr
 
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.evidence.records import Goodness, Sampling, Shares, Starts, WeakestDirection
+from mixcheck.compare.evidence.records import (
+    Goodness,
+    Sampling,
+    Shares,
+    Starts,
+    TheirDraws,
+    WeakestDirection,
+)
 from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Finding, Verdict, verdict_of
 from mixcheck.compare.fitter import Fitted
@@ -69,6 +76,7 @@ class Details:
     log_likelihood_history: Array = field(default_factory=lambda: np.zeros(0))
     shares: Shares | None = None
     estimate_order: tuple[int, ...] | None = None  # our component j is the estimate's order[j]
+    their_draws: TheirDraws | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,12 @@ SWITCHING_SHARE = 0.05  # of draws; labels then swap inside a 95% region
 PRIOR_PULL = 0.5  # standard errors, or posterior sds
 PRIOR_SHARE = 0.4  # of a precision; the interval is then over a fifth narrower for the prior
 
+# Do draws made elsewhere agree with ours?
+STUCK_SHORTFALL = 3.0  # nats; a maximum this far behind has a twentieth of the best's likelihood
+COMPARABLE_RHAT = 1.1  # Gelman and Rubin's old limit; beyond it the chains are no one posterior
+DRAWS_WIDTH = 1.3  # times as wide or narrow; a 95% interval this much too narrow covers 87%
+FAIR_PRIOR_ROWS = 1.0  # that a fair prior is worth in a component: Kass and Wasserman's unit
+
 # Can the draws be believed? These follow Vehtari and others (2021).
 MAX_RHAT = 1.01
 MIN_ESS = 400

@@ -1,6 +1,13 @@
 """The diagnostics: each a small function from the evidence to findings."""
 
-from mixcheck.compare.diagnostics import adequacy, assumptions, maximum, posterior, support
+from mixcheck.compare.diagnostics import (
+    adequacy,
+    assumptions,
+    maximum,
+    posterior,
+    support,
+    their_draws,
+)
 from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Code, Finding
 
@@ -8,6 +15,7 @@ DIAGNOSTICS = (
     maximum.degenerate,
     maximum.not_converged,
     maximum.local_optimum,
+    maximum.narrower_model,
     maximum.disagreement,
     maximum.search_unfinished,
     adequacy.ties,
@@ -20,6 +28,9 @@ DIAGNOSTICS = (
     posterior.rival_modes,
     posterior.prior_sensitive,
     posterior.sampler_unresolved,
+    their_draws.stuck_chains,
+    their_draws.their_sampling,
+    their_draws.draws_differ,
     posterior.label_switching,
 )
 

@@ -44,6 +44,32 @@ _ADVICE = {
         "estimate",
     ): "In scikit-learn, lower tol and reg_covar, and raise max_iter.",
     (Code.LOCAL_OPTIMUM, "estimate"): "In scikit-learn, raise n_init.",
+    (Code.LOCAL_OPTIMUM, "saddle"): "Start EM from components that differ.",
+    (Code.LOCAL_OPTIMUM, "draws"): "Start your chains near the MLE shown here, and sample again.",
+    (Code.NOT_CONVERGED, "variational"): (
+        "For the maximum of the likelihood, use the MLE shown here, or GaussianMixture. Keep your "
+        "fit only if you mean its priors."
+    ),
+    (Code.DEGENERATE, "switched off"): "Leave n_components out, to judge the other components.",
+    (Code.MISFIT, "pipeline"): "Use the MLE shown here, or a wider covariance type.",
+    (Code.SAMPLER_UNRESOLVED, "draws"): (
+        "Run your chains for longer, from near the MLE shown here; against divergences, raise the "
+        "target acceptance rate. Until then, report the intervals shown here."
+    ),
+    (Code.LABEL_SWITCHING, "draws"): (
+        "Pass your draws through mixcheck.compare.relabel before you summarise a component."
+    ),
+    (Code.DRAWS_DIFFER, "moved"): (
+        "Make sure that your priors suit the data's units, and that your model has these rows and "
+        "this likelihood. If you mean the prior, say so beside the result."
+    ),
+    (Code.DRAWS_DIFFER, "sure"): (
+        "Look for a tight prior, rows counted twice, a variational approximation, or chains that "
+        "missed a mode. Otherwise report the intervals shown here."
+    ),
+    (Code.DRAWS_DIFFER, "vague"): (
+        "Make sure that your model saw all of these rows, and that warm-up draws were left out."
+    ),
     (
         Code.DISAGREEMENT,
         "",
@@ -88,7 +114,6 @@ _ADVICE = {
         Code.PRIOR_SENSITIVE,
         "",
     ): "The data say little here; only more rows or fewer components would help.",
-    (Code.DRAWS_DIFFER, ""): "Compare your model's priors and likelihood with the ones shown here.",
     (
         Code.SEARCH_UNFINISHED,
         "",
@@ -169,7 +194,7 @@ def _advice(finding: Finding, evidence: Evidence, findings: Sequence[Finding]) -
             f"--{option.replace('_', '-')}."
         )
     text = _ADVICE.get((finding.code, finding.cause)) or _ADVICE[finding.code, ""]
-    if finding.cause not in ("spike", "empty", "estimate"):
+    if finding.cause not in ("spike", "empty", "estimate", "saddle"):
         return text
     starts = evidence.starts
     if not starts.at_mle or any(each.code == Code.DISAGREEMENT for each in findings):
@@ -207,10 +232,11 @@ def _better_check(
 ) -> Step | None:
     codes, model, open_ = {each.code for each in findings}, evidence.model, wanted.anything_else()
     if verdict_of(findings) == Verdict.TRUSTED or (
-        evidence.audit and verdict_of(findings) == Verdict.REJECTED
+        (evidence.audit or evidence.their_draws) and verdict_of(findings) == Verdict.REJECTED
     ):
         return None
-    uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in codes else {}
+    ours = {each.code for each in findings if each.cause != "draws"}
+    uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in ours else {}
     by_bic = open_.options() | uncapped
     if uncapped and verdict_of(findings) == Verdict.INCONCLUSIVE and wanted != open_:
         return Step("Check again without the cap on draws.", model.options() | uncapped)
@@ -256,7 +282,9 @@ def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
     gravest = next(iter(findings), None)
     if gravest is None or gravest.verdict == Verdict.TRUSTED:
         return "Report the estimates with their intervals."
-    needs_the_user = gravest.code in (Code.TIES, Code.ROUNDING) or gravest.cause in (
+    needs_the_user = gravest.code in (Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER) or gravest.cause in (
+        "draws",
+        "pipeline",
         "edge",
         "groups",
         "chosen",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixcheck.compare import thresholds
-from mixcheck.compare.evidence.records import Evidence
+from mixcheck.compare.evidence.records import Audit, Evidence
 from mixcheck.compare.findings import Code, Finding, found
 from mixcheck.core.wording import counted, figure, listed, name_components
 
@@ -30,8 +30,11 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
     if audit.counts.min() < 0.5 and audit.collapses:
         own, cause = audit.counts.argsort()[:1], "empty"
         state = "lies so far from the data that it holds no rows"
+        if audit.variational:
+            cause, state = "switched off", "was switched off by its prior, and holds no rows"
     elif audit.collapsed.any():
-        state = f"has collapsed. It rests on {audit.distinct_rows[own[0]]:.1f} effective distinct rows: {why}"
+        rows = audit.distinct_rows[own[0]]
+        state = f"has collapsed. It rests on {rows:.1f} effective distinct rows: {why}"
     message = f"The estimate's component at {figure(audit.centres[own[0]], 4)} {state}."
     yield found(Code.DEGENERATE, cause, message, audit.distinct_rows[own[0]], components=own)
 
@@ -39,7 +42,8 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
 def _every_start_collapsed(evidence: Evidence) -> Finding:
     several, suspects = len(evidence.names) > 1, (*evidence.heaps, *evidence.outliers)
     places = [
-        f"{counted(round(each.rows), 'row')} at {f'{evidence.names[each.column]} = ' * several}{each.value:.6g}"
+        f"{counted(round(each.rows), 'row')} at "
+        f"{f'{evidence.names[each.column]} = ' * several}{each.value:.6g}"
         for each in suspects[:_MOST_NAMED]
     ]
     onto = f"tied values or outliers ({listed(places)})" if places else "a few rows"
@@ -55,24 +59,41 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
         message = "EM did not reach a maximum: the likelihood is nearly flat where it stopped."
         yield found(Code.NOT_CONVERGED, "flat", message)
     audit = evidence.audit
-    if audit is None or audit.is_rounded_maximum:
+    if audit is None or audit.is_rounded_maximum or _at_a_saddle(audit):
         return
     move, worst = audit.moves.max(), int(audit.moves.argmax())
     if move <= thresholds.ESTIMATE_MOVE and audit.gain <= thresholds.ESTIMATE_GAIN:
         return
+    cause, opening = "estimate", "The estimate is short of a maximum."
+    if audit.variational:
+        cause = "variational"
+        opening = (
+            "The estimate is a variational posterior's, so it does not maximise the likelihood."
+        )
     message = (
-        f"The estimate is short of a maximum. Running EM on gains {figure(audit.gain, 3)} in "
-        f"log-likelihood, and moves {evidence.describe(worst)} by {figure(move, 2)} standard errors."
+        f"{opening} Running EM on gains {figure(audit.gain, 3)} in log-likelihood, and moves "
+        f"{evidence.describe(worst)} by {figure(move, 2)} standard errors."
     )
     measured = (move, thresholds.ESTIMATE_MOVE)
     if audit.gain > thresholds.ESTIMATE_GAIN:
         measured = (audit.gain, thresholds.ESTIMATE_GAIN)
     moved = evidence.owners(audit.moves >= min(thresholds.ESTIMATE_MOVE, move))
-    yield found(Code.NOT_CONVERGED, "estimate", message, *measured, moved)
+    yield found(Code.NOT_CONVERGED, cause, message, *measured, moved)
 
 
 def local_optimum(evidence: Evidence) -> Iterator[Finding]:
     audit = evidence.audit
+    if audit is not None and _at_a_saddle(audit):
+        gap = audit.gain + audit.shortfall
+        message = (
+            f"The estimate is at or near a saddle point, where {name_components(audit.identical)} "
+            "have identical parameters, so that EM cannot part them. The best fit is "
+            f"{figure(gap, 3)} higher in log-likelihood."
+        )
+        yield found(
+            Code.LOCAL_OPTIMUM, "saddle", message, gap, thresholds.ESTIMATE_GAIN, audit.identical
+        )
+        return
     if audit is None or audit.shortfall <= thresholds.ESTIMATE_GAIN:
         return
     message = (
@@ -88,6 +109,22 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
         thresholds.ESTIMATE_GAIN,
         audit.differing,
     )
+
+
+def _at_a_saddle(audit: Audit) -> bool:
+    return bool(audit.identical) and audit.gain + audit.shortfall > thresholds.ESTIMATE_GAIN
+
+
+def narrower_model(evidence: Evidence) -> Iterator[Finding]:
+    """A pipeline's estimate may be its own model's maximum, and that model the wrong one."""
+    audit = evidence.audit
+    if audit is not None and audit.own_bic_loss > thresholds.CLEAR_BIC:
+        message = (
+            f"The pipeline's {audit.own_type} covariances do not suit the data: the "
+            f"{evidence.model.covariance_type} ones shown here lower BIC by "
+            f"{audit.own_bic_loss:.1f}."
+        )
+        yield found(Code.MISFIT, "pipeline", message, audit.own_bic_loss, thresholds.CLEAR_BIC)
 
 
 def disagreement(evidence: Evidence) -> Iterator[Finding]:
@@ -112,7 +149,10 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
         ),
     ]
     if seen.optimiser_failed:
-        message = "The cross-check could not be completed: NumPyro's optimiser reached no maximum to hold against EM's."
+        message = (
+            "The cross-check could not be completed: NumPyro's optimiser reached no maximum to "
+            "hold against EM's."
+        )
         yield found(Code.NOT_CHECKED, "optimiser", message)
     else:
         tests += [
@@ -121,7 +161,8 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
         ]
     failed = [(text, value, limit) for text, value, limit in tests if not value <= limit]
     if failed:
-        message = f"The two independent computations disagree: {listed(dict.fromkeys(each[0] for each in failed))}."
+        reasons = listed(dict.fromkeys(each[0] for each in failed))
+        message = f"The two independent computations disagree: {reasons}."
         apart = (seen.optimum_distances > thresholds.SAME_OPTIMUM) & (not seen.optimiser_failed)
         yield found(Code.DISAGREEMENT, "", message, *failed[0][1:], evidence.owners(apart))
 
@@ -130,7 +171,7 @@ def search_unfinished(evidence: Evidence) -> Iterator[Finding]:
     starts = evidence.starts
     if starts.unfinished:
         message = (
-            f"After {starts.total} starts, new ones were still finding higher maxima. The fit shown "
-            "is the best so far, and may not be the MLE."
+            f"After {starts.total} starts, new ones were still finding higher maxima. The fit "
+            "shown is the best so far, and may not be the MLE."
         )
         yield found(Code.SEARCH_UNFINISHED, "", message, starts.total)

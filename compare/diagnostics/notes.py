@@ -4,19 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare.evidence.records import Evidence
-from mixcheck.core.wording import listed, name_components
+from mixcheck.compare.evidence.records import Audit, Evidence
+from mixcheck.core.wording import counted, listed, name_components
 
 
 def notes_on(evidence: Evidence) -> Iterator[str]:
     audit, unseen = evidence.audit, evidence.unseen
-    if audit is not None and audit.order != tuple(range(len(audit.order))):
-        theirs, ours = (
-            listed(str(k + 1) for k in each) for each in (audit.order, sorted(audit.order))
-        )
-        yield f"Counting from 1, the estimate's components {theirs} are numbered {ours} here."
-    if audit is not None and audit.is_rounded_maximum:
-        yield f"The estimate is a maximum, rounded; that costs {audit.gain:z.2f} in log-likelihood."
+    yield from () if audit is None else _on_the_estimate(audit, evidence)
+    theirs = evidence.their_draws
+    if theirs is not None and not theirs.sampling.switched:
+        yield from _numbering("your draws'", theirs.order)
     if unseen is not None and (unseen.shares > 0.5).any():
         mostly = np.flatnonzero(unseen.shares > 0.5)
         limits = [
@@ -36,3 +33,26 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
         and not evidence.prior.map_failed
     ):
         yield "There is no MAP: a weight concentration under 1 makes the density unbounded."
+
+
+def _on_the_estimate(audit: Audit, evidence: Evidence) -> Iterator[str]:
+    if audit.n_switched_off:
+        yield (
+            f"The estimate's prior switched off {counted(audit.n_switched_off, 'component')}, with "
+            f"under one row; it is judged by the other {len(audit.order)}."
+        )
+    yield from _numbering("the estimate's", audit.order)
+    if audit.is_rounded_maximum and not audit.identical:
+        yield f"The estimate is a maximum, rounded; that costs {audit.gain:z.2f} in log-likelihood."
+    if audit.own_type:
+        yield (
+            f"The pipeline's covariances are {audit.own_type} only in its own units. The estimate "
+            f"is judged as a maximum of that model; the fit shown has {evidence.model.covariance_type} "
+            "covariances, which hold it in yours."
+        )
+
+
+def _numbering(whose: str, order: tuple[int, ...]) -> Iterator[str]:
+    if order != tuple(range(len(order))):
+        theirs, ours = (listed(str(k + 1) for k in each) for each in (order, range(len(order))))
+        yield f"Counting from 1, {whose} components {theirs} are numbered {ours} here."

@@ -40,6 +40,11 @@ class Audit(NamedTuple):
     shortfall: float = 0.0  # the nats by which a higher maximum beats the one that it leads to
     higher_starts: int = 0  # that reached this higher one
     differing: tuple[int, ...] = ()  # the components in which it differs
+    identical: tuple[int, ...] = ()  # components that are alike, in it or where it leads
+    variational: bool = False  # it was not meant to maximise the likelihood
+    n_switched_off: int = 0  # a variational fit's empty components, which were left out
+    own_type: str = ""  # a pipeline's covariance type, if that holds only in its own units
+    own_bic_loss: float = 0.0  # how much higher that model's BIC is than the one shown
 
 
 class Agreement(NamedTuple):
@@ -183,6 +188,35 @@ class Sampling(NamedTuple):
         return mixed and self.divergent <= thresholds.MAX_DIVERGENT
 
 
+class Differences(NamedTuple):
+    """Draws made elsewhere against ours, and what a fair prior and chance explain; (Q,) each."""
+
+    shifts: Array  # our posterior sds, by which their median lies beyond both ours and the MLE
+    shifts_allowed: Array
+    width_ratios: Array  # their 80% interval over ours
+    ratios_allowed: Array  # either way
+
+
+class TheirDraws(NamedTuple):
+    """A posterior made elsewhere, relabelled into the MLE's order."""
+
+    sampling: Sampling
+    order: tuple[int, ...]  # in most draws, ours[j] is theirs[order[j]]
+    mean: Array  # (Q,), in the user's units, like the next three
+    sd: Array
+    lower: Array  # 95%
+    upper: Array
+    shortfalls: Array  # (chains,), the nats by which the maximum near each is below the best
+    ranks: Array  # (chains,), the share of our draws that fit worse than its median; or NaN
+    differences: Differences | None = None  # None unless our own draws can be believed
+
+    @property
+    def stuck(self) -> Array:
+        """(chains,): which ones stayed at a maximum that the posterior has no use for."""
+        typical = self.ranks >= thresholds.RIVAL_MASS
+        return (self.shortfalls > thresholds.STUCK_SHORTFALL) & ~typical
+
+
 class RivalModes(NamedTuple):
     subject: str  # "The MLE" or "The estimate"
     mass: float  # of all modes but the subject's
@@ -229,6 +263,7 @@ class Evidence:
     starts: Starts
     quantities: tuple[Quantity, ...] = ()
     audit: Audit | None = None
+    their_draws: TheirDraws | None = None
     agreement: Agreement | None = None
     heaps: tuple[Heap, ...] = ()
     outliers: tuple[Heap, ...] = ()  # the most isolated values, if every start collapsed

@@ -1,0 +1,1 @@
+"""Fits and draws that were made elsewhere, and our own posterior for other tools."""

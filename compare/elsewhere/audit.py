@@ -1,0 +1,163 @@
+"""Where does EM take an estimate that was made elsewhere?"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mixcheck.compare import thresholds
+from mixcheck.compare.elsewhere.estimate import Estimate, Scaled
+from mixcheck.compare.evidence.records import Audit
+from mixcheck.compare.findings import indices
+from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.quantities import quantities
+from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core.arrays import Array
+from mixcheck.core.criteria import bic
+from mixcheck.core.data.source import Source
+from mixcheck.core.errors import InputError
+from mixcheck.core.mixture import Mixture
+from mixcheck.core.parameters import Parameters
+from mixcheck.em.collapse import support_of
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.matching import SAME_POINT, gaps, match_components
+from mixcheck.em.search.maxima import Maximum, Search
+
+
+@dataclass(frozen=True)
+class Followed:
+    """An estimate in working units, and the maximum that EM reaches from it, if any."""
+
+    estimate: Estimate
+    mixture: Mixture
+    destination: Maximum | None
+    search: Search  # what this adds to our own
+    own_maxima: Search | None = None  # of the estimate's model, where that is narrower than ours
+
+
+def in_working_units(given: Mixture, fitted: Fitted, what: str) -> Mixture:
+    """One mixture or a batch. Raises `InputError` unless the model holds it."""
+    layout, given = fitted.layout, fitted.data.scaling.standardize(given)
+    shape = (layout.n_components, layout.n_groups)
+    if layout.n_groups > 1 and np.shape(given.group_weights)[-2:] != shape:
+        raise InputError(f"With groups=, {what.lower()} needs group_weights of shape {shape}.")
+    if layout.n_groups == 1 and given.group_weights is not None:
+        raise InputError(f"{what} has weights for each group; give the rows' groups= too.")
+    with np.errstate(all="ignore"):
+        mixture = layout.unpack(layout.pack(given))
+        # The overall weights follow from the groups', and a drawn one may have underflowed.
+        given = given._replace(weights=mixture.weights) if layout.free_weights.all() else given
+        if np.nan_to_num(gaps(mixture, given)).max() > 1e-3 * (1 + 10 * layout.constrained):
+            raise InputError(
+                f"{what} does not meet the fixed or shared parameters."
+                if layout.constrained
+                else f"{what}'s covariances are not of the type {layout.covariance.name!r}."
+            )
+    return mixture
+
+
+def follow(estimate: Estimate, fitted: Fitted) -> Followed:
+    mixture = in_working_units(estimate.mixture, fitted, "The estimate")
+    if estimate.scaled is not None:
+        there, own = _follow_scaled(estimate.scaled, fitted)
+        return Followed(estimate, mixture, there, Search(fitted.layout), own)
+    search = fitted.refine(mixture.take(None))
+    there = next(iter(search.maxima), None)
+    is_saddle = there is not None and _identical(there.mixture)
+    return Followed(estimate, mixture, there, Search(fitted.layout) if is_saddle else search)
+
+
+def _follow_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Search]:
+    """Search the estimate's own model in the pipeline's units, and return to our working ones."""
+    rows, data = fitted.source.local, fitted.data
+    if fitted.source.partitions is not None or rows.roles or np.isnan(rows.values).any():
+        raise InputError(
+            f"The pipeline's covariances are {scaled.covariance.name} only in its own units, which "
+            "needs complete rows in memory; check its last step on pipeline[:-1].transform(x)."
+        )
+    source = Source.of(scaled.affine.apply(rows.values), rows.counts, weight_type="counts")
+    own = Fitter(source, fitted.seed).fit(replace(fitted.model, covariance=scaled.covariance))
+    volume = data.n * np.linalg.slogdet(scaled.affine.matrix)[1]
+
+    def ours(search: Search) -> Search:
+        mixtures = (own.data.scaling.restore(each.mixture) for each in search.maxima)
+        maxima = (
+            replace(
+                each,
+                mixture=data.scaling.standardize(scaled.affine.undo(mixture, own.model.family)),
+                log_likelihood=each.log_likelihood
+                + own.data.log_jacobian
+                + volume
+                - data.log_jacobian,
+            )
+            for each, mixture in zip(search.maxima, mixtures, strict=True)
+        )
+        return replace(search, maxima=tuple(maxima))
+
+    reached = own.refine(own.data.scaling.standardize(scaled.mixture).take(None))
+    return next(iter(ours(reached).maxima), None), ours(own.search + reached)
+
+
+def audit(followed: Followed, fitted: Fitted) -> tuple[Audit, Parameters]:
+    """The evidence on the estimate, and the estimate itself with its components in our order."""
+    layout, data, there = fitted.layout, fitted.data, followed.destination
+    estimate, order = followed.estimate, layout.ordering(layout.family.centres(followed.mixture))
+    if fitted.search.maxima:
+        order = match_components(layout, followed.mixture, fitted.mle.mixture)[0]
+    mixture = followed.mixture.permute(order)
+    support = support_of(Problem(layout, data), mixture.take(None))
+    level = float(support.log_likelihood[0])
+    found = Audit(
+        tuple(estimate.numbers[index] for index in order),
+        layout.family.centres(data.scaling.restore(mixture)),
+        np.nan_to_num(support.counts[0]),
+        np.nan_to_num(support.distinct[0]),
+        support.collapsed[0],
+        collapses=there is None,
+        identical=_identical(mixture),
+        variational=estimate.variational,
+        n_switched_off=np.size(estimate.named["weights"]) - len(order),
+        own_type="" if estimate.scaled is None else estimate.scaled.covariance.name,
+    )
+    if there is not None and fitted.search.maxima:
+        found = _with_destination(found, followed, fitted, order, there.log_likelihood - level)
+    return found, data.parameters(fitted.model, mixture, level)
+
+
+def _with_destination(
+    found: Audit, followed: Followed, fitted: Fitted, order: Array, gain: float
+) -> Audit:
+    layout, mixture, there = fitted.layout, followed.mixture.permute(order), followed.destination
+    assert there is not None
+    matched = there.mixture.permute(match_components(layout, there.mixture, mixture)[0])
+    errors = StandardErrors.at(Problem(layout, fitted.rows), matched)
+    # One digit, as in "weights 0.5 and 0.5", may be a guess, so it must also cost little.
+    digits = 1 if gain < layout.n_parameters / 2 else 2
+    theirs = fitted.data.scaling.restore(matched.permute(np.argsort(order)))
+    harmless = followed.estimate.typed and gain < thresholds.ROUNDED_DIGITS_COST * fitted.data.n
+    higher = (followed.own_maxima or fitted.search).best_beyond_chance(than=there)
+    differs = np.abs(fitted.errors.distances(matched)) > 1
+    if followed.own_maxima is not None:  # its maximum is none of our model's
+        errors, size = fitted.errors, followed.own_maxima.layout.n_parameters
+        own_bic = bic(higher.log_likelihood + fitted.data.log_jacobian, size, fitted.data.n)
+        found = found._replace(own_bic_loss=own_bic - fitted.bic)
+    return found._replace(
+        gain=gain,
+        moves=np.nan_to_num(np.abs(errors.distances(mixture) - errors.distances(matched))),
+        is_rounded_maximum=bool(harmless and followed.estimate.is_rounded(theirs, digits)),
+        shortfall=higher.log_likelihood - there.log_likelihood,
+        higher_starts=higher.n_starts,
+        differing=indices(
+            q.component for q, apart in zip(quantities(layout), differs, strict=True) if apart
+        ),
+        identical=found.identical or _identical(matched),
+    )
+
+
+def _identical(mixture: Mixture) -> tuple[int, ...]:
+    """The components that have a double. EM cannot part them, whatever their weights."""
+    own = Mixture(np.ones_like(mixture.weights), mixture.locations, mixture.scales)
+    with np.errstate(all="ignore"):
+        apart = gaps(own.take(None), own.take((slice(None), None)))
+    if mixture.extras is not None:
+        apart = np.maximum(apart, np.abs(mixture.extras - mixture.extras[:, None]))
+    return indices(np.flatnonzero((apart < SAME_POINT / 10).sum(axis=1) > 1))

@@ -1,0 +1,157 @@
+"""Hold a posterior made elsewhere against EM's maxima and against our own posterior."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from mixcheck.compare import quantities, thresholds
+from mixcheck.compare.elsewhere.audit import in_working_units
+from mixcheck.compare.evidence.records import Differences, Sampling, TheirDraws
+from mixcheck.compare.findings import indices
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.posterior.convergence import convergence_of, rhat_of
+from mixcheck.compare.posterior.exploration import Posterior
+from mixcheck.compare.relabelling.permutations import stephens, switching_of, usual_order
+from mixcheck.compare.relabelling.reading import Sampled
+from mixcheck.core.arrays import Array
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS
+from mixcheck.core.data.strata import Rows
+from mixcheck.core.layout import Layout
+from mixcheck.core.mixture import Mixture
+from mixcheck.em.collapse import support_of
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.maxima import Search
+
+_N_EVALUATED = 32  # draws of a chain, whose log-likelihood is taken
+_MONTE_CARLO_Z = 3
+# The sd of a bell's median, and of the log of its 80% width, from one independent draw.
+_MEDIAN_ERROR, _WIDTH_ERROR = 1.25, 0.88
+_SDS_IN_WIDTH = 2.563
+
+
+@dataclass(frozen=True)
+class FollowedChains:
+    """Draws (chain, draw) in working units, and where EM goes from each chain's likeliest one."""
+
+    mixture: Mixture
+    divergent: float
+    destinations: tuple[Search, ...]
+
+    @property
+    def search(self) -> Search:
+        return reduce(add, self.destinations)
+
+
+def follow_chains(sampled: Sampled, fitted: Fitted) -> FollowedChains:
+    mixture = in_working_units(sampled.mixture, fitted, "The posterior")
+    rows = fitted.data.stand_ins.faithful() or fitted.data.stand_ins.sample(
+        8 * SAMPLE_ROWS, fitted.rng(20)
+    )
+    few = _thinned(mixture)
+    best = _log_likelihoods(fitted.layout, rows, few).argmax(axis=1)
+    destinations = (fitted.refine(few.take((chain, [at]))) for chain, at in enumerate(best))
+    return FollowedChains(mixture, sampled.divergent, tuple(destinations))
+
+
+def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) -> TheirDraws:
+    layout, shape = fitted.layout, followed.mixture.weights.shape
+    memberships = fitted.anchors.memberships(followed.mixture.flatten())
+    pivot = fitted.anchors.memberships(fitted.mle.mixture.take(None))[0]
+    orders = stephens(fitted.anchors, memberships, pivot)[0]
+    relabelled = followed.mixture.permute(orders.reshape(shape))
+    with np.errstate(all="ignore"):
+        before, after = (quantities.linked(layout, m) for m in (followed.mixture, relabelled))
+        shown = quantities.values(layout, fitted.data.scaling.restore(relabelled.flatten()))
+        summaries = (
+            shown.mean(axis=0),
+            shown.std(axis=0),
+            *np.quantile(shown, [0.025, 0.975], axis=0),
+        )
+    rhat, ess = convergence_of(after)
+    failing = (rhat > thresholds.MAX_RHAT) | (ess < thresholds.MIN_ESS)
+    listing = quantities.quantities(layout)
+    switching = switching_of(orders, np.repeat(np.arange(shape[0]), shape[1]))
+    sampling = Sampling(
+        *shape[:2],
+        rhat_before=float(rhat_of(before).max()),
+        rhat_after=float(rhat.max()),
+        ess=float(ess.min()),
+        divergent=followed.divergent,
+        switched_between_chains=switching.between_chains,
+        switched_within_chains=switching.within_chains,
+        sampler="theirs",
+        unsettled=indices(listing[row].component for row in np.flatnonzero(failing)),
+        switched=indices(np.flatnonzero((orders != orders[0]).any(axis=0))),
+    )
+    return TheirDraws(
+        sampling,
+        tuple(usual_order(orders).tolist()),
+        *summaries,
+        *_standing(followed, fitted, posterior),
+        _differences(after.reshape(-1, after.shape[-1]), ess, fitted, posterior),
+    )
+
+
+def _thinned(draws: Mixture) -> Mixture:
+    n_draws = draws.weights.shape[1]
+    return draws.take((slice(None), np.linspace(0, n_draws - 1, _N_EVALUATED).astype(int)))
+
+
+def _log_likelihoods(layout: Layout, rows: Rows, draws: Mixture) -> Array:
+    """(chain, draw), with -inf for a draw that overflows."""
+    with np.errstate(all="ignore"):
+        found = support_of(Problem(layout, rows), draws.flatten()).log_likelihood
+    return np.where(np.isnan(found), -np.inf, found).reshape(draws.weights.shape[:2])
+
+
+def _standing(
+    followed: FollowedChains, fitted: Fitted, posterior: Posterior
+) -> tuple[Array, Array]:
+    """Each chain's shortfall, and the share of our draws that fit worse than its median."""
+    shortfalls = np.zeros(len(followed.destinations))
+    for chain, search in enumerate(followed.destinations):
+        for there in search.maxima[:1]:
+            higher = fitted.search.best_beyond_chance(than=there)
+            shortfalls[chain] = max(higher.log_likelihood - there.log_likelihood, 0)
+    if posterior.weighed is None or shortfalls.max() <= thresholds.ESTIMATE_GAIN:
+        return shortfalls, np.full(len(shortfalls), np.nan)
+    theirs, ours = (
+        _log_likelihoods(fitted.layout, fitted.rows, _thinned(draws))
+        for draws in (followed.mixture, posterior.weighed)
+    )
+    return shortfalls, (ours.ravel() < np.median(theirs, axis=1)[:, None]).mean(axis=1)
+
+
+def _differences(
+    theirs: Array, ess: Array, fitted: Fitted, posterior: Posterior
+) -> Differences | None:
+    """By quantiles, which a heavy tail does not move. None if our own draws cannot be believed."""
+    if posterior.draws is None or posterior.weighed is None or not posterior.draws.resolved:
+        return None
+    layout, errors = fitted.layout, fitted.errors
+    ours = quantities.linked(layout, posterior.weighed.flatten())
+    (low, middle, high), (their_low, their_middle, their_high) = (
+        np.quantile(values, [0.1, 0.5, 0.9], axis=0) for values in (ours, theirs)
+    )
+    # Fair priors on degrees of freedom differ widely, and take the scale with them.
+    listing, skipped = quantities.quantities(layout), ("extra", "scale") * bool(layout.family.extra)
+    judged = np.array([each.role not in skipped for each in listing]) & (errors.errors > 0)
+    judged &= high > low
+    width = np.where(judged, high - low, np.inf)
+    # A flat prior is as fair as ours, so anything between the MLE and our median is no shift.
+    fair = np.clip(their_middle, *np.sort([middle, errors.linked], axis=0))
+    owners = [each.component for each in listing]
+    shares = np.array([1 if k is None else fitted.mle.mixture.weights[k] for k in owners])
+    rows = np.maximum(fitted.data.n * shares * (1 - errors.information_lost), 1)
+    fair_rows = thresholds.FAIR_PRIOR_ROWS * (1 + layout.n_columns) / 2
+    chance = _MONTE_CARLO_Z * np.sqrt(
+        1 / np.maximum(ess, 1) + 1 / posterior.draws.convergence.ess[: len(ess)]
+    )
+    return Differences(
+        (their_middle - fair) / width * _SDS_IN_WIDTH,
+        thresholds.POSTERIOR_SHIFT + fair_rows / np.sqrt(rows) + _MEDIAN_ERROR * chance,
+        np.where(judged, (their_high - their_low) / width, 1),
+        thresholds.DRAWS_WIDTH * (1 + 2 * fair_rows / rows) * np.exp(_WIDTH_ERROR * chance),
+    )
