@@ -50,7 +50,10 @@ def model_of(name: str) -> Callable[..., None]:
         model = Model(
             family, n_components, covariance, read_fixed(fixed), read_shared(shared), point_mass
         )
-        rows, sizes = None, (1.0,)
+        rows: Observations | None = None
+        sizes: tuple[float, ...] = (1.0,)
+        counts: AnyArray
+        sd: AnyArray
         if isinstance(x, Observations) or point_mass or groups is not None:
             source = Source.of(x, sample_weight, weight_type="counts", groups=groups)
             data, rows = source.dataset(model), source.given

@@ -1,9 +1,15 @@
-"""Data, and arithmetic that owes nothing to mixcheck."""
+"""Data, arithmetic that owes nothing to mixcheck, and short ways into its results."""
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special, stats
 
 import mixcheck
+from mixcheck.compare.fit import estimate_by_em
+from mixcheck.compare.fitter import Fitter
+from mixcheck.compare.request import Wanted
+from mixcheck.core.data.source import Source
 
 
 def ideal(*parts):
@@ -24,18 +30,31 @@ APART = ideal((150, stats.norm(0)), (50, stats.norm(30)))  # every label is cert
 
 def scipy_components(named):
     """Frozen SciPy distributions for named parameters."""
+
+    def each(*names):
+        return zip(*(np.asarray(named[name]) for name in names), strict=True)
+
+    if "shapes" in named and "rates" in named:
+        return [stats.gamma(shape, scale=1 / rate) for shape, rate in each("shapes", "rates")]
     if "shapes" in named:
-        return [
-            stats.gamma(a, scale=1 / b)
-            for a, b in zip(named["shapes"], named["rates"], strict=True)
-        ]
+        return [stats.weibull_min(shape, scale=scale) for shape, scale in each("shapes", "scales")]
+    if "rates" in named:
+        return [stats.expon(scale=1 / rate) for rate in np.asarray(named["rates"])]
     if "log_sds" in named:
-        pairs = zip(named["log_means"], named["log_sds"], strict=True)
-        return [stats.lognorm(sd, scale=np.exp(mean)) for mean, sd in pairs]
-    pairs = zip(named["means"], named["covariances"], strict=True)
-    if np.shape(named["means"])[1] == 1:
-        return [stats.norm(mean[0], np.sqrt(variance[0, 0])) for mean, variance in pairs]
-    return [stats.multivariate_normal(mean, covariance) for mean, covariance in pairs]
+        return [stats.lognorm(sd, scale=np.exp(mean)) for mean, sd in each("log_means", "log_sds")]
+    if "dfs" in named:
+        return [
+            stats.t(df, at[0], np.sqrt(scatter[0, 0]))
+            if len(at) == 1
+            else stats.multivariate_t(at, scatter, df)
+            for at, scatter, df in each("locations", "scatter_matrices", "dfs")
+        ]
+    return [
+        stats.norm(mean[0], np.sqrt(covariance[0, 0]))
+        if len(mean) == 1
+        else stats.multivariate_normal(mean, covariance)
+        for mean, covariance in each("means", "covariances")
+    ]
 
 
 def scipy_log_joint(named, x):
@@ -47,6 +66,133 @@ def scipy_log_joint(named, x):
 
 def scipy_log_likelihood(named, x):
     return special.logsumexp(scipy_log_joint(named, x), axis=0).sum()
+
+
+class Seen(NamedTuple):
+    """One column as it was observed: each row lies in (lower, upper], within its window."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    below: np.ndarray | float = -np.inf
+    above: np.ndarray | float = np.inf
+    groups: np.ndarray | None = None  # numbered in order of first appearance
+    point_mass: str | None = None
+
+    @property
+    def observations(self):
+        window = {"truncated_below": self.below, "truncated_above": self.above}
+        window = {name: edge for name, edge in window.items() if np.isfinite(edge).any()}
+        return mixcheck.Observations(lower=self.lower, upper=self.upper, **window)
+
+    def log_likelihoods(self, named, components=None):
+        """Each row's, by SciPy."""
+        components = components or scipy_components(named)
+        weights, mass = np.asarray(named["weights"])[:, None], named.get("point_mass", 0)
+        if self.groups is not None:
+            weights = np.asarray(named["group_weights"])[:, self.groups]
+            mass = np.asarray(named["group_point_masses"])[self.groups] if self.point_mass else 0
+        point = np.inf if self.point_mass == "never" else 0
+
+        def mixed(method, x):
+            x = np.broadcast_to(x, self.lower.shape)
+            return (1 - mass) * (weights * [getattr(each, method)(x) for each in components]).sum(0)
+
+        def between(low, high):
+            return mixed("sf", low) - mixed("sf", high) + mass * ((low < point) & (point <= high))
+
+        at_point = (self.upper == 0) & (self.point_mass == "zero")
+        exact = np.where(at_point, mass, mixed("pdf", np.where(at_point, 1, self.lower)))
+        seen = np.where(self.lower == self.upper, exact, between(self.lower, self.upper))
+        return np.log(seen / between(self.below, self.above))
+
+
+def scipy_incomplete_log_likelihood(named, x):
+    """Of several columns with NaN cells: each row has the margin of the columns that it holds."""
+    total, seen = 0, ~np.isnan(x)
+    for pattern in np.unique(seen, axis=0):
+        margin = dict(named)
+        for name in {"means", "locations"} & set(named):
+            margin[name] = np.asarray(named[name])[:, pattern]
+        for name in {"covariances", "scatter_matrices"} & set(named):
+            margin[name] = np.asarray(named[name])[:, pattern][:, :, pattern]
+        total += scipy_log_likelihood(margin, x[(seen == pattern).all(axis=1)][:, pattern])
+    return total
+
+
+TWO_OF = {
+    "gaussian": (stats.norm(6, 1), stats.norm(14, 2)),
+    "gamma": (stats.gamma(9, scale=0.6), stats.gamma(40, scale=0.35)),
+    "lognormal": (stats.lognorm(0.3, scale=5), stats.lognorm(0.15, scale=14)),
+    "weibull": (stats.weibull_min(3, scale=6), stats.weibull_min(8, scale=15)),
+    "exponential": (stats.expon(scale=2), stats.expon(scale=25)),
+    "student_t": (stats.t(3, 6, 0.7), stats.t(3, 14, 1)),
+}
+EXTREME_SHAPES = [
+    ("gaussian", {"means": [[1e3]], "covariances": [[[1e-4]]]}),
+    *(("gamma", {"shapes": [shape], "rates": [3.0]}) for shape in (0.05, 1.0, 40.0, 1e5)),
+    *(("lognormal", {"log_means": [2.0], "log_sds": [sd]}) for sd in (1e-3, 12.0)),
+    *(("weibull", {"shapes": [shape], "scales": [3.0]}) for shape in (0.1, 2.0, 300.0)),
+    ("exponential", {"rates": [1e-8]}),
+    *(
+        ("student_t", {"locations": [[1.0]], "scatter_matrices": [[[4.0]]], "dfs": [df]})
+        for df in (0.3, 1.0, 5.0, 300.0, 1e6)
+    ),
+]
+FORMS = ("exact", "right", "left", "interval", "truncated", "entry", "zero", "never", "groups")
+
+
+def two_of(family, n=500):
+    return ideal(*zip((3 * n // 5, 2 * n // 5), TWO_OF[family], strict=True))
+
+
+def observed(x, *forms):
+    """Exact values, seen in each of these `FORMS`."""
+    rng, rows = np.random.default_rng(2), np.arange(len(x))
+    low, first, third, high = np.quantile(x, [0.03, 0.15, 0.8, 0.97])
+    lower, upper, below, above = x, x, np.full(len(x), -np.inf), np.full(len(x), np.inf)
+    if "interval" in forms:
+        width = np.select([rows % 4 == 1, rows % 4 == 2], [first, first / 50])
+        lower, upper = x - width * rng.random(len(x)) * (x > width), x + width / 2
+    if "left" in forms:
+        lower, upper = np.where(x < first, -np.inf, lower), np.where(x < first, first, upper)
+    if "right" in forms or "never" in forms:
+        limit = rng.uniform(third, 2 * high, len(x))
+        censored = (x > limit) | ((rows % 5 == 0) & ("never" in forms))
+        lower, upper = np.where(censored, limit, lower), np.where(censored, np.inf, upper)
+    if "truncated" in forms:
+        below, above = np.full(len(x), low), np.full(len(x), high)
+    if "entry" in forms:
+        below = np.where(rows % 2, rng.uniform(low, first, len(x)), -np.inf)
+    if "zero" in forms:
+        lower, upper = (np.where(rows % 5 == 0, 0, end) for end in (lower, upper))
+    kept = (lower > below) | (below == -np.inf)
+    kept &= upper <= above
+    groups = (rng.random(len(x)) < np.where(x > np.median(x), 0.7, 0.4)).astype(int)[kept]
+    return Seen(
+        *(column[kept] for column in (lower, upper, below, above)),
+        groups ^ groups[0] if "groups" in forms else None,
+        next((form for form in forms if form in ("zero", "never")), None),
+    )
+
+
+def blobs(n=300, d=3, df=np.inf, seed=0):
+    """Two correlated groups, of 60% and 40% of the rows."""
+    rng = np.random.default_rng(seed)
+    z = rng.normal(size=(n, d)) / np.sqrt(rng.chisquare(df, (n, 1)) / df if df < np.inf else 1)
+    return z @ (np.eye(d) + 0.3) + 9 * (rng.random((n, 1)) < 0.4)
+
+
+def with_holes(x):
+    """A fifth of the cells beyond the first column are missing."""
+    holes = np.random.default_rng(3).random(x.shape) < 0.2 * (np.arange(x.shape[1]) > 0)
+    return np.where(holes, np.nan, x)
+
+
+def estimated(x, family="gaussian", k=2, *, seed=0, **options):
+    """EM's half of a check, which compiles nothing. The options are those of `check`."""
+    of_rows = {"sample_weight", "weight_type", "groups", "subjects"}
+    source = Source.of(x, **{name: options.pop(name) for name in of_rows & set(options)})
+    return estimate_by_em(Fitter(source, seed), Wanted.of(family, k, **options))
 
 
 def named_of(estimator):

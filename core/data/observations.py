@@ -72,8 +72,8 @@ class Observations:
             self._read_ends(upper)
         elif event is not None or rounded_to is not None:
             self._read_events(event, rounded_to)
-        for role in WINDOW.keys() & given.keys():
-            self._read_window(role, given[role])
+        for role in (role for role in WINDOW if role in given):
+            self._read_window(role, given[role], has_events=event is not None)
 
     @classmethod
     def of(
@@ -214,7 +214,8 @@ class Observations:
             row = int(wrong.argmax())
             where = f"Row {row + 1}"
             if self.index is not None:
-                where = f"The row with {self.index.name or 'index'} {self.index[row]}"
+                name = self.index.name or "index"
+                where = f"{'Line' if name == 'line' else f'The row with {name}'} {self.index[row]}"
             others = f" (like {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
             raise InputError(f"{where}{others} {problem}.")
 
@@ -262,7 +263,7 @@ class Observations:
         self.table = np.where(seen, x - half, x)[:, None]
         self._set("upper", np.where(seen, x + half, np.inf))
 
-    def _read_window(self, role: str, given: Any) -> None:
+    def _read_window(self, role: str, given: Any, has_events: bool) -> None:
         given = np.full(len(self), given) if np.ndim(given) == 0 else given
         edge = validation.per_row(given, len(self), f"{role} value")
         edge = np.where(np.isnan(edge), WINDOW[role], edge)
@@ -271,6 +272,8 @@ class Observations:
         outside = np.where(
             self.lower == self.upper, sign * near < sign * edge, sign * near <= sign * edge
         )
+        if has_events and role == "truncated_below":  # it left before it entered
+            outside |= (self.upper == np.inf) & (self.lower < edge)
         self.refuse(outside, f"lies outside its window ({role}), so it could not have been seen")
         below, above = map(self.column, WINDOW)
         self.refuse(below >= above, "has truncated_below at or above truncated_above")

@@ -63,7 +63,7 @@ def _normal_scores_line(strata: list[Stratum]) -> tuple[float, float]:
     low = edges[np.maximum(np.searchsorted(edges, lower, side="right") - 1, 0)]
     rows = Stratum(np.column_stack([low, edges[np.searchsorted(edges, upper)]]), counts).merged()
     everywhere = np.full(len(rows), np.inf)
-    found = turnbull(*rows.values.T, rows.counts, -everywhere, everywhere)
+    found = turnbull(rows.values[:, 0], rows.values[:, 1], rows.counts, -everywhere, everywhere)
     ranks = np.cumsum(found.mass)[:-1]
     if len(ranks) < 2 or np.ptp(found.upper[:-1]) == 0:
         return float(grid.mean()), float(grid.std() or 1)

@@ -30,7 +30,9 @@ def as_frame(x: Any) -> Any:
 
     if narwhals.dependencies.is_pandas_like_dataframe(x):  # only these can repeat a name
         x = x.set_axis(distinct_names(x.columns), axis=1)
-    found = narwhals.from_native(x, pass_through=True, allow_series=True, eager_only=True)
+    found = narwhals.from_native(x, pass_through=True, allow_series=True)
+    if isinstance(found, narwhals.LazyFrame):
+        raise InputError("A lazy frame must be in memory; collect it first.")
     if isinstance(found, narwhals.Series):
         return found.alias(
             found.name if isinstance(found.name, str) and found.name else "x"
@@ -144,7 +146,10 @@ class Faults(NamedTuple):
     def refuse(self, n_columns: int) -> None:
         """Raise for the first fault that rules out every family."""
         if self.missing:
-            keep = "drop those rows first"
+            keep = (
+                "pass the rows that have a value or, if the others lie beyond a limit, give that "
+                "with mixcheck.Observations(lower=..., upper=...)"
+            )
             if n_columns > 1:
                 keep = "pass mixcheck.Observations(x) to use the incomplete rows"
             raise InputError(

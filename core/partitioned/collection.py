@@ -59,8 +59,8 @@ class Collection:
             delayed = joined.to_delayed()
         pieces = delayed.tolist() if hasattr(joined, "chunks") else [[each] for each in delayed]
         graph, keys = dict(pieces[0][0].dask), _new_keys("rows", len(pieces))
-        for key, row in zip(keys, pieces, strict=True):
-            graph[key] = Task(key, reader, List(*(TaskRef(piece.key) for piece in row)))
+        for number, (key, row) in enumerate(zip(keys, pieces, strict=True)):
+            graph[key] = Task(key, reader, number, List(*(TaskRef(piece.key) for piece in row)))
         return cls(joined, graph, keys)
 
     def __len__(self) -> int:
@@ -110,11 +110,15 @@ class _Reader:
     names: tuple[str, ...]
     stated: bool
 
-    def __call__(self, pieces: list[Any]) -> Observations:
+    def __call__(self, number: int, pieces: list[Any]) -> Observations:
         table, d = np.hstack([validation.as_matrix(piece) for piece in pieces]), len(self.names)
-        given = dict(zip(self.arguments, [table[:, :d], *table[:, d:].T], strict=True))
+        columns = [table[:, :d], *table[:, d:].T]
+        given: dict[str, Any] = dict(zip(self.arguments, columns, strict=True))
         weights = given.pop("sample_weight", None)
-        rows = Observations(**given, **self.constants)
+        try:
+            rows = Observations(**given, **self.constants)
+        except InputError as error:  # its row is counted within the partition
+            raise InputError(f"In partition {number}: {error}") from None
         return Observations.of(rows.changed(names=self.names, stated=self.stated), weights)
 
 

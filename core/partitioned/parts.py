@@ -14,7 +14,7 @@ from mixcheck.core.data.stand_ins import Part
 from mixcheck.core.data.strata import stratify
 from mixcheck.core.data.validation import Faults
 from mixcheck.core.partitioned.collection import Collection, Partition
-from mixcheck.core.partitioned.survey import WeightSums, joined, survey
+from mixcheck.core.partitioned.survey import WeightSums, joined, stacked, survey
 
 Outcome = TypeVar("Outcome")
 
@@ -73,6 +73,22 @@ def read_partitions(
     # A draw counts as one row, so that tests on the sample see no more evidence than it holds.
     partitions = Partitions(collection, repeated, found.variances)
     return joined(drawn), found.faults, found.weights, partitions
+
+
+def sample_with_weights(rows: Observations, weights: WeightSums) -> Observations:
+    """Up to about `SAMPLE_ROWS` rows, all equally likely, unmerged and with their own weights.
+
+    What sampling weights add to a variance depends on each row's own, which merging loses.
+    """
+    drawn = Collection.of(rows).map(partial(_thin, min(SAMPLE_ROWS / weights.n_positive, 1)))
+    return stacked(drawn)
+
+
+def _thin(chance: float, partition: Partition) -> Observations:
+    rows = partition.rows.counted()
+    rows = rows.take(np.lexsort([rows.counts, rows.lower]))  # a shuffle's order is not repeatable
+    hits = systematic_hits(np.full(len(rows), chance), np.random.default_rng(partition.number))
+    return rows.take(hits > 0)
 
 
 def _part(scaling: Scaling, point_mass: str | None, factor: float, raw: Observations) -> Part:

@@ -19,13 +19,15 @@ class WeightSums(NamedTuple):
     total: float
     squares: float
     n_fractional: float
+    n_positive: float
 
     @classmethod
     def of(cls, weights: Array) -> "WeightSums":
         if len(weights) and not weights.strides[0]:  # all ones, which take no memory
-            return cls(len(weights), len(weights), 0)
+            return cls(len(weights), len(weights), 0, len(weights))
         fractional = np.abs(weights - np.round(weights)) > 1e-12 * weights
-        return cls(float(weights.sum()), float(weights @ weights), float(fractional.sum()))
+        sums = weights.sum(), weights @ weights, fractional.sum(), np.count_nonzero(weights)
+        return cls(*map(float, sums))
 
     def refuse_empty(self) -> None:
         if not self.total:
@@ -55,9 +57,13 @@ def survey(collection: Collection, most_rows: int) -> Survey:
 
 def joined(parts: list[Observations]) -> Observations:
     """The distinct rows of several parts, and their total counts."""
+    return stacked(parts).distinct()
+
+
+def stacked(parts: list[Observations]) -> Observations:
     table = np.concatenate([part.table for part in parts])
     counts = np.concatenate([part.counts for part in parts])
-    return parts[0].changed(table=table, weights=counts).distinct()
+    return parts[0].changed(table=table, weights=counts)
 
 
 def _survey(most_rows: int, partition: Partition) -> Survey:

@@ -15,19 +15,19 @@ import pytest
 import xarray as xr
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
+from support import TWO_OF, codes, observed
 
 import mixcheck
+from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import FAMILIES
+from mixcheck.core.families import FAMILIES, GAUSSIAN
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.partitioned import SAMPLE_ROWS
-from mixcheck.core.prepare import prepare
-from mixcheck.core.spec import COVARIANCE_TYPES, Spec
+from mixcheck.core.model import Model
+from mixcheck.core.partitioned.parts import SAMPLE_ROWS
 from mixcheck.em import GaussianMixture
-from mixcheck.em.collapse import take_census
-from mixcheck.em.family import components_of
+from mixcheck.em.collapse import support_of
+from mixcheck.em.problem import Problem
 
-GAUSSIAN, FULL = FAMILIES["gaussian"], COVARIANCE_TYPES["full"]
 N = 150_000
 
 
@@ -46,7 +46,10 @@ def uneven(x):
 
 
 def prepared(x, sample_weight=None, family="gaussian"):
-    return prepare(x, FAMILIES[family], FULL, sample_weight)
+    model = Model(FAMILIES[family], 1)
+    data = Source.of(x, sample_weight, weight_type="counts").dataset(model)
+    data.layout(model)
+    return data
 
 
 def fitted(x, **options):
@@ -151,17 +154,17 @@ def test_the_sample_is_bounded_uniform_and_repeatable_with_a_count_of_one_a_row(
     x = two_groups(n=450_000)
     local = prepared(uneven(x)).parts.local
     assert abs(len(local.raw) - SAMPLE_ROWS) < 10
-    assert_array_equal(local.table.counts, 1)
-    shares = np.searchsorted(x[:, 0], local.raw[:, 0]) / len(x)
+    assert_array_equal(local.raw.counts, 1)
+    shares = np.searchsorted(x[:, 0], local.raw.lower) / len(x)
     assert_allclose(shares, np.linspace(0, 1, len(shares)), atol=1e-4)
-    assert_array_equal(prepared(uneven(x)).parts.local.raw, local.raw)
+    assert_array_equal(prepared(uneven(x)).parts.local.raw.table, local.raw.table)
 
 
 def test_a_far_group_that_the_sample_misses_is_scaled_for_and_fitted():
     x = np.append(two_groups(), 1e4 + np.random.default_rng(1).normal(size=6))
     weights = np.append(np.full(N, 100.0), np.ones(6))
     data = prepared(uneven(x), uneven(weights))
-    assert data.parts.local.raw.max() < 100
+    assert data.parts.local.raw.table.max() < 100
     assert_allclose(data.sd, 1)
     expected = fitted(x, sample_weight=weights)
     assert_same_fit(fitted(uneven(x), sample_weight=uneven(weights)), expected)
@@ -178,9 +181,9 @@ def test_a_value_in_every_partition_is_one_distinct_row(d, value, step, weight):
         np.outer([0, value], np.ones(d)),
         np.multiply.outer([9, 1e-9], np.eye(d)),
     )
-    components = components_of(Spec(GAUSSIAN, 2, d))
+    model = Model(GAUSSIAN, 2)
     found, expected = (
-        take_census(components, data, data.scaling.standardize(spike).take(None))
+        support_of(Problem(data.layout(model), data), data.scaling.standardize(spike).take(None))
         for data in (prepared(da.from_array(x, (15_000, d)), weights), prepared(x, weights))
     )
     assert found.distinct[0, 1] == pytest.approx(1)
@@ -195,8 +198,8 @@ def test_rounded_rows_become_their_exact_table_in_one_pass():
     expected = prepared(x).parts.local
     assert data.parts.all_local
     assert len(reads) == array.npartitions
-    assert_array_equal(data.parts.local.raw, expected.raw)
-    assert_array_equal(data.parts.local.table.counts, expected.table.counts)
+    assert_array_equal(data.parts.local.raw.table, expected.raw.table)
+    assert_array_equal(data.parts.local.raw.counts, expected.raw.counts)
 
 
 def test_select_gives_the_in_memory_criteria():
@@ -218,11 +221,99 @@ def test_check_of_one_column_has_a_posterior_and_finds_a_heap():
 
 def test_data_in_memory_do_not_import_dask():
     script = (
-        "import sys; from mixcheck.core import families, prepare, spec;"
-        "prepare.prepare([1, 2], families.FAMILIES['gamma'], spec.COVARIANCE_TYPES['full']);"
-        "sys.exit('dask' in sys.modules)"
+        "import sys, mixcheck; mixcheck.fit([1, 2, 4], 'gamma', 1);sys.exit('dask' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def moved_frame(step):
+    """Rows of the upper group count twice, and then Dask moves the rows about."""
+    x = two_groups(n=4000)[:, 0]
+    table = pd.DataFrame({"key": np.random.default_rng(1).integers(50, size=len(x)), "x": x})
+    table["count"] = 1.0 + (x > 2)
+    frame, keys = dd.from_pandas(table, 6), dd.from_pandas(pd.DataFrame({"key": range(50)}), 7)
+    steps = {
+        "shuffle": lambda: frame.shuffle("key"),
+        "renumbered": lambda: frame.shuffle("key", ignore_index=True).reset_index(drop=True),
+        "sort": lambda: frame.sort_values("key"),
+        "index": lambda: frame.set_index("key"),
+        "merge": lambda: frame.merge(keys, on="key", broadcast=False),
+    }
+    return steps[step](), mixcheck.fit(x, "gaussian", 1, sample_weight=table["count"]).bic
+
+
+STEPS = ["shuffle", "renumbered", "sort", "index", "merge"]
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_weights_stay_with_their_rows_as_columns_of_a_frame_or_of_an_array(step):
+    frame, expected = moved_frame(step)
+    array = frame[["x", "count"]].to_dask_array()
+    for x, weights in [
+        (frame["x"], frame["count"]),
+        (2 * frame["x"] / 2, frame["count"] + 0),
+        (array[:, 0], array[:, 1]),
+    ]:
+        assert_allclose(mixcheck.fit(x, "gaussian", 1, sample_weight=weights).bic, expected)
+
+
+@pytest.mark.parametrize("lengths", [None, True])
+@pytest.mark.parametrize("step", STEPS)
+def test_arrays_that_were_cut_apart_from_a_shuffled_frame_are_refused(step, lengths):
+    frame, _ = moved_frame(step)
+    x, weights = (frame[name].to_dask_array(lengths) for name in ("x", "count"))
+    for pair in [(x, weights), (frame["x"], weights)]:
+        with pytest.raises(InputError, match="DataFrame's own columns|same DataFrame"):
+            prepared(*pair)
+
+
+def drawn(family, n=110_000):
+    rng = np.random.default_rng(0)
+    return np.concatenate([part.rvs(n // 2, rng) for part in TWO_OF[family]])
+
+
+@pytest.mark.parametrize(
+    ("family", "forms"),
+    [
+        *((family, ()) for family in TWO_OF),
+        ("weibull", ("right", "entry")),
+        ("weibull", ("never",)),
+        ("gaussian", ("left", "zero")),
+    ],
+    ids=str,
+)
+def test_every_family_and_censored_rows_give_the_in_memory_fit(family, forms):
+    seen = observed(drawn(family, 150_000), *forms)
+    columns = {"lower": seen.lower, "upper": seen.upper, "truncated_below": seen.below}
+    columns = columns if forms else {"x": seen.lower}
+    spread = {name: da.from_array(column, 50_000) for name, column in columns.items()}
+    found, expected = (
+        mixcheck.fit(mixcheck.Observations(**own), family, 2, point_mass=seen.point_mass).mle
+        for own in (spread, columns)
+    )
+    assert_allclose(found.log_likelihood, expected.log_likelihood, atol=1e-3, rtol=0)
+    assert_allclose(found.weights, expected.weights, atol=1e-4)
+
+
+def test_a_refused_row_is_named_with_its_partition():
+    frame = dd.from_pandas(pd.DataFrame({"t": np.arange(1.0, 13), "e": [1] * 9 + [2, 0, 1]}), 3)
+    with pytest.raises(InputError, match="In partition 2: Row 2 has an event other"):
+        prepared(mixcheck.Observations(frame["t"], event=frame["e"]))
+
+
+@pytest.mark.parametrize("n", [3000, N])
+def test_sampling_weights_give_the_in_memory_interval(n):
+    rng = np.random.default_rng(0)
+    labels = rng.random(n) < 0.1
+    x, weights = rng.normal(10.0 * labels), rng.gamma(2, size=n) * (1 + 9 * labels)
+    found, expected = (
+        mixcheck.check(own(x), n_components=2, sample_weight=own(weights))
+        for own in (uneven, np.array)
+    )
+    assert codes(found) == codes(expected)
+    assert_allclose(found.n, weights.sum() ** 2 / (weights @ weights))
+    bounds = expected.weight_intervals()
+    assert_allclose(found.weight_intervals(), bounds, atol=0.05 * np.ptp(bounds[0]))
 
 
 def die_once(trigger, block):
@@ -245,12 +336,13 @@ class TestOnWorkerProcesses:
         x = two_groups(2)
         assert_same_fit(fitted(uneven(x).persist()), fitted(x))
 
-    def test_check_of_two_columns_gives_wald_intervals_and_no_posterior(self, client):
+    def test_check_of_two_columns_has_a_posterior(self, client):
         x = two_groups(2)
         frame = dd.from_pandas(pd.DataFrame(x, columns=["a", "b"]), npartitions=4)
         result = mixcheck.check(frame, n_components=2)
-        assert [finding.code for finding in result.findings] == ["not_checked"]
-        assert (result.verdict, result.posterior, result.n) == ("inconclusive", None, N)
+        assert (result.verdict, result.sampling.sampler, result.n) == ("trusted", "independence", N)
+        wald = result.weight_intervals("wald")
+        assert_allclose(result.weight_intervals("posterior"), wald, atol=0.06 * np.ptp(wald[0]))
         lower, upper = result.weight_intervals("wald")[1]
         assert lower < 0.3 < upper
         # The groups hardly overlap, so the weight is as sure as a binomial share.

@@ -1,7 +1,6 @@
 """Each family's arithmetic, against SciPy, scikit-learn and finite differences."""
 
 import warnings
-from functools import partial
 
 import numpy as np
 import pytest
@@ -9,17 +8,26 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn import mixture as sklearn
 from sklearn.exceptions import ConvergenceWarning
-from support import FAITHFUL, TWO_GAMMAS, WAITING, named_of, scipy_log_likelihood
+from support import (
+    EXTREME_SHAPES,
+    FAITHFUL,
+    TWO_GAMMAS,
+    named_of,
+    scipy_components,
+    scipy_log_likelihood,
+    two_of,
+)
 
-from mixcheck.core.families import FAMILIES
-from mixcheck.core.prepare import prepare
-from mixcheck.core.spec import COVARIANCE_TYPES, Spec
+import mixcheck
+from mixcheck.core.families import FAMILIES, RIVAL_SHAPES
+from mixcheck.core.mixture import Mixture
+from mixcheck.core.model import COVARIANCE_TYPES
+from mixcheck.core.parameters import read_mixture
 from mixcheck.em import GammaMixture, GaussianMixture, LognormalMixture
-from mixcheck.em.curvature import curvature_at, move
-from mixcheck.em.family import components_of
-from mixcheck.em.gamma_shape import solve_shape
-from mixcheck.em.search import Searcher
-from mixcheck.em.step import Problem
+from mixcheck.em.distribution import Distribution
+from mixcheck.em.families.gamma_function import solve_shape
+
+PROBABILITIES = np.array([1e-12, 1e-6, 0.01, 0.3, 0.5, 0.9, 1 - 1e-6])
 
 
 def test_the_shape_is_solved_from_tiny_to_huge():
@@ -72,30 +80,108 @@ def test_plain_steps_are_scikit_learns(covariance_type):
         assert_allclose(getattr(ours, method)(FAITHFUL), getattr(peer, method)(FAITHFUL), atol=1e-8)
 
 
+def assert_is_scipys(ours, theirs, probabilities=PROBABILITIES):
+    x = np.append(theirs.ppf(probabilities), theirs.isf(probabilities[:2]))
+    assert_allclose(ours.log_density(x[:, None]), theirs.logpdf(x), rtol=1e-7, atol=1e-7)
+    assert_allclose(ours.cdf(x), theirs.cdf(x), rtol=1e-6)
+    assert_allclose(ours.sf(x), theirs.sf(x), rtol=1e-6)
+    assert_allclose(theirs.cdf(ours.ppf(probabilities)), probabilities, rtol=1e-6)
+    drawn = ours.sample(2000, np.random.default_rng(0))[0][:, 0]
+    assert stats.kstest(drawn, theirs.cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("name", "parameters"), EXTREME_SHAPES, ids=str)
+def test_density_tails_quantiles_and_draws_are_scipys(name, parameters):
+    named, family = {"weights": [1], **parameters}, FAMILIES[name]
+    ours = Distribution.of(family, read_mixture(named, family, 1))
+    assert_is_scipys(ours, scipy_components(named)[0])
+
+
+def rival_shape(name, extra):
+    mixture = Mixture(
+        np.ones(1), np.ones((1, 1)), np.full((1, 1, 1), 0.5), np.array([extra], float)
+    )
+    return Distribution.of(RIVAL_SHAPES[name], mixture)
+
+
+@pytest.mark.parametrize("skew", [-2.5, -0.4, -0.029, 0.029, 0.031, 1, 2.5])
+def test_the_skewed_shape_is_the_log_of_a_gamma(skew):
+    ours, gamma = rival_shape("skewed", skew), stats.loggamma(skew**-2, np.log(skew**2))
+    probabilities = PROBABILITIES[1:]
+    w = gamma.ppf(probabilities)
+    x, below = 1 + 0.5 * w / skew, probabilities if skew > 0 else 1 - probabilities
+    assert_allclose(ours.log_density(x[:, None]), gamma.logpdf(w) + np.log(abs(skew) / 0.5))
+    # Near zero skew the tails come from an expansion, whose error is of the third order.
+    rtol = 1e-6 if abs(skew) > 0.03 else 5 * abs(skew) ** 3
+    assert_allclose([ours.cdf(x), ours.sf(x)], [below, 1 - below], rtol=rtol)
+    assert_allclose(ours.ppf(below), x, rtol=rtol)
+
+
 @pytest.mark.parametrize(
-    ("x", "family", "covariance_type"),
-    [(TWO_GAMMAS, "gamma", "full"), (WAITING, "gaussian", "full")]
-    + [(FAITHFUL, "gaussian", name) for name in COVARIANCE_TYPES],
+    ("skew", "theirs"),
+    [
+        (0, stats.lognorm(0.5, scale=np.e)),
+        (0.5, stats.gamma(4, scale=np.e / 4)),
+        (1, stats.weibull_min(2, scale=np.e)),
+    ],
+    ids=["lognormal", "gamma", "weibull"],
 )
-def test_the_information_is_the_curvature_of_scipys_log_likelihood(x, family, covariance_type):
-    data = prepare(x, FAMILIES[family], COVARIANCE_TYPES[covariance_type])
-    spec = Spec(FAMILIES[family], 2, data.n_columns, COVARIANCE_TYPES[covariance_type])
-    components, rng = components_of(spec), np.random.default_rng(0)
-    mle = Searcher(components, data, rng).search().best().mixture
-    steps = curvature_at(Problem(components, data), mle.take(None)).take(0).standard_steps()
-    # Scaling all weights alike changes nothing, so that direction is left out.
-    slope = np.zeros(len(steps))
-    slope[
-        np.arange(2)
-        * (1 + spec.n_columns + (0 if spec.covariance.shared else spec.n_sds + spec.n_correlations))
-    ] = mle.weights
-    null = steps @ slope / np.linalg.norm(steps @ slope)
+def test_the_generalised_gamma_holds_three_families(skew, theirs):
+    assert_is_scipys(rival_shape("log_skewed", skew), theirs)
 
-    def height(step, size):
-        moved = data.scaling.restore(move(spec, mle, size * step))
-        return scipy_log_likelihood(spec.family.named(moved), x)
 
-    for direction in rng.normal(size=(4, len(steps))):
-        direction -= (direction @ null) * null
-        along = partial(height, direction @ steps / np.linalg.norm(direction))
-        assert_allclose((along(0.01) - 2 * along(0) + along(-0.01)) / 0.01**2, -1, atol=2e-3)
+def test_the_log_t_is_a_t_of_logs():
+    ours, t, x = rival_shape("log_t", 1 / 4), stats.t(4, 1, 0.5), np.geomspace(1e-9, 1e9, 9)
+    assert_allclose(ours.log_density(x[:, None]), t.logpdf(np.log(x)) - np.log(x))
+    assert_allclose([ours.cdf(x), ours.sf(x)], [t.cdf(np.log(x)), t.sf(np.log(x))])
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs", "held"),
+    [
+        ("weibull", stats.weibull_min, {"floc": 0}),
+        ("exponential", stats.expon, {"floc": 0}),
+        ("student_t", stats.t, {}),
+    ],
+)
+def test_one_component_is_scipys_fit(name, theirs, held):
+    x = stats.t(4, 30, 2).rvs(400, 0)
+    expected = theirs.logpdf(x, *theirs.fit(x, **held)).sum()
+    assert_allclose(mixcheck.fit(x, name, 1).mle.log_likelihood, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("special_case", "general", "fixed"),
+    [
+        ("exponential", "gamma", {"shapes": [1, 1]}),
+        ("exponential", "weibull", {"shapes": [1, 1]}),
+        ("gaussian", "student_t", {"dfs": [np.inf, np.inf]}),
+    ],
+)
+def test_a_special_case_is_the_general_family_with_a_parameter_fixed(special_case, general, fixed):
+    x = two_of(special_case)
+    narrow, wide = mixcheck.fit(x, special_case, 2), mixcheck.fit(x, general, 2, fixed=fixed)
+    assert_allclose(wide.bic, narrow.bic, atol=1e-3, rtol=0)
+    assert_allclose(wide.mle.weights, narrow.mle.weights, atol=1e-4)
+    assert_allclose(wide.mle.means, narrow.mle.means, rtol=1e-3)
+
+
+def test_light_tails_are_an_answer_and_no_failure():
+    x = np.linspace(0, 1, 200)
+    fit = mixcheck.fit(x, "student_t", 1)
+    assert fit.starts.converged
+    assert fit.notes == ("The tails of component 1 are as light as a Gaussian's.",)
+    assert_allclose(fit.mle.log_likelihood, stats.norm(0.5, x.std()).logpdf(x).sum(), atol=1e-3)
+
+
+@pytest.mark.parametrize("point_mass", [None, "zero", "never"])
+def test_a_mixtures_quantiles_invert_its_distribution_function(point_mass):
+    named = {"weights": [0.3, 0.7], "shapes": [0.5, 50], "rates": [1, 1]}
+    mass = 0.2 if point_mass else 0
+    mixture = read_mixture(named | {"point_mass": mass or None}, FAMILIES["gamma"], 1)
+    ours, q = Distribution.of(FAMILIES["gamma"], mixture, point_mass), np.array([0.21, 0.5, 0.79])
+    x, parts = ours.ppf(q), stats.gamma([[0.5], [50]])
+    below = (1 - mass) * ([0.3, 0.7] @ parts.cdf(x)) + mass * (point_mass == "zero")
+    assert_allclose([below, ours.cdf(x), 1 - ours.sf(x)], [q] * 3)
+    low, high = ours.ppf(np.array([0.1, 0.9]))
+    assert (low == 0, high == np.inf) == (point_mass == "zero", point_mass == "never")

@@ -149,3 +149,35 @@ def test_components_with_one_mean_are_told_apart_by_their_width():
     x = ideal((700, stats.norm(0, 1)), (300, stats.norm(0, 5)))
     fit = GaussianMixture(2, random_state=0).fit(x)
     assert_allclose(np.sort(np.sqrt(fit.covariances_.ravel())), [1, 5], rtol=0.02)
+
+
+def thin_groups(d, seed):
+    """Two groups 6 sd apart along a direction in which the columns hardly vary."""
+    rng = np.random.default_rng(seed)
+    labels = rng.random(800) < 0.4
+    z = rng.normal(size=(800, d)) + np.outer(6 * labels, np.eye(d)[0])
+    rotation = stats.ortho_group.rvs(d, random_state=rng)
+    return z, (z * np.geomspace(0.02, 5, d)) @ rotation, labels
+
+
+@pytest.mark.parametrize(("d", "seed"), [(12, 0), (20, 1)])
+def test_the_search_does_not_care_how_columns_are_rotated_or_scaled(d, seed):
+    z, sheared, labels = thin_groups(d, seed)
+    parts = z[labels], z[~labels]
+    by_labels = {
+        "weights": [labels.mean(), 1 - labels.mean()],
+        "means": [part.mean(axis=0) for part in parts],
+        "covariances": [np.cov(part.T, bias=True) for part in parts],
+    }
+    plain, turned = (mixcheck.fit(x, "gaussian", 2).mle for x in (z, sheared))
+    assert plain.log_likelihood >= scipy_log_likelihood(by_labels, z)
+    volume = len(z) * np.log(np.geomspace(0.02, 5, d)).sum()
+    assert_allclose(turned.log_likelihood + volume, plain.log_likelihood, atol=1e-3, rtol=0)
+
+
+def test_a_search_that_keeps_finding_higher_maxima_says_so(monkeypatch):
+    monkeypatch.setattr("mixcheck.em.search.searcher.MOST_BATCHES", 2)
+    rough = mixcheck.fit(np.random.default_rng(0).normal(size=(150, 8)), "gaussian", 4)
+    assert rough.starts.unfinished
+    assert "may not be the MLE" in rough.notes[-1]
+    assert not mixcheck.fit(FAITHFUL, "gaussian", 2).starts.unfinished
