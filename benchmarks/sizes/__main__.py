@@ -1,6 +1,7 @@
 """Time the first and the second call of every feature, and print a Markdown table.
 
 Rows are named route/feature/input, so that --only 'python/check/*' '*/small' chooses some.
+The default is a short tour; --only '*' times every row, in over an hour.
 """
 
 import tempfile
@@ -13,6 +14,13 @@ from benchmarks.markdown import print_table, shown
 from benchmarks.sizes import features
 from benchmarks.sizes.inputs import INPUTS
 from benchmarks.sizes.timing import time_row
+
+_TOUR = [
+    "python/*/small",
+    "python/fit/*large",
+    *(f"python/check/{size}" for size in ("large", "columns", "k20", "d50")),
+    "command/check/small",
+]
 
 
 def _cells(name, record):
@@ -29,6 +37,7 @@ def _cells(name, record):
 def main():
     parser = study.parser_for(__doc__, seed=0, sized=False)
     parser.add_argument("--limit", type=float, default=60, help="seconds for each call")
+    parser.set_defaults(only=_TOUR)
     options = parser.parse_args()
     disable_cache()
     names = study.chosen(features.NAMES, options)
@@ -40,7 +49,7 @@ def main():
     by_name = {record["scenario"]: record for record in records}
     print_table(
         ["Row", "Input", "First call (s)", "Second call (s)", "Peak MB", "Verdict"],
-        [_cells(name, by_name.get(name)) for name in names],
+        [_cells(name, by_name.get(name)) for name in features.NAMES if name in {*names, *by_name}],
         "A first call compiles. The command's times are whole processes, with an empty cache and "
         "then a filled one. What works on a result starts from a saved one, but the command's "
         "memberships and save include their check.",

@@ -23,7 +23,7 @@ _OF_RESULT = {
     "report": lambda result, x, folder: result.report(folder / "report.html"),
 }
 _INPUTS = {
-    "fit": [*SIZES, *VARIANTS],
+    "fit": [*SIZES, *(name for name, given in VARIANTS.items() if given.kind != "subjects")],
     "check": [*SIZES, *VARIANTS],
     "quantile": _ONE_COLUMN,
     "cut_points": _ONE_COLUMN,
