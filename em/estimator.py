@@ -306,6 +306,7 @@ def _column_names(X: Any) -> list[str] | None:
     if isinstance(X, Observations):
         unnamed = validation.column_names(np.empty(0), X.n_columns)
         return list(X.names) if X.n_columns > 1 and X.names != unnamed else None
-    labels = getattr(X, "column_names", None) or list(getattr(X, "columns", ()))
+    # An Arrow table's `columns` are the arrays themselves.
+    labels = list(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
     named = labels and all(isinstance(label, str) for label in labels)
     return validation.distinct_names(labels) if named else None

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
 from mixcheck.compare.request import Wanted
 from mixcheck.compare.selection.choice import choose
 from mixcheck.compare.selection.likelihood_ratio import likelihood_ratio_test
+from mixcheck.compare.selection.rounding import compare_by_rounding_rule
 from mixcheck.core import criteria
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
@@ -141,14 +141,11 @@ def select(
     rows = list(dict.fromkeys(row for each in wishes for row in _rows(each, source, sizes)))
     screened = any(each.family is None for each in wishes) and not (lrt or loo)
 
-    fitter = Fitter(source, seed_from(random_state), progress)
-    outcomes = _fit_all(fitter, wishes[0], rows, screened)
-    # The winner decides, as in `fit`, whether all candidates use the rounding cells.
-    fits = [each.fitted for each in outcomes if each.fitted]
-    estimation = estimate_by_em(fitter, Wanted.of(**min(fits, key=lambda f: f.bic).model.options()))
-    if estimation.in_cells:
-        outcomes = _fit_all(estimation.fitter, wishes[0], rows, screened)
-
+    outcomes, notes = compare_by_rounding_rule(
+        Fitter(source, seed_from(random_state), progress),
+        lambda fitter: _fit_all(fitter, wishes[0], rows, screened),
+        lambda outcomes: _best(outcomes).model,
+    )
     table = _table(rows, outcomes, lrt, loo, progress)
     if "bic" not in table:
         raise DegenerateFitError("No candidate could be fitted: every start collapsed.")
@@ -156,10 +153,9 @@ def select(
     if loo and table["elpd_loo"].notna().any():
         winners["LOO"] = table["elpd_loo"].idxmax()
     choices = {name: _choice(outcomes[row].fitted) for name, row in winners.items()}
-    notes = estimation.notes
     if (table["search"] == "short").any():
         notes.append("A short search may stop below the maximum; name a family for full ones.")
-    data = estimation.fitted.data
+    data = _best(outcomes).data
     return Selection(table, choices["BIC"], choices, data.n, data.names, tuple(notes))
 
 
@@ -211,6 +207,10 @@ def _fit_all(fitter: Fitter, wanted: Wanted, rows: list[_Row], screened: bool) -
         return _Outcome(fitted, _status(fitted), search)
 
     return list(map(outcome, rows))
+
+
+def _best(outcomes: list[_Outcome]) -> Fitted:
+    return min((each.fitted for each in outcomes if each.fitted), key=lambda fitted: fitted.bic)
 
 
 def _status(fitted: Fitted) -> str:

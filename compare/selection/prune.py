@@ -14,11 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.records import plain
-from mixcheck.compare.request import Wanted
 from mixcheck.compare.selection.growth import one_larger
+from mixcheck.compare.selection.rounding import compare_by_rounding_rule
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.dataset import Dataset
@@ -50,6 +49,7 @@ SPARSE_PRIOR = Prior(weight_concentration=0.01)
 _A_FEW_STEPS = Settings(tol=1e-2, max_iter=4, accelerate=False)
 _TRYING = Settings(tol=1e-2, max_iter=2)
 _SETTLING = Settings(tol=1e-3, max_iter=100)
+_N_FRESH_STARTS = 5
 _WITHIN_REACH = 8.0  # the nats that further rounds may yet add to a move that was tried
 
 
@@ -111,14 +111,12 @@ def prune(
     if not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
     source, seed = Source.of(x, sample_weight, weight_type=weight_type), seed_from(random_state)
-    pruned = _Pruning(model, source.dataset(model), prior, seed).run(progress)
-    if source.n_columns > 1 or source.local.stated or not source.margins[0].is_rounded:
-        return pruned
-    estimation = estimate_by_em(Fitter(source, seed), Wanted.of(**pruned.model.options()))
-    if not estimation.in_cells:
-        return pruned
-    in_cells = _Pruning(model, estimation.fitted.data, prior, seed).run(progress)
-    return replace(in_cells, notes=tuple(estimation.notes[:1]))
+    pruned, notes = compare_by_rounding_rule(
+        Fitter(source, seed),
+        lambda fitter: _Pruning(model, fitter.source.dataset(model), prior, seed).run(progress),
+        lambda found: found.model,
+    )
+    return replace(pruned, notes=tuple(notes))
 
 
 class _State(NamedTuple):
@@ -172,7 +170,7 @@ class _Pruning:
             for size, starts in moves.items():
                 found = self._refined(starts, _TRYING)
                 if found.bound > level - _WITHIN_REACH:
-                    found = self._refined(found.mixture.take(None), _SETTLING)
+                    found = self._refined(starts, _SETTLING, n_fresh=_N_FRESH_STARTS)
                 states[size] = max(states[size], found, key=lambda each: each.bound)
 
     @cached_property
@@ -217,9 +215,10 @@ class _Pruning:
             vectors, levels = maximize(problem, vectors, _A_FEW_STEPS)[:2]
         return layout.unpack(vectors[np.where(np.isfinite(levels), levels, -np.inf).argmax()])
 
-    def _refined(self, starts: Mixture, settings: Settings) -> _State:
+    def _refined(self, starts: Mixture, settings: Settings, n_fresh: int = 0) -> _State:
         layout = self._layout(starts.weights.shape[1])
-        maxima = Searcher(layout, self.data, self._rng, settings, rough=True).refine(starts).maxima
+        searcher = Searcher(layout, self.data, self._rng, settings, rough=True)
+        maxima = (searcher.search(n_fresh, starts) if n_fresh else searcher.refine(starts)).maxima
         if not maxima:
             return _State(-np.inf, starts.take(0), np.ones(layout.n_components, bool), True)
         return self._scored(maxima[0].mixture)._replace(settled=settings is _SETTLING)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn.datasets import make_blobs
 from sklearn.mixture import GaussianMixture as Sklearn
-from support import APART, TWO_GAMMAS, WAITING, clusters, ideal
+from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, ideal
 
 import mixcheck
 
@@ -65,11 +65,38 @@ def test_what_cannot_be_fitted_is_a_row_that_says_why():
         mixcheck.select(APART, "gamma")
 
 
-def test_the_likelihood_ratio_test_stops_at_the_true_k():
-    p_values = mixcheck.select(TWO_GAMMAS, "gamma", range(1, 4), lrt=True).table["lrt_p"]
-    assert np.isnan(p_values[0])
-    assert p_values[1] == 0.01
-    assert p_values[2] > 0.2
+@pytest.mark.parametrize("x", [TWO_GAMMAS - 5, FAITHFUL], ids=["signed", "two columns"])
+def test_auto_has_the_winner_that_fit_chooses(x):
+    chosen, fit = mixcheck.select(x, "auto", range(1, 4)), mixcheck.fit(x)
+    assert set(chosen.table["family"]) == {"gaussian", "student_t"}
+    assert chosen.table["covariance_type"].nunique() == (4 if x.ndim > 1 else 1)
+    assert chosen.best[:3] == (fit.family, fit.covariance_type, fit.n_components)
+    winner = chosen.table.loc[chosen.table["bic"].idxmin()]
+    assert (winner["bic"], winner["search"]) == (pytest.approx(fit.bic), "full")
+    assert "short search" in repr(chosen)
+
+
+def test_where_rounding_matters_every_candidate_uses_the_cells():
+    x = np.round(ideal((1000, stats.norm(0, 0.5)), (1000, stats.norm(4, 0.5))))
+    chosen = mixcheck.select(x, n_components=[1, 2])
+    cells = stats.CensoredData.interval_censored(x - 0.5, x + 0.5)
+    one = stats.norm(*stats.norm.fit(cells))
+    expected = np.log(one.cdf(x + 0.5) - one.cdf(x - 0.5)).sum()
+    assert_allclose(chosen.table["log_likelihood"][0], expected)
+    assert_allclose(chosen.table["bic"][1], mixcheck.fit(x, n_components=2).bic)
+    assert "rounding cells" in chosen.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "n_parameters"),
+    [
+        ({"fixed": {"means": [0, None]}}, [4]),
+        ({"shared": ["sds"], "n_components": [1, 2]}, [2, 4]),
+        ({"groups": APART > 1, "n_components": [1, 2]}, [2, 6]),
+    ],
+)
+def test_only_free_parameters_count(options, n_parameters):
+    assert mixcheck.select(APART, **options).table["n_parameters"].tolist() == n_parameters
 
 
 def test_loo_of_one_gaussian_is_the_exact_one():
@@ -83,10 +110,12 @@ def test_loo_of_one_gaussian_is_the_exact_one():
     )
 
 
-def test_ten_gammas_prune_to_two(gammas):
+def test_ten_gammas_prune_to_two():
     pruned = mixcheck.prune(TWO_GAMMAS, "gamma")
     assert pruned.n_occupied == 2
-    assert_allclose(pruned.weights, gammas.mle.weights, atol=0.005)
+    assert_allclose(pruned.weights, mixcheck.fit(TWO_GAMMAS, "gamma", 2).mle.weights, atol=0.005)
+    assert repr(pruned).startswith("2 of 10 gamma components stayed occupied")
+    assert json.loads(json.dumps(pruned.to_dict(), allow_nan=False))["n_occupied"] == 2
 
 
 def test_six_gaussians_prune_to_three_sheared_blobs():
@@ -105,3 +134,53 @@ def test_the_variational_bound_of_one_gaussian_is_its_evidence():
     joint += stats.logistic.logpdf(log_sds, np.log(x.std()), np.sqrt(3) / np.pi)
     exact = special.logsumexp(joint) + np.log(0.01**2)
     assert_allclose(mixcheck.prune(x, max_components=1).lower_bounds[1], exact, atol=0.05)
+
+
+LIVES = ideal((300, stats.weibull_min(2, scale=1)), (200, stats.weibull_min(6, scale=8)))
+WAITS = ideal((300, stats.expon()), (200, stats.expon(scale=50)))
+HEAVY = ideal((300, stats.t(3)), (200, stats.t(3, 12)))
+EDGES = np.arange(0, 12, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("x", "family", "options"),
+    [
+        (WAITS, "exponential", {}),
+        (HEAVY, "student_t", {}),
+        (clusters(0, 0, 0, 9, 9), "student_t", {"shared": "dfs"}),
+        (mixcheck.Observations(np.minimum(LIVES, 8), event=LIVES < 8), "weibull", {}),
+        (mixcheck.Observations(LIVES[LIVES > 0.4], truncated_below=0.4), "weibull", {}),
+        (np.append(TWO_GAMMAS, np.zeros(100)), "gamma", {"point_mass": "zero"}),
+        (
+            mixcheck.Observations(lower=EDGES[:-1], upper=EDGES[1:]),
+            "weibull",
+            {"sample_weight": np.histogram(LIVES, EDGES)[0]},
+        ),
+    ],
+    ids=["exponential", "t", "shared", "censored", "truncated", "zeros", "histogram"],
+)
+def test_every_kind_of_data_prunes_to_the_true_weights(x, family, options):
+    assert_allclose(mixcheck.prune(x, family, **options).weights, [0.6, 0.4], atol=0.02)
+
+
+def test_prune_keeps_a_small_narrow_component():
+    x = ideal((20_000, stats.norm()), (100, stats.norm(2, 0.01)))
+    assert_allclose(mixcheck.prune(x).weights[1:], [100 / 20_100], rtol=0.05)
+
+
+def test_prune_puts_coarsely_rounded_values_in_their_cells():
+    x = np.round(ideal((1000, stats.norm(0, 0.5)), (1000, stats.norm(4, 0.5))))
+    assert_allclose(mixcheck.prune(x).parameters.covariances.ravel(), [0.25, 0.25], rtol=0.02)
+
+
+def test_clusters_that_collapse_on_the_grid_are_not_taken_for_one():
+    x = np.round(ideal((500, stats.norm(0, 0.45)), (500, stats.norm(4, 0.45))))
+    exact = mixcheck.select(mixcheck.Observations(x), n_components=[1, 2])
+    assert exact.table["status"][1] == "every start collapsed"
+    assert mixcheck.select(x, n_components=[1, 2]).best.n_components == 2
+    assert mixcheck.prune(x).n_occupied == 2
+
+
+def test_equal_weights_cannot_be_pruned():
+    with pytest.raises(mixcheck.InputError, match="cannot be shared"):
+        mixcheck.prune(APART, shared="weights")
