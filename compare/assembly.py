@@ -44,15 +44,15 @@ def assemble(
             criteria,
         )
     return Result(
-        request=replace(request, asked=estimation.choice and estimation.wanted.options()),
+        request=replace(request, asked=estimation.wanted.options() if estimation.choice else None),
         data=Data(rows, data.n, rows_kept, fitted.source.weight_type, estimation.in_cells),
         findings=findings,
         notes=(*estimation.notes, *notes_on(evidence)),
         step=step,
-        mle=posterior and fitted.parameters,
+        mle=fitted.parameters if posterior else None,
         map=data.parameters(fitted.model, *posterior.map) if posterior and posterior.map else None,
         estimate=estimate,
-        posterior=posterior and tables.posterior_tree(fitted, posterior),
+        posterior=tables.posterior_tree(fitted, posterior) if posterior else None,
         tables=shown,
         details=Details(
             evidence.starts,

@@ -102,7 +102,7 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Fitter:
-    """Fits models to one source. A fit depends on the model and the seed alone, and is remembered."""
+    """Fits models to one source. A fit depends on model and seed alone, and is remembered."""
 
     source: Source
     seed: int

@@ -166,7 +166,7 @@ def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
 
 
 def criteria_table(estimation: Estimation, rivals: Sequence[Rival]) -> pd.DataFrame:
-    """The log-likelihood and BIC of the candidates for a choice, or else of this and each smaller K."""
+    """The log-likelihood and BIC of a choice's candidates, or of this and each smaller K."""
     fitted = estimation.fitted
     own = fitted.model.family, fitted.model.covariance
     found = {
@@ -193,7 +193,7 @@ def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
     if draws is None or posterior.weighed is None:
         return None
     kinds = {"diverging": bool, "n_steps": int}
-    statistics = {
+    statistics: dict[str, Array] = {
         name: values.astype(kinds.get(name, float)) for name, values in draws.statistics.items()
     }
     statistics["mode"] = draws.modes
@@ -201,12 +201,14 @@ def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
     labels["group"] = np.array([str(name) for name in fitted.source.local.group_names])
 
     def dataset(variables: dict[str, tuple[tuple[str, ...], Array]]) -> xr.Dataset:
-        found = xr.Dataset(
-            {name: (("chain", "draw", *axes), v) for name, (axes, v) in variables.items()}
-        )
-        return found.assign_coords(
-            {axis: labels.get(str(axis), np.arange(n)) for axis, n in found.sizes.items()}
-        )
+        # Without `fastpath` and ready indexes, xarray spends a second on importing Dask.
+        arrays = {
+            name: xr.Variable(("chain", "draw", *axes), values, fastpath=True)
+            for name, (axes, values) in variables.items()
+        }
+        sizes = {axis: n for each in arrays.values() for axis, n in each.sizes.items()}
+        indexes = {axis: pd.Index(labels.get(str(axis), range(n))) for axis, n in sizes.items()}
+        return xr.Dataset(arrays, {a: xr.Variable(a, i, fastpath=True) for a, i in indexes.items()})
 
     def parameters(mixture: Mixture) -> dict[str, tuple[tuple[str, ...], Array]]:
         named = family.named(fitted.data.scaling.restore(mixture))

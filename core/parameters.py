@@ -52,7 +52,7 @@ class Parameters:
         return {**lists, "log_likelihood": self.log_likelihood, **model, **self.options}
 
 
-def mixture_from(named: Mapping[str, Any], family: Family) -> Mixture:
+def mixture_from(named: Mapping[Any, Any], family: Family) -> Mixture:
     """The inverse of `Family.named`, for one mixture or a batch."""
     arrays = {name: np.asarray(values) for name, values in named.items()}
     n_columns, n_batch_axes = arrays["means"].shape[-1], arrays["weights"].ndim - 1

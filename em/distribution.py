@@ -24,7 +24,7 @@ _BLOCK_VALUES = 2**17
 
 
 def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[Array, Array]:
-    """In working units: each row's log-likelihood (..., n) and responsibilities (..., labels, n)."""
+    """In working units: the rows' log-likelihoods (..., n), responsibilities (..., labels, n)."""
     with np.errstate(all="ignore"):
         block, parameters = arguments(components, mixture, rows.kind)
         size = max(_BLOCK_VALUES // mixture.locations.size, 1)
@@ -182,7 +182,7 @@ class Distribution:
         return x
 
     def impute(self, rows: Observations, rng: np.random.Generator) -> Observations:
-        """The rows with each missing cell drawn from one mixture, given the cells that were seen."""
+        """The rows with each missing cell drawn from one mixture, given the cells seen."""
         table, mixture = rows.table.copy(), self.mixture
         for stratum, places in placed_strata(rows, self.scaling):
             if not stratum.kind.missing:

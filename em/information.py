@@ -189,7 +189,7 @@ def label_slopes(layout: Layout, mixture: Mixture, group: int) -> tuple[Array, A
 def _share_information(
     layout: Layout, slopes: Array, shares: Array, counts: Array, group: int
 ) -> Array:
-    """-Σ N ∇² log share. For a softmax, each label's Hessian is minus the variance of the slopes."""
+    """-Σ N ∇² log share. For a softmax, each label's Hessian is minus the slopes' variance."""
     free = np.flatnonzero(layout.free_weights)
     logits = slopes[:, free] * (np.arange(layout.n_parameters) < layout.n_groups * layout.n_logits)
     rows = counts[:, free].sum(axis=-1) / np.maximum(shares[:, free].sum(axis=-1), 1e-300)

@@ -1,4 +1,4 @@
-"""The log-likelihood in the form that optimisers and samplers use. It is held against the plain one."""
+"""The log-likelihood that optimisers and samplers use. It is held against the plain one."""
 
 from functools import partial
 from typing import Any, NamedTuple

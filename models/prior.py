@@ -67,7 +67,7 @@ class Prior:
         if layout.covariance.isotropic:
             typical = 0 * spread + (spread**2).mean() ** 0.5
         log_median = xp.log(typical / layout.n_components)
-        # A fixed or shared rate is a location plus a multiple of the log scale, and so is its prior.
+        # A fixed or shared rate is a location plus a multiple of the log scale, as is its prior.
         return ScaledPrior(
             np.array(self.weight_concentration),
             center + layout.shear * log_median,

@@ -18,7 +18,8 @@ def ties(evidence: Evidence) -> Iterator[Finding]:
         return
     largest, shown = evidence.heaps[0], evidence.heaps[:_MOST_NAMED]
     named = listed(
-        f"{heap.rows:,.0f} rows at {f'{evidence.names[heap.column]} = ' * (len(evidence.names) > 1)}{heap.value:.6g}"
+        f"{heap.rows:,.0f} rows at "
+        f"{f'{evidence.names[heap.column]} = ' * (len(evidence.names) > 1)}{heap.value:.6g}"
         + ("" if heap.expected is None else f" (the fit expects {figure(heap.expected, 2)})")
         for heap in shown
     )
@@ -40,11 +41,20 @@ def rounding(evidence: Evidence) -> Iterator[Finding]:
         return
     effect = "the exact likelihood collapses on that grid"
     if np.isfinite(grid.move):
-        effect = f"allowing for that moves {grid.quantity} by about {figure(grid.move, 2)} standard errors"
+        effect = (
+            f"allowing for that moves {grid.quantity} by about {figure(grid.move, 2)} standard "
+            "errors"
+        )
     if grid.is_even:
-        message = f"The values are taken as exact, but they are rounded to about {figure(grid.step, 3)}, and {effect}."
+        message = (
+            "The values are taken as exact, but they are rounded to about "
+            f"{figure(grid.step, 3)}, and {effect}."
+        )
     else:
-        message = f"The values look like the middles of uneven bins, whose edges cannot be known, and {effect}."
+        message = (
+            "The values look like the middles of uneven bins, whose edges cannot be known, and "
+            f"{effect}."
+        )
     yield found(
         Code.ROUNDING,
         "stated" if grid.is_even else "bins",
@@ -132,8 +142,8 @@ def _edge(evidence: Evidence) -> Finding | None:
     if edge is None or edge.expected <= thresholds.EDGE_ROWS:
         return None
     message = (
-        f"The data stop sharply at {edge.value:.6g}, while the fit expects {figure(edge.expected, 2)} "
-        f"rows {'below' if edge.end == 'lower' else 'above'} it."
+        f"The data stop sharply at {edge.value:.6g}, while the fit expects "
+        f"{figure(edge.expected, 2)} rows {'below' if edge.end == 'lower' else 'above'} it."
     )
     return found(Code.MISFIT, "edge", message, edge.expected, thresholds.EDGE_ROWS)
 
@@ -144,9 +154,10 @@ def _shape(evidence: Evidence) -> Finding | None:
         return None
     gap, what = goodness.gap, "the rows' distances from their components"
     message = (
-        f"The mixture does not describe {what if gap.column is None else evidence.names[gap.column]}: "
-        f"cumulative probabilities are off by up to {gap.largest:.1%}, more than chance explains "
-        "(Anderson-Darling, against data simulated from the fit)."
+        "The mixture does not describe "
+        f"{what if gap.column is None else evidence.names[gap.column]}: cumulative probabilities "
+        f"are off by up to {gap.largest:.1%}, more than chance explains (Anderson-Darling, "
+        "against data simulated from the fit)."
     )
     return found(Code.MISFIT, "shape", message, gap.size, goodness.chance_size)
 
@@ -173,6 +184,7 @@ def _family(evidence: Evidence) -> Finding | None:
         return None
     message = (
         f"The components' shape is not {evidence.model.family.title}: with "
-        f"{better.model.family.title} components and the same K, BIC is lower by {better.bic_gain:.0f}."
+        f"{better.model.family.title} components and the same K, BIC is lower by "
+        f"{better.bic_gain:.0f}."
     )
     return found(Code.MISFIT, "family", message, better.bic_gain, thresholds.CLEAR_BIC)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mixcheck.compare.diagnostics.remedies import has_zero_heap, remedy
 from mixcheck.compare.diagnostics.support import best_smaller
 from mixcheck.compare.evidence.records import Evidence, Rival
 from mixcheck.compare.findings import Code, Finding, Verdict, verdict_of
@@ -26,114 +27,6 @@ _SYMPTOMS = {
     Code.WEAKLY_IDENTIFIED: (Code.PRIOR_SENSITIVE,),
 }
 _CLEAR_STEP = 2.0  # in BIC
-_ALLOWED_FOR = "The default intervals on the weights allow for this."
-_APPROXIMATE = "Take the shares as approximate, and quantiles in the tails as rough."
-_ADVICE = {
-    (
-        Code.DEGENERATE,
-        "spike",
-    ): "If the rows under the spike are real, they are a heap and no component.",
-    (
-        Code.DEGENERATE,
-        "empty",
-    ): "Make sure that the estimate has the data's units and order of columns.",
-    (Code.DEGENERATE, "every start"): "Use fewer components.",
-    (Code.NOT_CONVERGED, "flat"): "Use fewer components.",
-    (
-        Code.NOT_CONVERGED,
-        "estimate",
-    ): "In scikit-learn, lower tol and reg_covar, and raise max_iter.",
-    (Code.LOCAL_OPTIMUM, "estimate"): "In scikit-learn, raise n_init.",
-    (Code.LOCAL_OPTIMUM, "saddle"): "Start EM from components that differ.",
-    (Code.LOCAL_OPTIMUM, "draws"): "Start your chains near the MLE shown here, and sample again.",
-    (Code.NOT_CONVERGED, "variational"): (
-        "For the maximum of the likelihood, use the MLE shown here, or GaussianMixture. Keep your "
-        "fit only if you mean its priors."
-    ),
-    (Code.DEGENERATE, "switched off"): "Leave n_components out, to judge the other components.",
-    (Code.MISFIT, "pipeline"): "Use the MLE shown here, or a wider covariance type.",
-    (Code.SAMPLER_UNRESOLVED, "draws"): (
-        "Run your chains for longer, from near the MLE shown here; against divergences, raise the "
-        "target acceptance rate. Until then, report the intervals shown here."
-    ),
-    (Code.LABEL_SWITCHING, "draws"): (
-        "Pass your draws through mixcheck.compare.relabel before you summarise a component."
-    ),
-    (Code.DRAWS_DIFFER, "moved"): (
-        "Make sure that your priors suit the data's units, and that your model has these rows and "
-        "this likelihood. If you mean the prior, say so beside the result."
-    ),
-    (Code.DRAWS_DIFFER, "sure"): (
-        "Look for a tight prior, rows counted twice, a variational approximation, or chains that "
-        "missed a mode. Otherwise report the intervals shown here."
-    ),
-    (Code.DRAWS_DIFFER, "vague"): (
-        "Make sure that your model saw all of these rows, and that warm-up draws were left out."
-    ),
-    (
-        Code.DISAGREEMENT,
-        "",
-    ): "Trust neither. This points to a fault in mixcheck or a limit of float64; please report it, with the data if you can.",
-    (
-        Code.ROUNDING,
-        "stated",
-    ): "Say how the values were rounded, with mixcheck.Observations(x, rounded_to=...) or --rounded-to.",
-    (
-        Code.ROUNDING,
-        "bins",
-    ): "Give the bins' edges, with mixcheck.Observations(lower=..., upper=...) or --lower and --upper.",
-    (
-        Code.UNSUPPORTED_COMPONENT,
-        "",
-    ): "Do not read the single weights as sizes of groups, unless you know from elsewhere that there are this many.",
-    (
-        Code.MISFIT,
-        "groups",
-    ): "A difference in weights would mislead, as it takes up the change in the component. Check each group on its own.",
-    (Code.MISFIT, "strays"): "Such rows can bend a component. If they are errors, correct them.",
-    (Code.MISFIT, ""): _APPROXIMATE,
-    (
-        Code.RIVAL_MODES,
-        "",
-    ): f"{_ALLOWED_FOR} Report each mode, as result.modes lists them: posterior means fall between them.",
-    (
-        Code.DEPENDENT_ROWS,
-        "",
-    ): f"{_ALLOWED_FOR} All other intervals take the rows as independent, and are too narrow.",
-    (Code.DEPENDENT_ROWS, "order"): (
-        f"{_ALLOWED_FOR} All other intervals take the rows as independent. If the order is only "
-        "that of a sorted file, such as by age, shuffle the rows."
-    ),
-    (Code.FAMILY_SENSITIVE, ""): f"{_ALLOWED_FOR} Report them, and not the estimate alone.",
-    (
-        Code.WEAKLY_IDENTIFIED,
-        "",
-    ): "Report the default intervals, not the MLE and its standard errors. Read overlapping components as one group.",
-    (Code.PRIOR_SENSITIVE, "chosen"): "Make sure that you mean the prior that you chose.",
-    (
-        Code.PRIOR_SENSITIVE,
-        "",
-    ): "The data say little here; only more rows or fewer components would help.",
-    (
-        Code.SEARCH_UNFINISHED,
-        "",
-    ): "Other seeds may end elsewhere. Fewer components, or a simpler covariance type, leave fewer maxima.",
-    (
-        Code.SAMPLER_UNRESOLVED,
-        "",
-    ): "The default intervals on the weights are widened to hold the likelihood's too. Take other posterior figures as rough.",
-    (Code.NOT_CHECKED, "few values"): "Use a model for categories, or data measured more finely.",
-    (
-        Code.NOT_CHECKED,
-        "partitioned",
-    ): "The default intervals rest on the likelihood alone. For a posterior, check a random sample that fits in memory.",
-    (Code.NOT_CHECKED, "goodness"): "Plot the fit.",
-    (Code.NOT_CHECKED, ""): "This mostly comes of components that the data barely determine.",
-    (
-        Code.LABEL_SWITCHING,
-        "",
-    ): "Nothing to do. Labels are arbitrary, and all results follow the MLE's order.",
-}
 
 
 @dataclass(frozen=True)
@@ -153,7 +46,7 @@ def settle(
 ) -> tuple[tuple[Finding, ...], Step]:
     """`capped` says that the user limited the draws, and `larger` fits one component more."""
     merged = _merged(findings, evidence)
-    advised = tuple(replace(each, advice=_advice(each, evidence, merged)) for each in merged)
+    advised = tuple(replace(each, advice=remedy(each, evidence, merged)) for each in merged)
     return advised, _better_check(merged, evidence, wanted, capped, larger) or Step(
         _what_to_report(advised, evidence)
     )
@@ -183,46 +76,6 @@ def _heaps_explain(misfit: Finding, evidence: Evidence) -> bool:
     return misfit.cause == "edge" and any(heap.end for heap in heaps)
 
 
-def _advice(finding: Finding, evidence: Evidence, findings: Sequence[Finding]) -> str:
-    if finding.code == Code.TIES or (finding.cause == "every start" and evidence.heaps):
-        return _for_heap(evidence)
-    if finding.cause == "edge" and evidence.edge is not None:
-        option = "truncated_below" if evidence.edge.end == "lower" else "truncated_above"
-        return (
-            "If rows beyond it could not have been recorded, the data are truncated: use "
-            f"mixcheck.Observations(x, {option}={float(evidence.edge.value)!r}), with the true limit, or "
-            f"--{option.replace('_', '-')}."
-        )
-    text = _ADVICE.get((finding.code, finding.cause)) or _ADVICE[finding.code, ""]
-    if finding.cause not in ("spike", "empty", "estimate", "saddle"):
-        return text
-    starts = evidence.starts
-    if not starts.at_mle or any(each.code == Code.DISAGREEMENT for each in findings):
-        return text
-    if starts.unfinished or not starts.converged:
-        return f"The best fit found here is higher, but may not be the MLE either. {text}"
-    return f"Use the MLE shown here instead. {text}"
-
-
-def _zero_heap(evidence: Evidence) -> bool:
-    one_column = len(evidence.names) == 1 and evidence.model.point_mass is None
-    return one_column and any(heap.value == 0 for heap in evidence.heaps[:1])
-
-
-def _for_heap(evidence: Evidence) -> str:
-    heap = next((each for each in evidence.heaps[:3] if each.end), evidence.heaps[0])
-    value = repr(float(heap.value)).removesuffix(".0")
-    if _zero_heap(evidence):
-        return 'If those are true zeros, give them a share of their own with point_mass="zero" (--point-mass zero). If they stand for values below a limit, they are censored.'
-    if len(evidence.names) > 1:
-        return "Find out why: a default, a limit, or a code for 'unknown'. A code should be a missing cell, as in mixcheck.Observations(x) with NaN."
-    if heap.end == "upper":
-        return f"If {value} is a cap, those rows are censored: use mixcheck.Observations(x, event=x < {value}), or write >{value} in a file."
-    if heap.end == "lower":
-        return f"If {value} is a detection limit, those rows are censored: use mixcheck.Observations(lower=np.where(x > {value}, x, -np.inf), upper=x), or write <{value} in a file."
-    return "Find out why: a default, or a code for a rough reading. Give such rows the range that they stand for, with mixcheck.Observations(lower=..., upper=...)."
-
-
 def _better_check(
     findings: Sequence[Finding],
     evidence: Evidence,
@@ -240,18 +93,16 @@ def _better_check(
     by_bic = open_.options() | uncapped
     if uncapped and verdict_of(findings) == Verdict.INCONCLUSIVE and wanted != open_:
         return Step("Check again without the cap on draws.", model.options() | uncapped)
-    if _zero_heap(evidence) and not model.fixed:
+    if has_zero_heap(evidence) and not model.fixed:
         return Step(
             "Give the zeros a share of their own, and let BIC choose the rest.",
             by_bic | {"point_mass": "zero"},
         )
     smaller = best_smaller(evidence)
-    if smaller and smaller.model.family == model.family and (wanted.n_components is not None):
-        if model.fixed or Code.MISFIT not in codes:
-            return Step(
-                f"Check K={smaller.model.n_components}, which BIC prefers.",
-                smaller.model.options() | uncapped,
-            )
+    may_shrink = wanted.n_components is not None and (model.fixed or Code.MISFIT not in codes)
+    if smaller and smaller.model.family == model.family and may_shrink:
+        text = f"Check K={smaller.model.n_components}, which BIC prefers."
+        return Step(text, smaller.model.options() | uncapped)
     if wanted != open_ and not model.fixed:
         if not evidence.starts.at_mle:
             return Step("Let BIC choose among the models that can be fitted.", by_bic)
@@ -266,7 +117,10 @@ def _better_check(
         ]
         if better:
             best = max(better, key=lambda each: each.bic_gain)
-            text = f"Let BIC choose the model: {name_model(best.model, len(evidence.names))} already beats this one by {best.bic_gain:.1f}."
+            text = (
+                f"Let BIC choose the model: {name_model(best.model, len(evidence.names))} already "
+                f"beats this one by {best.bic_gain:.1f}."
+            )
             return Step(text, by_bic)
     return None
 
@@ -282,7 +136,11 @@ def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
     gravest = next(iter(findings), None)
     if gravest is None or gravest.verdict == Verdict.TRUSTED:
         return "Report the estimates with their intervals."
-    needs_the_user = gravest.code in (Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER) or gravest.cause in (
+    needs_the_user = gravest.code in (
+        Code.TIES,
+        Code.ROUNDING,
+        Code.DRAWS_DIFFER,
+    ) or gravest.cause in (
         "draws",
         "pipeline",
         "edge",

@@ -37,8 +37,9 @@ def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
     )
     what = f"Component {worst + 1}'s weight" if worst < k else "The point mass"
     message = (
-        f"{what} depends on the components' shape. It is {shares.estimates[0, columns[worst]]:.3f} as "
-        f"fitted, and {others} under shapes that the data cannot rule out."
+        f"{what} depends on the components' shape. It is "
+        f"{shares.estimates[0, columns[worst]]:.3f} as fitted, and {others} under shapes that the "
+        "data cannot rule out."
     )
     moved = np.flatnonzero(moves.max(axis=0)[:k] > thresholds.SHAPE_MOVE)
     yield found(Code.FAMILY_SENSITIVE, "", message, moves.max(), thresholds.SHAPE_MOVE, moved)

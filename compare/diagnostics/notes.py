@@ -22,8 +22,9 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
             if np.isfinite(end)
         ]
         yield (
-            f"Most of {name_components(mostly)} ({listed(f'{unseen.shares[k]:.0%}' for k in mostly)}) lies "
-            f"{' or '.join(limits)}, beyond what was observed. Its shape there, and so the weights, are extrapolated."
+            f"Most of {name_components(mostly)} "
+            f"({listed(f'{unseen.shares[k]:.0%}' for k in mostly)}) lies {' or '.join(limits)}, "
+            "beyond what was observed. Its shape there, and so the weights, are extrapolated."
         )
     if evidence.shares is not None and evidence.shares.is_sorted:
         yield "The rows seem sorted, so their order says nothing about dependence."
@@ -47,8 +48,8 @@ def _on_the_estimate(audit: Audit, evidence: Evidence) -> Iterator[str]:
     if audit.own_type:
         yield (
             f"The pipeline's covariances are {audit.own_type} only in its own units. The estimate "
-            f"is judged as a maximum of that model; the fit shown has {evidence.model.covariance_type} "
-            "covariances, which hold it in yours."
+            "is judged as a maximum of that model; the fit shown has "
+            f"{evidence.model.covariance_type} covariances, which hold it in yours."
         )
 
 

@@ -20,9 +20,10 @@ def rival_modes(evidence: Evidence) -> Iterator[Finding]:
     ):
         return
     message = (
-        f"The data can be read in more than one way. {seen.subject}'s mode holds {1 - seen.mass:.0%} "
-        f"of the posterior. The largest other, with weights {listed(f'{w:.2f}' for w in seen.weights)}, "
-        f"holds {seen.largest:.0%} and differs in {name_components(seen.components)}."
+        f"The data can be read in more than one way. {seen.subject}'s mode holds "
+        f"{1 - seen.mass:.0%} of the posterior. The largest other, with weights "
+        f"{listed(f'{w:.2f}' for w in seen.weights)}, holds {seen.largest:.0%} and differs in "
+        f"{name_components(seen.components)}."
     )
     yield found(Code.RIVAL_MODES, "", message, seen.mass, thresholds.RIVAL_MASS, seen.components)
 
@@ -108,10 +109,12 @@ def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
             (f"{divergent:.1%} of the steps diverged", divergent, thresholds.MAX_DIVERGENT, 1),
         )
         failed = [test for test in tests if not test[3] * (test[1] - test[2]) <= 0]
-        message = f"The chains have not settled after {sampling.n_draws:,} draws each: {listed(test[0] for test in failed)}."
-        yield found(
-            Code.SAMPLER_UNRESOLVED, "unsettled", message, *failed[0][1:3], sampling.unsettled
+        message = (
+            f"The chains have not settled after {sampling.n_draws:,} draws each: "
+            f"{listed(test[0] for test in failed)}."
         )
+        _, value, limit, _ = failed[0]
+        yield found(Code.SAMPLER_UNRESOLVED, "unsettled", message, value, limit, sampling.unsettled)
     elif sampling is not None and not evidence.mle_mode_sampled and not any(rival_modes(evidence)):
         yield found(
             Code.NOT_CHECKED,

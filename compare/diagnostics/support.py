@@ -90,8 +90,9 @@ def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
         yield _Reason("the likelihood is flat in one direction", seen.weakest.components)
     if seen.shifts is not None and seen.shifts.max() > thresholds.POSTERIOR_SHIFT:
         text = (
-            f"the MLE of {evidence.describe(int(seen.shifts.argmax()))} lies {seen.shifts.max():.1f} "
-            "posterior sds further from its posterior mean than known labels would put it"
+            f"the MLE of {evidence.describe(int(seen.shifts.argmax()))} lies "
+            f"{seen.shifts.max():.1f} posterior sds further from its posterior mean than known "
+            "labels would put it"
         )
         shifted = evidence.owners(seen.shifts > thresholds.POSTERIOR_SHIFT)
         yield _Reason(text, shifted, seen.shifts.max(), thresholds.POSTERIOR_SHIFT)
@@ -100,7 +101,10 @@ def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
         and (unlike := np.fmax(seen.sd_ratios, 1 / seen.sd_ratios)).max() > thresholds.SD_RATIO
     ):
         worst = int(unlike.argmax())
-        text = f"the posterior sd of {evidence.describe(worst)} is {figure(seen.sd_ratios[worst], 2)} times its standard error"
+        text = (
+            f"the posterior sd of {evidence.describe(worst)} is "
+            f"{figure(seen.sd_ratios[worst], 2)} times its standard error"
+        )
         yield _Reason(
             text, evidence.owners(unlike > thresholds.SD_RATIO), unlike[worst], thresholds.SD_RATIO
         )

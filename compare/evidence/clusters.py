@@ -36,7 +36,7 @@ def clusters_of(fitted: Fitted) -> Clusters:
     places = np.vstack([mle.locations, *(path[log_density(path).argmin()] for path in paths)])
     levels, changes = log_density(places), fitted.errors.changes(partial(log_density, places))
     labels = np.arange(k)
-    # A component on a slope has several passes at its own level, and joins the one it overlaps most.
+    # A component on a slope has several passes at its level, and joins what it overlaps most.
     points = fitted.anchors.points
     claimed = evaluate(components, mle.continuous(), points)[1]
     overlap = (claimed * points.counts) @ claimed.T

@@ -129,7 +129,7 @@ def _cuts(values: Array) -> Array:
 
 
 def sharp_edge(source: Source, fit: Distribution) -> Edge | None:
-    """An end away from zero at which rows are as dense as in the middle, as truncation leaves it."""
+    """An end, not zero, at which rows are as dense as in the middle, as truncation leaves it."""
     margin, rows = source.margins[0], source.local
     if source.n_columns > 1 or rows.truncated or not rows.all_exact or len(margin.values) < 30:
         return None

@@ -35,12 +35,8 @@ class Design(NamedTuple):
 def design_effects(fitted: Fitted, shares: Callable[[Mixture], Array]) -> Design:
     """For each entry of `shares`, a function of a mixture."""
     shape, rows = shares(fitted.mle.mixture).shape, fitted.source.given
-    effects, dfs, cause, is_sorted = (
-        np.ones(shape).ravel(),
-        np.full(shape, np.inf).ravel(),
-        "",
-        False,
-    )
+    effects: Array = np.ones(shape).ravel()
+    dfs, cause, is_sorted = effects * np.inf, "", False
     if rows is None or not fitted.layout.n_shares:
         return Design(effects.reshape(shape), dfs.reshape(shape))
     errors, rows = fitted.errors, rows.counted()
@@ -104,7 +100,7 @@ def _within_subjects(fitted: Fitted, rows: Observations, along: Array) -> tuple[
 def _in_order(
     fitted: Fitted, rows: Observations, most: int, influence: Callable[[Observations], Array]
 ) -> tuple[Array, Array, bool]:
-    """The long-run variance over the usual one, its degrees of freedom, and whether it is sorted."""
+    """The long-run variance over the usual one, its degrees of freedom, and if it is sorted."""
     stride = -(-len(rows) // most)
     spread = rows.take(slice(None, None, stride))
     series = influence(spread)
@@ -174,16 +170,16 @@ def _blocks_of_one_component(fitted: Fitted, rows: Observations) -> list[Array]:
             runs[at : at + 1] = [run for run in np.split(runs[at], [cuts[at]]) if len(run)]
         # Pure runs explain as much of the responsibilities' variance as the true labels would.
         explained = sum(
-            len(run) * np.square(own[run].mean(axis=0) - own.mean(axis=0)) for run in runs
+            len(run) * np.square(own[run].mean(axis=0) - own.mean(axis=0)).sum() for run in runs
         )
-        if explained.sum() < _PURE * by_label.sum():
+        if explained < _PURE * by_label.sum():
             return []
         blocks += [places[run] for run in runs]
     return blocks
 
 
 def _best_cut(values: Array) -> tuple[float, int]:
-    """Binary segmentation: the fall in the sum of squares that the best cut gives, and its place."""
+    """Binary segmentation: how far the best cut lowers the sum of squares, and its place."""
     if len(values) < 2:
         return 0.0, 0
     before = np.arange(1, len(values))

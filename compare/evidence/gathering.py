@@ -112,7 +112,8 @@ def _sampling(known: Evidence, posterior: Posterior) -> Sampling | None:
     switching = draws.switching
     often = np.array(switching.by_component) > switching.within_chains / 4
     return Sampling(
-        *draws.modes.shape,
+        n_chains=draws.modes.shape[0],
+        n_draws=draws.modes.shape[1],
         rhat_before=float(draws.rhat_before.max()),
         rhat_after=float(rhat.max()),
         ess=float(ess.min()),

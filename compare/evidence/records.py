@@ -1,4 +1,4 @@
-"""The evidence as finished values. Nothing here looks at the rows, so a diagnostic needs no fit to test.
+"""The evidence as finished values. Nothing here looks at rows, so a diagnostic tests without a fit.
 
 Arrays of shape (Q,) follow `Evidence.quantities`. A record that is None was not measured.
 """
@@ -128,8 +128,8 @@ class Rival(NamedTuple):
     extra_parameters: int
     bic_gain: float  # how much lower its BIC is
     plausible: bool = False  # the data cannot rule it out
-    shares: Array | None = None  # as `Shares.estimates`; None if it has another K
-    errors: Array | None = None
+    shares: Array = np.zeros((0, 0))  # as `Shares.estimates`; empty if it has another K
+    errors: Array = np.zeros((0, 0))
 
 
 class Shares(NamedTuple):

@@ -53,7 +53,7 @@ def cut_points(result: Result, level: float) -> pd.DataFrame:
 
 
 def _grid(result: Result) -> Array:
-    """Over the data's range, even and also fine within each component; in logs if it is positive."""
+    """Over the data's range, even and also fine within each component; in logs if positive."""
     mle, rows = result.distribution, result.data.rows.counted()
     ends = mle.scaling.to_working(np.append(rows.lower, rows.upper)[:, None])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()

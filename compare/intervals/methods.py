@@ -65,7 +65,8 @@ def _wald(result: Result, weights: Array, tails: list[float]) -> Array:
     errors = result.shares.errors[0, : len(weights)]
     if (result.data.n * weights).min() < 0.5:
         raise UnavailableError(
-            "There is no Wald interval: a weight lies on the boundary at 0, where the likelihood is no bell."
+            "There is no Wald interval: a weight lies on the boundary at 0, where the likelihood "
+            "is no bell."
         )
     if result.tables.table["standard_error"].isna().all():
         raise UnavailableError(

@@ -164,11 +164,14 @@ def _remarks(
     rows, n = result.data.rows.counted().distinct(), result.data.n
     ends = np.append(rows.lower, rows.upper)
     first, last = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
-    notes = [
-        f"beyond the {f'largest value observed, {last:.6g}' if value > last else f'smallest value observed, {first:.6g}'}"
-        * bool(value > last or value < first)
-        for value in values
-    ]
+    notes = np.select(
+        [values > last, values < first],
+        [
+            f"beyond the largest value observed, {last:.6g}",
+            f"beyond the smallest value observed, {first:.6g}",
+        ],
+        "",
+    ).tolist()
     if component is None and not rows.truncated:
         seen = empirical(rows)
         margin = Margin.of(rows)
@@ -181,11 +184,13 @@ def _remarks(
             certain = n * seen.mass[seen.lower > most[0][index] + step].sum()
             if _chance_of_at_most(possible, n, least[1][index]) < _CONTRADICTED:
                 notes[index] = (
-                    f"the data contradict this: {possible:,.0f} of {n:,.0f} rows lie above {least[0][index]:.6g}, where it expects {n * least[1][index]:,.1f} or more"
+                    f"the data contradict this: {possible:,.0f} of {n:,.0f} rows lie above "
+                    f"{least[0][index]:.6g}, where it expects {n * least[1][index]:,.1f} or more"
                 )
             elif _chance_of_at_most(n - certain, n, 1 - most[1][index]) < _CONTRADICTED:
                 notes[index] = (
-                    f"the data contradict this: {certain:,.0f} of {n:,.0f} rows lie above {most[0][index]:.6g}, where it expects {n * most[1][index]:,.1f} or fewer"
+                    f"the data contradict this: {certain:,.0f} of {n:,.0f} rows lie above "
+                    f"{most[0][index]:.6g}, where it expects {n * most[1][index]:,.1f} or fewer"
                 )
     return {"note": notes} if any(notes) else {}
 

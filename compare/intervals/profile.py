@@ -22,7 +22,7 @@ def profile_bounds(fitted: Fitted, level: float, progress: Progress = silent) ->
     """(K, 2)."""
     layout, weights = fitted.layout, fitted.mle.mixture.weights
     bounds, wanted = np.column_stack([weights, weights]), special.ndtri((1 + level) / 2)
-    free = np.flatnonzero(layout.free_weights) if layout.n_logits else []
+    free = np.flatnonzero(layout.free_weights & (layout.n_logits > 0)).tolist()
     for done, component in enumerate(free):
         progress("Profile likelihood", done, len(free))
         if len(free) == 2 and done:  # two free weights mirror each other

@@ -1,4 +1,4 @@
-"""Tables of shares with their robust intervals: clusters, groups, and differences between groups."""
+"""Tables of shares with robust intervals: clusters, groups, and differences between groups."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def point_mass_table(result: Result, level: float = 0.95) -> pd.DataFrame:
 
 
 def shape_table(result: Result) -> pd.DataFrame:
-    """Each weight under the fitted shape and under each rival, with the nats that each one gains."""
+    """Each weight under the fitted shape and under each rival, with the nats that each gains."""
     shares, model, k = result.shares, result.request.model, result.n_components
     rows = [(model.family.title, 0.0, 0, True, shares.estimates, shares.errors)]
     rows += [
@@ -117,10 +117,8 @@ def _difference(
     shifts = np.array(
         [0 * mle, *(difference(r.shares) - mle for r in shares.rivals if r.plausible)]
     )
-    lower, upper = np.quantile(draws, [tail, 1 - tail], axis=0) + [
-        shifts.min(axis=0),
-        shifts.max(axis=0),
-    ]
+    lower = np.quantile(draws, tail, axis=0) + shifts.min(axis=0)
+    upper = np.quantile(draws, 1 - tail, axis=0) + shifts.max(axis=0)
     # Of all plausible shapes, the one that leaves the sign most in doubt.
     chances = (draws + shifts[:, None] > 0).mean(axis=1)
     found = {

@@ -110,7 +110,7 @@ def explore_posterior(
         found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)
         if found.agreement.sampled_gap <= thresholds.LIKELIHOOD_ERROR or last:
             break
-    return replace(found, higher=higher or _higher(fitted, _highest_draws(target, draws, plain)))
+    return replace(found, higher=higher or _higher(fitted, _highest_draws(found, plain)))
 
 
 def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], object]:
@@ -151,7 +151,7 @@ def _higher(fitted: Fitted, leads: list[Mixture]) -> Search | None:
 
 
 def _audited(found: Posterior, fitted: Fitted, rng: np.random.Generator) -> Posterior:
-    """Hold the sampled likelihood against the plain model's at some draws, a narrow one among them."""
+    """Hold the sampled likelihood against the plain model's at a few draws, one of them narrow."""
     assert found.weighed is not None
     draws = found.weighed.flatten()
     chosen = rng.choice(len(draws.weights), _N_AUDITED_DRAWS)
@@ -166,8 +166,10 @@ def _audited(found: Posterior, fitted: Fitted, rng: np.random.Generator) -> Post
     return replace(found, agreement=found.agreement._replace(sampled_gap=gap))
 
 
-def _highest_draws(target: Target, draws: Draws, level: float) -> list[Mixture]:
+def _highest_draws(found: Posterior, level: float) -> list[Mixture]:
     """Any of each chain's best draws whose likelihood exceeds the MLE's."""
+    target, draws = found.target, found.draws
+    assert draws is not None
     levels = draws.statistics["lp"]
     best = draws.raw.take((np.arange(len(levels)), levels.argmax(axis=1)))
     return [

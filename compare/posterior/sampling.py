@@ -1,4 +1,4 @@
-"""Choose the sampler, run chains in every mode that matters, and draw until they can be believed."""
+"""Choose the sampler, run chains in every mode that matters, and draw until they converge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -18,7 +18,7 @@ BlockFunction: TypeAlias = Callable[
     [Any, tuple[AnyArray, ...], AnyArray, AnyArray], tuple[Any, ...]
 ]
 
-WORTH_COMPILING = 2**19  # values in one pass: runs × components × columns × rows
+WORTH_COMPILING = 2**19  # values in one pass: runs * components * columns * rows
 _BLOCK_VALUES = 2**15  # what stays in the processor's cache
 
 

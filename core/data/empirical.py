@@ -70,7 +70,7 @@ def turnbull(lower: Array, upper: Array, counts: Array, below: Array, above: Arr
     lefts, rights = lefts[innermost], rights[following[innermost]]
 
     def demand(mass: Array, first: Array, stop: Array) -> Array:
-        """For each support interval, the sum of count / probability over the ranges that hold it."""
+        """For each support interval, the sum of count / probability over ranges that hold it."""
         total, size = np.append(0, np.cumsum(mass)), len(mass) + 1
         rates = counts / np.maximum(total[stop] - total[first], 1e-12)
         return np.cumsum(np.bincount(first, rates, size) - np.bincount(stop, rates, size))[:-1]

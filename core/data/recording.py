@@ -78,7 +78,7 @@ class Recorder:
     def _coarsened(
         self, templates: Observations, x: Array, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        """Put each value in a cell as wide as its template's, or as a closed row's if that is open."""
+        """Put each value in a cell as wide as its template's, or a closed row's if it is open."""
         closed, is_open = self._closed, np.isinf(templates.upper - templates.lower)
         lent = rng.choice(len(closed), len(x), p=closed.counts / closed.counts.sum())
         origin = np.where(is_open, closed.lower[lent], templates.lower)

@@ -1,7 +1,7 @@
 """Rows in working units, kept in strata of one kind, over which a function can be summed."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -33,7 +33,7 @@ class Stratum:
 
     values: Array  # (m, d) if exact; otherwise the finite ends, (m, 1) or (m, 2)
     counts: Array  # (m,)
-    kind: Kind = Kind()
+    kind: Kind = field(default_factory=Kind)
 
     def __len__(self) -> int:
         return self.counts.shape[-1]

@@ -1,4 +1,4 @@
-"""What EM needs from a family: a log density, its tails and its quantiles. The rest has defaults."""
+"""What EM needs from a family: a log density, tails and quantiles. The rest has defaults."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field

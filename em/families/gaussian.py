@@ -156,7 +156,7 @@ class Gaussian(Components):
     def _information(
         self, terms: Terms, z: AnyArray, responsibility: AnyArray, weights: AnyArray
     ) -> AnyArray:
-        """-Σ r ∇² log p, for μ + L a and L (I + S) Lᵀ with S a sum of matrices e_i e_jᵀ + e_j e_iᵀ."""
+        """-Σ r ∇² log p, for μ + L a and L (I + S) Lᵀ with S a sum of terms e_i e_jᵀ + e_j e_iᵀ."""
         xp, (i, j), q = z.__array_namespace__(), self._pairs, terms.seen
         first, second = self._moments(z, weights)
         count = responsibility.sum(axis=-1)[..., None, None]

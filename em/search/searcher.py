@@ -194,12 +194,11 @@ class Searcher:
     def _collect(self, ends: Ends, n_starts: Array, earlier: list[Array] | None = None) -> Search:
         """Apply the collapse rule, on the real rows, to where each run ended."""
         totals = np.bincount(ends.leader, n_starts, minlength=len(n_starts)).astype(int)
-        lost = [
-            int(totals[ends.status == each].sum()) for each in (Status.COLLAPSED, Status.ABANDONED)
-        ]
+        n_collapsed = int(totals[ends.status == Status.COLLAPSED].sum())
+        n_abandoned = int(totals[ends.status == Status.ABANDONED].sum())
         ended = np.flatnonzero(np.isin(ends.status, [Status.CONVERGED, Status.EXHAUSTED]))
         if not len(ended):
-            return Search(self.layout, (), *lost)
+            return Search(self.layout, (), n_collapsed, n_abandoned)
         with np.errstate(all="ignore"):
             mixtures = self.layout.ordered(self.layout.unpack(ends.vectors[ended]))
             support = support_of(self.problem, mixtures)
@@ -216,8 +215,8 @@ class Searcher:
             for index, run in enumerate(ended.tolist())
             if regular[index]
         )
-        collapsed = lost[0] + int(totals[ended[~regular]].sum())
-        return Search(self.layout) + Search(self.layout, maxima, collapsed, lost[1])
+        n_collapsed += int(totals[ended[~regular]].sum())
+        return Search(self.layout) + Search(self.layout, maxima, n_collapsed, n_abandoned)
 
 
 def fair_odds(components: Components, mixture: Mixture, rows: Stratum) -> Array:

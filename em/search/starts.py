@@ -38,7 +38,7 @@ def from_moments(layout: Layout, counts: Array, means: Array, covariances: Array
 
 
 def from_memberships(layout: Layout, points: Stratum, members: Array) -> Mixture:
-    """Mixtures fitted roughly to the counts (starts, K, m) that each component takes of each row."""
+    """Mixtures fitted roughly to the counts (starts, K, m) that components take of each row."""
     y, d = points.values, points.values.shape[1]
     # Each group borrows a little from all rows, so that none starts empty or flat.
     borrowed, counts = points.n / len(points) / 2, members.sum(axis=-1)
@@ -112,7 +112,7 @@ def _pursuit(layout: Layout, points: Stratum, size: int, rng: Rng) -> Mixture:
             splits |= {each: split(own == each) for each in range(label) if each not in splits}
             own[splits.pop(max(splits, key=lambda each: splits[each][0]))[1]] = label
     found = [_from_labels(layout, points, labels)]
-    return concatenate(found + [_random(layout, points, size - len(labels), rng)])
+    return concatenate([*found, _random(layout, points, size - len(labels), rng)])
 
 
 _KINDS: list[Callable[[Layout, Stratum, int, Rng], Mixture]] = [
