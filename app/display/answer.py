@@ -4,28 +4,70 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare.findings import Code, Verdict
+from mixcheck.compare.findings import Code, Finding, Verdict
+from mixcheck.compare.intervals import robust
 from mixcheck.compare.result import Result
 from mixcheck.core.wording import counted, listed
 from mixcheck.display import shares
+from mixcheck.display.fits import POINT_MASSES
 from mixcheck.display.grids import percentages
 from mixcheck.display.shares import Share
 
 MEANINGS = {
     Verdict.REJECTED: "Do not use this fit as it stands.",
-    Verdict.CAUTION: "The fit is a maximum of the likelihood, but the findings limit its use.",
+    Verdict.CAUTION: "Use the fit only within the limits that the findings state.",
     Verdict.INCONCLUSIVE: "No fault was found, but the check could not be completed.",
     Verdict.TRUSTED: "Every check that applies has passed.",
 }
-HARMLESS = "Harmless. The sampler swapped labels, and that is undone."
+# Each finding in a client's words.
+CONCERNS = {
+    Code.DEGENERATE: "A component has collapsed, or holds no rows.",
+    Code.NOT_CONVERGED: "The fit has not reached a maximum of the likelihood.",
+    Code.LOCAL_OPTIMUM: "A better fit exists.",
+    Code.DISAGREEMENT: "The two independent calculations disagree.",
+    Code.TIES: "Rows are heaped on single values.",
+    Code.ROUNDING: "Rounding matters, and the fit does not allow for it.",
+    Code.UNSUPPORTED_COMPONENT: "The data do not support this many components.",
+    Code.MISFIT: "The model misses something in the data.",
+    Code.RIVAL_MODES: "The data can be read in more than one way.",
+    Code.DEPENDENT_ROWS: "The rows are not independent.",
+    Code.FAMILY_SENSITIVE: "A share depends on the shape assumed for the components.",
+    Code.WEAKLY_IDENTIFIED: "The data do not pin down every component.",
+    Code.PRIOR_SENSITIVE: "The prior affects the answer.",
+    Code.DRAWS_DIFFER: "Your draws differ from our posterior.",
+    Code.SEARCH_UNFINISHED: "A longer search may find a better fit.",
+    Code.SAMPLER_UNRESOLVED: "Sampling did not settle on a posterior.",
+    Code.NOT_CHECKED: "One of the checks could not be run.",
+}
+HARMLESS = "Harmless. Our sampler swapped labels, and that is undone."
+_THAT = {POINT_MASSES["zero"]: "at zero", POINT_MASSES["never"]: "that never fails"}
 _MOST_SPELT_OUT = 3
 # A cluster's share is solid if its interval is this narrow, and a weight's in it this much wider.
 _SOLID, _WIDER = 0.2, 1.5
 
 
+def judged(result: Result) -> str | None:
+    """What was handed in to be judged, if anything."""
+    if result.details.their_draws is not None:
+        return "your posterior"
+    return None if result.estimate is None else "your estimate"
+
+
 def meaning(result: Result) -> str:
-    subject = "This judges your estimate. " * (result.estimate is not None)
-    return subject + MEANINGS[result.verdict]
+    subject = judged(result)
+    return f"This judges {subject}. " * bool(subject) + MEANINGS[result.verdict]
+
+
+def is_aside(finding: Finding) -> bool:
+    """Label switching in our own draws. In the user's, it changes what they may summarise."""
+    return finding.verdict is Verdict.TRUSTED and finding.cause != "draws"
+
+
+def is_unusable(result: Result) -> bool:
+    """Whether our own fit is rejected, and not only one that was handed in."""
+    disagrees = any(each.code == Code.DISAGREEMENT for each in result.findings)
+    unsound = disagrees or not result.details.starts.converged or judged(result) is None
+    return result.verdict is Verdict.REJECTED and unsound
 
 
 def has_shares(result: Result) -> bool:
@@ -38,17 +80,20 @@ def sentences(result: Result) -> list[str]:
     if result.mle is None:
         return ["There are no shares to report, because every start collapsed."]
     found = [*_point_mass(result), *_clusters(result), *_groups(result)]
-    if result.verdict is Verdict.REJECTED and result.estimate is None:
+    if is_unusable(result):
         return ["This fit is rejected, so do not report its figures.", *found]
     if result.verdict is Verdict.REJECTED:
-        return ["Your estimate is rejected. The figures here are those of our best fit.", *found]
+        subject = str(judged(result)).capitalize()
+        return [f"{subject} is rejected; the figures here are from our own fit.", *found]
     return found
 
 
 def basis(result: Result) -> str | None:
     """What the intervals rest on."""
-    note = shares.robust(result).note if has_shares(result) else ""
-    return f"The intervals{note.removeprefix('They')}" if note.startswith("They ") else note or None
+    if not has_shares(result):
+        return None
+    note = shares.robust(result).note or robust.basis(robust.robust_intervals(result, 0.95))
+    return f"The intervals{note.removeprefix('They')}" if note.startswith("They ") else note
 
 
 def passed_checks(result: Result) -> list[str]:
@@ -71,7 +116,7 @@ def passed_checks(result: Result) -> list[str]:
             {Code.DISAGREEMENT, Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM},
         ),
         (
-            "the posterior's chains agree",
+            "our posterior's chains agree",
             details.sampling is not None and details.sampling.resolved,
             {Code.SAMPLER_UNRESOLVED, Code.RIVAL_MODES},
         ),
@@ -134,8 +179,8 @@ def _clusters(result: Result) -> Iterator[str]:
         return
     if len(result.shares.clusters) == 1:
         yield (
-            f"No clear valley separates the {k} components of {subject}. They only describe a "
-            "shape, and their weights are no group sizes."
+            f"No clear valley separates the {k} components{' of the rest' * rest}. They only "
+            "describe a shape, and their weights are no group sizes."
         )
         return
     found = shares.of_parts(result)
@@ -159,14 +204,15 @@ def _clusters(result: Result) -> Iterator[str]:
 def _groups(result: Result) -> Iterator[str]:
     if any(each.code == Code.MISFIT and each.cause == "groups" for each in result.findings):
         yield "The components differ between the groups, so a difference in shares would mislead."
-    elif len(result.groups) == 2 and result.n_components > 1:
+    elif len(result.groups) == 2 and has_shares(result):
         first, second = result.groups
         changes = shares.differences(result, 1)
         clear = [each for each in changes if each.lower > 0 or each.upper < 0]
         change = max(clear or changes, key=lambda each: (round(abs(each.mle), 9), each.mle))
         value, interval = percentages(*change[2:], signed=True)
+        whose = f"of {change.label}" if change.components else _THAT[change.label]
         reading = "a clear difference" if clear else "which may be chance"
         yield (
-            f"From {first} to {second}, the share of {change.label} differs by {value} points "
+            f"From {first} to {second}, the share {whose} differs by {value} points "
             f"(95% interval {interval}), {reading}."
         )

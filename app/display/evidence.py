@@ -23,9 +23,8 @@ def comparison(result: Result) -> Grid:
     rows = []
     for row in result.tables.table.itertuples():
         error = np.fmin(row.standard_error, row.sd)
-        mle, standard_error, mode, mean, lower, upper = (
-            number(value, error)
-            for value in (row.mle, row.standard_error, row.map, row.mean, row.lower, row.upper)
+        mle, standard_error, mode, mean = (
+            number(value, error) for value in (row.mle, row.standard_error, row.map, row.mean)
         )
         rows.append(
             [
@@ -35,7 +34,7 @@ def comparison(result: Result) -> Grid:
                 mode,
                 fixed(row.map_distance, "+z.2f"),
                 mean,
-                MISSING if lower == MISSING else f"{lower} to {upper}",
+                _interval(row.lower, row.upper, error),
                 fixed(min(row.rhat, 9.99), ".2f"),
             ]
         )
@@ -63,6 +62,31 @@ def estimate(result: Result) -> Grid | None:
     return Grid(
         "Your estimate", ["", "yours", "MLE", "SE"], [["log-likelihood", *levels, ""], *rows]
     )
+
+
+def their_draws(result: Result) -> Grid | None:
+    """A posterior made elsewhere, relabelled, beside ours."""
+    theirs, rows = result.details.their_draws, []
+    if theirs is None or result.mle is None:
+        return None
+    for index, row in enumerate(result.tables.table.itertuples()):
+        error, cells = np.fmin(np.fmin(row.standard_error, row.sd), theirs.sd[index]), []
+        own = theirs.mean[index], theirs.lower[index], theirs.upper[index]
+        for mean, lower, upper in (own, (row.mean, row.lower, row.upper)):
+            cells += [number(mean, error), _interval(lower, upper, error)]
+        rows.append([parameter_label(row.parameter, row.component), *cells])
+    seen = theirs.sampling
+    note = (
+        f"You gave {counted(seen.n_chains, 'chain')} of {counted(seen.n_draws, 'draw')}. "
+        f"Relabelled, their largest R-hat is {fixed(seen.rhat_after, '.2f')}, and their least ESS "
+        f"{fixed(seen.ess, ',.0f')}."
+    )
+    headers = ["", "your mean", "95% interval", "our mean", "95% interval"]
+    return Grid("Your draws", headers, rows, notes=[note])
+
+
+def _interval(lower: float, upper: float, error: float) -> str:
+    return MISSING if pd.isna(lower) else f"{number(lower, error)} to {number(upper, error)}"
 
 
 def methods(result: Result) -> Grid | None:
@@ -188,9 +212,10 @@ def goodness_line(result: Result) -> str | None:
     if gap.column is not None:
         what = result.names[gap.column]
     judgement = "too little to matter"
-    if goodness.p_value is not None:
-        reach = "more than" if goodness.misfits else "no more than"
-        judgement = f"{reach} chance explains (Anderson-Darling, p = {goodness.p_value:.3g})"
+    if goodness.misfits:  # the simulation stops once that is clear, so it has no exact p-value
+        judgement = "more than chance explains (Anderson-Darling)"
+    elif goodness.p_value is not None:
+        judgement = f"no more than chance explains (Anderson-Darling, p = {goodness.p_value:.2g})"
     if not goodness.misfits and Code.MISFIT in {each.code for each in result.findings}:
         judgement += ". The finding of misfit comes from another test"
     return (

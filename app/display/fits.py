@@ -81,7 +81,10 @@ def only_component(model: Model, names: Sequence[str], mle: Parameters | None) -
     """With one component there are no weights, and its parameters are the answer."""
     if mle is None or model.n_components > 1:
         return None
-    return components(model, names, mle)._replace(title="The component", notes=())
+    grid = components(model, names, mle)._replace(title="The component", notes=())
+    if len(names) > 1:
+        return grid._replace(headers=["", "MLE"])
+    return grid._replace(rows=[["MLE", *grid.rows[0][1:]]])
 
 
 def group_weights(groups: Sequence[Any], parameters: Parameters) -> Grid | None:

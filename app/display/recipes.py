@@ -1,6 +1,7 @@
 """The calls that repeat a check, or take its next step. Names stand in for the user's arrays."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -12,9 +13,10 @@ _DEFAULT_METHODS = ("robust", "wald", "posterior")
 
 def python_call(result: Result) -> str:
     """The call that gives this result."""
-    judged = {"estimate": "estimate"} if result.estimate is not None else {}
-    arguments = _arguments(result, result.request.model.options()) | judged
-    arguments["random_state"] = str(result.request.seed)
+    request, handed_in = result.request, {"estimate": result.estimate, "draws": result.their_draws}
+    arguments = _arguments(result, request.asked or request.model.options())
+    arguments |= {name: name for name, given in handed_in.items() if given is not None}
+    arguments["random_state"] = str(request.seed)
     added = [repr(each.method) for each in result.intervals if each.method not in _DEFAULT_METHODS]
     ending = f".with_intervals({', '.join(added)})" if added else ""
     lines = (f"    {name}={value}," for name, value in arguments.items())
@@ -22,11 +24,26 @@ def python_call(result: Result) -> str:
 
 
 def next_call(result: Result) -> str | None:
-    """The one better check, if there is one."""
+    """The one better check, if there is one; as options if the result came from the command."""
     if result.step.options is None:
         return None
+    if result.provenance.command:
+        return (
+            f"Replace the model's options with: {shlex.join(_command_options(result.step.options))}"
+        )
     arguments = _arguments(result, result.step.options)
     return f"mixcheck.check(x, {', '.join(f'{name}={text}' for name, text in arguments.items())})"
+
+
+def _command_options(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        flag = "-k" if name == "n_components" else f"--{name.replace('_', '-')}"
+        if name == "fixed":
+            for parameter, values in value.items():
+                cells = str(values)[1:-1].replace("None", "_").replace(" ", "")
+                yield from (flag, f"{parameter}={cells}")
+        elif value is not None:
+            yield from (flag, ",".join(value) if name == "shared" else str(value))
 
 
 def _arguments(result: Result, options: Mapping[str, Any]) -> dict[str, str]:

@@ -83,10 +83,15 @@ def by_group(result: Result) -> list[list[Share]]:
 
 
 def differences(result: Result, group: int) -> list[Share]:
-    """Each part's share in a group, less that in the first group."""
-    first, other = result.groups[0], result.groups[group]
-    table = shares.weight_difference(result, other, first, joins_components(result), 0.95)
-    return _read(table, parts(result))
+    """Any point mass and each part's share in a group, less that in the first group."""
+    pair, found = (result.groups[group], result.groups[0]), []
+    if kind := result.request.model.point_mass:
+        row = shares.point_mass_difference(result, *pair, 0.95).iloc[0]
+        found.append(Share(POINT_MASSES[kind], (), row["mle"], row["lower"], row["upper"]))
+    if result.n_components > 1:
+        table = shares.weight_difference(result, *pair, joins_components(result), 0.95)
+        found += _read(table, parts(result))
+    return found
 
 
 def share_grid(result: Result) -> Grid:
@@ -111,22 +116,16 @@ def group_grid(result: Result, most_groups: int | None = None) -> Grid | None:
     groups, rows = [str(group) for group in result.groups[:most_groups]], []
     changes = {
         (change.components, index): percentages(*change[2:], signed=True)
-        for index in range(1, len(groups) if result.n_components > 1 else 0)
+        for index in range(1, len(groups))
         for change in differences(result, index)
     }
     for own in listing:
         for index, (group, share) in enumerate(zip(groups, own, strict=False)):
-            change = changes.get((share.components, index), ("", "")) if changes else ()
+            change = changes.get((share.components, index), ("", ""))
             rows.append(["" if index else share.label, group, *share.cells, *change])
-    headers = [
-        "",
-        "group",
-        "share",
-        "95% interval",
-        *["difference", "95% interval"] * bool(changes),
-    ]
-    notes = [f"Differences are from {groups[0]}, in percentage points."] * bool(changes)
-    if changes and len(result.groups) > 2:
+    headers = ["", "group", "share", "95% interval", "difference", "95% interval"]
+    notes = [f"Differences are from {groups[0]}, in percentage points."]
+    if len(result.groups) > 2:
         notes[0] += " Each interval holds alone, not all at once."
     if len(groups) < len(result.groups):
         notes.append(f"The first {len(groups)} of {len(result.groups)} groups are shown.")

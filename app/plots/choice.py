@@ -4,14 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from mixcheck.compare.result import Result
 from mixcheck.plots.distribution import density
-from mixcheck.plots.lifetimes import survival
+from mixcheck.plots.lifetimes import is_life_test, survival
 from mixcheck.plots.scatter import MOST_COLUMNS, clusters, pairs, telling_columns
-
-_MUCH_CENSORED = 0.25  # of the rows; a histogram would then rest on few of them
 
 
 def overview(result: Result, ax: Any = None, **options: Any) -> Any:
@@ -25,9 +21,3 @@ def overview(result: Result, ax: Any = None, **options: Any) -> Any:
         most = partial(pairs, columns=telling_columns(result, MOST_COLUMNS))
         draw = clusters if len(result.names) == 2 else most
     return draw(result, ax, **options)
-
-
-def is_life_test(result: Result) -> bool:
-    rows = result.data.rows
-    censored = np.average(rows.upper == np.inf, weights=rows.counts)
-    return result.request.model.point_mass == "never" or bool(censored >= _MUCH_CENSORED)

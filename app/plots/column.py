@@ -96,6 +96,8 @@ class Column:
     def estimate(self) -> Empirical:
         """Kaplan-Meier's or Turnbull's, given the `window`."""
         rows = self.rows
+        if not len(rows):
+            return Empirical(*np.empty((3, 0)))
         if (left := rows.lower == -np.inf).any():
             # Otherwise all that lies below a limit would be heaped on a value seen at the limit.
             below = np.where(left, np.nextafter(rows.upper, -np.inf), rows.upper)
@@ -105,6 +107,8 @@ class Column:
     @property
     def window(self) -> tuple[float, float]:
         """Outside it, no row could have been seen."""
+        if not (self.rows.truncated and len(self.rows)):
+            return -np.inf, np.inf
         below, above = self.rows.column("truncated_below"), self.rows.column("truncated_above")
         return float(below.min()), float(above.max())
 
@@ -140,11 +144,15 @@ class Column:
     def margin_of(self, fit: Distribution) -> Distribution:
         return (fit if self.group is None else fit.in_group(self.group)).margin(self.index)
 
-    def in_window(self, fit: Distribution) -> tuple[Array, Array]:
-        """The probabilities (..., 1) of a value below the window, and of one within it."""
+    def in_window(self, fit: Distribution) -> Array:
+        """(..., 1): the probability of a value within the window."""
         low, high = self.window
         ends = fit.sf(np.array([np.nextafter(low, -np.inf), high]))
-        return 1 - ends[..., :1], np.maximum(ends[..., :1] - ends[..., 1:], 1e-300)
+        return np.maximum(ends[..., :1] - ends[..., 1:], 1e-300)
+
+    def survival(self, fit: Distribution, x: Array) -> Array:
+        """(..., n): the share above each value, of those within the window."""
+        return (fit.sf(x) - fit.sf(np.array(self.window[1:]))) / self.in_window(fit)
 
     def to_axis(self, x: Any) -> Array:
         return np.log10(x) if self.log else np.asarray(x)
@@ -194,7 +202,7 @@ class Column:
         close = self.fit.component_quantiles(special.expit(np.linspace(-8, 8, 33))).ravel()
         return np.union1d(even, close[(close > low) & (close < high)])
 
-    def densities(self, fit: Distribution) -> Array:
-        """(..., K, n): each weighted component's density on `grid`, for each unit of the axis."""
-        per_value = fit.weighted_densities(self.grid)
-        return per_value * self.grid * np.log(10) if self.log else per_value
+    def densities(self, fit: Distribution, x: Array) -> Array:
+        """(..., K, n): each component's part of the window's density, for each unit of the axis."""
+        per_value = fit.weighted_densities(x) / self.in_window(fit)[..., None]
+        return per_value * x * np.log(10) if self.log else per_value

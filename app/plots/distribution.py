@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from mixcheck.compare.result import Result
-from mixcheck.core.arrays import Array
 from mixcheck.core.options import one_of
 from mixcheck.core.wording import figure
 from mixcheck.display import shares
@@ -59,20 +58,18 @@ def draw_density(shown: Column, ax: Axes, y_scale: str | None = "linear") -> str
     shown.set_up(ax)
     top = lowest = bars.densities.max()
     if result.mle is not None:
-        parts = shown.densities(shown.fit)
+        parts = shown.densities(shown.fit, x)
         total = parts.sum(axis=0)
         ax.plot(x, total, color=INK, linewidth=1, zorder=4, label="MLE")
         inside = (x >= shown.window[0]) & (x <= shown.window[1])
         if shown.draws is not None:
-            # The bars fix the density only up to the share that the window holds.
-            rescale = shown.in_window(shown.fit)[1] / shown.in_window(shown.draws)[1]
-            style.band(ax, x[inside], (rescale * shown.densities(shown.draws).sum(1))[:, inside])
+            style.band(ax, x[inside], shown.densities(shown.draws, x[inside]).sum(axis=1))
         # A spike may leave the picture; otherwise it would flatten all the rest.
         top = max(top, min(1.08 * total.max(), 2 * top or np.inf))
         lowest = max(parts.max(axis=1).min(), top * 1e-9)
-        _draw_components(shown, ax, parts, top)
+        style.draw_components(ax, x, shown.to_axis(x), parts, top)
     if result.estimate is not None:
-        curve = shown.densities(shown.margin_of(result.distribution_of(result.estimate)))
+        curve = shown.densities(shown.margin_of(result.distribution_of(result.estimate)), x)
         ax.plot(x, curve.sum(axis=0), "--", color=INK, lw=1.2, zorder=4, label="your estimate")
     _mark_unseen(shown, bars, ax)
     y_scale = y_scale or next(name for name, (_, low) in _SCALES.items() if lowest >= low * top)
@@ -84,20 +81,6 @@ def draw_density(shown: Column, ax: Axes, y_scale: str | None = "linear") -> str
         ax.set_yticks([float(f"{top * share**2:.1g}") for share in (0, 0.15, 0.35, 0.6, 0.9)])
     ax.set_ylim(0, 1.08 * top or 1)
     return y_scale
-
-
-def _draw_components(shown: Column, ax: Axes, parts: Array, top: float) -> None:
-    """Each one's number stands as high on its curve as it can without hiding another's."""
-    x, positions = shown.grid, shown.to_axis(shown.grid)
-    across, taken = positions / np.ptp(positions), list[tuple[float, float]]()
-    for k, curve in enumerate(parts):
-        look, up = style.component_style(k), np.minimum(curve / top, 1)
-        visible = np.where(curve > min(curve.max(), top) / 500, curve, np.nan)
-        ax.plot(x, visible, color=look.color, linestyle=look.linestyle, linewidth=2.6, zorder=3)
-        hidden = sum((abs(across - u) < 0.04) & (abs(up - v) < 0.08) for u, v in taken)
-        at = np.argmax(np.where(hidden, up / 4, up))
-        style.number_component(ax, k, x[at], up[at] * top)
-        taken.append((across[at], up[at]))
 
 
 def _mark_unseen(shown: Column, bars: Histogram, ax: Axes) -> None:
@@ -121,7 +104,6 @@ def _draw_point_mass(shown: Column, ax: Axes) -> None:
     gauge = ax.inset_axes((1.04, 0, 0.07, 1), xlim=(-0.5, 0.5), ylim=(0, 1), yticks=[])
     gauge.bar(0, share.mle, width=1, color=GREY, label="point mass")
     gauge.vlines(0, share.lower, share.upper, color=INK, linewidth=1.5)
-    gauge.set_xticks([0], [share.label.replace(" ", "\n")], fontsize="small")
+    gauge.set_xticks([0], ["\n".join([share.cells[0], *share.label.split()])], fontsize="small")
     gauge.tick_params(length=0)
     gauge.spines[:].set_color(BAR_EDGES)
-    gauge.set_title(share.cells[0], fontsize="small", fontweight="bold")

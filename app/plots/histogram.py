@@ -12,7 +12,7 @@ _FEWEST_BINS, _MOST_BINS = 10, 100
 
 
 class Histogram(NamedTuple):
-    """Its areas are probabilities in the whole population, as are those under the fit's curves."""
+    """Its areas are shares of the rows, or for truncated rows of all within their window."""
 
     densities: Array  # for each unit along the axis
     edges: Array
@@ -41,8 +41,7 @@ def histogram(shown: Column) -> Histogram:
     totals = np.cumsum(mass)
     knots = np.ravel([lower, upper], order="F"), np.ravel([totals - mass, totals], order="F")
     shares = np.diff([0, *np.interp(edges[1:-1], *knots), totals[-1]])
-    seen = 1.0 if shown.result.mle is None else shown.in_window(shown.fit)[1]
-    return Histogram(seen * shares / np.diff(shown.to_axis(edges)), edges, *beyond)
+    return Histogram(shares / np.diff(shown.to_axis(edges)), edges, *beyond)
 
 
 def _own_edges(shown: Column) -> Array | None:

@@ -51,7 +51,7 @@ def _draw_curves(shown: Column, ax: Axes) -> None:
     curves, bands = responsibilities(shown.fit), None
     if shown.draws is not None:
         bands = np.quantile(responsibilities(shown.draws), style.TAILS, axis=0)
-    homes = (shown.densities(shown.fit) * curves).argmax(axis=1)
+    homes = (shown.densities(shown.fit, x) * curves).argmax(axis=1)
     for k, (curve, home) in enumerate(zip(curves, homes, strict=True)):
         look = style.component_style(k)
         ax.plot(x, curve, color=look.color, linestyle=look.linestyle, linewidth=2)

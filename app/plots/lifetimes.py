@@ -16,6 +16,7 @@ from mixcheck.plots.column import Column
 from mixcheck.plots.style import INK
 
 _MOST_STEPS = 1500
+_MUCH_CENSORED = 0.25  # of the rows; a histogram would then rest on few of them
 
 
 def survival(
@@ -33,22 +34,23 @@ def survival(
     ax.plot(*levels, color=INK, linewidth=1, zorder=5, label=estimate_name(shown))
     lowest = levels[1].min(initial=1)
     if result.mle is not None:
-        curve = _survival(shown, shown.fit, x)
+        curve = shown.survival(shown.fit, x)
         color = style.color_of(0 if result.n_components == 1 else None)
         ax.plot(x, curve, color=color, linewidth=2.6, zorder=4, label="MLE")
         if shown.draws is not None:
-            style.band(ax, x, _survival(shown, shown.draws, x))
+            style.band(ax, x, shown.survival(shown.draws, x))
         if result.n_components > 1:
             _draw_events(shown, ax, x, curve)
         lowest = min(lowest, curve.min())
         if shown.point_mass == "never" and high == np.inf:
-            never = (shown.fit.mixture.point_mass / shown.in_window(shown.fit)[1]).item()
+            never = (shown.fit.mixture.point_mass / shown.in_window(shown.fit)).item()
             ax.axhline(never, color=INK, linestyle=":", linewidth=1.2, label="never fails")
             lowest = min(lowest, never)
     if result.estimate is not None:
-        given = _survival(shown, shown.margin_of(result.distribution_of(result.estimate)), x)
+        given = shown.survival(shown.margin_of(result.distribution_of(result.estimate)), x)
         ax.plot(x, given, "--", color=INK, linewidth=1.2, zorder=5, label="your estimate")
     shown.set_up(ax)
+    ax.set_xlim(np.clip(shown.limits, low, high).tolist())
     fall = max(1 - lowest, 1e-9)
     ax.set_ylim(max(1 - 1.5 * fall, -0.02), 1 + 0.03 * fall)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -58,9 +60,16 @@ def survival(
         if np.isfinite(end)
     ]
     condition = f", of those {' and '.join(limits)}" if limits else ""
-    style.label_axes(ax, shown.name, f"share surviving{condition}", width=30)
+    what = "surviving" if is_life_test(result) else "above each value"
+    style.label_axes(ax, shown.name, f"share {what}{condition}", width=30)
     style.legend_above(ax)
     return ax
+
+
+def is_life_test(result: Result) -> bool:
+    rows = result.data.rows
+    censored = np.average(rows.upper == np.inf, weights=rows.counts)
+    return result.request.model.point_mass == "never" or bool(censored >= _MUCH_CENSORED)
 
 
 def estimate_name(shown: Column) -> str:
@@ -69,10 +78,6 @@ def estimate_name(shown: Column) -> str:
         return "data"
     simple = ((rows.lower == rows.upper) | (rows.upper == np.inf)).all()
     return "Kaplan-Meier" if simple and shown.window[1] == np.inf else "Turnbull"
-
-
-def _survival(shown: Column, fit: Distribution, x: Array) -> Array:
-    return (fit.sf(x) - fit.sf(np.array(shown.window[1:]))) / shown.in_window(fit)[1]
 
 
 def _steps(shown: Column) -> Array:
@@ -89,7 +94,7 @@ def _steps(shown: Column) -> Array:
 
 def _draw_events(shown: Column, ax: Axes, x: Array, curve: Array) -> None:
     fit, low = shown.fit, np.array(shown.window[:1])
-    weights = fit.mixture.weights * (1 - (fit.mixture.point_mass or 0)) / shown.in_window(fit)[1]
+    weights = fit.mixture.weights * (1 - (fit.mixture.point_mass or 0)) / shown.in_window(fit)
     for k, weight in reversed(list(enumerate(weights))):
         own = fit.component(k)
         events = weight * (own.sf(low) - own.sf(x))
@@ -118,12 +123,11 @@ def hazard(
     ax.plot(x, total, color=INK, linewidth=1.3, zorder=4, label="MLE")
     if shown.draws is not None:
         style.band(ax, x, parts_of(shown.draws).sum(axis=1))
-    for k, part in enumerate(parts if len(parts) > 1 else ()):
-        look, at = style.component_style(k), (part * shown.fit.sf(x)).argmax()
-        ax.plot(x, part, color=look.color, linestyle=look.linestyle, linewidth=2.6, zorder=3)
-        style.number_component(ax, k, x[at], part[at])
+    top = 1.3 * total.max() or 1
+    if len(parts) > 1:
+        style.draw_components(ax, x, shown.to_axis(x), parts, top)
     shown.set_up(ax)
-    ax.set_ylim(0, 1.3 * total.max() or 1)
+    ax.set_ylim(0, top)
     style.label_axes(ax, shown.name, "hazard")
     style.legend_above(ax)
     return ax

@@ -62,8 +62,13 @@ def has_band(shown: Column) -> bool:
 
 
 def _quantiles(shown: Column, shares: Array) -> Array:
-    below, within = shown.in_window(shown.fit)
-    return shown.fit.ppf(np.clip(below + within * shares, 1e-300, 1 - 1e-15))
+    """The MLE's. A window may lie too far out in a tail for `ppf`, so there they are read off."""
+    if not shown.rows.truncated:
+        return shown.fit.ppf(shares)
+    reach = np.ptp(shown.span) * np.geomspace(1e-6, 1e4, 1000)
+    x = np.concatenate([shown.grid, shown.span[0] - reach, shown.span[0] + reach])
+    x = np.unique(np.clip(x, *shown.window))
+    return np.interp(shares, 1 - shown.survival(shown.fit, x), x, right=np.nan)
 
 
 def _ranks(n: float) -> Array:
@@ -100,8 +105,7 @@ def _replicate_band(shown: Column, ranks: Array) -> Array:
     )
     x = x[np.isfinite(x)]
     x = np.union1d(x, np.linspace(x[0], x[-1], 200))
-    below, within = shown.in_window(draws)
-    curves = (draws.cdf(x) - below) / within
+    curves = 1 - shown.survival(draws, x)
     rng, repeats = np.random.default_rng(result.request.seed), 2000 // len(curves)
     uniform = rng.beta(ranks, result.data.n + 1 - ranks, (len(curves), repeats, len(ranks)))
     replicates = [np.interp(u, curve, x) for u, curve in zip(uniform, curves, strict=True)]

@@ -109,7 +109,7 @@ def criteria(
     what = _CRITERIA[names[0]] if len(names) == 1 else "criterion"
     style.label_axes(ax, "number of components, K", f"{what} (lower is better)")
     if len(models) * len(names) > 1:
-        style.legend_above(ax, columns=3)
+        style.legend_above(ax)
     return ax
 
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from mixcheck.compare.intervals.robust import wilson
 from mixcheck.compare.intervals.shares import shape_table
 from mixcheck.compare.result import Result
+from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
 from mixcheck.display import shares
 from mixcheck.display.shares import Share
@@ -47,12 +47,12 @@ def weights(result: Result, ax: Axes | None = None) -> Axes:
     ax.vlines(estimates, places - 0.4, places + 0.4, color=INK, linewidth=1.2, zorder=3)
     _name_rows(ax, [str(k + 1) for k in places])
     style.label_axes(ax, "weight, with 95% intervals", "component")
-    style.legend_above(ax, handles, columns=6)
+    style.legend_above(ax, handles)
     return ax
 
 
 def shapes(result: Result, ax: Axes | None = None) -> Axes:
-    """Each weight and any point mass under each shape of component, over its robust interval.
+    """Each weight and any point mass under each shape of component, under its robust interval.
 
     A shape's own 95% interval allows for dependence. Shapes that the data rule out are pale.
     """
@@ -62,25 +62,24 @@ def shapes(result: Result, ax: Axes | None = None) -> Axes:
         raise UnavailableError("This result has no shares that were fitted under other shapes.")
     table = shape_table(result)[::k]
     fits = [(measured.estimates, measured.errors), *((r.shares, r.errors) for r in measured.rivals)]
-    ax = style.axes_for(ax, (6.4, 1.4 + 0.36 * len(fits)))
-    for offset, share in zip(_offsets(len(listing)) / 2, listing, strict=True):
+    ax = style.axes_for(ax, (6.4, 1.2 + (len(fits) + 1) * max(0.3, 0.13 * len(listing))))
+    for offset, share in zip(_offsets(len(listing)), listing, strict=True):
         column, look = (*share.components, -1)[0], _look(share)
-        ax.axvspan(share.lower, share.upper, color=look["color"], alpha=0.12, linewidth=0)
+        bold = {"linewidth": 4, "solid_capstyle": "butt", "markerfacecolor": "white"}
+        _draw_interval(ax, offset, share.mle, share[3:], look | bold)
         z = 1.96 * np.sqrt(measured.design_effects[0, column])
         for row, (plausible, (estimates, errors)) in enumerate(
             zip(table["plausible"], fits, strict=True)
         ):
             estimate, alpha = estimates[0, column], 1 if plausible else 0.3
             ends = wilson(estimate, errors[0, column], z)
-            _draw_interval(ax, row + offset, estimate, ends, look | {"alpha": alpha})
-    _name_rows(ax, table["shape"].tolist())
-    for label, plausible in zip(ax.get_yticklabels(), table["plausible"], strict=True):
+            _draw_interval(ax, 1 + row + offset, estimate, ends, look | {"alpha": alpha})
+    _name_rows(ax, ["robust", *table["shape"]])
+    for label, plausible in zip(ax.get_yticklabels()[1:], table["plausible"], strict=True):
         label.set_color(INK if plausible else BAR_EDGES)
     ax.get_yticklabels()[0].set_fontweight("bold")
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
-    style.label_axes(ax, "share, with 95% intervals")
-    robust = Patch(color=GREY, alpha=0.2, linewidth=0, label="robust")
-    style.legend_above(ax, [*map(_swatch, listing), robust], columns=5)
+    ax.axhline(0.5, color=BAR_EDGES, linewidth=0.6)
+    _label_shares(ax, listing)
     return ax
 
 
@@ -103,10 +102,7 @@ def groups(
     for offset, own in zip(_offsets(len(listing)) / 1.5, listing, strict=True):
         for row, share in enumerate(own[place] for place in places):
             _draw_interval(left, row + offset, share.mle, share[3:], _look(share))
-    left.xaxis.set_major_formatter(PercentFormatter(1))
-    style.label_axes(left, "share, with 95% intervals")
-    if listing:
-        style.legend_above(left, [_swatch(own[0]) for own in listing], columns=5)
+    _label_shares(left, [own[0] for own in listing])
     _draw_ridges(Column.of(result, column, log), places, right)
     for ax in grid:
         _name_rows(ax, [str(result.groups[place]) for place in places])
@@ -116,14 +112,13 @@ def groups(
 def _draw_ridges(pooled: Column, places: Sequence[int], ax: Axes) -> None:
     """One group on each row, all to one scale."""
     own = [replace(pooled, group=place) for place in places]
-    parts = [pooled.densities(shown.fit) for shown in own]
-    bars = [histogram(shown) if len(shown.rows) else None for shown in own]
+    parts = [shown.densities(shown.fit, pooled.grid) for shown in own]
+    bars = [histogram(shown) for shown in own]
     scale = 0.62 / max(part.sum(axis=0).max() for part in parts)
     for row, (curves, seen) in enumerate(zip(parts, bars, strict=True)):
         floor = row + 0.45
-        if seen is not None:
-            tops = floor - np.minimum(scale * seen.densities, 0.95)
-            ax.stairs(tops, seen.edges, baseline=floor, fill=True, fc=BARS, ec=BAR_EDGES, lw=0.6)
+        tops = floor - np.minimum(scale * seen.densities, 0.95)
+        ax.stairs(tops, seen.edges, baseline=floor, fill=True, fc=BARS, ec=BAR_EDGES, lw=0.6)
         for k, curve in enumerate(curves):
             look, seen_part = style.component_style(k), curve > curve.max() / 500
             y = np.where(seen_part, floor - scale * curve, np.nan)
@@ -132,7 +127,7 @@ def _draw_ridges(pooled: Column, places: Sequence[int], ax: Axes) -> None:
     style.label_axes(ax, pooled.name)
 
 
-def _offsets(count: int) -> Any:
+def _offsets(count: int) -> Array:
     return np.linspace(-0.5, 0.5, count + 2)[1:-1]
 
 
@@ -147,6 +142,13 @@ def _look(share: Share) -> dict[str, Any]:
 def _swatch(share: Share) -> Line2D:
     label = " + ".join(str(k + 1) for k in share.components) or share.label
     return Line2D([], [], linestyle="", label=label, **_look(share))
+
+
+def _label_shares(ax: Axes, listing: Sequence[Share]) -> None:
+    ax.locator_params(axis="x", nbins=5)
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.6g}%"))
+    style.label_axes(ax, "share, with 95% intervals")
+    style.legend_above(ax, [_swatch(share) for share in listing])
 
 
 def _draw_interval(ax: Axes, y: float, estimate: float, ends: Any, look: dict[str, Any]) -> None:

@@ -18,9 +18,10 @@ from mixcheck.printable import printable
 AxesGrid = NDArray[np.object_]
 
 INK, GREY, PALE = "#1f2328", "#6e7781", "#dde1e6"
-BARS, BAR_EDGES, _BAND = "#e4e7eb", "#8f99a4", "#46566b"
+BARS, BAR_EDGES, _BAND = "#e4e7eb", "#8f99a4", "#5873a8"
 TAILS = (0.025, 0.975)
 SIZE = (6.4, 3.6)
+_KEY_WIDTH, _LETTER_WIDTH = 0.37, 0.06  # inches, in a legend
 # Users' names are never formulas, whatever dollars and backslashes they hold.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -82,14 +83,16 @@ def label_axes(ax: Axes, x: str = "", y: str = "", width: int = 36) -> None:
     ax.set_ylabel(fitting_text(y, width), **LITERAL)
 
 
-def legend_above(ax: Axes, handles: Sequence[Artist] | None = None, columns: int = 4) -> None:
-    """Outside the axes, where it can hide no data."""
-    n_entries = len(ax.get_legend_handles_labels()[0] if handles is None else handles)
+def legend_above(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
+    """Outside the axes, where it can hide no data, on as many rows as their width calls for."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    needed = sum(_KEY_WIDTH + _LETTER_WIDTH * len(str(each.get_label())) for each in handles)
+    rows = np.ceil(needed / (ax.bbox.width / ax.figure.dpi))
     ax.legend(
         handles=handles,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=-(-n_entries // -(-n_entries // columns)),  # rows of even length
+        ncols=max(int(np.ceil(len(handles) / max(rows, 1))), 1),
         frameon=False,
         fontsize="small",
         handlelength=1.6,
@@ -102,7 +105,7 @@ def legend_above(ax: Axes, handles: Sequence[Artist] | None = None, columns: int
 def band(ax: Axes, x: Array, curves: Array) -> None:
     """Where 95% of the posterior's curves (draws, n) lie, at each point."""
     low, high = np.quantile(curves, TAILS, axis=0)
-    ax.fill_between(x, low, high, color=_BAND, alpha=0.2, linewidth=0, zorder=2, label="95% band")
+    ax.fill_between(x, low, high, color=_BAND, alpha=0.27, linewidth=0, zorder=2, label="95% band")
 
 
 def number_component(ax: Axes, component: int, x: float, y: float) -> None:
@@ -119,6 +122,21 @@ def number_component(ax: Axes, component: int, x: float, y: float) -> None:
         zorder=6,
         annotation_clip=False,
     )
+
+
+def draw_components(ax: Axes, x: Array, positions: Array, curves: Array, top: float) -> None:
+    """Each curve's number stands as high on it as it can, off the edges and the other numbers."""
+    across, taken = (positions - positions[0]) / (np.ptp(positions) or 1), list[Array]()
+    for k, curve in enumerate(curves):
+        look, up = component_style(k), np.minimum(curve / top, 1)
+        visible = np.where(curve > curves.max(axis=1).min() / 300, curve, np.nan)
+        ax.plot(x, visible, color=look.color, linestyle=look.linestyle, linewidth=2.6, zorder=3)
+        crowded = abs(across - 0.5) > 0.475
+        for u, v in taken:
+            crowded |= (abs(across - u) < 0.04) & (abs(up - v) < 0.08)
+        at = np.argmax(np.where(crowded, up / 4, up))
+        number_component(ax, k, x[at], up[at] * top)
+        taken.append(np.array([across[at], up[at]]))
 
 
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:

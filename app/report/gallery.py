@@ -16,9 +16,8 @@ from mixcheck.compare.quantities import quantities
 from mixcheck.compare.result import Result
 from mixcheck.core.errors import UnavailableError
 from mixcheck.display import answer
-from mixcheck.plots.choice import is_life_test
 from mixcheck.plots.column import Column
-from mixcheck.plots.lifetimes import estimate_name
+from mixcheck.plots.lifetimes import estimate_name, is_life_test
 from mixcheck.plots.quantiles import has_band
 from mixcheck.plots.scatter import MOST_COLUMNS, MOST_POINTS, telling_columns
 from mixcheck.plots.shares import MOST_GROUPS
@@ -101,7 +100,7 @@ def _survival_caption(result: Result) -> str:
     name = estimate_name(Column.of(result))
     seen = "the data" if name == "data" else f"the {name} estimate, which assumes no model"
     colours = " The colours split the events so far among the components."
-    return f"The fitted survival curve (MLE) over {seen}.{colours * (result.n_components > 1)}"
+    return f"The fitted survival curve (MLE), over {seen}.{colours * (result.n_components > 1)}"
 
 
 def _scatter_caption(result: Result) -> Iterator[str]:
@@ -128,9 +127,9 @@ def _groups(result: Result) -> Iterator[Picture]:
 
 def _shapes(result: Result) -> Iterator[Picture]:
     if answer.has_shares(result) and result.shares.rivals:
-        length = 1.5 + 0.32 * len(result.shares.rivals)
+        length = 1 + (len(result.shares.rivals) + 2) * max(0.3, 0.12 * result.n_components)
         wide, narrow = (_svg(plots.shapes, result, (w, length)) for w in (_WIDE[0], _HALF[0]))
-        caption = "The fitted shape is bold, and shapes that the data rule out are pale."
+        caption = "The interval to report, and each shape's own. Pale ones are ruled out."
         yield Picture(wide, caption, narrow)
 
 

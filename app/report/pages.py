@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-from mixcheck.compare.findings import Verdict
 from mixcheck.compare.result import Result
 from mixcheck.core.wording import counted, listed
 from mixcheck.display import answer, evidence, fits, recipes, shares
@@ -34,7 +33,7 @@ def page(result: Result) -> str:
     details = {
         "pictures": gallery.gallery(result),
         "cards": cards,
-        "cards_say_all": sum(len(c.components) == 1 for c in cards) == result.n_components,
+        "weights_are_carded": any(card.components for card in cards),
         "kept": _ROWS_KEPT.get(result.data.rows_kept),
         "modes": evidence.modes(result),
         "identifiability": evidence.identifiability(result),
@@ -68,6 +67,9 @@ def _environment() -> jinja2.Environment:
         "typical": shares.typical,
         "listed": listed,
         "INDENT": INDENT,
+        "is_aside": answer.is_aside,
+        "HARMLESS": answer.HARMLESS,
+        "CONCERNS": answer.CONCERNS,
     }
     return environment
 
@@ -95,9 +97,9 @@ def _summary(result: Result) -> dict[str, Any]:
         "meaning": answer.meaning(result),
         "passed": answer.passed_checks(result),
         "call": recipes.next_call(result),
-        "harmless": answer.HARMLESS,
         "comparison": evidence.comparison(result),
         "estimate": evidence.estimate(result),
+        "their_draws": evidence.their_draws(result),
         "methods": evidence.methods(result),
         "shapes": evidence.shapes(result),
     }
@@ -105,7 +107,7 @@ def _summary(result: Result) -> dict[str, Any]:
 
 def _cards(result: Result) -> list[shares.Share]:
     """The few shares that deserve large type. Weights that only describe a shape do not."""
-    if result.mle is None or result.verdict is Verdict.REJECTED:
+    if result.mle is None or answer.is_unusable(result):
         return []
     clusters = shares.of_parts(result) if 1 < len(result.shares.clusters) <= _MOST_CARDS else []
     return [*shares.of_point_mass(result)[:1], *clusters]

@@ -20,5 +20,5 @@ __all__ = [
 
 if TYPE_CHECKING:
     from mixcheck.terminal.check import show_check
-else:  # it brings in JAX, which a plain fit does without
+else:  # it brings in xarray and the intervals, which a plain fit does without
     __getattr__ = lazy_names(__name__, {"show_check": ".check"})

@@ -24,7 +24,7 @@ _COLOURS = {
 def show_check(result: Result, everything: bool = False) -> Group:
     """The answer and the findings on about a screen; with `everything`, the evidence too."""
     heading = fits.model_line(result.request.model, result.names, result.n, result.n_skipped)
-    more = "--everything" if result.provenance.command else "print(result.explain())"
+    more = "--all" if result.provenance.command else "print(result.explain())"
     closing = [text(f"For the parameters and all the evidence, use {more}.", "dim")]
     return paragraphs(
         [
@@ -70,7 +70,7 @@ def _next_step(result: Result) -> Group:
 def _findings(result: Result, everything: bool) -> Table | None:
     shown = [
         _finding(each, each.advice != result.step.text and (everything or rank < _MOST_ADVISED))
-        if everything or each.verdict is not Verdict.TRUSTED
+        if everything or not answer.is_aside(each)
         else text(f"{each.code}: {answer.HARMLESS}", "dim")
         for rank, each in enumerate(result.findings)
     ]
@@ -78,7 +78,7 @@ def _findings(result: Result, everything: bool) -> Table | None:
 
 
 def _finding(finding: Finding, advise: bool) -> Text:
-    harmless = finding.verdict is Verdict.TRUSTED
+    harmless = answer.is_aside(finding)
     explains = f" This also explains {listed(finding.explains)}." if finding.explains else ""
     return Text.assemble(
         (f"{finding.code}: ", "" if harmless else f"bold {_COLOURS[finding.verdict]}"),
@@ -91,6 +91,7 @@ def _finding(finding: Finding, advise: bool) -> Text:
 def _evidence(result: Result) -> Iterator[Group | None]:
     for grid in (
         evidence.estimate,
+        evidence.their_draws,
         evidence.comparison,
         evidence.methods,
         evidence.shapes,

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from rich.console import Group
 
-from mixcheck.compare.thresholds import MAX_RHAT
 from mixcheck.display import fits
 from mixcheck.display.grids import Grid
 from mixcheck.terminal.layout import lines, paragraphs, table, text
@@ -38,7 +37,11 @@ def show_fit(fit: "Fit", n_skipped: int = 0) -> Group:
 def show_selection(chosen: "Selection", n_skipped: int = 0) -> Group:
     heading = f"Mixtures fitted to {fits.rows_line(chosen.names, chosen.n, n_skipped)}"
     return paragraphs(
-        [text(heading), table(fits.candidates(chosen.table)), text(chosen.message, "bold")]
+        [
+            lines([heading, *chosen.notes]),
+            table(fits.candidates(chosen.table)),
+            text(chosen.message, "bold"),
+        ]
     )
 
 
@@ -49,7 +52,7 @@ def show_pruned(pruned: "Pruned", n_skipped: int = 0) -> Group:
         closing += " None was pruned, so start from more."
     return paragraphs(
         [
-            text(fits.model_line(model, names, pruned.n, n_skipped)),
+            lines([fits.model_line(model, names, pruned.n, n_skipped), *pruned.notes]),
             table(fits.components(model, names, pruned.parameters)),
             text(closing, "bold"),
         ]
@@ -64,22 +67,12 @@ def show_relabelling(fixed: "Relabelling", output: Path | None = None, n_skipped
             zip(switching.by_component, fixed.certainty, strict=True)
         )
     ]
-    heading = [
-        f"R-hat went from {fixed.rhat_before:.3f} to {fixed.rhat_after:.3f}.",
-        f"Labels {'differed' if switching.between_chains else 'agreed'} between chains, and "
-        f"switched within them in {switching.within_chains:.1%} of draws.",
-        f"R-hat is still above {MAX_RHAT}: the chains are too short, or sit in different modes."
-        if fixed.rhat_after > MAX_RHAT
-        else None,
-        f"Rows of the data with an empty cell, skipped: {n_skipped:,}." if n_skipped else None,
-    ]
+    skipped = f"Rows of the data with an empty cell, skipped: {n_skipped:,}." if n_skipped else None
     where = "Add --output PATH to keep the result." if output is None else f"Written to {output}."
-    recoded = f" Recoded: {', '.join(fixed.recoded)}." if fixed.recoded else ""
-    closing = f"Permuted: {', '.join(fixed.permuted)}.{recoded} {where}"
     return paragraphs(
         [
-            lines(heading),
+            lines([*repr(fixed).splitlines(), skipped]),
             table(Grid("Components", ["", "switched", "label sure"], rows)),
-            text(closing),
+            text(where),
         ]
     )
