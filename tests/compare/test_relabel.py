@@ -2,10 +2,14 @@
 
 from itertools import permutations
 
+import jax
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from numpyro.infer import MCMC, NUTS
 from scipy import special, stats
 from support import APART, FAITHFUL, clusters, ideal
 
@@ -203,3 +207,120 @@ def test_our_own_raw_chains_relabel_to_our_posterior(faithful_2d):
 def test_malformed_draws_are_refused(change, cause):
     with pytest.raises(mixcheck.InputError, match=cause):
         relabel(change(simulated([0, 30], [1, 1], 0.1)), APART)
+
+
+def mirrored():
+    """APART's components, in order and with the labels of the last two chains swapped."""
+    named = simulated([0, 30], [1, 2], 0.1)
+    named["weights"] = np.random.default_rng(4).dirichlet([151, 51], (4, 200))
+    return named, {name: np.concatenate([v[:2], v[2:, :, ::-1]]) for name, v in named.items()}
+
+
+def gaps_between(means):
+    return means[..., :, None] - means[..., None, :]
+
+
+def test_every_component_axis_is_permuted_in_every_group_of_the_same_draws():
+    (named, drawn), axes = mirrored(), ("chain", "draw", "k")
+    posterior = xr.Dataset({name: (axes, values) for name, values in drawn.items()})
+    posterior = posterior.assign_coords(chain=range(4), draw=range(200))
+    posterior["gap"] = (*axes, "to"), gaps_between(drawn["means"])
+    others = {
+        "predictions": posterior[["means"]].isel(draw=slice(None, None, 5)),
+        "prior": posterior[["means"]],
+        "sample_stats": xr.Dataset({"diverging": (axes[:2], drawn["means"][..., 0] > 30.2)}),
+    }
+    tree = xr.DataTree.from_dict({"posterior": posterior, **others})
+    fixed = relabel(tree, APART)
+    assert_array_equal(fixed.posterior["posterior"]["gap"], gaps_between(named["means"]))
+    assert_array_equal(fixed.posterior["predictions"]["means"], named["means"][:, ::5])
+    assert "predictions/means" in fixed.permuted
+    for group in ("prior", "sample_stats"):
+        assert fixed.posterior[group].identical(tree[group])
+
+
+def test_without_switching_the_user_says_which_axes_of_a_square_are_renumbered():
+    named = simulated([30, 0], [1, 2], 0.1)
+    named["gap"] = gaps_between(named["means"])
+    with pytest.raises(mixcheck.InputError, match="which axes of 'gap'"):
+        relabel(named, APART, also="gap")
+    fixed = relabel(named, APART, also={"gap": (0, 1)}).posterior["posterior"]
+    assert_array_equal(fixed["gap"], gaps_between(named["means"][..., ::-1]))
+
+
+@pytest.mark.parametrize("own", [0, 1], ids=["log_mix", "Bernoulli"])
+def test_one_weight_a_shared_sd_and_a_variable_for_each_mean(own):
+    named, drawn = mirrored()
+    draws = {"p": drawn["weights"][..., own], "sd": named["sds"][..., 0]}
+    draws |= {"a": drawn["means"][..., 0], "b": drawn["means"][..., 1]}
+    fixed = relabel(draws, APART, names={"weights": "p", "means": ["a", "b"], "sds": "sd"})
+    posterior = fixed.posterior["posterior"]
+    assert_allclose(posterior["p"], named["weights"][..., own])
+    assert_array_equal(posterior["b"], named["means"][..., 1])
+    assert_array_equal(posterior["sd"], draws["sd"])
+    assert fixed.permuted == ("p", "a", "b")
+
+
+def test_what_cannot_be_repaired_is_named():
+    named, drawn = mirrored()
+    drawn |= {"p": drawn["weights"][..., 0], "gap": np.diff(drawn["means"])[..., 0]}
+    fixed = relabel(drawn | {"total": named["sds"].sum(axis=-1)}, APART)
+    assert_array_equal(fixed.posterior["posterior"]["p"], named["weights"][..., 0])
+    assert fixed.still_switched == ("gap",)
+    assert "between chains" in repr(fixed)
+    assert "compute them anew: 'gap'" in repr(fixed)
+
+
+def test_fixed_values_need_no_variable_and_may_rule_switching_out():
+    named, drawn = mirrored()
+    draws = {"means": drawn["means"]}
+    with pytest.raises(mixcheck.InputError, match="fixed="):
+        relabel(draws, APART)
+    fixed = relabel(draws, APART, fixed={"weights": [0.5, 0.5], "sds": [1, 1]})
+    assert_array_equal(fixed.posterior["posterior"]["means"], named["means"])
+    unlike = relabel(draws, APART, fixed={"weights": [0.75, 0.25], "sds": [1, 1]})
+    assert not unlike.renumbered
+    assert unlike.rhat_after > 1.5
+
+
+def test_named_components_keep_their_meaning():
+    named = simulated([30, 0], [1, 2], 0.1)
+    drawn = {name: np.concatenate([v[:1, :, ::-1], v[1:]]) for name, v in named.items()}
+    axes, coords = ("chain", "draw", "kind"), {"kind": ["slow", "fast"]}
+    posterior = xr.Dataset({name: (axes, values) for name, values in drawn.items()}, coords)
+    fixed = relabel(posterior, APART).posterior["posterior"]
+    assert_array_equal(fixed["means"].sel(kind="slow"), named["means"][..., 0])
+
+
+@pytest.mark.parametrize(
+    ("family", "centres"),
+    [
+        ("gamma", {"shapes": [30, 30], "scales": [0.1, 1]}),
+        ("weibull", {"shapes": [6, 6], "scales": [3, 30]}),
+        (None, {"rates": [1, 0.02]}),
+        (None, {"log_means": [1, 3.4], "log_sds": [0.2, 0.2]}),
+        (None, {"locations": [3, 30], "scales": [1, 5], "dfs": [4, 4]}),
+    ],
+)
+def test_every_family_is_relabelled_on_censored_rows(family, centres):
+    rng, x = np.random.default_rng(0), ideal(*((60, stats.gamma(30, 0, s)) for s in (0.1, 1)))
+    named = {"weights": rng.dirichlet([60, 60], (2, 50))}
+    named |= {name: rng.lognormal(np.log(v), 0.05, (2, 50, 2)) for name, v in centres.items()}
+    rows = mixcheck.Observations(np.minimum(x, 33), event=x < 33)
+    fixed = relabel(shuffled(named), rows, family).posterior["posterior"]
+    for name, values in named.items():
+        assert_array_equal(fixed[name], values)
+    if family:
+        with pytest.raises(mixcheck.InputError, match="give the family"):
+            relabel(named, rows)
+
+
+def test_an_mcmc_brings_its_statistics():
+    def model():
+        numpyro.sample("means", dist.Normal(np.array([30.0, 0]), 0.1).to_event())
+
+    mcmc = MCMC(NUTS(model), num_warmup=20, num_samples=20, progress_bar=False)
+    mcmc.run(jax.random.key(0), extra_fields=("potential_energy", "num_steps"))
+    tree = relabel(mcmc, APART, fixed={"weights": [0.5, 0.5], "sds": [1, 1]}).posterior
+    assert set(tree["sample_stats"]) == {"diverging", "lp", "n_steps"}
+    assert_array_equal(tree["sample_stats"]["lp"][0], -mcmc.get_extra_fields()["potential_energy"])

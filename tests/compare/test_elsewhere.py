@@ -1,0 +1,331 @@
+"""Estimates and draws made elsewhere, and our own posterior in ArviZ."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from arviz_stats import loo
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special, stats
+from sklearn.decomposition import PCA
+from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PowerTransformer, StandardScaler
+from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, codes, finding
+
+import mixcheck
+from mixcheck.compare.diagnostics import diagnose
+from mixcheck.compare.diagnostics.advice import settle
+from mixcheck.compare.diagnostics.notes import notes_on
+from mixcheck.compare.elsewhere.theirs import Theirs
+from mixcheck.compare.evidence.records import Differences, Evidence, Sampling, Starts, TheirDraws
+from mixcheck.compare.fit import estimate_by_em, starts_of
+from mixcheck.compare.fitter import Fitter
+from mixcheck.compare.quantities import Quantity, quantities
+from mixcheck.core.data.source import Source
+from mixcheck.core.families import GAUSSIAN
+from mixcheck.core.model import Model
+from mixcheck.em import GammaMixture
+
+EXACT = {"tol": 1e-10, "max_iter": 2000, "n_init": 3, "reg_covar": 0, "random_state": 0}
+OPTIONS = ("family", "n_components", "covariance_type", "fixed", "shared", "point_mass")
+
+
+def read(x, estimate=None, draws=None, names=None, **options):
+    return Theirs.read(estimate, draws, names, Source.of(x).local, tuple(map(options.get, OPTIONS)))
+
+
+class Audited:
+    """The stages of a check that judge an estimate, which need no compiled code."""
+
+    def __init__(self, x, estimate, groups=None, **options):
+        theirs = read(x, estimate, **options)
+        fitter = Fitter(Source.of(x, groups=groups), 0)
+        estimation = estimate_by_em(fitter, theirs.wanted, as_stated=theirs.as_stated)
+        leads = theirs.followed(estimation.fitted)
+        fitted = leads.added_to(estimation).fitted
+        judged = leads.judged(fitted, None)
+        known = (fitted.model, fitted.data.names, fitted.data.n, starts_of(fitted.search))
+        evidence = Evidence(*known, quantities(fitted.layout), audit=judged.audit)
+        self.findings = settle(diagnose(evidence), evidence, theirs.wanted, False, lambda: None)[0]
+        self.model, self.estimate = fitted.model, judged.estimate
+        said = [f"{each.message} {each.advice}" for each in self.findings]
+        self.words = " ".join([*said, *notes_on(evidence)])
+
+
+@pytest.mark.parametrize(
+    ("steps", "kind", "shown"),
+    [
+        ([StandardScaler()], "full", "full"),
+        ([MinMaxScaler(), "passthrough", make_pipeline(PCA(whiten=True))], "tied", "tied"),
+        ([StandardScaler()], "diag", "diag"),
+        ([StandardScaler()], "spherical", "diag"),
+        ([StandardScaler(), PCA()], "diag", "full"),
+    ],
+)
+def test_a_pipeline_is_judged_in_the_users_units(steps, kind, shown):
+    theirs = make_pipeline(*steps, GaussianMixture(2, covariance_type=kind, **EXACT)).fit(FAITHFUL)
+    audited = Audited(FAITHFUL, theirs)
+    assert codes(audited) <= {"misfit"}
+    assert audited.model.covariance_type == shown
+    assert ("only in its own units" in audited.words) == (kind != shown)
+    corners = theirs[:-1].transform(pd.DataFrame([[0, 0], [1, 0], [0, 1]], columns=list(FAITHFUL)))
+    volume = np.log(abs(np.linalg.det(corners[1:] - corners[0])))
+    assert_allclose(
+        audited.estimate.log_likelihood, len(FAITHFUL) * (theirs.score(FAITHFUL) + volume)
+    )
+
+
+def test_a_pipelines_own_model_may_still_be_unfinished_or_unsuitable():
+    rng = np.random.default_rng(0)
+    x = rng.normal(np.repeat([[0, 0], [8, 0]], 150, axis=0), [1, 30])
+    mixture = GaussianMixture(2, covariance_type="spherical", means_init=[[-1, 0], [1, 0]], **EXACT)
+    theirs = make_pipeline(StandardScaler(), mixture).fit(x)
+    assert codes(Audited(x, theirs)) == {"misfit"}
+    mixture.means_[0, 1] += 0.3
+    assert "not_converged" in codes(Audited(x, theirs))
+
+
+def test_a_search_gives_its_best_fit_and_the_numbers_are_mapped():
+    x, mixture = WAITING.to_frame(), GaussianMixture(2, means_init=[[1], [-1]], **EXACT)
+    grid = {"gaussianmixture__covariance_type": ["full"]}
+    audited = Audited(x, GridSearchCV(make_pipeline(StandardScaler(), mixture), grid, cv=2).fit(x))
+    assert not audited.findings
+    assert_allclose(audited.estimate.means.ravel(), [54.615, 80.091], atol=0.01)
+    assert "components 2 and 1 are numbered 1 and 2" in audited.words
+
+
+def test_a_positive_family_may_be_rescaled():
+    x = TWO_GAMMAS[:, None]
+    assert not Audited(x, make_pipeline(MaxAbsScaler(), GammaMixture(2)).fit(x)).findings
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [(PowerTransformer(), "'powertransformer' .* not an affine"), (PCA(1), "'pca' .* into 1")],
+)
+def test_a_step_that_cannot_be_undone_is_refused_by_name(step, cause):
+    theirs = make_pipeline(StandardScaler(), step, GaussianMixture(2, random_state=0))
+    with pytest.raises(mixcheck.InputError, match=cause):
+        read(FAITHFUL, theirs.fit(FAITHFUL))
+
+
+@pytest.mark.parametrize(("k", "kind", "name"), [(2, "full", "VVV"), (3, "tied", "EEE")])
+def test_mclusts_layout_is_taken_as_it_is(k, kind, name):
+    fit = GaussianMixture(k, covariance_type=kind, random_state=0).fit(FAITHFUL)
+    covariances = np.broadcast_to(fit.covariances_, (k, 2, 2))
+    theirs = {"pro": fit.weights_, "mean": fit.means_.T, "sigma": np.moveaxis(covariances, 0, -1)}
+    variance = {"modelName": [name], "sigma": theirs["sigma"].tolist()}
+    for given in (
+        theirs,
+        dict(zip(("weights", "means", "covariances"), theirs.values(), strict=True)),
+        {"parameters": {"pro": theirs["pro"], "mean": theirs["mean"], "variance": variance}},
+    ):
+        found = read(FAITHFUL, given)
+        scales = found.estimate.mixture.scales
+        assert_allclose(found.estimate.mixture.locations, fit.means_)
+        assert_allclose(scales @ scales.mT, covariances)
+        assert found.wanted.covariance_type == kind
+
+
+def test_mclusts_one_variance_is_a_tied_fit():
+    # Mclust(faithful$waiting, 2, "E"), to four digits.
+    audited = Audited(WAITING, {"pro": [0.3608, 0.6392], "mean": [54.61, 80.09], "sigmasq": 34.45})
+    assert not audited.findings
+    assert audited.model.covariance_type == "tied"
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"weights": [0.356, 0.644], "means": [[2.04, 4.29], [54.5, 80]], "sds": [1, 2]}, "ambig"),
+        ({"pro": [0.4, 0.6], "mean": np.eye(2), "sigma": [1, 2]}, "shape"),
+        ({"pro": [0.4, 0.6], "mean": np.eye(2), "sigma": np.eye(2), "modelName": "VEV"}, "VEV"),
+    ],
+)
+def test_a_layout_that_cannot_be_read_is_refused(given, cause):
+    with pytest.raises(mixcheck.InputError, match=cause):
+        read(FAITHFUL, given)
+
+
+def test_a_variational_fit_is_described_as_one():
+    x = clusters(0, 5)[:, None]
+    theirs = BayesianGaussianMixture(n_components=3, max_iter=1000, random_state=0).fit(x)
+    audited = Audited(x, theirs)
+    assert audited.model.n_components == 2
+    assert "switched off 1 component" in audited.words
+    assert "does not maximise the likelihood" in finding(audited, "not_converged").message
+    for words in (audited.words, Audited(x, theirs, n_components=3).words):
+        assert "tol" not in words
+        assert "far from the data" not in words
+
+
+def test_identical_components_are_a_saddle():
+    x = clusters(0, 5, 10)
+    audited = Audited(x, {"weights": [1, 1, 1], "means": [5, 5, 5], "sds": [x.std().round(2)] * 3})
+    assert codes(audited) == {"local_optimum"}
+    assert finding(audited, "local_optimum").components == (0, 1, 2)
+    assert "saddle" in audited.words
+    assert "a maximum" not in audited.words
+
+
+ZEROS = np.append(TWO_GAMMAS, np.zeros(40))
+
+
+@pytest.mark.parametrize(
+    ("x", "options"),
+    [
+        *((TWO_GAMMAS, {"family": name}) for name in ("gamma", "lognormal", "weibull")),
+        (TWO_GAMMAS**3, {"family": "exponential"}),
+        (FAITHFUL, {"family": "student_t", "covariance_type": "diag", "shared": ["dfs"]}),
+        *((FAITHFUL, {"covariance_type": kind}) for kind in ("tied", "diag", "spherical")),
+        (APART, {"fixed": {"means": [None, 0.5], "weights": [0.3, 0.7]}}),
+        (TWO_GAMMAS, {"family": "gamma", "shared": ["shapes"]}),
+        (ZEROS, {"family": "gamma", "point_mass": "zero"}),
+        (APART, {"groups": np.arange(len(APART)) % 3}),
+        (clusters(0, 6, size=1000).round(), {}),
+    ],
+)
+def test_our_own_fit_survives_json(x, options):
+    fit = mixcheck.fit(x, n_components=2, **options)
+    for given in (fit, fit.mle):
+        audited = Audited(x, json.loads(json.dumps(given.to_dict())), options.get("groups"))
+        assert audited.model == fit.model
+        assert not audited.findings
+        assert_allclose(audited.estimate.log_likelihood, fit.mle.log_likelihood)
+
+
+def posterior_of_apart(width=1.0, shift=0.0):
+    """APART's posterior in closed form, with the labels of two chains swapped."""
+    rng, shape, rows = np.random.default_rng(0), (4, 500, 2), np.array([150, 50])
+    small = 0.2525 + width * (rng.beta(51, 151, shape[:2]) - 0.2525)
+    parts = {
+        "w": np.stack([1 - small, small], axis=-1),
+        "mu": rng.normal([0, 30 + shift], width / np.sqrt(rows), shape),
+        "sigma": rng.lognormal(0, width / np.sqrt(2 * rows), shape),
+    }
+    return {name: np.concatenate([each[:2], each[2:, :, ::-1]]) for name, each in parts.items()}
+
+
+NAMES = {"weights": "w", "means": "mu", "sds": "sigma"}
+
+
+def test_sound_draws_are_trusted_summarised_and_saved(tmp_path):
+    result = mixcheck.check(APART, draws=posterior_of_apart(), names=NAMES)
+    assert result.verdict == "trusted"
+    assert finding(result, "label_switching").message.startswith("In your draws")
+    result.save(tmp_path / "result.nc")
+    theirs = mixcheck.load(tmp_path / "result.nc").their_draws
+    assert_allclose(
+        [theirs.lower[1], theirs.upper[1]], stats.beta(51, 151).interval(0.95), atol=0.005
+    )
+    assert theirs.sampling.rhat_before > 1.5 > 1.01 > theirs.sampling.rhat_after
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"width": 0.5}, "sure"), ({"width": 2}, "vague"), ({"shift": 0.2}, "moved")],
+)
+def test_draws_that_differ_are_named(change, cause):
+    result = mixcheck.check(APART, draws=posterior_of_apart(**change), names=NAMES)
+    assert codes(result) == {"draws_differ"}
+    assert finding(result, "draws_differ").cause == cause
+
+
+def test_one_chain_on_a_lower_maximum_is_named():
+    rng, shape = np.random.default_rng(0), (4, 200)
+    draws = {
+        "weights": rng.dirichlet([200, 100], shape),
+        "means": rng.normal([5, 25], [0.35, 0.1], (*shape, 2)),
+        "sds": rng.lognormal(np.log([5.1, 1]), 0.06, (*shape, 2)),
+    }
+    draws["weights"][2] = draws["weights"][2, :, ::-1]
+    draws["means"][2] += [-5, -7.6]
+    draws["sds"][2] *= [1 / 5.1, 7.6]
+    result = mixcheck.check(clusters(0, 10, 25), draws=draws)
+    assert result.verdict == "rejected"
+    assert "Your chain 3 stayed" in finding(result, "local_optimum").message
+    assert finding(result, "sampler_unresolved").cause == "draws"
+
+
+def test_draws_bring_their_constraints():
+    draws = posterior_of_apart()
+    draws |= {"w": np.full((4, 500, 2), 0.5), "sigma": draws["sigma"][..., 0]}
+    wanted = read(APART, draws=draws, names=NAMES).wanted
+    assert (wanted.covariance_type, dict(wanted.fixed)) == ("tied", {"weights": (0.5, 0.5)})
+    with pytest.raises(mixcheck.InputError, match="2 components"):
+        read(APART, draws=draws, names=NAMES, n_components=3)
+
+
+@pytest.mark.parametrize(
+    ("rhat", "shortfall", "rank", "ratio", "expected"),
+    [
+        (1.0, 0, np.nan, 1.2, set()),
+        (1.0, 0, np.nan, 0.5, {"draws_differ"}),
+        (1.05, 0, np.nan, 0.5, {"draws_differ", "sampler_unresolved"}),
+        (1.5, 0, np.nan, 0.5, {"sampler_unresolved"}),
+        (1.0, 20, 0.0, 0.5, {"local_optimum"}),
+        (1.0, 20, 0.4, 1.0, set()),  # the higher maximum is a spike that holds no mass
+    ],
+)
+def test_the_findings_on_draws_follow_from_the_evidence(rhat, shortfall, rank, ratio, expected):
+    one = np.ones(1)
+    differences = Differences(0 * one, one, ratio * one, 1.4 * one)
+    theirs = TheirDraws(
+        Sampling(1, 1000, rhat, rhat, 900),
+        (0,),
+        *[one] * 4,
+        shortfall * one,
+        rank * one,
+        differences,
+    )
+    known = (Model(GAUSSIAN, 1), ("x",), 100, Starts(1, at_mle=1), (Quantity("mean", 0),))
+    assert {each.code for each in diagnose(Evidence(*known, their_draws=theirs))} == expected
+
+
+def test_arviz_gets_the_pointwise_likelihood_and_predictions(faithful):
+    tree = faithful.to_arviz()
+    first = tree["posterior"].isel(chain=1, draw=7)
+    means, sds = first["means"].to_numpy(), np.sqrt(first["covariances"].to_numpy()[:, 0])
+    expected = first["weights"].to_numpy() @ stats.norm.pdf(WAITING.to_numpy(), means, sds)
+    assert_allclose(tree["log_likelihood"]["x"][1, 7], np.log(expected))
+    assert_array_equal(tree["observed_data"]["x"], WAITING)
+    assert_allclose(
+        (tree["posterior_predictive"]["x"] < 67).mean(), (WAITING < 67).mean(), atol=0.01
+    )
+    assert_allclose(loo(tree).elpd, faithful.mle.log_likelihood - 5, atol=1)
+    with pytest.warns(UserWarning, match="sample of 50 rows"):
+        assert faithful.to_arviz(max_rows=50)["log_likelihood"].sizes["row"] == 50
+
+
+def test_arviz_gets_a_variable_for_each_column(faithful_2d):
+    tree = faithful_2d.to_arviz()
+    for name, column in FAITHFUL.items():
+        assert_allclose(tree["posterior_predictive"][name].mean(), column.mean(), rtol=0.01)
+    assert_allclose(loo(tree).elpd, faithful_2d.mle.log_likelihood - 11, atol=1.5)
+
+
+def test_arviz_gets_counted_censored_rows_in_their_groups():
+    x, counts = np.minimum(APART, 30.5), 1 + np.arange(len(APART)) % 2
+    groups = np.where((x > 15) | (np.arange(len(x)) % 4 == 0), "late", "early")
+    rows = mixcheck.Observations(x, event=x < 30.5)
+    result = mixcheck.check(rows, "gaussian", 2, sample_weight=counts, groups=groups, max_draws=100)
+    tree = result.to_arviz()
+    assert_array_equal(tree["observed_data"]["x"], np.repeat(x, counts))
+    predicted, about = tree["posterior_predictive"]["x"], tree["constant_data"]
+    assert predicted.max() == 30.5
+    assert (predicted.where(about["group"] == "early") > 15).mean() < 0.01
+    row, first = int(about["upper"].argmax("row")), tree["posterior"].isel(chain=0, draw=0)
+    tails = stats.norm.logsf(30.5, first["means"][:, 0], np.sqrt(first["covariances"][:, 0, 0]))
+    expected = special.logsumexp(tails, b=first["group_weights"].sel(group="late").to_numpy())
+    assert_allclose(tree["log_likelihood"]["x"][0, 0, row], expected)
+
+
+def test_arviz_itself_compares_and_plots(faithful):
+    az = pytest.importorskip("arviz", minversion="1.0")
+    tree, poor = faithful.to_arviz(), faithful.to_arviz()
+    poor["log_likelihood"]["x"] = poor["log_likelihood"]["x"] - 0.1 - WAITING.to_numpy() / 1000
+    assert az.compare({"poor": poor, "fit": tree}).index[0] == "fit"
+    assert "x" in az.plot_ppc_dist(tree, num_samples=5, backend="none").data
