@@ -44,9 +44,9 @@ def _share_tables(result: Result) -> dict[str, Any]:
     fitted = result.mle is not None
     grouped, massed = fitted and result.groups, fitted and result.request.model.point_mass
     return {
-        "clusters": shares.cluster_table(result) if fitted else [],
-        "shapes": shares.shape_table(result) if fitted else [],
-        "point_masses": shares.point_mass_table(result) if massed else [],
-        "group_weights": shares.group_table(result) if grouped else [],
-        "group_clusters": shares.group_table(result, clusters=True) if grouped else [],
+        "clusters": shares.cluster_table(result) if fitted else None,
+        "shapes": shares.shape_table(result) if fitted else None,
+        "point_masses": shares.point_mass_table(result) if massed else None,
+        "group_weights": shares.group_table(result) if grouped else None,
+        "group_clusters": shares.group_table(result, clusters=True) if grouped else None,
     }

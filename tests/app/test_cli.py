@@ -26,6 +26,7 @@ from support import (
 )
 
 from mixcheck.cli import main
+from mixcheck.saving.netcdf import read_netcdf
 
 PROGRAM = Path(sys.executable).parent / "mixcheck"
 X = ideal((180, stats.lognorm(0.4, scale=5)), (120, stats.lognorm(0.3, scale=30)))
@@ -126,7 +127,7 @@ def test_relabel_writes_draws_in_one_order(run, faithful):
     options = "--column waiting --name weights=w --leave raw"
     done = run(f"relabel draws.nc --data faithful.csv {options} -o fixed.nc")
     assert "to 1.00" in done.out
-    fixed = xr.load_datatree("fixed.nc", engine="h5netcdf")["posterior"]
+    fixed = read_netcdf("fixed.nc")["posterior"]
     assert_allclose(fixed["w"], posterior["weights"])
     assert_allclose(fixed["raw"], mirrored["weights"])
 

@@ -22,6 +22,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.model import Model, covariance_named, read_fixed
 from mixcheck.saving.fields import converter
+from mixcheck.saving.netcdf import read_netcdf
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -79,7 +80,8 @@ def test_a_result_comes_back_whole(name, request, path):
     assert_array_equal(
         *(each.weight_intervals("bootstrap", n_replicates=20) for each in (loaded, result))
     )
-    assert ess(xr.load_datatree(path))["weights"].min() > 400
+    with xr.open_datatree(path) as tree:
+        assert ess(tree)["weights"].min() > 400
 
 
 def test_all_that_is_said_of_the_rows_comes_back(path):
@@ -183,7 +185,7 @@ def assert_holds(new, old):
 @pytest.mark.parametrize("name", ["format-1", "format-1-columns", "format-1-collapsed"])
 def test_format_1_loses_nothing(name, path):
     loaded = mixcheck.load(SAVED / f"{name}.nc")
-    old = json.loads(xr.load_datatree(SAVED / f"{name}.nc", engine="h5netcdf").attrs["mixcheck"])
+    old = json.loads(read_netcdf(SAVED / f"{name}.nc").attrs["mixcheck"])
     del old["format_version"], old["interval_advice"]
     new = loaded.to_dict()
     assert new["intervals"].pop(0)["method"] == "robust"
@@ -217,7 +219,7 @@ def test_a_hole_anywhere_is_refused(faithful, path):
 @pytest.mark.parametrize("variable", ["posterior/means", "chains/means", "observed_data/x"])
 def test_a_hole_in_format_1_is_found_by_its_figures(variable, path):
     whole = (SAVED / "format-1.nc").read_bytes()
-    values = xr.load_datatree(SAVED / "format-1.nc", engine="h5netcdf")[variable].values.tobytes()
+    values = read_netcdf(SAVED / "format-1.nc")[variable].values.tobytes()
     path.write_bytes(whole.replace(values, bytes(512) + values[512:]))
     with pytest.raises(mixcheck.InputError, match="damaged"):
         mixcheck.load(path)
@@ -227,7 +229,7 @@ def test_files_that_cannot_be_loaded_say_why(faithful, path):
     with pytest.raises(mixcheck.InputError, match="no file"):
         mixcheck.load(path)
     faithful.save(path)
-    whole, tree = path.read_bytes(), xr.load_datatree(path, engine="h5netcdf")
+    whole, tree = path.read_bytes(), read_netcdf(path)
     for size in (0, 100, len(whole) // 2, len(whole) - 1):
         path.write_bytes(whole[:size])
         with pytest.raises(mixcheck.InputError, match="truncated"):
