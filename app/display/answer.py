@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.records import Shares
 from mixcheck.compare.findings import Code, Finding, Verdict
 from mixcheck.compare.intervals import robust
 from mixcheck.compare.result import Result
@@ -14,8 +16,8 @@ from mixcheck.display.grids import percentages
 from mixcheck.display.shares import Share
 
 MEANINGS = {
-    Verdict.REJECTED: "Do not use this fit as it stands.",
-    Verdict.CAUTION: "Use the fit only within the limits that the findings state.",
+    Verdict.REJECTED: "Do not use {subject} as it stands.",
+    Verdict.CAUTION: "Use {subject} only within the limits that the findings state.",
     Verdict.INCONCLUSIVE: "No fault was found, but the check could not be completed.",
     Verdict.TRUSTED: "Every check that applies has passed.",
 }
@@ -55,7 +57,8 @@ def judged(result: Result) -> str | None:
 
 def meaning(result: Result) -> str:
     subject = judged(result)
-    return f"This judges {subject}. " * bool(subject) + MEANINGS[result.verdict]
+    text = MEANINGS[result.verdict].format(subject=subject or "this fit")
+    return f"This judges {subject}. {text}" if subject and subject not in text else text
 
 
 def is_aside(finding: Finding) -> bool:
@@ -121,17 +124,25 @@ def passed_checks(result: Result) -> list[str]:
             {Code.SAMPLER_UNRESOLVED, Code.RIVAL_MODES},
         ),
         (
-            "the fit matches the data's distribution",
+            "the data do not contradict our fit's distribution",
             details.goodness is not None and not unchecked & {"", "goodness", "few values"},
             {Code.MISFIT, Code.TIES, Code.ROUNDING, Code.DEGENERATE},
         ),
         (
             "no other plausible shape moves a share by over a standard error",
-            has_shares(result) and details.shares is not None and bool(details.shares.rivals),
+            has_shares(result) and _is_steady(details.shares),
             {Code.FAMILY_SENSITIVE},
         ),
     )
     return [text for text, ran, doubts in checks if ran and not codes & doubts]
+
+
+def _is_steady(measured: Shares | None) -> bool:
+    """Read from the rivals themselves, as a result of an earlier release has no finding on them."""
+    if measured is None or not measured.rivals:
+        return False
+    plausible = (each for each in measured.rivals if each.plausible)
+    return all(measured.moves(each)[0].max() <= thresholds.SHAPE_MOVE for each in plausible)
 
 
 def observed(result: Result) -> str | None:

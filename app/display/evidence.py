@@ -66,7 +66,7 @@ def estimate(result: Result) -> Grid | None:
 
 def their_draws(result: Result) -> Grid | None:
     """A posterior made elsewhere, relabelled, beside ours."""
-    theirs, rows = result.details.their_draws, []
+    theirs, rows = result.details.their_draws, list[list[str]]()
     if theirs is None or result.mle is None:
         return None
     for index, row in enumerate(result.tables.table.itertuples()):

@@ -14,7 +14,7 @@ from mixcheck.core.parameters import Parameters
 from mixcheck.core.wording import counted, listed
 from mixcheck.display.grids import Grid, fixed, number
 
-MOST_NAMES = 4
+_MOST_NAMES = 4
 POINT_MASSES = {"zero": "exactly zero", "never": "never fails"}
 _CRITERIA = {
     "log_likelihood": "log-lik",
@@ -42,7 +42,7 @@ def model_line(model: Model, names: Sequence[str], n: float, n_skipped: int = 0)
 
 def rows_line(names: Sequence[str], n: float, n_skipped: int = 0) -> str:
     skipped = f" ({counted(n_skipped, 'row')} with an empty cell skipped)" if n_skipped else ""
-    columns = listed(names) if len(names) <= MOST_NAMES else f"{len(names)} columns"
+    columns = listed(names) if len(names) <= _MOST_NAMES else f"{len(names)} columns"
     return f"{counted(round(n), 'row')} of {columns}{skipped}"
 
 

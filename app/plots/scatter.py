@@ -10,6 +10,7 @@ from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.em.distribution import Distribution
+from mixcheck.em.families.gaussian import Gaussian
 from mixcheck.plots import style
 from mixcheck.plots.column import Column, column_index
 from mixcheck.plots.distribution import draw_density
@@ -146,9 +147,10 @@ def _draw_incomplete(points: Points, ax: Axes, pair: list[int]) -> None:
 
 def ellipse(fit: Distribution, k: int, pair: list[int], share: float) -> Array:
     """The outline (2, n) that holds `share` of a component's margin in a pair of columns."""
-    mixture = fit.mixture
+    mixture, components = fit.mixture, fit.components
+    assert isinstance(components, Gaussian)
     extra = () if mixture.extras is None else (mixture.extras[k],)
-    radius = np.sqrt(fit.components.distance_quantile(share, 2, *extra))
+    radius = np.sqrt(components.distance_quantile(share, 2, *extra))
     factor, sds = mixture.scales[k, pair], mixture.sds[k, pair]
     phase = np.arccos(np.clip(factor[0] @ factor[1] / sds.prod(), -1, 1))
     angles = np.linspace(0, 2 * np.pi, 120)

@@ -97,10 +97,15 @@ def _density_caption(result: Result) -> str:
 
 
 def _survival_caption(result: Result) -> str:
-    name = estimate_name(Column.of(result))
+    shown = Column.of(result)
+    name = estimate_name(shown)
     seen = "the data" if name == "data" else f"the {name} estimate, which assumes no model"
-    colours = " The colours split the events so far among the components."
-    return f"The fitted survival curve (MLE), over {seen}.{colours * (result.n_components > 1)}"
+    caption = f"The fitted survival curve (MLE), over {seen}."
+    if result.n_components > 1:
+        caption += " The colours split its fall among the components."
+    if (shown.rows.column("truncated_below") > shown.window[0]).any():
+        caption += " Rows enter late, so one early event can lower the whole of that estimate."
+    return caption
 
 
 def _scatter_caption(result: Result) -> Iterator[str]:

@@ -81,8 +81,6 @@ def _visible(value: Any) -> Any:
 
 def _summary(result: Result) -> dict[str, Any]:
     notes, has_shares = answer.notes(result), answer.has_shares(result)
-    if len(result.names) > fits.MOST_NAMES:
-        notes.insert(0, f"Columns: {', '.join(result.names)}.")
     if result.provenance.n_skipped:
         notes.append(f"Skipped: {counted(result.provenance.n_skipped, 'row')} with an empty cell.")
     return {

@@ -11,11 +11,13 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 from scipy import stats
 from scipy.spatial.distance import pdist
+from support import FAITHFUL, ideal
+from unsampled import renamed, unsampled
 
 import mixcheck
-from mixcheck import plots
+from mixcheck import Observations, plots
 from mixcheck.compare import relabel
-from mixcheck.core.rows import Table
+from mixcheck.compare.result import Data
 
 
 @pytest.fixture
@@ -33,11 +35,34 @@ def lines_of(ax, component):
     return [line for line in ax.lines if to_hex(line.get_color()) == color]
 
 
-def with_rows(result, values, counts=None, **changes):
+def with_rows(result, values, counts=None, rows_kept="all", mle=None):
     """The same result around other rows, without a fit unless one is given."""
-    counts = np.ones(len(values)) if counts is None else counts
-    fields = {"mle": None, "posterior": None, "n": counts.sum(), **changes}
-    return replace(result, rows=Table(values[:, None], counts), **fields)
+    rows = Observations.of(values, counts)
+    return replace(result, data=Data(rows, rows.counts.sum(), rows_kept), mle=mle, posterior=None)
+
+
+def bars_of(ax):
+    """Each bar's area, and the edges."""
+    densities, edges, _ = labelled(ax, "data").get_data()
+    return densities * np.diff(np.log10(edges) if ax.get_xscale() == "log" else edges), edges
+
+
+def weibull_survival(mle, x):
+    return stats.weibull_min.sf(np.c_[x], mle.shapes, scale=mle.scales) @ mle.weights
+
+
+TIMES = ideal((150, stats.weibull_min(2, scale=3)), (150, stats.weibull_min(6, scale=12)))
+
+
+@pytest.fixture(scope="module")
+def life_test():
+    ends = np.random.default_rng(0).uniform(2, 18, len(TIMES))
+    return unsampled(Observations(np.minimum(TIMES, ends), event=ends >= TIMES), "weibull", 2)
+
+
+@pytest.fixture(scope="module")
+def claims():
+    return unsampled(Observations(TIMES[TIMES > 2], truncated_below=2), "weibull", 2)
 
 
 def gaussian_parts(mle, x, column=0):
@@ -55,7 +80,20 @@ def test_matplotlib_and_the_plots_load_on_demand():
 
 @pytest.mark.parametrize(
     "name",
-    ["density", "qq", "memberships", "history", "maxima", "criteria", "weights", "parameter"],
+    [
+        "density",
+        "qq",
+        "memberships",
+        "history",
+        "maxima",
+        "criteria",
+        "weights",
+        "parameter",
+        "survival",
+        "hazard",
+        "shapes",
+        "overview",
+    ],
 )
 def test_a_plot_draws_on_the_axes_given_and_returns_them(faithful, ax, name):
     assert getattr(plots, name)(faithful, ax) is ax
@@ -80,7 +118,7 @@ def test_density_is_the_mixture_and_each_component_has_its_colour(faithful, ax):
     parts = gaussian_parts(faithful.mle, x)
     np.testing.assert_allclose(total, parts.sum(axis=1), rtol=1e-5)
     for k in range(2):
-        assert np.nanmax(np.abs(lines_of(ax, k)[0].get_ydata() - parts[:, k])) < 1e-8
+        assert np.nanmax(np.abs(lines_of(ax, k)[0].get_ydata() - parts[:, k])) < 1e-12
     assert [text.get_text() for text in ax.texts] == ["1", "2"]
 
 
@@ -96,8 +134,7 @@ def test_areas_are_probabilities_on_either_axis(gammas, ax, log):
     mle = gammas.mle
     exact = stats.gamma.pdf(x[:, None], mle.shapes, scale=1 / mle.rates) @ mle.weights
     np.testing.assert_allclose(total, exact * (x * np.log(10) if log else 1), rtol=1e-4, atol=1e-9)
-    heights, edges, _ = labelled(ax, "data").get_data()
-    assert heights @ np.diff(np.log10(edges) if log else edges) == pytest.approx(1)
+    assert bars_of(ax)[0].sum() == pytest.approx(1)
 
 
 def test_only_skewed_data_get_a_log_axis(faithful):
@@ -112,10 +149,9 @@ def test_only_skewed_data_get_a_log_axis(faithful):
 def test_rounded_flat_data_give_a_flat_histogram(faithful, ax, step, log, rows_kept):
     values = step * np.arange(20, 117)
     flat = with_rows(faithful, values, np.full(len(values), 30.0), rows_kept=rows_kept)
-    heights, edges, _ = labelled(plots.density(flat, ax, log=log), "data").get_data()
-    shares = heights * np.diff(np.log10(edges) if log else edges)
+    shares, edges = bars_of(plots.density(flat, ax, log=log))
     cells = np.diff(np.minimum(edges, values[-1] + step / 2)) / step
-    assert len(heights) > 20
+    assert len(shares) > 20
     np.testing.assert_allclose(shares[:-1], cells[:-1] / len(values), rtol=1e-6)
 
 
@@ -161,6 +197,141 @@ def test_ellipses_hold_their_share(faithful_2d, ax, columns):
     assert sum(len(points.get_offsets()) for points in ax.collections) == 272
 
 
+def test_a_ts_ellipse_holds_its_share(ax):
+    rows = stats.multivariate_t([0, 0], [[2, 1], [1, 3]], df=3, seed=0).rvs(400)
+    result = unsampled(rows, "student_t", 1)
+    mle, outline = result.mle, lines_of(plots.clusters(result, ax), 0)[1].get_xydata()
+    offsets = outline - mle.locations[0]
+    distances = np.einsum("ni,ij,nj->n", offsets, np.linalg.inv(mle.scatter_matrices[0]), offsets)
+    np.testing.assert_allclose(stats.f.cdf(distances / 2, 2, mle.dfs[0]), 0.95)
+
+
+def test_an_assays_low_component_gets_a_log_axis(ax):
+    x = ideal((100, stats.lognorm(0.4, scale=4)), (200, stats.lognorm(0.3, scale=200)))
+    assert unsampled(x, "lognormal", 2).plot(ax).get_xscale() == "log"
+
+
+@pytest.mark.parametrize("n_rare", [20, 300])
+def test_a_tiny_component_does_not_vanish(ax, n_rare):
+    x = ideal((10_000, stats.norm()), (n_rare, stats.norm(12, 2)))
+    plots.density(unsampled(x, "gaussian", 2), ax)
+    top = np.nanmax(lines_of(ax, 1)[0].get_ydata())
+    assert (ax.transData + ax.transAxes.inverted()).transform([12, top])[1] > 0.1
+
+
+def test_survival_is_the_fit_over_scipys_kaplan_meier(life_test, ax):
+    x, curve = labelled(life_test.plot(ax), "MLE").get_data()
+    np.testing.assert_allclose(curve, weibull_survival(life_test.mle, x))
+    rows = life_test.rows
+    theirs = stats.ecdf(stats.CensoredData.right_censored(rows.lower, rows.upper == np.inf)).sf
+    between = np.linspace(1, 13, 50)
+    ours = np.interp(between, *labelled(ax, "Kaplan-Meier").get_data())
+    np.testing.assert_allclose(ours, theirs.evaluate(between))
+
+
+def test_censored_rows_have_kaplan_meiers_bars_and_quantiles(life_test):
+    rows, (left, right) = life_test.rows, Figure().subplots(2)
+    theirs = stats.ecdf(stats.CensoredData.right_censored(rows.lower, rows.upper == np.inf)).cdf
+    shares, edges = bars_of(plots.density(life_test, left))
+    np.testing.assert_allclose(np.cumsum(shares), theirs.evaluate(edges[1:]))
+    expected, observed = labelled(plots.qq(life_test, right), "data").get_data()
+    middles = (theirs.evaluate(observed) + theirs.evaluate(observed - 1e-9)) / 2
+    np.testing.assert_allclose(1 - weibull_survival(life_test.mle, expected), middles)
+    assert not right.collections
+
+
+def test_the_hazard_is_the_density_over_the_survival(life_test, ax):
+    (x, curve), mle = labelled(plots.hazard(life_test, ax), "MLE").get_data(), life_test.mle
+    exact = stats.weibull_min.pdf(np.c_[x], mle.shapes, scale=mle.scales) @ mle.weights
+    np.testing.assert_allclose(curve, exact / weibull_survival(mle, x))
+
+
+def test_truncated_rows_are_set_against_the_fit_within_their_window(claims):
+    axes, seen = Figure().subplots(3), weibull_survival(claims.mle, [2.0])
+    x, curve = labelled(plots.survival(claims, axes[0]), "MLE").get_data()
+    np.testing.assert_allclose(curve, weibull_survival(claims.mle, x) / seen)
+    x, density = labelled(plots.density(claims, axes[1]), "MLE").get_data()
+    shares, edges = bars_of(axes[1])
+    assert edges[0] >= 2
+    assert np.trapezoid(density[x >= 2], x[x >= 2]) == pytest.approx(shares.sum(), abs=0.01)
+    expected, observed = labelled(plots.qq(claims, axes[2]), "data").get_data()
+    ranks = (np.arange(len(observed)) + 0.5) / len(observed)
+    np.testing.assert_allclose(1 - weibull_survival(claims.mle, expected) / seen, ranks, atol=1e-3)
+
+
+def test_a_value_at_the_limit_of_its_window_is_one_row(claims, ax):
+    values = np.append(claims.rows.lower, 2)
+    plots.density(with_rows(claims, Observations(values, truncated_below=2)), ax)
+    shares, edges = bars_of(ax)
+    np.testing.assert_allclose(shares * len(values), np.histogram(values, edges)[0], atol=1e-6)
+
+
+def test_bins_keep_their_own_edges_and_an_open_one_is_named(faithful, ax):
+    edges, counts = np.array([1, 2, 2.5, 5, 6, 10, np.inf]), np.array([5, 20, 30, 15, 20, 10])
+    binned = with_rows(faithful, Observations(lower=edges[:-1], upper=edges[1:]), counts)
+    shares, drawn = bars_of(plots.density(binned, ax, log=False))
+    np.testing.assert_array_equal(drawn, edges[:-1])
+    np.testing.assert_allclose(shares, counts[:-1] / 100)
+    assert labelled(ax, "10% lie above 10")
+
+
+def test_stated_rounding_cells_give_a_flat_histogram(faithful, ax):
+    flat = with_rows(faithful, Observations(np.arange(1, 61) / 10, rounded_to=0.1))
+    shares, edges = bars_of(plots.density(flat, ax))
+    np.testing.assert_allclose(shares, np.diff(edges) / 6)
+
+
+def test_rows_below_a_limit_are_not_heaped_on_it(faithful, ax):
+    x = np.arange(1.0, 41)
+    limited = with_rows(faithful, Observations(lower=np.where(x < 11, np.nan, x), upper=x.clip(11)))
+    assert bars_of(plots.density(limited, ax))[0].sum() == pytest.approx(0.75)
+    assert labelled(ax, "25% lie below 11")
+
+
+def test_a_point_mass_has_a_gauge_and_no_bar(ax):
+    result = unsampled(np.append(TIMES, np.zeros(200)), "weibull", 2, point_mass="zero")
+    (gauge,) = plots.density(result, ax).child_axes
+    assert gauge.patches[0].get_height() == pytest.approx(0.4)
+    assert bars_of(ax)[0].sum() == pytest.approx(0.6)
+
+
+def test_each_group_has_its_own_shares_and_rows(ax):
+    late = (np.arange(len(TIMES)) % 3 == 0) & (TIMES > 2)
+    result = unsampled(TIMES, "weibull", 2, groups=np.where(late, "$late{$", "early"))
+    left, right = plots.groups(result, ax.figure.subplots(2))
+    table = result.group_weights.query("component == 1")
+    drawn = [line.get_xdata() for line in lines_of(left, 1)]
+    np.testing.assert_allclose(drawn, table[["lower", "mle", "upper"]])
+    assert [label.get_text() for label in right.get_yticklabels()] == list(table["group"])
+    shares, edges = bars_of(plots.density(result, ax, group="early"))
+    np.testing.assert_allclose(shares * sum(~late), np.histogram(TIMES[~late], edges)[0], atol=1e-9)
+    ax.figure.draw_without_rendering()
+
+
+def test_shapes_shows_the_robust_interval_and_each_shapes_weight(faithful, ax):
+    robust, *each = (line.get_xdata() for line in lines_of(plots.shapes(faithful, ax), 0))
+    np.testing.assert_allclose(robust[::2], faithful.weight_intervals()[0])
+    np.testing.assert_allclose(np.array(each)[:, 1], faithful.shapes.query("component == 0")["mle"])
+
+
+def test_incomplete_rows_are_ticks_and_have_no_qq(ax):
+    rows = FAITHFUL.astype(float)
+    rows.loc[:9, "waiting"] = np.nan
+    result = unsampled(Observations(rows), "gaussian", 2)
+    assert len(plots.clusters(result, ax).collections[-1].get_segments()) == 10
+    assert plots.memberships(result, Figure().subplots()).has_data()
+    assert labelled(plots.density(result, Figure().subplots(), column=1), "cells seen")
+    with pytest.raises(mixcheck.UnavailableError, match="missing cells"):
+        plots.qq(result, ax, column="waiting")
+
+
+def test_the_overview_of_many_columns_includes_the_one_that_matters():
+    rows = np.random.default_rng(0).normal(size=(200, 8))
+    rows[::2, 7] += 9
+    result = unsampled(rows, "gaussian", 2, covariance_type="diag")
+    assert result.plot(Figure().subplots(5, 5))[4, 4].get_xlabel() == result.names[7]
+
+
 def test_memberships_follow_bayes_rule(faithful, ax):
     x, curve = lines_of(plots.memberships(faithful, ax), 1)[0].get_data()
     parts = gaussian_parts(faithful.mle, x)
@@ -203,7 +374,7 @@ def test_traces_show_a_cycle_of_labels_and_its_repair():
 
 
 def test_names_are_never_formulas(faithful_2d):
-    named = replace(faithful_2d, names=(r"$\nosuch{$", "US$ per $"))
+    named = renamed(faithful_2d, r"$\nosuch{$", "US$ per $")
     figure = Figure()
     grid = figure.subplots(4, 3)
     for ax, draw in zip(grid[0], (plots.clusters, plots.qq, plots.weakest_direction), strict=True):
@@ -242,6 +413,7 @@ def test_colours_stay_apart_for_colour_blind_readers(vision):
     ("name", "options", "message"),
     [
         ("density", {"column": "age"}, "no column 'age'"),
+        ("density", {"y_scale": "cubic"}, "sqrt"),
         ("qq", {"column": 1}, "no column 1"),
         ("parameter", {"row": 6}, "rows are 0 to 5"),
         ("traces", {"variable": "rates"}, "choose from weights"),
@@ -257,6 +429,8 @@ def test_bad_arguments_are_explained(faithful, ax, name, options, message):
 def test_what_a_result_lacks_is_explained(faithful, ax):
     with pytest.raises(mixcheck.UnavailableError, match="two columns"):
         plots.clusters(faithful, ax)
+    with pytest.raises(mixcheck.UnavailableError, match="no groups"):
+        plots.groups(faithful)
     with pytest.raises(mixcheck.UnavailableError, match="no posterior"):
         plots.weakest_direction(replace(faithful, posterior=None), ax)
     with pytest.raises(mixcheck.UnavailableError, match="collapsed"):

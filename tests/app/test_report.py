@@ -9,14 +9,19 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
+from support import WAITING
+from unsampled import renamed
 
 import mixcheck
 from mixcheck import report
+from mixcheck.compare.result import Provenance
+from mixcheck.display.recipes import python_call
 
 MARKUP = "<script>alert(1)</script>"
 NAMES = (MARKUP, "$\\nosuch{$ 待ち\x1b")
@@ -58,16 +63,10 @@ def page(faithful):
 
 @pytest.fixture(scope="module")
 def oddly_named_page(faithful_2d):
-    return report.page(
-        replace(
-            faithful_2d,
-            names=NAMES,
-            source=f'"{MARKUP}.csv',
-            command=f"mixcheck check {'long/' * 40}{MARKUP}.csv",
-            notes=(f"A note on {MARKUP}.",),
-            n_skipped=1234,
-        )
-    )
+    command = f"mixcheck check {'long/' * 40}{MARKUP}.csv"
+    provenance = Provenance({}, f'"{MARKUP}.csv', command, 1234)
+    notes = (f"A note on {MARKUP}.",)
+    return report.page(replace(renamed(faithful_2d, *NAMES), provenance=provenance, notes=notes))
 
 
 @pytest.fixture(scope="module")
@@ -83,18 +82,20 @@ def rejected():
     )
 
 
-def test_the_verdict_comes_first_and_the_record_last(faithful, page):
-    order = "verdict parameters weights modes labels identifiability fit record"
-    assert sections_of(page) == order.split()
+def test_the_answer_comes_first_and_the_record_last(faithful, page):
+    order = "answer verdict shapes weights fit parameters modes labels identifiability record"
+    assert [name for name in sections_of(page) if name != "findings"] == order.split()
     text = text_of(page)
+    low, high = faithful.weight_intervals()[0]
     # The weight is the one published for these data.
+    assert text.index(f"36.1% (95% interval {low:.1%} to {high:.1%})") < text.index("Verdict")
     for words in ("Verdict: trusted", "weight 1 0.361", "Dirichlet(1)", f"numpy {np.__version__}"):
         assert words in text
     assert f"Seed {faithful.seed}" in text
 
 
 def test_the_page_needs_nothing_from_outside(page):
-    addresses = re.findall(r'\b(?:src|srcset|href)="(.{5})', page)
+    addresses = re.findall(r'\b(?:src|srcset|href)="(?!#)(.{5})', page)
     assert set(addresses) == {"data:"}
     assert not re.search(r"<script|@import|url\(", page)
 
@@ -111,15 +112,17 @@ def test_a_loaded_result_writes_the_same_page(faithful, page, tmp_path):
 def test_a_report_needs_no_pyplot(faithful, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # importing it now fails
     monkeypatch.delattr(matplotlib, "pyplot", raising=False)
-    page = report.page(replace(faithful, posterior=None, sampling=None, map=None))
+    details = replace(faithful.details, sampling=None)
+    page = report.page(replace(faithful, posterior=None, details=details, map=None))
     assert "no posterior" in text_of(page)
     assert "labels" not in sections_of(page)
+    assert "chains agree" not in text_of(page)
 
 
 def test_a_failure_leaves_the_old_report(faithful, tmp_path, monkeypatch):
     path = tmp_path / "fit.html"
     path.write_text("old")
-    monkeypatch.setattr(report, "page", lambda result: 1 / 0)
+    monkeypatch.setattr(report.pages, "page", lambda result: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         faithful.report(path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
@@ -140,9 +143,10 @@ def test_a_rejected_estimate_leads_with_what_to_do(rejected):
     page = report.page(rejected)
     text = text_of(page)
     assert rejected.map is None
-    assert sections_of(page)[:2] == ["verdict", "estimate"]
+    assert sections_of(page)[:4] == ["answer", "verdict", "findings", "estimate"]
     assert "Verdict: rejected" in text
-    assert all(text.index(each.advice) < text.index("Your estimate") for each in rejected.findings)
+    assert text.index("Your estimate is rejected") < text.index("36.1%")
+    assert text.index(rejected.step.text) < text.index("What was found")
     assert all(note in text for note in rejected.notes)
 
 
@@ -152,28 +156,55 @@ def test_the_python_call_reproduces_the_result(rejected):
         "sample_weight": rejected.rows.counts,
         "estimate": rejected.estimate,
     }
-    again = eval(report.python_call(rejected), {"mixcheck": mixcheck, **given})
+    again = eval(python_call(rejected), {"mixcheck": mixcheck, **given})
     assert (again.seed, again.prior, again.n) == (7, rejected.prior, 272)
     np.testing.assert_allclose(again.weight_intervals(), rejected.weight_intervals(), atol=0.01)
 
 
-def test_the_python_call_keeps_a_cap_on_the_draws():
-    x = mixcheck.example("faithful")["waiting"]
-    result = mixcheck.check(x, n_components=2, max_draws=100)
-    again = eval(report.python_call(result), {"mixcheck": mixcheck, "x": x})
-    assert again.to_dict() == result.to_dict()
+def test_a_life_test_in_groups_is_shown_and_its_call_repeats_it():
+    rng = np.random.default_rng(0)
+    times = np.where(rng.random(300) < 0.4, np.inf, rng.exponential(2, 300))
+    given = {
+        "x": mixcheck.Observations(np.minimum(times, 12), event=times < 12),
+        "groups": np.repeat(["before", MARKUP], 150),
+        "subjects": np.arange(300) // 2,
+    }
+    options = {"point_mass": "never", "max_draws": 100, "sampler": "nuts", "random_state": 3}
+    result = mixcheck.check(family="exponential", n_components=1, **given, **options)
+    page, never = report.page(result), result.point_masses
+    assert "<script" not in page
+    assert not {"weights", "labels"} & {*sections_of(page)}
+    for words in (f"{never['mle'][0]:.1%}", f"{MARKUP} {never['mle'][2]:.1%}", "Kaplan-Meier"):
+        assert words in text_of(page)
+    assert eval(python_call(result), {"mixcheck": mixcheck, **given}).to_dict() == result.to_dict()
 
 
-def test_one_component_has_no_weights_or_labels():
-    page = report.page(mixcheck.check(mixcheck.example("faithful")["waiting"], n_components=1))
-    assert sections_of(page) == ["verdict", "parameters", "modes", "fit", "record"]
+def test_the_call_of_a_choice_by_bic_chooses_again(faithful):
+    chosen = replace(faithful, request=replace(faithful.request, asked={"family": "auto"}))
+    assert "family='auto'" in python_call(chosen)
+    assert "n_components" not in python_call(chosen)
+
+
+def test_draws_made_elsewhere_stand_beside_ours(faithful):
+    chains = faithful.posterior["posterior"]
+    draws = {name: chains[name].to_numpy() for name in ("weights", "means", "covariances")}
+    result = mixcheck.check(WAITING, draws=draws)
+    text = text_of(result._repr_html_())
+    assert f"our mean 95% interval weight 1 {draws['weights'][..., 0].mean():.3f}" in text
+    assert "draws=draws" in python_call(result)
+
+
+def test_a_result_of_the_first_format_is_shown():
+    text = text_of(report.page(mixcheck.load(Path(__file__).parent / "saved" / "format-1.nc")))
+    assert "36.1%" in text
+    assert "chains agree" not in text  # they had not settled
 
 
 def test_a_lognormal_whose_mean_overflows_is_still_drawn():
     x = np.random.default_rng(0).lognormal(0, 35, 30)
     result = mixcheck.check(x, "lognormal", 1)
     assert np.isinf(result.posterior["posterior"]["means"]).any()
-    assert sections_of(report.page(result)) == ["verdict", "parameters", "modes", "fit", "record"]
+    assert sections_of(report.page(result))[-4:] == ["fit", "parameters", "modes", "record"]
 
 
 def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
@@ -181,23 +212,21 @@ def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
     result = mixcheck.check(np.repeat([0.0, 1.0], 20), estimate=guess)
     page = report.page(result)
     assert result.mle is None
-    assert sections_of(page) == ["verdict", "estimate", "record"]
+    assert sections_of(page) == ["answer", "verdict", "findings", "estimate", "record"]
     assert len(pictures_of(page)) == 1
     assert "degenerate" in text_of(result._repr_html_())
 
 
-def test_a_summary_of_many_rows_is_disclosed():
-    rng = np.random.default_rng(0)
-    result = mixcheck.check(rng.normal([0, 0, 5], 1, (100_000, 3)).ravel(), n_components=2)
-    text = text_of(report.page(result))
-    assert "300,000 rows" in text
-    assert "summary of the rows" in text
+def test_a_summary_of_many_rows_is_disclosed(faithful):
+    data = replace(faithful.data, rows=faithful.rows.distinct(), rows_kept="summary")
+    assert "summary of the rows" in text_of(report.page(replace(faithful, data=data)))
 
 
 def test_the_notebook_view_styles_only_itself(faithful):
-    fragment = replace(faithful, names=(MARKUP,))._repr_html_()
+    fragment = renamed(faithful, MARKUP)._repr_html_()
     assert "Verdict: trusted" in text_of(fragment)
     assert "<script" not in fragment
+    assert len(pictures_of(fragment)) == 1
     rules = re.findall(r"([^{}]+)\{([^}]*)\}", re.search(r"<style>(.*)</style>", fragment, re.S)[1])
     selectors = [each.split()[0] for group, _ in rules for each in group.split(",")]
     assert set(selectors) == {".mixcheck"}
@@ -229,7 +258,7 @@ def test_a_browser_fits_the_page_to_a_phone_and_a_desktop(browser, oddly_named_p
         assert view["overflow"] == 0
         assert view["scripts"] == 0
         assert MARKUP in view["heading"]
-        assert view["verdictTop"] < 400
+        assert view["verdictTop"] < 700
         assert view["verdictColour"] != "rgba(0, 0, 0, 0)"
         assert len(view["widths"]) == len(pictures_of(oddly_named_page))
         assert min(view["widths"]) > 0
