@@ -168,10 +168,10 @@ class _Pruning:
                 layout = self._layout(k + 1)
                 moves[k + 1] = one_larger(layout, best.mixture, self.data, self._points, self._rng)
             for size, starts in moves.items():
-                found = self._refined(starts, _TRYING)
-                if found.bound > level - _WITHIN_REACH:
-                    found = self._refined(starts, _SETTLING, n_fresh=_N_FRESH_STARTS)
-                states[size] = max(states[size], found, key=lambda each: each.bound)
+                found = [self._refined(starts, _TRYING)]
+                if found[0].bound > level - _WITHIN_REACH:
+                    found.append(self._refined(starts, _SETTLING, n_fresh=_N_FRESH_STARTS))
+                states[size] = max(states[size], *found, key=lambda each: each.bound)
 
     @cached_property
     def _rng(self) -> np.random.Generator:

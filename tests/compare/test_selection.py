@@ -174,7 +174,7 @@ def test_prune_puts_coarsely_rounded_values_in_their_cells():
 
 
 def test_clusters_that_collapse_on_the_grid_are_not_taken_for_one():
-    x = np.round(ideal((500, stats.norm(0, 0.45)), (500, stats.norm(4, 0.45))))
+    x = np.round(ideal((500, stats.norm(0, 0.5)), (500, stats.norm(4, 0.5))))
     exact = mixcheck.select(mixcheck.Observations(x), n_components=[1, 2])
     assert exact.table["status"][1] == "every start collapsed"
     assert mixcheck.select(x, n_components=[1, 2]).best.n_components == 2
