@@ -3,13 +3,17 @@
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from scipy import special, stats
 
 import mixcheck
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.request import Wanted
+from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.source import Source
+from mixcheck.core.model import Model, covariance_named
 
 
 def ideal(*parts):
@@ -193,6 +197,19 @@ def estimated(x, family="gaussian", k=2, *, seed=0, **options):
     of_rows = {"sample_weight", "weight_type", "groups", "subjects"}
     source = Source.of(x, **{name: options.pop(name) for name in of_rows & set(options)})
     return estimate_by_em(Fitter(source, seed), Wanted.of(family, k, **options))
+
+
+def layout(family, k, d=1, n_groups=1, **options):
+    """In the user's units."""
+    own = Wanted.of(family, k, **options)
+    covariance = covariance_named(own.covariance_type)
+    model = Model(own.family, k, covariance, own.fixed, own.shared, own.point_mass)
+    return layout_of(model, Scaling.none(own.family.positive, d), (1.0,) * n_groups)
+
+
+def slow(*values):
+    """A case that costs a compilation of its own, and is left to CI."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def named_of(estimator):

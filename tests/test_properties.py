@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -13,6 +14,7 @@ from support import clusters
 
 import mixcheck
 from mixcheck.compare import relabel
+from mixcheck.core.families import FAMILIES
 from mixcheck.em import GammaMixture, GaussianMixture
 
 
@@ -61,8 +63,9 @@ def test_neither_row_order_nor_units_matter(x, kind, exponent):
 @given(two_groups(), st.integers(0, 99))
 def test_a_weight_is_a_repeated_row_throughout(x, seed):
     counts = np.random.default_rng(seed).integers(0, 4, len(x))
+    order = np.random.default_rng(seed).permutation(counts.sum())  # or repeats would be dependent
     weighted = mixcheck.check(x, "gamma", 2, sample_weight=counts, max_draws=200)
-    repeated = mixcheck.check(np.repeat(x, counts), "gamma", 2, max_draws=200)
+    repeated = mixcheck.check(np.repeat(x, counts)[order], "gamma", 2, max_draws=200)
     assert weighted.findings == repeated.findings
     pd.testing.assert_frame_equal(weighted.table, repeated.table)
     pd.testing.assert_frame_equal(weighted.criteria, repeated.criteria)
@@ -94,6 +97,7 @@ def test_any_finite_column_ends_in_a_finite_fit_or_our_error(x, kind, k, positiv
     assert all(np.isfinite(values).all() for values in fit.maxima_[0].parameters.values.values())
 
 
+@pytest.mark.slow
 @quick(12)
 @given(
     arrays(
@@ -112,3 +116,29 @@ def test_any_finite_array_ends_in_a_verdict_or_our_error(x, family):
     assert result.verdict in str(result)
     assert result.mle is None or np.isfinite(result.table["mle"]).all()
     assert "nan" not in " ".join(finding.message for finding in result.findings).split()
+
+
+@quick(25)
+@given(
+    st.lists(
+        st.tuples(
+            st.floats(0, 9) | st.floats(0, 1e30), st.sampled_from([0, 0, 0.5, 1e9, np.inf, -np.inf])
+        ),
+        min_size=2,
+        max_size=25,
+    ),
+    st.sampled_from(list(FAMILIES)),
+    st.integers(1, 2),
+    st.sampled_from([None, None, "zero", "never"]),
+    st.booleans(),
+)
+def test_any_censored_rows_end_in_a_finite_fit_or_our_error(rows, family, k, point_mass, truncated):
+    ends = np.sort([(value, value + reach) for value, reach in rows]).T
+    try:
+        below = np.minimum(ends[0] / 2, 5) if truncated else None
+        seen = mixcheck.Observations(lower=ends[0], upper=ends[1], truncated_below=below)
+        fit = mixcheck.fit(seen, family, k, point_mass=point_mass)
+    except mixcheck.MixcheckError:
+        return
+    assert np.isfinite(fit.bic)
+    assert_allclose(fit.mle.weights.sum(), 1)

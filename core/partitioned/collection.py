@@ -8,7 +8,7 @@ from uuid import uuid4
 import numpy as np
 
 from mixcheck.core.data import validation
-from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.data.validation import is_collection
 from mixcheck.core.errors import InputError
 from mixcheck.core.wording import counted
@@ -16,6 +16,8 @@ from mixcheck.core.wording import counted
 Outcome = TypeVar("Outcome")
 
 _FAN_IN = 8
+_NOUNS = {"sample_weight": "weight", "event": "event", "upper": "upper end"}
+_NOUNS |= {role: f"{role} value" for role in WINDOW}
 _MISALIGNED = (
     "The weights, events or limits are not partitioned like the data; give one for each row, "
     "such as another column of the same DataFrame."
@@ -47,10 +49,12 @@ class Collection:
         from dask.task_spec import List, Task, TaskRef
 
         assert rows.partitioned is not None
-        leader = next(name for name, value in rows.partitioned.items() if np.ndim(value))
-        x = _unwrapped(rows.partitioned[leader], "The data")
-        columns = {name: v for name, v in rows.partitioned.items() if np.ndim(v) and name != leader}
-        lazy = {leader: x} | {name: _aligned(value, x) for name, value in columns.items()}
+        columns = {
+            name: v for name, v in rows.partitioned.items() if is_collection(v) or np.ndim(v)
+        }
+        leader = next(iter(columns))
+        x = _unwrapped(columns.pop(leader), "The data")
+        lazy = {leader: x} | {name: _aligned(v, x, _NOUNS[name]) for name, v in columns.items()}
         constants = {name: value for name, value in rows.partitioned.items() if name not in lazy}
         reader = _Reader(tuple(lazy), constants, _names(x), rows.stated)
         joined = _joined(list(lazy.values()))
@@ -117,9 +121,9 @@ class _Reader:
         weights = given.pop("sample_weight", None)
         try:
             rows = Observations(**given, **self.constants)
-        except InputError as error:  # its row is counted within the partition
+            return Observations.of(rows.changed(names=self.names, stated=self.stated), weights)
+        except InputError as error:  # it counts rows within the partition
             raise InputError(f"In partition {number}: {error}") from None
-        return Observations.of(rows.changed(names=self.names, stated=self.stated), weights)
 
 
 def _new_keys(step: str, count: int) -> list[Any]:
@@ -154,19 +158,19 @@ def _names(x: Any) -> tuple[str, ...]:
     return validation.column_names(None, 1 if x.ndim == 1 else x.shape[1])
 
 
-def _aligned(column: Any, x: Any) -> Any:
+def _aligned(column: Any, x: Any, noun: str) -> Any:
     """A column that goes with `x`, cut like it if the sizes of both are known."""
     known = hasattr(x, "chunks") and not np.isnan(x.shape[0])
     if known and not is_collection(column):
         import dask.array
 
-        column = dask.array.asarray(validation.as_numbers(column, "The weights"))
-    column = _unwrapped(column, "The weights, events and limits of partitioned data")
+        column = dask.array.asarray(validation.as_numbers(column, f"The {noun}s"))
+    column = _unwrapped(column, f"The {noun}s of partitioned data")
     if known and hasattr(column, "chunks") and not np.isnan(column.shape).any():
         if column.shape != x.shape[:1]:
             raise InputError(
-                f"The weights or limits have shape {column.shape}, but the data have "
-                f"{counted(x.shape[0], 'row')}; give one for each row."
+                f"The {noun}s have shape {column.shape}, but the data have "
+                f"{counted(x.shape[0], 'row')}; give one {noun} for each row."
             )
         return column.rechunk(x.chunks[:1])
     if column.ndim != 1 or column.npartitions != getattr(x, "numblocks", [x.npartitions])[0]:

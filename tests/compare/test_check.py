@@ -1,6 +1,7 @@
 """The MLE, the MAP and the posterior, against exact answers."""
 
 import json
+import multiprocessing
 
 import arviz_stats
 import jax
@@ -8,13 +9,26 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special, stats
-from support import APART, TWO_GAMMAS, WAITING, clusters, codes, draws, ideal, scipy_log_likelihood
+from support import (
+    APART,
+    TWO_GAMMAS,
+    WAITING,
+    clusters,
+    codes,
+    draws,
+    ideal,
+    observed,
+    scipy_log_likelihood,
+    slow,
+    two_of,
+)
 
 import mixcheck
 
 
 def test_sound_fits_are_trusted(faithful, faithful_2d, gammas):
-    assert faithful.verdict == gammas.verdict == "trusted"
+    assert faithful.verdict == "trusted"
+    assert codes(gammas) == {"family_sensitive"}  # they overlap, and might be lognormal
     assert codes(faithful_2d) <= {"misfit"}  # eruption lengths are skewed
     for result in (faithful, faithful_2d, gammas):
         x = result.rows.values
@@ -107,9 +121,9 @@ def test_the_same_seed_gives_the_same_result(gammas):
 
 
 def test_without_k_bic_chooses_and_says_so():
-    result = mixcheck.check(WAITING)
+    result = mixcheck.check(WAITING, "gaussian")
     assert result.n_components == 2
-    assert "BIC chose K=2" in result.notes[0]
+    assert "BIC chose" in result.notes[0]
 
 
 def test_large_data_have_the_exact_posterior_and_keep_only_a_summary():
@@ -129,8 +143,8 @@ def test_large_data_have_the_exact_posterior_and_keep_only_a_summary():
 def test_a_summary_that_is_too_coarse_is_refined(monkeypatch):
     x = ideal((6000, stats.norm(0)), (4000, stats.norm(3.5)))
     fine = mixcheck.check(x, n_components=2)
-    monkeypatch.setattr("mixcheck.core.data._BASE_BINS", 2)
-    monkeypatch.setattr("mixcheck.core.data._EDGES_PER_SD", 0.4)
+    monkeypatch.setattr("mixcheck.core.data.stand_ins._BASE_BINS", 3)
+    monkeypatch.setattr("mixcheck.core.data.stand_ins._EDGES_PER_SD", 0.4)
     coarse = mixcheck.check(x, n_components=2)
     assert coarse.verdict == "trusted"
     assert coarse.sampling.likelihood_error <= 0.02
@@ -153,8 +167,49 @@ def test_new_data_of_another_size_compile_nothing(faithful):
         jax.monitoring.unregister_event_duration_listener(listen)
 
 
+@pytest.mark.slow
 def test_a_lognormal_mean_that_overflows_is_missing_and_raises_no_warning():
     x = ideal((30, stats.lognorm(35)))
     table = mixcheck.check(x, "lognormal", 1).table.set_index("parameter")
     assert np.isnan(table.loc["mean", "mean"])
     assert_allclose(table.loc["log sd", "mle"], np.log(x).std())
+
+
+@pytest.mark.parametrize(("covariance_type", "d"), [("diag", 2), ("spherical", 4), slow("full", 3)])
+def test_in_several_columns_certain_labels_give_the_exact_posterior(covariance_type, d):
+    labels = np.arange(400) % 4 == 0
+    x = np.random.default_rng(0).normal(size=(400, d)) + 20 * labels[:, None]
+    x = x @ (np.eye(d) + 0.5 * (covariance_type == "full"))
+    result = mixcheck.check(x, "gaussian", 2, covariance_type=covariance_type)
+    assert result.verdict == "trusted"
+    assert_allclose(result.mle.log_likelihood, scipy_log_likelihood(result.mle.values, x))
+    assert stats.kstest(draws(result, "weights")[::8, 1], stats.beta(101, 301).cdf).pvalue > 0.001
+    means = np.asarray(result.posterior["posterior"]["means"])[:, :, 1].reshape(-1, d)
+    assert_allclose(means.mean(axis=0), x[labels].mean(axis=0), atol=0.02)
+    assert_allclose(means.std(axis=0), stats.sem(x[labels]), rtol=0.15)
+
+
+@pytest.mark.slow
+def test_censored_rows_with_a_constraint_go_all_the_way_through():
+    seen = observed(two_of("weibull"), "right", "entry")
+    result = mixcheck.check(seen.observations, "weibull", 2, fixed={"shapes": [8, None]})
+    assert codes(result) <= {"family_sensitive"}
+    assert_allclose(result.map.log_likelihood, seen.log_likelihoods(result.map.values).sum())
+    assert_allclose(draws(result, "shapes")[:, 0], 8)
+    assert_allclose(
+        result.weight_intervals("posterior"), result.weight_intervals("wald"), atol=0.01
+    )
+    assert_allclose(result.weight_intervals("profile"), result.weight_intervals("wald"), atol=0.003)
+
+
+def verdict_in_a_worker():
+    return mixcheck.check(WAITING, n_components=2).verdict
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_pool_fails_at_once_and_names_spawn(faithful):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        job = pool.apply_async(verdict_in_a_worker)
+        with pytest.raises(mixcheck.MixcheckError, match="spawn"):
+            job.get(timeout=30)

@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from support import clusters, codes, draws
+from support import clusters, codes, draws, estimated, slow
 
 import mixcheck
-from mixcheck.compare.masses import bridge
-from mixcheck.compare.peaks import has_collapsed
-from mixcheck.core.coordinates import pack
+from mixcheck.compare.posterior import exploration
+from mixcheck.compare.posterior.masses import Regions, bridge
+from mixcheck.compare.posterior.modes import has_collapsed
 from mixcheck.core.mixture import stack
+from mixcheck.core.progress import silent
 from mixcheck.models.target import Target
 
 
@@ -45,7 +46,7 @@ def exact_mass_of_a_lone_left_cluster(x):
     return special.softmax(masses)[0]
 
 
-@pytest.mark.parametrize("middle", [0, 0.9, -1.5])
+@pytest.mark.parametrize("middle", [0, 0.9, slow(-1.5)])
 def test_masses_are_exact_whether_the_split_is_even_or_not(middle):
     x = clusters(-40, middle, 40, size=16)
     exact, result = exact_mass_of_a_lone_left_cluster(x), mixcheck.check(x, n_components=2)
@@ -76,8 +77,31 @@ def test_the_bridge_finds_a_known_integral(n_draws):
     assert_allclose(bridge(at_draws, at_proposals), 7, atol=0.03)
 
 
-def test_a_spike_too_narrow_to_hold_its_own_row_is_no_peak(faithful):
-    fitted, spec = faithful.fitted, faithful.spec
-    target = Target(spec, fitted.table, faithful.prior.scaled_to(fitted.data, spec))
-    spike = fitted.mle._replace(scales=fitted.mle.scales * np.array([1, 1e-17])[:, None, None])
-    assert has_collapsed(target, pack(spec, stack([fitted.mle, spike]))).tolist() == [False, True]
+def test_a_spike_too_narrow_to_hold_its_own_row_is_no_mode(faithful):
+    fitted = faithful.fitted
+    layout, mle = fitted.layout, fitted.mle.mixture
+    target = Target(layout, fitted.rows, faithful.prior.scaled_to(fitted.data, layout))
+    spike = mle._replace(scales=mle.scales * np.array([1, 1e-17])[:, None, None])
+    assert has_collapsed(target, layout.pack(stack([mle, spike]))).tolist() == [False, True]
+
+
+def test_a_mode_with_mass_gets_chains_though_it_had_none_at_first(monkeypatch):
+    monkeypatch.setattr("mixcheck.compare.posterior.sampling._MOST_FIRST_MODES", 1)
+    x = clusters(-40, 0.9, 40, size=16)
+    exact, result = exact_mass_of_a_lone_left_cluster(x), mixcheck.check(x, n_components=2)
+    assert result.modes["chains"][:2].tolist() == [4, 2]
+    assert result.sampling.resolved
+    assert_allclose(result.modes["mass"][0], max(exact, 1 - exact), atol=0.025)
+
+
+def test_a_few_stray_draws_do_not_decide_a_mass():
+    fitted = estimated(clusters(-40, 0, 40, size=16)).fitted
+    found = exploration.explore_posterior(fitted, mixcheck.Prior(), "nuts", 100, silent)
+    regions, mode = Regions(found.sampled_modes, fitted.anchors), found.sampled_modes[1]
+    strays = mode.vector + 30 * mode.factor.T[:3]
+    without, among = (
+        regions.log_mass(1, own, np.full(len(own), mode.log_density), np.random.default_rng(0))
+        for own in (strays[:0], strays)
+    )
+    assert among == without
+    assert_allclose(among, mode.laplace_log_mass, atol=0.5)

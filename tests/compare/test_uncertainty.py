@@ -19,6 +19,7 @@ from support import (
 )
 
 import mixcheck
+from mixcheck.compare.result import Tables
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,7 @@ def apart():
     return mixcheck.check(APART, n_components=2)
 
 
-def test_with_certain_labels_all_four_are_the_binomial_ones(apart):
+def test_with_certain_labels_all_five_are_the_binomial_ones(apart):
     def drop(p):
         return (
             stats.binom.logpmf(50, 200, 0.25)
@@ -40,6 +41,7 @@ def test_with_certain_labels_all_four_are_the_binomial_ones(apart):
         "profile": ([optimize.brentq(drop, 0.1, 0.25), optimize.brentq(drop, 0.25, 0.5)], 1e-5),
         "bootstrap": (np.array(stats.binom(200, 0.25).interval(0.9)) / 200, 0.006),
         "posterior": (stats.beta(51, 151).interval(0.9), 0.006),
+        "robust": (stats.beta(51, 151).interval(0.9), 0.006),
     }
     for method, (bounds, tolerance) in exact.items():
         assert_allclose(
@@ -87,14 +89,17 @@ def test_failed_replicates_are_counted():
     result = mixcheck.check(
         ideal((96, stats.norm(0)), (4, stats.norm(30))), n_components=2, max_draws=100
     )
-    note = result.with_intervals("bootstrap").intervals[1].note
+    note = next(
+        e.note for e in result.with_intervals("bootstrap").intervals if e.method == "bootstrap"
+    )
     # A replicate fails when it gives the small component two rows or fewer.
     assert_allclose(int(note.split()[0]), 1000 * stats.binom.cdf(2, 100, 0.04), atol=45)
 
 
 def test_wald_is_refused_on_a_boundary_and_for_a_singular_information(apart):
-    singular = replace(apart, table=apart.table.assign(standard_error=np.nan))
-    for result, cause in ((singular, "singular"), (replace(apart, n=1.0), "boundary")):
+    singular = replace(apart, tables=Tables(apart.table.assign(standard_error=np.nan)))
+    few = replace(apart, data=replace(apart.data, n=1.0))
+    for result, cause in ((singular, "singular"), (few, "boundary")):
         with pytest.raises(mixcheck.UnavailableError, match=cause):
             result.weight_intervals("wald")
 
@@ -153,3 +158,29 @@ def test_the_chance_that_a_weight_is_larger_is_the_betas(apart):
     assert apart.probability_weight_exceeds(0, other=1) == 1
     with pytest.raises(mixcheck.InputError, match="numbered 0 to 1"):
         apart.probability_weight_exceeds(2, other=1)
+
+
+def test_memberships_join_onto_the_frame_that_they_came_from():
+    frame = pd.DataFrame({"x": np.insert(APART, np.arange(0, 200, 7), np.nan)})
+    frame["component"] = mixcheck.check(frame["x"].dropna(), n_components=2).memberships()[
+        "component"
+    ]
+    assert_array_equal(
+        frame["component"], (frame["x"] > 15).astype(float).where(frame["x"].notna())
+    )
+
+
+def test_columns_of_one_name_keep_their_own_values_in_a_density():
+    twins = FAITHFUL.set_axis(["x", "x"], axis=1)
+    result = mixcheck.check(twins, n_components=2, max_draws=100)
+    expected = special.logsumexp(scipy_log_joint(result.mle.values, FAITHFUL[:5]), axis=0)
+    assert_allclose(np.log(result.density(twins[:5])["mle"]), expected)
+
+
+def test_the_default_interval_widens_for_subjects_as_if_each_were_one_row():
+    subjects = np.random.default_rng(0).permutation(1000) % 100
+    x = np.random.default_rng(1).normal(20.0 * (subjects < 30))
+    result = mixcheck.check(x, n_components=2, subjects=subjects)
+    assert "dependent_rows" in {each.code for each in result.findings}
+    assert_allclose(result.weight_intervals()[1], stats.beta(31, 71).interval(0.95), atol=0.012)
+    assert np.ptp(result.weight_intervals("posterior")[1]) < 0.07

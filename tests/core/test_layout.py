@@ -3,19 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from support import layout
 
-from mixcheck.compare.request import Wanted
-from mixcheck.core.constraints import layout_of
-from mixcheck.core.data.scaling import Scaling
-from mixcheck.core.model import Model, covariance_named
 from mixcheck.em.search.matching import match_components
-
-
-def layout(family, k, d=1, n_groups=1, **options):
-    own = Wanted.of(family, k, **options)
-    covariance = covariance_named(own.covariance_type)
-    model = Model(own.family, k, covariance, own.fixed, own.shared, own.point_mass)
-    return layout_of(model, Scaling.none(own.family.positive, d), (1.0,) * n_groups)
 
 
 @pytest.mark.parametrize(

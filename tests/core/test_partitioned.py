@@ -15,7 +15,7 @@ import pytest
 import xarray as xr
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
-from support import TWO_OF, codes, observed
+from support import TWO_OF, codes, observed, slow
 
 import mixcheck
 from mixcheck.core.data.source import Source
@@ -117,7 +117,6 @@ def spoiled(value):
     ("x", "weights", "family"),
     [
         *((spoiled(value), None, "gamma") for value in (np.nan, np.inf, 1e200, 0, -1)),
-        *((spoiled(1), spoiled(value), "gaussian") for value in (np.nan, -np.inf, -1, 1e16)),
         (spoiled(1), np.zeros(100), "gaussian"),
         (spoiled(1), np.ones(99), "gaussian"),
         (spoiled(1) * 1j, None, "gaussian"),
@@ -134,6 +133,16 @@ def test_bad_data_are_refused_as_in_memory(x, weights, family):
     with pytest.raises(InputError) as found:
         prepared(uneven(x), None if weights is None else uneven(weights), family)
     assert str(found.value) == str(expected.value)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [(np.nan, "NaN"), (-np.inf, "infinite"), (-1, "1 negative"), (1e16, "beyond")],
+)
+def test_bad_weights_are_refused_with_their_partition(value, cause):
+    weights = np.where(np.arange(100) == 30, value, 1)
+    with pytest.raises(InputError, match=f"In partition 4: The weights .*{cause}"):
+        prepared(uneven(spoiled(1)), uneven(weights))
 
 
 def test_unusable_collections_are_refused():
@@ -301,10 +310,10 @@ def test_a_refused_row_is_named_with_its_partition():
         prepared(mixcheck.Observations(frame["t"], event=frame["e"]))
 
 
-@pytest.mark.parametrize("n", [3000, N])
+@pytest.mark.parametrize("n", [3000, slow(N)])
 def test_sampling_weights_give_the_in_memory_interval(n):
     rng = np.random.default_rng(0)
-    labels = rng.random(n) < 0.1
+    labels = rng.random(n) < 0.02
     x, weights = rng.normal(10.0 * labels), rng.gamma(2, size=n) * (1 + 9 * labels)
     found, expected = (
         mixcheck.check(own(x), n_components=2, sample_weight=own(weights))
@@ -316,6 +325,23 @@ def test_sampling_weights_give_the_in_memory_interval(n):
     assert_allclose(found.weight_intervals(), bounds, atol=0.05 * np.ptp(bounds[0]))
 
 
+def assert_two_columns_have_a_posterior():
+    x = two_groups(2)
+    frame = dd.from_pandas(pd.DataFrame(x, columns=["a", "b"]), npartitions=4)
+    result = mixcheck.check(frame, n_components=2)
+    assert (result.verdict, result.sampling.sampler, result.n) == ("trusted", "independence", N)
+    wald = result.weight_intervals("wald")
+    assert_allclose(result.weight_intervals("posterior"), wald, atol=0.06 * np.ptp(wald[0]))
+    lower, upper = result.weight_intervals("wald")[1]
+    assert lower < 0.3 < upper
+    # The groups hardly overlap, so the weight is as sure as a binomial share.
+    assert upper - lower == pytest.approx(2 * 1.96 * np.sqrt(0.21 / N), rel=0.02)
+
+
+def test_check_of_two_columns_has_a_posterior():
+    assert_two_columns_have_a_posterior()
+
+
 def die_once(trigger, block):
     try:
         trigger.unlink()
@@ -324,6 +350,7 @@ def die_once(trigger, block):
     os._exit(1)
 
 
+@pytest.mark.slow
 class TestOnWorkerProcesses:
     @pytest.fixture(scope="class")
     @staticmethod
@@ -337,16 +364,7 @@ class TestOnWorkerProcesses:
         assert_same_fit(fitted(uneven(x).persist()), fitted(x))
 
     def test_check_of_two_columns_has_a_posterior(self, client):
-        x = two_groups(2)
-        frame = dd.from_pandas(pd.DataFrame(x, columns=["a", "b"]), npartitions=4)
-        result = mixcheck.check(frame, n_components=2)
-        assert (result.verdict, result.sampling.sampler, result.n) == ("trusted", "independence", N)
-        wald = result.weight_intervals("wald")
-        assert_allclose(result.weight_intervals("posterior"), wald, atol=0.06 * np.ptp(wald[0]))
-        lower, upper = result.weight_intervals("wald")[1]
-        assert lower < 0.3 < upper
-        # The groups hardly overlap, so the weight is as sure as a binomial share.
-        assert upper - lower == pytest.approx(2 * 1.96 * np.sqrt(0.21 / N), rel=0.02)
+        assert_two_columns_have_a_posterior()
 
     def test_a_worker_that_dies_mid_fit_changes_nothing(self, client, tmp_path):
         x, trigger, armed = two_groups(2), tmp_path / "trigger", []

@@ -3,9 +3,9 @@
 import jax
 import numpy as np
 import pandas as pd
-import pytest
 import polars as pl
 import pyarrow as pa
+import pytest
 from numpy.testing import assert_array_equal
 from support import APART, FAITHFUL, TWO_GAMMAS, blobs, with_holes
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 from sklearn import mixture as sklearn
 from sklearn.exceptions import ConvergenceWarning
-from support import FAITHFUL, clusters, ideal, named_of, scipy_log_likelihood
+from support import FAITHFUL, clusters, ideal, named_of, scipy_log_likelihood, slow
 
 import mixcheck
 from mixcheck.em import GammaMixture, GaussianMixture
@@ -160,7 +160,7 @@ def thin_groups(d, seed):
     return z, (z * np.geomspace(0.02, 5, d)) @ rotation, labels
 
 
-@pytest.mark.parametrize(("d", "seed"), [(12, 0), (20, 1)])
+@pytest.mark.parametrize(("d", "seed"), [(12, 0), slow(20, 1)])
 def test_the_search_does_not_care_how_columns_are_rotated_or_scaled(d, seed):
     z, sheared, labels = thin_groups(d, seed)
     parts = z[labels], z[~labels]
@@ -177,6 +177,7 @@ def test_the_search_does_not_care_how_columns_are_rotated_or_scaled(d, seed):
 
 def test_a_search_that_keeps_finding_higher_maxima_says_so(monkeypatch):
     monkeypatch.setattr("mixcheck.em.search.searcher.MOST_BATCHES", 2)
+    monkeypatch.setattr("mixcheck.em.search.searcher.N_STARTS", 20)
     rough = mixcheck.fit(np.random.default_rng(0).normal(size=(150, 8)), "gaussian", 4)
     assert rough.starts.unfinished
     assert "may not be the MLE" in rough.notes[-1]

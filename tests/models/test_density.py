@@ -18,6 +18,7 @@ from support import (
     observed,
     scipy_components,
     scipy_incomplete_log_likelihood,
+    slow,
     two_of,
     with_holes,
 )
@@ -73,12 +74,12 @@ def assert_is_scipys(fitted, log_likelihood):
 @pytest.mark.parametrize(
     ("family", "forms"),
     [
-        ("gaussian", ("left", "zero")),
-        ("gamma", ("right",)),
-        ("lognormal", ("truncated",)),
+        slow("gaussian", ("left", "zero")),
+        slow("gamma", ("right",)),
+        slow("lognormal", ("truncated",)),
         ("weibull", ("right", "entry", "never", "groups")),
         ("exponential", ("left", "interval", "entry", "zero", "groups")),
-        ("student_t", ("left",)),
+        slow("student_t", ("left",)),
     ],
     ids=str,
 )
@@ -90,7 +91,7 @@ def test_the_likelihood_of_each_form_of_row_is_scipys(family, forms):
 
 
 @pytest.mark.parametrize(
-    ("family", "covariance_type"), [("gaussian", "diag"), ("student_t", "tied")]
+    ("family", "covariance_type"), [("gaussian", "diag"), slow("student_t", "tied")]
 )
 def test_the_likelihood_of_rows_with_missing_cells_is_scipys(family, covariance_type):
     x = blobs(df=3)
@@ -102,10 +103,10 @@ def test_the_likelihood_of_rows_with_missing_cells_is_scipys(family, covariance_
 @pytest.mark.parametrize(
     ("x", "family", "options"),
     [
-        (blobs(20), "gaussian", {}),
+        slow(blobs(20), "gaussian", {}),
         (blobs(20), "gaussian", {"covariance_type": "tied"}),
         (blobs(20), "gaussian", {"covariance_type": "diag", "sample_weight": np.arange(20) % 3}),
-        (blobs(20), "student_t", {"covariance_type": "spherical", "shared": "dfs"}),
+        slow(blobs(20), "student_t", {"covariance_type": "spherical", "shared": "dfs"}),
         (two_of("gaussian", 20), "gaussian", {"fixed": {"sds": [1, None], "weights": [0.3, None]}}),
         (two_of("gamma", 20), "gamma", {"shared": "rates"}),
         (two_of("weibull", 20), "weibull", {"fixed": {"scales": [None, 9]}, "shared": "shapes"}),

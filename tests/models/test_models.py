@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from numpyro import handlers, optim
 from numpyro.infer import MCMC, NUTS, SVI, Predictive, Trace_ELBO, autoguide, init_to_median
 from scipy import stats
-from support import APART, TWO_GAMMAS, observed, scipy_components, two_of
+from support import APART, TWO_GAMMAS, observed, scipy_components, slow, two_of
 
 from mixcheck import InputError, models
 from mixcheck.compare import relabel
@@ -31,6 +31,7 @@ def test_mcmc_on_the_plain_model_gives_the_exact_beta_once_relabelled():
     )
 
 
+@pytest.mark.slow
 def test_svi_and_predictive_take_the_model(gammas):
     guide = autoguide.AutoDelta(gamma_mixture)
     svi = SVI(gamma_mixture, guide, optim.Adam(0.02), Trace_ELBO())
@@ -44,6 +45,7 @@ def test_svi_and_predictive_take_the_model(gammas):
     assert stats.ks_2samp(np.ravel(new), TWO_GAMMAS).statistic < 0.03
 
 
+@pytest.mark.slow
 def test_mcmc_on_censored_rows_with_zeros_gives_the_exact_posterior_of_their_share():
     seen = observed(two_of("exponential", 100), "right", "zero")
     mcmc = MCMC(
@@ -57,7 +59,9 @@ def test_mcmc_on_censored_rows_with_zeros_gives_the_exact_posterior_of_their_sha
     assert_allclose(found["rates"].mean(), n_events / seen.lower.sum(), rtol=0.02)
 
 
-@pytest.mark.parametrize("family", ["lognormal", "weibull", "exponential", "student_t"])
+@pytest.mark.parametrize(
+    "family", ["weibull", *map(slow, ["lognormal", "exponential", "student_t"])]
+)
 def test_predictive_draws_rows_from_the_parameters_that_it_draws(family):
     model, x = getattr(models, f"{family}_mixture"), pd.Series(two_of(family, 100))
     drawn = jax.jit(lambda key: Predictive(model, num_samples=1)(key, x, 2, observed=False))
