@@ -102,6 +102,7 @@ def open_folder(
     _require_extra()
     import dask.dataframe
     import pandas as pd
+    from dask.base import compute
 
     chosen = _chosen_columns(paths[0], request)
     fitted = chosen[: len(chosen) - len(request.numbers)]
@@ -113,7 +114,7 @@ def open_folder(
         read = partial(_read, fitted=fitted, roles=roles, request=request, incomplete=incomplete)
         frame = dask.dataframe.from_map(read, pieces, meta=meta)
         lacking = frame[fitted].isna().any(axis=1)
-        n_usable, n_incomplete = map(int, dask.compute(lacking.count(), lacking.sum()))
+        n_usable, n_incomplete = map(int, compute(lacking.count(), lacking.sum()))
         if not n_usable:
             raise InputError(
                 f"No row has a number in {' and '.join(map(quoted, names))}. "
