@@ -11,7 +11,7 @@ from mixcheck.compare.request import Wanted
 from mixcheck.compare.selection.choice import Choice, choose
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
-from mixcheck.core.model import Model
+from mixcheck.core.model import MAX_COMPONENTS, Model
 from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
@@ -73,12 +73,36 @@ def estimate_by_em(fitter: Fitter, wanted: Wanted, *, as_stated: bool = False) -
     exact = _answer(fitter, wanted, source)
     judged = judge_grid(exact.fitted)
     if judged is None:
+        may_grow = wanted.n_components is None and not as_stated
+        if may_grow and (cells := cells_for_one_more(fitter, exact.fitted.model)):
+            rounded = _answer(cells, wanted, source)
+            ruling = estimate_model(fitter, rounded.fitted.model)
+            return replace(rounded, grid=ruling.grid) if ruling.in_cells else exact
         return exact
     grid, cells = judged
     if as_stated or source.local.stated or (not grid.is_even and exact.fitted.search.maxima):
         return replace(exact, grid=grid)
     rounded = _answer(replace(cells, progress=fitter.progress), wanted, source)
     return replace(rounded, grid=grid._replace(allowed_for=True))
+
+
+def estimate_model(fitter: Fitter, model: Model) -> Estimation:
+    return estimate_by_em(fitter, Wanted.of(**model.options()))
+
+
+def cells_for_one_more(fitter: Fitter, model: Model) -> Fitter | None:
+    """A fitter for the rounding cells, if they show a component on which exact values collapse."""
+    source = fitter.source
+    if model.fixed or model.n_components == MAX_COMPONENTS or not source.is_on_a_grid:
+        return None
+    larger = model.with_components(model.n_components + 1)
+    if not fitter.allows(larger) or not fitter.screen(larger).search.n_collapsed:
+        return None
+    cells = Fitter(source.in_cells(model.point_mass), fitter.seed)
+    if not cells.allows(larger) or cells.screen(larger).bic >= cells.screen(model).bic:
+        return None
+    ruling = estimate_model(fitter, larger)
+    return ruling.fitter if ruling.in_cells else None
 
 
 def _answer(fitter: Fitter, wanted: Wanted, as_given: Source) -> Estimation:

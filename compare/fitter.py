@@ -7,7 +7,7 @@ import numpy as np
 
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
-from mixcheck.core.criteria import bic
+from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.strata import Strata
@@ -58,7 +58,7 @@ class Fitted:
     @property
     def bic(self) -> float:
         """Infinite if every start collapsed."""
-        found = bic(self.log_likelihood, self.layout.n_parameters, self.data.n)
+        found = bic(self.log_likelihood, charged_parameters(self.layout, self.data.n), self.data.n)
         return found if self.search.maxima else np.inf
 
     @property

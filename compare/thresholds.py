@@ -5,6 +5,7 @@ ESTIMATE_GAIN = 0.05  # nats; a likelihood ratio this close to one changes no co
 ESTIMATE_MOVE = 0.25  # standard errors; a shift of this size costs a 95% interval under 1%
 ROUNDED_DIGITS_COST = 0.02  # nats a row; what moving every component by a fifth of its sd costs
 SAME_OPTIMUM = 0.1  # standard errors; both optimisers end far closer than this
+CURVATURE_ERROR = 0.2  # relative; it changes a standard error by a tenth
 LIKELIHOOD_ERROR = 0.02  # nats; it changes a posterior density by at most 2%
 
 # Does the model describe the rows?

@@ -236,7 +236,8 @@ class Distribution:
         return self.scaling.to_working(np.asarray(x, dtype=float)[..., None])[..., 0]
 
     def _tail(self, upper: Any, y: Array) -> Array:
-        return (self.mixture.weights[..., None] * np.exp(self._log_tails(upper, y))).sum(axis=-2)
+        tails = np.where(y[..., None, :] == -np.inf, upper, np.exp(self._log_tails(upper, y)))
+        return (self.mixture.weights[..., None] * tails).sum(axis=-2)
 
     def _log_tail(self, upper: bool, y: Array) -> Array:
         weights = self.mixture.weights[..., None]

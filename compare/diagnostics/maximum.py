@@ -147,6 +147,17 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
             seen.sampled_gap,
             thresholds.LIKELIHOOD_ERROR,
         ),
+        (
+            f"at EM's estimate, NumPyro's log-likelihood still rises by {seen.slope:.2g} in a "
+            "standard error",
+            seen.slope,
+            thresholds.SAME_OPTIMUM,
+        ),
+        (
+            f"their curvatures differ by {seen.curvature_error:.0%}",
+            seen.curvature_error,
+            thresholds.CURVATURE_ERROR,
+        ),
     ]
     if seen.optimiser_failed:
         message = (

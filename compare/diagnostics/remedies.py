@@ -140,6 +140,8 @@ def remedy(finding: Finding, evidence: Evidence, findings: Sequence[Finding]) ->
             f"mixcheck.Observations(x, {option}={float(evidence.edge.value)!r}), with the true "
             f"limit, or --{option.replace('_', '-')}."
         )
+    if finding.code == Code.WEAKLY_IDENTIFIED and evidence.model.n_components == 1:
+        return "Report the default intervals, not the MLE and its standard errors."
     by_cause = _REMEDIES[finding.code]
     text = by_cause.get(finding.cause) or by_cause[""]
     if finding.cause not in ("spike", "empty", "estimate", "saddle"):

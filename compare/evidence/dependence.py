@@ -34,17 +34,15 @@ class Design(NamedTuple):
 
 def design_effects(fitted: Fitted, shares: Callable[[Mixture], Array]) -> Design:
     """For each entry of `shares`, a function of a mixture."""
-    shape, rows = shares(fitted.mle.mixture).shape, fitted.source.given
+    shape, source = shares(fitted.mle.mixture).shape, fitted.source
+    rows = source.weighted if source.given is None else source.given
     effects: Array = np.ones(shape).ravel()
     dfs, cause, is_sorted = effects * np.inf, "", False
     if rows is None or not fitted.layout.n_shares:
         return Design(effects.reshape(shape), dfs.reshape(shape))
     errors, rows = fitted.errors, rows.counted()
     along = errors.steps.T @ np.nan_to_num(errors.changes(shares)).reshape(len(errors.steps), -1)
-    sampled, most = (
-        fitted.source.weight_type == "sampling",
-        min(_MOST_ROWS, _MOST_VALUES // len(effects)),
-    )
+    sampled, most = source.weight_type == "sampling", min(_MOST_ROWS, _MOST_VALUES // len(effects))
 
     def influence(chosen: Observations) -> Array:
         return _influence(fitted, chosen, along) * (chosen.counts[:, None] if sampled else 1)
@@ -58,7 +56,7 @@ def design_effects(fitted: Fitted, shares: Callable[[Mixture], Array]) -> Design
     ordered = "subject" not in rows.roles and (
         sampled or rows.weights is None or (rows.weights == 1).all()
     )
-    if ordered and len(rows) >= _FEWEST_ROWS:
+    if ordered and source.given is not None and len(rows) >= _FEWEST_ROWS:
         in_order, lengths, is_sorted = _in_order(fitted, rows, most, influence)
         if in_order.max() > 1:
             effects, dfs, cause = np.maximum(effects, 1) * in_order, lengths, "order"

@@ -17,6 +17,7 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Settings, Status, maximize
 
 _REFIT = Settings(tol=1e-2, max_iter=30)
+_FEWEST_ROWS = 15  # in a smaller group the test has no power, and does not keep its level
 _ROWS_FOR_A_PARAMETER = 3  # a component with fewer in a group keeps the values of all groups
 
 
@@ -43,10 +44,13 @@ def _refit_alone(fitted: Fitted, group: int) -> tuple[float, int, Array]:
     rows = Strata(tuple(own))
     start = fitted.mle.mixture.in_group(group)
     alone = replace(fitted.layout, n_groups=1, group_sizes=(1.0,))
+    still = np.zeros(len(fitted.errors.linked))
+    if rows.n < _FEWEST_ROWS:
+        return 0.0, 0, still
     before = support_of(Problem(alone, rows), start.take(None))
     enough = before.closed[0] >= _ROWS_FOR_A_PARAMETER * alone.slots.shape[1]
     layout = hold_components(alone, start, ~enough)
-    n_free, still = layout.n_parameters - layout.n_shares, np.zeros(len(fitted.errors.linked))
+    n_free = layout.n_parameters - layout.n_shares
     if not n_free:
         return 0.0, 0, still
     problem = Problem(layout, rows)

@@ -37,7 +37,7 @@ def identification(fitted: Fitted, map_: Mixture | None, draws: Mixture | None) 
     )
 
 
-def _comparable(fitted: Fitted) -> Array:
+def comparable(fitted: Fitted) -> Array:
     """The quantities whose MLE should be the centre of a bell.
 
     Degrees of freedom have a bound that the MLE often sits on, and they take the scale with them.
@@ -50,7 +50,7 @@ def _comparable(fitted: Fitted) -> Array:
 
 def _unlike_the_mle(fitted: Fitted, map_: Mixture | None, draws: Mixture) -> tuple[Array, Array]:
     """Where the posterior is not the bell around the MLE that its standard errors assume."""
-    layout, errors, judged = fitted.layout, fitted.errors, _comparable(fitted)
+    layout, errors, judged = fitted.layout, fitted.errors, comparable(fitted)
     values, lost = linked(layout, draws), errors.information_lost
     sds, shift = np.where(judged, values.std(axis=0), 1), values.mean(axis=0) - errors.linked
     # With known labels the prior would pull too, and a scale's posterior would still be skewed.
@@ -72,7 +72,7 @@ def prior_pull(
     Multiplying the prior by exp(f) moves a mean by its covariance with f, to first order. The
     share by which squaring the prior cuts a variance is the prior's share of the precision.
     """
-    layout, judged = fitted.layout, _comparable(fitted)
+    layout, judged = fitted.layout, comparable(fitted)
     to_map = None if map_ is None else np.abs(fitted.errors.distances(map_)) * judged
     found = PriorPull(
         to_map,

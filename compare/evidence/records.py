@@ -56,6 +56,14 @@ class Agreement(NamedTuple):
     optimum_gain: float = 0.0  # the log-likelihood at its flat-prior optimum, less EM's
     optimum_distances: Array = np.zeros(1)  # (Q,), in standard errors
     optimiser_failed: bool = False  # it reached no point that could be held against EM's
+    slope: float = 0.0  # of its log-likelihood at EM's maximum, in nats for a standard error
+    curvature_error: float = 0.0  # the largest relative one, along EM's standard errors
+
+    @property
+    def is_stationary(self) -> bool:
+        """Whether it too sees a maximum there, as sharp as EM says."""
+        sharp = self.curvature_error <= thresholds.CURVATURE_ERROR
+        return sharp and self.slope <= thresholds.SAME_OPTIMUM
 
 
 class Heap(NamedTuple):
@@ -189,12 +197,16 @@ class Sampling(NamedTuple):
 
 
 class Differences(NamedTuple):
-    """Draws made elsewhere against ours, and what a fair prior and chance explain; (Q,) each."""
+    """Draws made elsewhere against ours, and what a fair prior and chance explain.
+
+    Arrays follow the quantities, and then each component's weight in each of `groups`.
+    """
 
     shifts: Array  # our posterior sds, by which their median lies beyond both ours and the MLE
     shifts_allowed: Array
     width_ratios: Array  # their 80% interval over ours
     ratios_allowed: Array  # either way
+    groups: tuple[str, ...] = ()
 
 
 class TheirDraws(NamedTuple):

@@ -18,7 +18,7 @@ from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
-from mixcheck.core.criteria import bic
+from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Strata
 from mixcheck.core.errors import InputError
@@ -208,7 +208,9 @@ class _Refitter:
                 return None
         gain = float(ends.log_likelihood[0] + log_jacobian - self._own_level)
         extra = layout.n_parameters - fitted.layout.n_parameters
-        found = Rival(model, gain, extra, -bic(gain, extra, fitted.data.n))
+        n = fitted.data.n
+        charged = charged_parameters(layout, n) - charged_parameters(fitted.layout, n)
+        found = Rival(model, gain, extra, -bic(gain, charged, n))
         if start is not None:
             return found
         anchors, mixture = fitted.anchors, mixture.take(0)

@@ -87,11 +87,9 @@ def explore_posterior(
         if error > thresholds.LIKELIHOOD_ERROR / 4 and not last:
             continue
         agreement, flat = optima.flat_optimum(target, fitted, rng)
-        if (
-            agreement.optimum_distances.max() > thresholds.SAME_OPTIMUM / 2
-            and not last
-            and level < 1
-        ):
+        apart = max(agreement.optimum_distances.max(), agreement.slope)
+        close = apart <= thresholds.SAME_OPTIMUM / 2 and agreement.is_stationary
+        if not (close or last or level >= 1):
             continue
         agreement = agreement._replace(
             plain_gap=plain - mle.log_likelihood, allowance=allowance, sampled_gap=max(error, 0)
@@ -99,7 +97,9 @@ def explore_posterior(
         modes = find_modes(target, fitted, optima.preconditioner(fitted), rng)
         map_ = optima.find_map(target, fitted) if prior.weight_concentration >= 1 else None
         found = Posterior(target, agreement, map_, modes, plausible(modes))
-        higher = _higher(fitted, [flat, *(mode.mixture for mode in modes if not mode.maxima)])
+        leads = [flat, *(mode.mixture for mode in modes if not mode.maxima)]
+        # A faulty EM would only adopt NumPyro's point, and the two would then seem to agree.
+        higher = _higher(fitted, leads) if agreement.is_stationary else None
         if (higher and not insist) or not found.sampled_modes:
             return replace(found, higher=higher)
         draws = sample(
@@ -110,7 +110,9 @@ def explore_posterior(
         found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)
         if found.agreement.sampled_gap <= thresholds.LIKELIHOOD_ERROR or last:
             break
-    return replace(found, higher=higher or _higher(fitted, _highest_draws(found, plain)))
+    if higher is None and agreement.is_stationary:
+        higher = _higher(fitted, _highest_draws(found, plain))
+    return replace(found, higher=higher)
 
 
 def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], object]:

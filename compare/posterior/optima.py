@@ -18,6 +18,8 @@ from mixcheck.models.target import Density, Target
 # Each start lies this many standard errors off the MLE, all well outside the tolerance. On a rough
 # likelihood a far one can lie in another basin, and a faulty density misses from nearer too.
 _DISTANCES = (1.0, 0.6, 0.4, 0.3)
+_WELL_CURVED = 1e-3  # along a flatter direction, standard errors are too long to test
+_MOST_CURVATURES = 15
 _AT_A_MAXIMUM = 1e-4  # the nats that one step of EM may still gain
 
 
@@ -50,11 +52,34 @@ def preconditioner(fitted: Fitted) -> Array:
     return np.vstack([steps, at_bound]).T
 
 
+def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
+    """NumPyro's slope and curvature along the steps that EM calls one standard error.
+
+    No other basin can confuse this test, so it catches an EM that stops short or misjudges itself.
+    """
+    errors, vector = fitted.errors, fitted.layout.pack(fitted.mle.mixture)
+    steps = errors.steps[(errors.information.retained > _WELL_CURVED) & errors.steps.any(axis=1)]
+    blurred = rounding_allowance(fitted.data, fitted.mle.mixture) > thresholds.LIKELIHOOD_ERROR
+    if blurred or not fitted.mle.converged or not len(steps):
+        return Agreement()
+    some = steps[:_MOST_CURVATURES]
+    nudges = 0.02 / np.maximum(np.abs(some).max(axis=1, keepdims=True), 1)
+    points = np.vstack([vector, vector - nudges * some, vector + nudges * some])
+    slopes = target.gradients(points, Density.FLAT)[1]
+    below, above = np.split(slopes[1:], 2)
+    curvatures = ((below - above) * some / (2 * nudges)).sum(axis=1)
+    return Agreement(
+        slope=float(np.linalg.norm(steps @ slopes[0])),
+        curvature_error=float(np.abs(curvatures - 1).max()),
+    )
+
+
 def flat_optimum(
     target: Target, fitted: Fitted, rng: np.random.Generator
 ) -> tuple[Agreement, Mixture]:
     """Maximise NumPyro's likelihood from a start off the MLE, and see whether it comes back."""
     layout, errors, mle = fitted.layout, fitted.errors, fitted.mle
+    seen = derivatives_at_mle(target, fitted)
     vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
     for distance in _DISTANCES:
         step = factor @ rng.normal(size=factor.shape[1])
@@ -64,7 +89,7 @@ def flat_optimum(
             top = maximize(target, advance(layout, vector, step), Density.FLAT, factor, 1e-4)
             found = layout.unpack(top.vector)
             distances = np.nan_to_num(np.abs(errors.distances(found)), nan=np.inf)
-        agreement = Agreement(
+        agreement = seen._replace(
             optimum_gain=top.log_density - mle.log_likelihood, optimum_distances=distances
         )
         if top.converged and distances.max() <= thresholds.SAME_OPTIMUM:

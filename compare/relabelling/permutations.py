@@ -46,8 +46,9 @@ class Anchors(NamedTuple):
         found = np.empty((n_draws, k, len(self.points)), dtype=np.float32)
         size = max(_BLOCK_VALUES // (draws.locations[0].size * len(self.points)), 1)
         for block in (slice(start, start + size) for start in range(0, n_draws, size)):
-            found[block] = claims(components_of(self.layout), draws.take(block), self.points)
-        return np.nan_to_num(found, copy=False)
+            own = claims(components_of(self.layout), draws.take(block), self.points)
+            found[block] = np.fmax(own, 0)  # which drops NaN
+        return found
 
     def agreement(self, memberships: Array, pivot: Array) -> Array:
         """(T, new, old): Σ p_old log q_new over rows, the gain when `old` gets the label `new`."""

@@ -35,6 +35,8 @@ class Empirical(NamedTuple):
 def empirical(rows: Observations) -> Empirical:
     """The nonparametric maximum-likelihood estimate."""
     lower, upper, (below, above) = rows.lower, rows.upper, map(rows.column, WINDOW)
+    # Where a row lies on its limit, that value could be seen, by every row with the same limit.
+    below = np.where(np.isin(below, below[lower <= below]), np.nextafter(below, -np.inf), below)
     if ((lower == upper) | (upper == np.inf)).all() and (above == np.inf).all():
         return kaplan_meier(lower, lower == upper, rows.counts, below)
     return turnbull(lower, upper, rows.counts, below, above)
@@ -61,7 +63,9 @@ def kaplan_meier(times: Array, happened: Array, counts: Array, entry: Array) -> 
 def turnbull(lower: Array, upper: Array, counts: Array, below: Array, above: Array) -> Empirical:
     """Turnbull's self-consistent estimate, with Frydman's support for truncated rows."""
     exact = lower == upper
-    lower = np.where(exact, np.nextafter(lower, -np.inf), lower)
+    with np.errstate(invalid="ignore"):  # cells that meet may overlap by a rounding error
+        margin = np.nan_to_num(1e-6 * (upper - lower), posinf=0)
+    lower = np.where(exact, np.nextafter(lower, -np.inf), lower + margin)
     below = np.minimum(below, lower)
     # Mass can lie only where a left end is followed directly by a right end.
     lefts, rights = np.unique(np.append(lower, above)), np.unique(np.append(upper, below))

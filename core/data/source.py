@@ -18,7 +18,7 @@ from mixcheck.core.data.validation import Faults
 from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model
 from mixcheck.core.options import one_of
-from mixcheck.core.partitioned.parts import Partitions, read_partitions
+from mixcheck.core.partitioned.parts import Partitions, read_partitions, sample_with_weights
 from mixcheck.core.partitioned.survey import WeightSums
 
 WEIGHT_TYPES = ("counts", "sampling")
@@ -33,6 +33,7 @@ class Source:
     faults: Faults
     weight_type: str | None  # None without weights
     partitions: Partitions | None = None
+    weighted: Observations | None = None  # with sampling weights: unmerged rows, or a sample
     is_in_cells: bool = False
     _datasets: dict[Any, Dataset] = field(default_factory=dict, repr=False)
 
@@ -69,7 +70,12 @@ class Source:
         else:
             partitions = replace(partitions, factor=factor)
         _refuse_unusable(local)
-        return cls(given, local, faults, None if sample_weight is None else weight_type, partitions)
+        if sample_weight is None or weight_type == "counts":
+            counts = None if sample_weight is None else weight_type
+            return cls(given, local, faults, counts, partitions)
+        own = rows.counted() if rows.partitioned is None else sample_with_weights(rows, sums)
+        weighted = own.changed(weights=own.counts * factor)
+        return cls(given, local, faults, weight_type, partitions, weighted)
 
     @property
     def n_columns(self) -> int:
@@ -93,10 +99,13 @@ class Source:
     @cached_property
     def margins(self) -> list[Margin]:
         """Each column's exact values, with how often each occurs."""
-        rows = self.local
-        if self.weight_type == "sampling" and self.given is not None:
-            rows = self.given.counted().changed(weights=None)
+        rows = self.local if self.weighted is None else self.weighted.changed(weights=None)
         return [Margin.of(rows, column) for column in range(self.n_columns)]
+
+    @property
+    def is_on_a_grid(self) -> bool:
+        """Whether this is one plain column that seems to have been rounded."""
+        return self.n_columns == 1 and not self.local.stated and self.margins[0].is_rounded
 
     def in_cells(self, point_mass: str | None) -> "Source":
         """The same source, with each exact value of its one column put in its rounding cell."""

@@ -39,7 +39,7 @@ def cholesky(covariances: Array) -> Array:
     except np.linalg.LinAlgError:  # NumPy fails the whole batch for one singular matrix
         usable &= np.linalg.eigvalsh(correlations)[..., :1, None] > _SINGULAR
         factors = np.linalg.cholesky(np.where(usable, correlations, identity))
-    usable &= diagonal(factors).min(axis=-1)[..., None, None] ** 2 > _SINGULAR
+    usable &= diagonal(factors).min(axis=-1, initial=1)[..., None, None] ** 2 > _SINGULAR
     return np.where(usable, sds * factors, np.nan)
 
 

@@ -1,5 +1,6 @@
 """The loops that take a batch of starts to their maxima, for any family and any rows."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import islice
@@ -16,6 +17,7 @@ from mixcheck.em.information import advance, information_at
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.matching import SAME_POINT, gaps
 
+MANY_PARAMETERS = 100  # beyond this, factorising the information costs more than all else
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
 _MOST_DAMPING = 1e6
 _NEARLY_THERE = 1e-3  # nats; a run this close that cannot rise has met rounding error
@@ -119,8 +121,9 @@ class _Runs:
 
         Without a closed-form M-step it is the Newton step alone, which starts out as the M-step.
         """
-        closed = self.problem.closed_form
-        interval = -(-self.problem.layout.n_parameters // _PARAMETERS_PER_ROUND) if closed else 1
+        closed, size = self.problem.closed_form, self.problem.layout.n_parameters
+        factorising = max(3 * size / self.problem.rows.n, 1) if size > MANY_PARAMETERS else 1
+        interval = math.ceil(size * factorising / _PARAMETERS_PER_ROUND) if closed else 1
         for number in range(1, settings.max_iter + 1):
             started, before, level = self.running, self.vectors.copy(), self.log_likelihood.copy()
             if closed:
@@ -129,6 +132,8 @@ class _Runs:
             if racing:
                 self.merge_twins()
             due = self.log_likelihood - level < self.tol
+            if racing and closed and size > MANY_PARAMETERS:
+                self.retire_outrun(due)
             if number % interval == 0 and (number > 2 or not racing):
                 due[:] = True
             self.newton_step(self.running[due[self.running]])
@@ -202,6 +207,12 @@ class _Runs:
         for run, first in zip(*np.unique(later[met], return_index=True), strict=True):
             self.status[alive[run]] = Status.MERGED
             self.leader[self.leader == alive[run]] = self.leader[alive[earlier[met][first]]]
+
+    def retire_outrun(self, stalled: Array) -> None:
+        """A run that has stalled below the best is taken at its word, which saves a costly test."""
+        best = self.log_likelihood[self.status <= Status.CONVERGED].max(initial=-np.inf)
+        outrun = stalled & (self.log_likelihood < best - _NEARLY_THERE)
+        self.status[outrun & (self.status == Status.RUNNING)] = Status.CONVERGED
 
     def abandon_hopeless(self, gain: Array, behind: float) -> None:
         """Give up on runs that many more rounds like the last would leave far behind."""

@@ -18,14 +18,13 @@ from mixcheck.em.collapse import support_of
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import Components, components_of
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import DEFAULTS, Ends, Settings, Status, maximize
+from mixcheck.em.search.driver import DEFAULTS, MANY_PARAMETERS, Ends, Settings, Status, maximize
 from mixcheck.em.search.maxima import SAME_HEIGHT, Maximum, Search
 from mixcheck.em.search.regroup import regrouped, underfitted_sites, with_sites
 from mixcheck.em.search.starts import make_starts
 
 N_STARTS = 100
 MOST_BATCHES = 5
-_MANY_PARAMETERS = 100  # beyond this, half as many starts are made
 _CONFIRMING = 3  # starts that must reach the best maximum, unless another batch finds it too
 _REGROUPINGS = 6
 _MOST_CONTENDERS = 8
@@ -64,7 +63,7 @@ class Searcher:
         if n_starts is not None:
             left = n_starts - (0 if given is None else len(given.weights))
             return found + self._batch(left)[0] if left > 0 else found
-        size = N_STARTS // (1 + (self.layout.n_parameters > _MANY_PARAMETERS))
+        size = N_STARTS // (1 + (self.layout.n_parameters > MANY_PARAMETERS))
         if not self.problem.closed_form or self.layout.n_groups > 4:
             size //= 2
         for _ in range(MOST_BATCHES):
