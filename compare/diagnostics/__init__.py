@@ -29,9 +29,9 @@ DIAGNOSTICS = (
     posterior.prior_sensitive,
     posterior.sampler_unresolved,
     their_draws.stuck_chains,
-    their_draws.their_sampling,
+    their_draws.sampler_unresolved,
     their_draws.draws_differ,
-    posterior.label_switching,
+    their_draws.label_switching,
 )
 
 

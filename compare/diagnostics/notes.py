@@ -43,7 +43,7 @@ def _on_the_estimate(audit: Audit, evidence: Evidence) -> Iterator[str]:
             f"under one row; it is judged by the other {len(audit.order)}."
         )
     yield from _numbering("the estimate's", audit.order)
-    if audit.is_rounded_maximum and not audit.identical:
+    if audit.is_rounded_maximum and audit.gain > 1e-6 and not audit.identical:
         yield f"The estimate is a maximum, rounded; that costs {audit.gain:z.2f} in log-likelihood."
     if audit.own_type:
         yield (

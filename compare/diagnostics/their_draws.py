@@ -1,6 +1,6 @@
 """Can a posterior that was made elsewhere be believed?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from mixcheck.compare import thresholds
 from mixcheck.compare.diagnostics import posterior
 from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.compare.quantities import Quantity
 from mixcheck.core.wording import figure, listed
 
 
@@ -27,18 +28,24 @@ def stuck_chains(evidence: Evidence) -> Iterator[Finding]:
     yield found(Code.LOCAL_OPTIMUM, "draws", message, worst, thresholds.STUCK_SHORTFALL)
 
 
-def their_sampling(evidence: Evidence) -> Iterator[Finding]:
-    """Their convergence and label switching, by the rules for our own."""
+def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
+    return _by_our_rule(posterior.sampler_unresolved, evidence)
+
+
+def label_switching(evidence: Evidence) -> Iterator[Finding]:
+    """Of the user's draws where there are any, since ours would only be mistaken for them."""
+    if evidence.their_draws is None:
+        return posterior.label_switching(evidence)
+    return _by_our_rule(posterior.label_switching, evidence)
+
+
+def _by_our_rule(
+    diagnostic: Callable[[Evidence], Iterator[Finding]], evidence: Evidence
+) -> Iterator[Finding]:
     if evidence.their_draws is None:
         return
-    alone = Evidence(
-        evidence.model,
-        evidence.names,
-        evidence.n,
-        evidence.starts,
-        sampling=evidence.their_draws.sampling,
-    )
-    for each in (*posterior.sampler_unresolved(alone), *posterior.label_switching(alone)):
+    known = (evidence.model, evidence.names, evidence.n, evidence.starts)
+    for each in diagnostic(Evidence(*known, sampling=evidence.their_draws.sampling)):
         message = f"In your draws, {each.message[0].lower()}{each.message[1:]}"
         yield replace(each, message=message, cause="draws")
 
@@ -49,7 +56,13 @@ def draws_differ(evidence: Evidence) -> Iterator[Finding]:
         return
     if not theirs.sampling.rhat_after <= thresholds.COMPARABLE_RHAT:
         return
-    shifts, most_shift, ratios, most_ratio = theirs.differences
+    shifts, most_shift, ratios, most_ratio, groups = theirs.differences
+    in_groups = (
+        Quantity(f"weight in the group {name!r}", k)
+        for k in range(evidence.model.n_components)
+        for name in groups
+    )
+    evidence = replace(evidence, quantities=(*evidence.quantities, *in_groups))
     tests = (
         (
             "put {} {} of our sds from both our posterior and the MLE",

@@ -5,6 +5,7 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+from scipy import special
 
 from mixcheck.compare import quantities, thresholds
 from mixcheck.compare.elsewhere.audit import in_working_units
@@ -15,7 +16,7 @@ from mixcheck.compare.posterior.convergence import convergence_of, rhat_of
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.relabelling.permutations import stephens, switching_of, usual_order
 from mixcheck.compare.relabelling.reading import Sampled
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, last_axis
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.strata import Rows
 from mixcheck.core.layout import Layout
@@ -62,19 +63,17 @@ def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) 
     orders = stephens(fitted.anchors, memberships, pivot)[0]
     relabelled = followed.mixture.permute(orders.reshape(shape))
     with np.errstate(all="ignore"):
-        before, after = (quantities.linked(layout, m) for m in (followed.mixture, relabelled))
+        before, after = (_compared(layout, m) for m in (followed.mixture, relabelled))
         shown = quantities.values(layout, fitted.data.scaling.restore(relabelled.flatten()))
-        summaries = (
-            shown.mean(axis=0),
-            shown.std(axis=0),
-            *np.quantile(shown, [0.025, 0.975], axis=0),
-        )
+        mean, sd = shown.mean(axis=0), shown.std(axis=0)
+        lower, upper = np.quantile(shown, [0.025, 0.975], axis=0)
     rhat, ess = convergence_of(after)
     failing = (rhat > thresholds.MAX_RHAT) | (ess < thresholds.MIN_ESS)
-    listing = quantities.quantities(layout)
+    owners = _owners(layout)
     switching = switching_of(orders, np.repeat(np.arange(shape[0]), shape[1]))
     sampling = Sampling(
-        *shape[:2],
+        shape[0],
+        shape[1],
         rhat_before=float(rhat_of(before).max()),
         rhat_after=float(rhat.max()),
         ess=float(ess.min()),
@@ -82,16 +81,36 @@ def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) 
         switched_between_chains=switching.between_chains,
         switched_within_chains=switching.within_chains,
         sampler="theirs",
-        unsettled=indices(listing[row].component for row in np.flatnonzero(failing)),
+        unsettled=indices(owners[row] for row in np.flatnonzero(failing)),
         switched=indices(np.flatnonzero((orders != orders[0]).any(axis=0))),
     )
+    shortfalls, ranks = _standing(followed, fitted, posterior)
     return TheirDraws(
         sampling,
         tuple(usual_order(orders).tolist()),
-        *summaries,
-        *_standing(followed, fitted, posterior),
+        mean,
+        sd,
+        lower,
+        upper,
+        shortfalls,
+        ranks,
         _differences(after.reshape(-1, after.shape[-1]), ess, fitted, posterior),
     )
+
+
+def _compared(layout: Layout, draws: Mixture) -> Array:
+    """The linked quantities, and then the logit of each component's weight in each group."""
+    values = quantities.linked(layout, draws)
+    if draws.group_weights is None:
+        return values
+    logits = special.logit(np.clip(draws.group_weights, 1e-12, 1 - 1e-12))
+    return last_axis([values, logits], values.shape[:-1])
+
+
+def _owners(layout: Layout) -> list[int | None]:
+    """The component behind each of `_compared`."""
+    in_groups = np.repeat(range(layout.n_components), layout.n_groups * (layout.n_groups > 1))
+    return [*(each.component for each in quantities.quantities(layout)), *in_groups.tolist()]
 
 
 def _thinned(draws: Mixture) -> Mixture:
@@ -130,28 +149,38 @@ def _differences(
     """By quantiles, which a heavy tail does not move. None if our own draws cannot be believed."""
     if posterior.draws is None or posterior.weighed is None or not posterior.draws.resolved:
         return None
-    layout, errors = fitted.layout, fitted.errors
-    ours = quantities.linked(layout, posterior.weighed.flatten())
+    layout, ours = fitted.layout, _compared(fitted.layout, posterior.weighed.flatten())
     (low, middle, high), (their_low, their_middle, their_high) = (
         np.quantile(values, [0.1, 0.5, 0.9], axis=0) for values in (ours, theirs)
     )
-    # Fair priors on degrees of freedom differ widely, and take the scale with them.
-    listing, skipped = quantities.quantities(layout), ("extra", "scale") * bool(layout.family.extra)
-    judged = np.array([each.role not in skipped for each in listing]) & (errors.errors > 0)
-    judged &= high > low
+    rows = _rows_behind(fitted)
+    judged, rows = (rows > 0) & (high > low), np.maximum(rows, 1)
     width = np.where(judged, high - low, np.inf)
     # A flat prior is as fair as ours, so anything between the MLE and our median is no shift.
-    fair = np.clip(their_middle, *np.sort([middle, errors.linked], axis=0))
-    owners = [each.component for each in listing]
-    shares = np.array([1 if k is None else fitted.mle.mixture.weights[k] for k in owners])
-    rows = np.maximum(fitted.data.n * shares * (1 - errors.information_lost), 1)
-    fair_rows = thresholds.FAIR_PRIOR_ROWS * (1 + layout.n_columns) / 2
+    fair = np.clip(their_middle, *np.sort([middle, _compared(layout, fitted.mle.mixture)], axis=0))
+    prior_rows = thresholds.FAIR_PRIOR_ROWS * (1 + layout.n_columns) / 2
     chance = _MONTE_CARLO_Z * np.sqrt(
-        1 / np.maximum(ess, 1) + 1 / posterior.draws.convergence.ess[: len(ess)]
+        1 / np.maximum(ess, 1) + 1 / posterior.draws.convergence.ess.min()
     )
     return Differences(
         (their_middle - fair) / width * _SDS_IN_WIDTH,
-        thresholds.POSTERIOR_SHIFT + fair_rows / np.sqrt(rows) + _MEDIAN_ERROR * chance,
+        thresholds.POSTERIOR_SHIFT + prior_rows / np.sqrt(rows) + _MEDIAN_ERROR * chance,
         np.where(judged, (their_high - their_low) / width, 1),
-        thresholds.DRAWS_WIDTH * (1 + 2 * fair_rows / rows) * np.exp(_WIDTH_ERROR * chance),
+        thresholds.DRAWS_WIDTH * (1 + 2 * prior_rows / rows) * np.exp(_WIDTH_ERROR * chance),
+        tuple(map(str, fitted.source.local.group_names)),
     )
+
+
+def _rows_behind(fitted: Fitted) -> Array:
+    """The labelled rows that the data are worth for each of `_compared`; 0 if not judged."""
+    errors, mle, listing = fitted.errors, fitted.mle.mixture, quantities.quantities(fitted.layout)
+    # Fair priors on degrees of freedom differ widely, and take the scale with them.
+    skipped = ("extra", "scale") if fitted.model.family.extra else ()
+    judged = np.array([each.role not in skipped for each in listing]) & (errors.errors > 0)
+    shares = np.array([1 if q.component is None else mle.weights[q.component] for q in listing])
+    kept = np.maximum(1 - errors.information_lost, 1e-9)
+    rows = fitted.data.n * shares * kept * judged
+    if mle.group_weights is None:
+        return rows
+    weights = np.minimum(mle.group_weights, 1 - mle.group_weights)
+    return np.append(rows, np.maximum(weights * fitted.data.group_sizes * kept[0], 1e-9))

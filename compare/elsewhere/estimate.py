@@ -53,7 +53,7 @@ class Estimate:
         if not hasattr(given, "fit"):
             named = in_our_layout(_as_mapping(given), rows)
             _refuse_other_order(named, rows)
-            return cls._of(named, rows, asked)
+            return cls._of(_with_groups_in_order(named, rows), rows, asked)
         inner = Unwrapped.of(given)
         named = inner.named()
         _refuse_other_order(named, rows)
@@ -163,6 +163,18 @@ def _refuse_other_order(named: Mapping[str, Any], rows: Observations) -> None:
     columns = [str(name) for name in named.get("columns") or []]
     if columns != list(rows.names) and sorted(columns) == sorted(rows.names):
         raise InputError(f"The estimate's columns are {columns}; give the data in that order.")
+
+
+def _with_groups_in_order(named: Mapping[str, Any], rows: Observations) -> Mapping[str, Any]:
+    """Groups are numbered as they first appear, which differs once the rows are shuffled."""
+    theirs, ours = (
+        [str(name) for name in each] for each in (named.get("groups") or (), rows.group_names)
+    )
+    if theirs == ours or sorted(theirs) != sorted(ours):
+        return named
+    order = [theirs.index(name) for name in ours]
+    own = [name for name in ("group_weights", "group_point_masses") if name in named]
+    return {**named, **{name: np.take(named[name], order, axis=-1) for name in own}}
 
 
 def _as_mapping(given: Any) -> Mapping[str, Any]:

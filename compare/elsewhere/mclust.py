@@ -43,7 +43,9 @@ def in_our_layout(named: Mapping[str, Any], rows: Observations) -> Mapping[str, 
         turned = {}
     else:
         wide = [
-            name for name in ("means", "sds", "covariances") if np.shape(named.get(name)) == (d, k)
+            name
+            for name in ("means", "sds", "covariances")
+            if np.shape(named.get(name, ())) == (d, k)
         ]
         turned = {name: np.transpose(named[name]) for name in wide}
     if not last:

@@ -13,6 +13,8 @@ from mixcheck.core.parameters import NAMES, families_of
 Names: TypeAlias = Mapping[str, str | Sequence[str]]
 
 SHARES = ("weights", "group_weights", "point_mass", "group_point_masses")
+_EXAMPLE = 'names={"weights": "w", "means": "mu", "sds": "sigma"}'
+_FIXED = 'Give any that the model holds constant with fixed={"weights": [0.5, 0.5]} or --fixed.'
 _ARVIZ_NAMES = {
     "accept_prob": "acceptance_rate",
     "adapt_state.step_size": "step_size",
@@ -93,16 +95,17 @@ def find_sources(posterior: xr.Dataset, names: Names, fixed: Sequence[str]) -> d
         ours: [theirs] if isinstance(theirs, str) or not np.iterable(theirs) else list(theirs)
         for ours, theirs in names.items()
     }
+    drawn = [name for name, each in posterior.items() if {"chain", "draw"} <= set(each.dims)]
     taken = [name for theirs in given.values() for name in theirs]
     for ours in given:
         if ours not in known:
             raise InputError(f"{ours!r} is not one of our names: {', '.join(known)}.")
     for name in taken:
-        if not isinstance(name, str) or not {"chain", "draw"} <= set(posterior.get(name, _NO).dims):
+        if name not in drawn:
             raise InputError(f"The draws have no variable {name!r}; they have {present}. {_FIXED}")
     # Where the user's names settle the family, a variable that happens to have ours is no rival.
     open_ = (*SHARES, "means") if families_of({"means": 0, **given}) else known
-    sources = {name: [name] for name in open_ if name in posterior and name not in taken} | given
+    sources = {name: [name] for name in open_ if name in drawn and name not in taken} | given
     found = dict.fromkeys([*sources, *fixed])
     if not {"weights", "group_weights"} & set(found) or not families_of(found):
         raise InputError(
@@ -110,8 +113,3 @@ def find_sources(posterior: xr.Dataset, names: Names, fixed: Sequence[str]) -> d
             f"parameters, as in {_EXAMPLE} or --name weights=w. {_FIXED}"
         )
     return sources
-
-
-_NO = xr.DataArray()
-_EXAMPLE = 'names={"weights": "w", "means": "mu", "sds": "sigma"}'
-_FIXED = 'Give any that the model holds constant with fixed={"weights": [0.5, 0.5]} or --fixed.'

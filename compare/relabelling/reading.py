@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,10 @@ class Sampled:
         own = family_of(sources | held, family, "The posterior")
         stated = None if covariance_type is None else covariance_named(covariance_type)
         variables = {ours: _joined(posterior, theirs) for ours, theirs in sources.items()}
+        variables = {
+            ours: _in_order(each, rows.group_names) if ours.startswith("group_") else each
+            for ours, each in variables.items()
+        }
         masses = {name: variables.pop(name).to_numpy() for name in _MASSES if name in variables}
         if bool(masses) != (point_mass is not None):
             raise InputError(
@@ -89,10 +94,14 @@ class Sampled:
         model = implied_model(own, mixture, stated, tuple(held.items()))
         return cls(tree, replace(model, point_mass=point_mass), mixture, arrays, axes)
 
+    @cached_property
+    def posterior(self) -> xr.Dataset:
+        return self.tree["posterior"].to_dataset()
+
     @property
     def divergent(self) -> float:
         """The share of transitions that diverged, or zero if the sampler did not say."""
-        statistics = self.tree.children.get("sample_stats", {})
+        statistics: Any = self.tree.children.get("sample_stats", {})
         return float(statistics["diverging"].mean()) if "diverging" in statistics else 0.0
 
     def constants(self) -> dict[str, list[Any]]:
@@ -116,6 +125,16 @@ def _joined(posterior: xr.Dataset, names: list[str]) -> xr.DataArray:
         return variables[0]
     values = np.stack([variable.to_numpy() for variable in variables], axis=2)
     return xr.DataArray(values).rename(dim_0="chain", dim_1="draw")
+
+
+def _in_order(variable: xr.DataArray, groups: tuple[Any, ...]) -> xr.DataArray:
+    """With any dimension that is labelled by the groups' names in our order of them."""
+    names = [str(name) for name in groups]
+    for dimension in variable.dims[2:]:
+        labels = [str(label) for label in variable.indexes.get(dimension, ())]
+        if labels and sorted(labels) == sorted(names):
+            variable = variable.isel({dimension: [labels.index(name) for name in names]})
+    return variable
 
 
 def _components(
@@ -145,10 +164,7 @@ def _component_axis(
     fitting = [axis for axis in range(2, variable.ndim) if variable.shape[axis] == k]
     if not fitting or parameter is None or d == 1:
         return next(iter(fitting), None)
-    # In several columns an axis of length K may be the columns'.
-    if parameter.role == "location" and variable[0, 0].size == d:
-        return None
-    if parameter.link == "matrix":
+    if parameter.link == "matrix":  # an axis of length K may be a tied covariance's columns
         leading = (*variable.shape[:2], k)
         if covariance_by_shape(parameter, variable.shape, leading, d, stated).shared:
             return None

@@ -26,6 +26,7 @@ from mixcheck.compare.relabelling.reading import Sampled
 from mixcheck.compare.relabelling.rewriting import Also, has_named_components, rewrite
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.constraints import layout_of
+from mixcheck.core.data.points import points_of
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.stand_ins import thinned
 from mixcheck.core.data.strata import Stratum
@@ -131,11 +132,12 @@ def relabel(
         data.scaling.standardize(sampled.mixture),
     )
     n_chains, n_draws, k = mixture.weights.shape
+    points = points_of(data.stand_ins.faithful() or data.local)
 
     with np.errstate(all="ignore"):  # an empty component's draws from a vague prior overflow
         centres = layout.family.centres(sampled.mixture.flatten())
         orders, sure = _find_orders(
-            layout, data.points, mixture.flatten(), centres, method, generator(random_state)
+            layout, points, mixture.flatten(), centres, method, generator(random_state)
         )
         numbering = layout.ordering(permute_components(centres, orders).mean(axis=0))
         if has_named_components(sampled):
@@ -145,10 +147,19 @@ def relabel(
             float(rhat_of(linked(layout, each)).max())
             for each in (mixture, mixture.permute(orders))
         )
-    tree, *changed = rewrite(sampled, orders, source.given, also, leave)
+    tree, permuted, recoded, left = rewrite(sampled, orders, source.given, also, leave)
     switching = switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws))
     return Relabelling(
-        orders, tree, before, after, switching, sure[numbering], *changed, layout.family.name
+        orders,
+        tree,
+        before,
+        after,
+        switching,
+        sure[numbering],
+        permuted,
+        recoded,
+        left,
+        layout.family.name,
     )
 
 

@@ -26,8 +26,8 @@ from mixcheck.em.distribution import Distribution
 # Variables, or for each its component axes, counted from 0 after chain and draw.
 Also: TypeAlias = str | Sequence[str] | Mapping[str, int | Sequence[int]]
 
-# ArviZ's groups whose draws are not the posterior's, or say nothing of a component.
-_UNRELATED = ("prior", "warmup", "sample_stats", "log_likelihood")
+# Groups whose draws are not the posterior's, or say nothing of a component.
+_UNRELATED = ("prior", "warmup", "sample_stats", "log_likelihood", "chains")
 
 
 class Rewritten(NamedTuple):
@@ -41,18 +41,18 @@ class Rewritten(NamedTuple):
 
 def component_dimensions(sampled: Sampled) -> set[Hashable]:
     """The dimensions that the components' parameters run over, and any with the same names."""
-    posterior = sampled.tree["posterior"]
+    posterior = sampled.posterior
     own = {chains_first(posterior[n]).dims[a] for n, axes in sampled.axes.items() for a in axes}
     named = [labels for dimension in own if (labels := _labels(posterior, dimension))]
     return own | {each for each in posterior.dims if _labels(posterior, each) in named}
 
 
 def has_named_components(sampled: Sampled) -> bool:
-    posterior = sampled.tree["posterior"]
+    posterior = sampled.posterior
     return any(_labels(posterior, dimension) for dimension in component_dimensions(sampled))
 
 
-def _labels(group: xr.DataTree, dimension: Hashable) -> list[Any]:
+def _labels(group: xr.Dataset, dimension: Hashable) -> list[Any]:
     """Its coordinates, unless they only count."""
     labels = list(group.indexes.get(dimension, ()))
     counting = (list(range(first, first + len(labels))) for first in (0, 1))
@@ -67,7 +67,8 @@ def rewrite(
     leave: str | Sequence[str],
 ) -> Rewritten:
     tree, variables = sampled.tree.copy(), list(_variables(sampled.tree))
-    also, leave = ([each] if isinstance(each, str) else each for each in (also, leave))
+    also = [also] if isinstance(also, str) else also
+    leave = [leave] if isinstance(leave, str) else leave
     told = also if isinstance(also, Mapping) else dict.fromkeys(also)
     _check_names([*told, *leave], variables)
     if both := [name for name in leave if name in sampled.axes or name in told]:
@@ -149,7 +150,7 @@ class _Rewriter:
         """Which of the posterior's draws it has, as predictions are often made for a few."""
         if variable.shape[:2] == self.orders.shape[:2]:
             return slice(None)
-        posterior, axes = self.sampled.tree["posterior"], ("chain", "draw")
+        posterior, axes = self.sampled.posterior, ("chain", "draw")
         if not set(axes) <= set(variable.indexes):
             return None
         found = [posterior[axis].to_index().get_indexer(variable.indexes[axis]) for axis in axes]
@@ -157,7 +158,7 @@ class _Rewriter:
 
     @cached_property
     def _finder(self) -> AxisFinder:
-        posterior, own = self.sampled.tree["posterior"], component_dimensions(self.sampled)
+        posterior, own = self.sampled.posterior, component_dimensions(self.sampled)
         others = {each for name in self.sampled.axes for each in posterior[name].dims} - own
         return AxisFinder(own, others, gathers(self.sampled.arrays.values(), self.orders))
 

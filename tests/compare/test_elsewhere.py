@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from arviz_stats import loo
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
@@ -33,15 +34,16 @@ EXACT = {"tol": 1e-10, "max_iter": 2000, "n_init": 3, "reg_covar": 0, "random_st
 OPTIONS = ("family", "n_components", "covariance_type", "fixed", "shared", "point_mass")
 
 
-def read(x, estimate=None, draws=None, names=None, **options):
-    return Theirs.read(estimate, draws, names, Source.of(x).local, tuple(map(options.get, OPTIONS)))
+def read(x, estimate=None, draws=None, names=None, groups=None, **options):
+    rows = Source.of(x, groups=groups).local
+    return Theirs.read(estimate, draws, names, rows, tuple(map(options.get, OPTIONS)))
 
 
 class Audited:
     """The stages of a check that judge an estimate, which need no compiled code."""
 
     def __init__(self, x, estimate, groups=None, **options):
-        theirs = read(x, estimate, **options)
+        theirs = read(x, estimate, groups=groups, **options)
         fitter = Fitter(Source.of(x, groups=groups), 0)
         estimation = estimate_by_em(fitter, theirs.wanted, as_stated=theirs.as_stated)
         leads = theirs.followed(estimation.fitted)
@@ -197,6 +199,14 @@ def test_our_own_fit_survives_json(x, options):
         assert_allclose(audited.estimate.log_likelihood, fit.mle.log_likelihood)
 
 
+def test_an_estimates_groups_are_found_by_name():
+    groups = np.where((APART > 15) | (np.arange(len(APART)) % 2 == 0), "a", "b")
+    groups[np.flatnonzero(APART > 15)[:5]] = "b"
+    fit = mixcheck.fit(APART, n_components=2, groups=groups)
+    order = np.argsort(groups == fit.groups[0])
+    assert not Audited(APART[order], fit.to_dict(), groups[order]).findings
+
+
 def posterior_of_apart(width=1.0, shift=0.0):
     """APART's posterior in closed form, with the labels of two chains swapped."""
     rng, shape, rows = np.random.default_rng(0), (4, 500, 2), np.array([150, 50])
@@ -250,6 +260,21 @@ def test_one_chain_on_a_lower_maximum_is_named():
     assert finding(result, "sampler_unresolved").cause == "draws"
 
 
+def test_each_groups_weights_are_compared_and_found_by_name():
+    late = np.where(APART > 15, np.arange(200) % 5 > 0, np.arange(200) % 5 < 2)
+    counts = pd.crosstab(late, APART > 15).to_numpy()
+    rng, draws = np.random.default_rng(0), posterior_of_apart()
+    weights = np.stack([rng.dirichlet(1 + each, (4, 500)) for each in counts], axis=2)
+    weights[2:] = weights[2:, ..., ::-1]
+    axes, groups = ("chain", "draw", "k"), np.where(late, "late", "early")
+    posterior = xr.Dataset({"means": (axes, draws["mu"]), "sds": (axes, draws["sigma"])})
+    posterior["group_weights"] = ("chain", "draw", "when", "k"), weights
+    named = posterior.assign_coords(when=["early", "late"])  # the rows begin with a late one
+    assert "draws_differ" not in codes(mixcheck.check(APART, draws=named, groups=groups))
+    unnamed = mixcheck.check(APART, draws=posterior, groups=groups)
+    assert "weight in the group" in finding(unnamed, "draws_differ").message
+
+
 def test_draws_bring_their_constraints():
     draws = posterior_of_apart()
     draws |= {"w": np.full((4, 500, 2), 0.5), "sigma": draws["sigma"][..., 0]}
@@ -257,6 +282,8 @@ def test_draws_bring_their_constraints():
     assert (wanted.covariance_type, dict(wanted.fixed)) == ("tied", {"weights": (0.5, 0.5)})
     with pytest.raises(mixcheck.InputError, match="2 components"):
         read(APART, draws=draws, names=NAMES, n_components=3)
+    with pytest.raises(mixcheck.InputError, match="the data call for"):
+        read(FAITHFUL, draws=draws, names=NAMES)
 
 
 @pytest.mark.parametrize(
