@@ -73,7 +73,7 @@ def _chosen_edges(shown: Column, lower: Array, upper: Array, ends: tuple[float, 
     low, high = shown.to_axis([first, last])
     if low == high:
         return np.array(shown.limits)
-    width = (high - low) / _n_bins(shown)
+    width = max((high - low) / _n_bins(shown), min(_usual_interval(shown), (high - low) / 6))
     step = float(np.median(margin.steps)) if margin.is_rounded else 0.0
     if step > 0 and not shown.log:
         width, low = step * max(round(width / step), 1), low - step / 2
@@ -90,6 +90,13 @@ def _chosen_edges(shown: Column, lower: Array, upper: Array, ends: tuple[float, 
         shown.to_axis(last) - shown.to_axis(edges[1:-1]) > width / 4
     )
     return edges[np.concatenate([[True], roomy, [True]])]
+
+
+def _usual_interval(shown: Column) -> float:
+    """The median length along the axis. Turnbull's estimate is spiky on any finer scale."""
+    ends = np.array([shown.rows.lower, shown.rows.upper])
+    lower, upper = shown.to_axis(ends[:, shown.is_drawable(ends).all(axis=0)])
+    return float(np.median(upper - lower)) if len(lower) else 0.0
 
 
 def _between_cells(edges: Array, margin: Margin) -> Array:

@@ -131,7 +131,7 @@ def draw_components(ax: Axes, x: Array, positions: Array, curves: Array, top: fl
         look, up = component_style(k), np.minimum(curve / top, 1)
         visible = np.where(curve > curves.max(axis=1).min() / 300, curve, np.nan)
         ax.plot(x, visible, color=look.color, linestyle=look.linestyle, linewidth=2.6, zorder=3)
-        crowded = abs(across - 0.5) > 0.475
+        crowded = (abs(across - 0.5) > 0.475) | (curve > top)
         for u, v in taken:
             crowded |= (abs(across - u) < 0.04) & (abs(up - v) < 0.08)
         at = np.argmax(np.where(crowded, up / 4, up))

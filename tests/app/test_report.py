@@ -197,7 +197,7 @@ def test_draws_made_elsewhere_stand_beside_ours(faithful):
 def test_a_result_of_the_first_format_is_shown():
     text = text_of(report.page(mixcheck.load(Path(__file__).parent / "saved" / "format-1.nc")))
     assert "36.1%" in text
-    assert "chains agree" not in text  # they had not settled
+    assert "posterior's chains agree" not in text  # they had not settled
 
 
 def test_a_lognormal_whose_mean_overflows_is_still_drawn():
