@@ -114,7 +114,7 @@ def shapes(result: Result) -> Grid | None:
     """Each weight, and any point mass, under each shape of component that was tried."""
     if result.mle is None or not result.shares.rivals:
         return None
-    k, rows = result.n_components, []
+    k, rows = result.n_components, list[list[str]]()
     columns = {f"weight {j + 1}": j for j in range(k) if k > 1}
     columns |= {"point mass": -1} if result.request.model.point_mass else {}
     estimates = [result.shares.estimates, *(each.shares for each in result.shares.rivals)]
