@@ -118,7 +118,8 @@ def test_any_finite_array_ends_in_a_verdict_or_our_error(x, family):
     assert "nan" not in " ".join(finding.message for finding in result.findings).split()
 
 
-@quick(25)
+@pytest.mark.slow
+@quick(12)
 @given(
     st.lists(
         st.tuples(

@@ -93,6 +93,20 @@ def heap(value, end="", **fields):
     return having(heaps=(Heap(0, value, 50, 2, end, 1),), **fields)
 
 
+def their_draws(shortfall=0.0, shift=0.0, ratio=1.0, **sampling):
+    """With a shift of 1 and a ratio of 2 allowed."""
+    differences = records.Differences(
+        second_mean(shift), np.ones(6), second_mean(ratio, 1), np.full(6, 2)
+    )
+    own, chains = (
+        SOUND.sampling._replace(**sampling),
+        (np.array([0, shortfall]), np.array([0.5, 0])),
+    )
+    return having(
+        their_draws=records.TheirDraws(own, (0, 1), *np.ones((4, 6)), *chains, differences)
+    )
+
+
 def found(evidence):
     return [(str(each.code), each.cause) for each in diagnose(evidence)]
 
@@ -144,6 +158,14 @@ ABOVE = [
     ),
     ("misfit", "family", limits.CLEAR_BIC, lambda v: rival(Model(GAMMA, 2), v)),
     ("misfit", "family", limits.FAMILY_MATTERS * N, lambda v: rival(Model(GAMMA, 2), 50, v)),
+    ("disagreement", "", limits.SAME_OPTIMUM, lambda v: part("agreement", slope=v)),
+    ("disagreement", "", limits.CURVATURE_ERROR, lambda v: part("agreement", curvature_error=v)),
+    ("misfit", "pipeline", limits.CLEAR_BIC, lambda v: part("audit", own_bic_loss=v)),
+    ("local_optimum", "draws", limits.STUCK_SHORTFALL, their_draws),
+    ("sampler_unresolved", "draws", limits.MAX_RHAT, lambda v: their_draws(rhat_after=v)),
+    ("draws_differ", "moved", 1, lambda v: their_draws(shift=v)),
+    ("draws_differ", "sure", 2, lambda v: their_draws(ratio=1 / v)),
+    ("draws_differ", "vague", 2, lambda v: their_draws(ratio=v)),
     ("family_sensitive", "", limits.SHAPE_MOVE, shape_moving),
     *(
         (
@@ -314,7 +336,6 @@ def test_figures_in_messages_are_written_out():
     ("evidence", "words"),
     [
         (part("audit", order=(1, 0)), "components 2 and 1 are numbered 1 and 2"),
-        (having(n_incomplete=7), "7 rows with a missing cell"),
         (
             having(unseen=records.Unseen(-np.inf, 9, np.array([0, 0.8]))),
             "component 2 (80%) lies above 9",
@@ -365,7 +386,7 @@ def test_advice_on_any_two_faults_neither_contradicts_itself_nor_deletes_rows():
         (heap(99, "upper"), "Observations(x, event=x < 99)"),
         (heap(4, "lower"), "write <4"),
         (heap(0, "lower"), 'point_mass="zero"'),
-        (having(edge=records.Edge("lower", 500, 99)), "Observations(x, truncated_below=500)"),
+        (having(edge=records.Edge("lower", 500, 99)), "Observations(x, truncated_below=500.0)"),
         (grid(), "rounded_to="),
         (heap(1234567.25, "upper"), "event=x < 1234567.25)"),
     ],

@@ -237,9 +237,9 @@ def test_one_component_for_two_misfits_however_the_rows_were_seen(form):
 def test_cells_that_are_missing_at_random_are_no_misfit():
     x = blobs(600)
     x[x[:, 0] > 10, 1] = np.nan
-    evidence = evidence_of(mixcheck.Observations(with_holes(x)))
-    assert causes(evidence) == set()
-    assert evidence.n_incomplete == np.isnan(with_holes(x)).any(axis=1).sum()
+    estimation = estimated(mixcheck.Observations(with_holes(x)))
+    assert causes(em_evidence(estimation)) == set()
+    assert f"{np.isnan(with_holes(x)).any(axis=1).sum()} rows with a missing" in estimation.notes[0]
 
 
 def test_heavy_tails_in_two_columns_are_a_misfit():

@@ -1,5 +1,7 @@
 """Replicates are recorded as the data were."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -79,7 +81,7 @@ def test_a_histogram_keeps_its_edges():
     edges = np.array([-np.inf, 3, 4, 5, 6, 8, 11, 12, 14, 17, np.inf])
     counts = np.histogram(X, edges)[0]
     rows = replicate(mixcheck.Observations(lower=edges[:-1], upper=edges[1:]), sample_weight=counts)
-    assert set(zip(rows.lower, rows.upper, strict=True)) == set(zip(edges, edges[1:], strict=False))
+    assert set(zip(rows.lower, rows.upper, strict=True)) == set(pairwise(edges))
     assert_allclose(np.unique(rows.upper, return_counts=True)[1] / 20_000, counts / 500, atol=0.01)
 
 

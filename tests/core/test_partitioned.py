@@ -272,7 +272,7 @@ def test_arrays_that_were_cut_apart_from_a_shuffled_frame_are_refused(step, leng
     frame, _ = moved_frame(step)
     x, weights = (frame[name].to_dask_array(lengths) for name in ("x", "count"))
     for pair in [(x, weights), (frame["x"], weights)]:
-        with pytest.raises(InputError, match="DataFrame's own columns|same DataFrame"):
+        with pytest.raises(InputError, match=r"DataFrame's own columns|same DataFrame"):
             prepared(*pair)
 
 

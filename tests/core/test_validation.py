@@ -1,4 +1,4 @@
-"""What users pass: each library's frames are read alike, and bad input is refused with its cause."""
+"""Each library's frames are read alike, and bad input is refused with its cause."""
 
 import jax
 import numpy as np
