@@ -24,7 +24,7 @@ from mixcheck.em.search.maxima import Maximum, Search
 from mixcheck.em.search.regroup import grown
 from mixcheck.em.search.searcher import Searcher
 
-_ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1)
+_ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1, certify=False)
 _ROUGH_STARTS = 10
 _N_ANCHORS = 256
 

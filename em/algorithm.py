@@ -35,7 +35,8 @@ def e_step(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> tupl
 def m_step(problem: Problem, mixture: Any, expected: Totals) -> Array:
     """The free vectors that maximise the expected log-likelihood."""
     k, counts = problem.layout.n_components, expected.counts  # (runs, groups, K and a point mass)
-    weights = counts[..., :k] / counts[..., :k].sum(axis=-1, keepdims=True)
+    rows = counts[..., :k] + 1e-300  # a group may lie wholly at the point mass
+    weights = rows / rows.sum(axis=-1, keepdims=True)
     point_masses = counts[..., k] / counts.sum(axis=-1) if problem.layout.point_mass else None
     fitted = problem.components.maximize(mixture, counts[..., :k].sum(axis=1), *expected.others)
     return problem.layout.pack(problem.layout.with_shares(fitted, weights, point_masses))

@@ -22,7 +22,7 @@ _BEYOND_DOUBT = 2.0  # times the widest gap among the first replicates, so four 
 _MOST_REPLICATE_ROWS = 4000
 _MOST_POINTS = 1024
 _MOST_DISTANCES = 50_000
-_REFIT = Settings(tol=5e-2, max_iter=10)
+_REFIT = Settings(tol=5e-2, max_iter=10, certify=False)
 
 
 def goodness_of_fit(fitted: Fitted) -> Goodness:

@@ -16,7 +16,7 @@ from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Settings, Status, maximize
 
-_REFIT = Settings(tol=1e-2, max_iter=30)
+_REFIT = Settings(tol=1e-2, max_iter=30, certify=False)
 _FEWEST_ROWS = 15  # in a smaller group the test has no power, and does not keep its level
 _ROWS_FOR_A_PARAMETER = 3  # a component with fewer in a group keeps the values of all groups
 

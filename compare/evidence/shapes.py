@@ -31,7 +31,7 @@ from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Settings, Status, maximize
 
-_REFIT = Settings(tol=1e-3, max_iter=30)
+_REFIT = Settings(tol=1e-3, max_iter=30, certify=False)
 _SCREENING_ROWS = 4096
 _HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explains
 _SLIGHT = 0.2  # standard errors

@@ -17,7 +17,7 @@ from mixcheck.em.information import advance, information_at
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.matching import SAME_POINT, gaps
 
-MANY_PARAMETERS = 100  # beyond this, factorising the information costs more than all else
+MANY_PARAMETERS = 100
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
 _MOST_DAMPING = 1e6
 _NEARLY_THERE = 1e-3  # nats; a run this close that cannot rise has met rounding error
@@ -40,6 +40,7 @@ class Settings:
     max_iter: int = 1000
     accelerate: bool = True
     hopeless: float = 25.0  # nats behind the best maximum, at which a racing run is stopped
+    certify: bool = True  # if not, and the information is costly, a run that stalls has converged
 
 
 DEFAULTS = Settings()
@@ -79,7 +80,8 @@ def maximize(
             runs.follow_textbook(settings.max_iter)
         else:
             runs.accelerate(settings, racing and settings.accelerate, progress)
-        runs.newton_step(runs.running, move=False)
+        if settings.certify or not runs.is_large:
+            runs.newton_step(runs.running, move=False)
         runs.status[runs.running] = Status.EXHAUSTED
         if racing:
             runs.merge_twins()
@@ -102,6 +104,11 @@ class _Runs:
         self.damping = np.full(len(starts), 0.01 if problem.closed_form else 1.0)
 
     @property
+    def is_large(self) -> bool:
+        """Whether EM can do without the information, and it costs more than all else."""
+        return self.problem.closed_form and self.problem.layout.n_parameters > MANY_PARAMETERS
+
+    @property
     def running(self) -> Array:
         return np.flatnonzero(self.status == Status.RUNNING)
 
@@ -122,7 +129,7 @@ class _Runs:
         Without a closed-form M-step it is the Newton step alone, which starts out as the M-step.
         """
         closed, size = self.problem.closed_form, self.problem.layout.n_parameters
-        factorising = max(3 * size / self.problem.rows.n, 1) if size > MANY_PARAMETERS else 1
+        factorising = max(3 * size / self.problem.rows.n, 1) if self.is_large else 1
         interval = math.ceil(size * factorising / _PARAMETERS_PER_ROUND) if closed else 1
         for number in range(1, settings.max_iter + 1):
             started, before, level = self.running, self.vectors.copy(), self.log_likelihood.copy()
@@ -132,8 +139,8 @@ class _Runs:
             if racing:
                 self.merge_twins()
             due = self.log_likelihood - level < self.tol
-            if racing and closed and size > MANY_PARAMETERS:
-                self.retire_outrun(due)
+            if self.is_large:
+                self.retire(due & (self.is_outrun() & racing | (not settings.certify)))
             if number % interval == 0 and (number > 2 or not racing):
                 due[:] = True
             self.newton_step(self.running[due[self.running]])
@@ -208,11 +215,13 @@ class _Runs:
             self.status[alive[run]] = Status.MERGED
             self.leader[self.leader == alive[run]] = self.leader[alive[earlier[met][first]]]
 
-    def retire_outrun(self, stalled: Array) -> None:
-        """A run that has stalled below the best is taken at its word, which saves a costly test."""
+    def is_outrun(self) -> Array:
         best = self.log_likelihood[self.status <= Status.CONVERGED].max(initial=-np.inf)
-        outrun = stalled & (self.log_likelihood < best - _NEARLY_THERE)
-        self.status[outrun & (self.status == Status.RUNNING)] = Status.CONVERGED
+        return self.log_likelihood < best - _NEARLY_THERE
+
+    def retire(self, stalled: Array) -> None:
+        """Take runs that have stalled at their word, where little depends on them."""
+        self.status[stalled & (self.status == Status.RUNNING)] = Status.CONVERGED
 
     def abandon_hopeless(self, gain: Array, behind: float) -> None:
         """Give up on runs that many more rounds like the last would leave far behind."""
