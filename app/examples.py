@@ -10,12 +10,16 @@ if TYPE_CHECKING:
 
 
 class Example(NamedTuple):
-    """A data set's source, and the model that the command line tries on it by default."""
+    """A data set's source, and how the command line reads and models it by default."""
 
     column: str
     family: str
     n_components: int
     credit: str
+    event: str | None = None  # the column that is 0 where a row is right-censored
+    weights: str | None = None
+    point_mass: str | None = None
+    dates: tuple[str, ...] = ()
 
 
 EXAMPLES = {
@@ -45,6 +49,39 @@ EXAMPLES = {
         "North American rivers, in miles. World Almanac and Book of Facts (1975), by way of R's "
         "datasets.",
     ),
+    "circuits": Example(
+        "time",
+        "weibull",
+        1,
+        "A life test of integrated circuits, in hours. Meeker (1987), by way of SurPyval.",
+        event="event",
+        weights="count",
+        point_mass="never",
+    ),
+    "veteran": Example(
+        "time",
+        "weibull",
+        1,
+        "Survival in a lung cancer trial, in days. Kalbfleisch and Prentice (1980), by way of R's "
+        "survival.",
+        event="event",
+    ),
+    "seattle": Example(
+        "rain",
+        "lognormal",
+        2,
+        "Seattle's daily rain in mm and highest temperature in degrees Celsius, 2012 to 2015. "
+        "NOAA, by way of vega_datasets.",
+        point_mass="zero",
+        dates=("date",),
+    ),
+    "airquality": Example(
+        "ozone",
+        "gamma",
+        1,
+        "New York's air, May to September 1973. New York State Department of Conservation and the "
+        "National Weather Service, by way of R's datasets.",
+    ),
     "four_gammas": Example(
         "x",
         "gamma",
@@ -61,11 +98,15 @@ def example_named(name: str) -> Example:
 
 
 def example(name: str) -> "pd.DataFrame":
-    """faithful, galaxies, geyser, rivers or four_gammas. Its credit is in `.attrs["credit"]`."""
+    """A data set that comes with mixcheck. Its credit is in `.attrs["credit"]`.
+
+    The names are faithful, galaxies, geyser, rivers, circuits, veteran, seattle, airquality and
+    four_gammas.
+    """
     import pandas as pd
 
-    credit = example_named(name).credit
+    known = example_named(name)
     with (files("mixcheck") / "data" / f"{name}.csv").open() as file:
-        frame = pd.read_csv(file)
-    frame.attrs["credit"] = credit
+        frame = pd.read_csv(file, parse_dates=list(known.dates))
+    frame.attrs["credit"] = known.credit
     return frame
