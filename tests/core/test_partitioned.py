@@ -15,7 +15,7 @@ import pytest
 import xarray as xr
 from distributed import Client
 from numpy.testing import assert_allclose, assert_array_equal
-from support import TWO_OF, codes, observed, slow
+from support import TWO_OF, codes, observed, slow, with_holes
 
 import mixcheck
 from mixcheck.core.data.source import Source
@@ -302,6 +302,22 @@ def test_every_family_and_censored_rows_give_the_in_memory_fit(family, forms):
     )
     assert_allclose(found.log_likelihood, expected.log_likelihood, atol=1e-3, rtol=0)
     assert_allclose(found.weights, expected.weights, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("x", "options"),
+    [
+        (with_holes(two_groups(2)), {}),
+        (two_groups(), {"rounded_to": 1e-3}),
+        (two_groups().round(), {"rounded_to": 1, "truncated_below": -9}),
+    ],
+    ids=["missing cells", "many intervals", "few intervals"],
+)
+def test_other_observations_give_the_in_memory_fit(x, options):
+    found, expected = (
+        mixcheck.fit(mixcheck.Observations(own, **options), "gaussian", 1) for own in (uneven(x), x)
+    )
+    assert_allclose(found.bic, expected.bic, atol=2e-3, rtol=0)
 
 
 def test_a_refused_row_is_named_with_its_partition():
