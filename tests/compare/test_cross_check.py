@@ -68,7 +68,7 @@ def test_a_fault_in_ems_steps(plant, monkeypatch, name, fault, closed_form):
     monkeypatch.setattr("mixcheck.compare.evidence.gathering.smaller_mixtures", lambda *_: ())
     monkeypatch.setattr(Gaussian, "closed_form", closed_form)
     plant(Gaussian, name, fault)
-    assert_caught(check(WAITING))
+    assert_caught(check(clusters(0, 4.5)))  # on a grid, the cells' sound M-step would take over
 
 
 def test_a_fault_in_the_sampled_density(plant, monkeypatch):
