@@ -44,7 +44,9 @@ def progress_line(*, wanted: bool) -> Iterator[Progress]:
         yield silent
         return
     draw = _notebook_line() if _in_notebook() else _draw_on_terminal
-    finished, start, state = threading.Event(), time.monotonic(), ("Starting", 0.0)
+    finished = threading.Event()
+    start = time.monotonic()
+    state = ("Starting", 0.0)
 
     def update(stage: str, done: float, total: float, /) -> None:
         nonlocal state

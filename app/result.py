@@ -34,10 +34,8 @@ class Result(record.Result):
 
     @classmethod
     def of(cls, checked: record.Result, passed: dict[str, Any] | None = None) -> Self:
-        return cls(
-            **{each.name: getattr(checked, each.name) for each in fields(record.Result)},
-            passed=passed,
-        )
+        own = {each.name: getattr(checked, each.name) for each in fields(record.Result)}
+        return cls(**own, passed=passed)
 
     @with_progress
     def weight_intervals(
@@ -83,11 +81,8 @@ class Result(record.Result):
             "max_draws": request.max_draws,
             "sampler": None if request.sampler == "auto" else request.sampler,
         }
-        options = (
-            own
-            | (self._kept_arguments() if self.passed is None else self.passed)
-            | self.step.options
-        )
+        with_the_rows = self._kept_arguments() if self.passed is None else self.passed
+        options = own | with_the_rows | self.step.options
         return {name: value for name, value in options.items() if value is not None}
 
     @property
@@ -211,11 +206,9 @@ class Result(record.Result):
         rows = self.data.rows
         if self.data.rows_kept != "all":
             return {}
-        groups = (
-            [rows.group_names[int(code)] for code in rows.column("group")]
-            if rows.group_names
-            else None
-        )
+        groups = None
+        if rows.group_names:
+            groups = [rows.group_names[int(code)] for code in rows.column("group")]
         return {
             "sample_weight": rows.weights,
             "weight_type": self.data.weight_type,

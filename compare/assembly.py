@@ -29,11 +29,8 @@ def assemble(
     findings: tuple[Finding, ...],
     step: Step,
 ) -> Result:
-    fitted, data, criteria = (
-        estimation.fitted,
-        estimation.fitted.data,
-        tables.criteria_table(estimation, evidence.rivals),
-    )
+    fitted, data = estimation.fitted, estimation.fitted.data
+    criteria = tables.criteria_table(estimation, evidence.rivals)
     rows, rows_kept = _rows_to_keep(estimation)
     shown = Tables(criteria=criteria)
     if posterior is not None:
@@ -58,10 +55,10 @@ def assemble(
             evidence.starts,
             evidence.sampling,
             evidence.goodness,
-            evidence.identification and evidence.identification.weakest,
+            evidence.identification.weakest if evidence.identification else None,
             fitted.mle.history + data.log_jacobian if posterior else np.zeros(0),
             evidence.shares,
-            evidence.audit and evidence.audit.order,
+            evidence.audit.order if evidence.audit else None,
             evidence.their_draws,
         ),
         provenance=Provenance({name: version(name) for name in _PACKAGES}),
@@ -74,10 +71,8 @@ def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:
     data, given, local = fitted.data, source.given, source.local
     plain = source.n_columns == 1 and not local.roles and not fitted.model.point_mass
     if given is not None and (len(given) <= _MOST_KEPT_ROWS or not plain):
-        return given.changed(
-            table=given.table.copy(),
-            weights=given.weights if given.weights is None else given.weights.copy(),
-        ), "all"
+        weights = None if given.weights is None else given.weights.copy()
+        return given.changed(table=given.table.copy(), weights=weights), "all"
     if source.partitions is None and len(local) <= _MOST_KEPT_ROWS:
         return local, "summary"
     if not plain or estimation.in_cells:

@@ -38,6 +38,10 @@ class _Block(NamedTuple):
     values: Array  # (..., K, columns)
     shared: bool = False
 
+    @property
+    def shown(self) -> Array:
+        return self.values[..., :1, :] if self.shared else self.values
+
 
 def quantities(layout: Layout) -> tuple[Quantity, ...]:
     """Every parameter, in the order of `values`. The constant weight of K = 1 is left out."""
@@ -51,8 +55,9 @@ def quantities(layout: Layout) -> tuple[Quantity, ...]:
 
 def values(layout: Layout, mixture: Mixture) -> Array:
     """The quantities (..., Q) of a mixture or a batch, in the units that it is in."""
-    parts = [b.values[..., :1, :] if b.shared else b.values for b in _blocks(layout, mixture)]
-    return last_axis(parts, mixture.weights.shape[:-1])
+    return last_axis(
+        [block.shown for block in _blocks(layout, mixture)], mixture.weights.shape[:-1]
+    )
 
 
 def linked(layout: Layout, mixture: Mixture) -> Array:
@@ -64,15 +69,14 @@ def linked(layout: Layout, mixture: Mixture) -> Array:
         "log": lambda x: np.log(np.clip(x, tiny, 1 / tiny)),
         "atanh": lambda x: np.arctanh(np.clip(x, -near_one, near_one)),
     }
-    parts = [
-        links[block.quantity.link](block.values[..., :1, :] if block.shared else block.values)
-        for block in _blocks(layout, mixture)
-    ]
+    parts = [links[block.quantity.link](block.shown) for block in _blocks(layout, mixture)]
     return last_axis(parts, mixture.weights.shape[:-1])
 
 
 def _blocks(layout: Layout, mixture: Mixture) -> Iterator[_Block]:
-    family, named, k = layout.family, layout.family.named(mixture), layout.n_components
+    family = layout.family
+    named = layout.family.named(mixture)
+    k = layout.n_components
     columns: list[tuple[int, ...]] = [(column,) for column in range(layout.n_columns)]
     if k > 1:
         yield _Block(Quantity("weight", None, link="logit"), [()], mixture.weights[..., None])
@@ -84,7 +88,8 @@ def _blocks(layout: Layout, mixture: Mixture) -> Iterator[_Block]:
     for each in family.parameters:
         shared = k > 1 and set(getattr(layout.owners, each.role)) == {0}
         shared &= each.role != "location" or each.shear == layout.shear
-        quantity, own = Quantity(each.singular, None, (), each.link, each.role), named[each.name]
+        quantity = Quantity(each.singular, None, (), each.link, each.role)
+        own = named[each.name]
         if each.link != "matrix":
             wide = own.ndim > mixture.weights.ndim
             yield _Block(
@@ -92,7 +97,9 @@ def _blocks(layout: Layout, mixture: Mixture) -> Iterator[_Block]:
             )
             continue
         name = next(alias.singular for alias in family.aliases if alias.link == "log")
-        sds, (i, j), one = mixture.sds, layout.pairs, layout.covariance.isotropic
+        sds = mixture.sds
+        i, j = layout.pairs
+        one = layout.covariance.isotropic
         quantity = quantity._replace(name=name, link="log")
         yield _Block(quantity, [()] if one else columns, sds[..., :1] if one else sds, shared)
         pairs: list[tuple[int, ...]] = list(zip(j.tolist(), i.tolist(), strict=True))

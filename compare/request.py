@@ -10,6 +10,7 @@ from mixcheck.core.families import FAMILIES, GAUSSIAN, Family
 from mixcheck.core.model import (
     COVARIANCE_TYPES,
     FULL,
+    CovarianceType,
     Fixed,
     Model,
     constraint_options,
@@ -74,28 +75,24 @@ class Wanted:
             return replace(self, n_components=self.n_components if self.fixed else None)
         return Wanted(None, None, point_mass=self.point_mass)
 
+    def model(self, source: Source, family: Family, k: int, covariance: CovarianceType) -> Model:
+        """One with these constraints. Raises `InputError` unless the rows allow it."""
+        model = Model(family, k, covariance, self.fixed, self.shared, self.point_mass)
+        source.dataset(model).layout(model)
+        return model
+
     def candidates(self, source: Source) -> list[Model]:
         """Those that the rows allow, with one component if K is open. Raises if there is none."""
         open_type = self.covariance_type is None and self.family is None and source.n_columns > 1
-        covariances = (
-            COVARIANCE_TYPES.values() if open_type else [covariance_named(self.covariance_type)]
-        )
+        covariances = [covariance_named(self.covariance_type)]
+        if open_type:
+            covariances = list(COVARIANCE_TYPES.values())
+        families = [self.family] if self.family else FAMILIES.values()
         models, refusals = [], []
-        for family, covariance in product(
-            [self.family] if self.family else FAMILIES.values(), covariances
-        ):
+        for family, covariance in product(families, covariances):
+            covariance = covariance if family.multivariate or covariance.shared else FULL
             try:
-                covariance = covariance if family.multivariate or covariance.shared else FULL
-                model = Model(
-                    family,
-                    self.n_components or 1,
-                    covariance,
-                    self.fixed,
-                    self.shared,
-                    self.point_mass,
-                )
-                source.dataset(model).layout(model)
-                models.append(model)
+                models.append(self.model(source, family, self.n_components or 1, covariance))
             except InputError as refusal:
                 refusals.append(refusal)
         if not models:

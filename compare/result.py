@@ -165,29 +165,27 @@ class Result:
         return self.distribution_of(self.mle)
 
     def distribution_of(self, parameters: Parameters) -> Distribution:
-        return Distribution.of(
-            self.request.model.family, parameters.mixture(), self.request.model.point_mass
-        )
+        model = self.request.model
+        return Distribution.of(model.family, parameters.mixture(), model.point_mass)
 
     def draws(self, most: int | None = None) -> Distribution:
         """The posterior as a flat batch, or up to `most` draws spread evenly over the chains."""
         total = len(self._all_draws.mixture.weights)
-        return self._all_draws.take(
-            np.linspace(0, total - 1, min(most or total, total)).astype(int)
-        )
+        chosen = np.linspace(0, total - 1, min(most or total, total)).astype(int)
+        return self._all_draws.take(chosen)
 
     @cached_property
     def fitted(self) -> Fitted:
         """The fit back in working units, for what needs the rows again."""
-        model, source = self.request.model, Source.of(self.data.rows, weight_type="counts")
+        model = self.request.model
+        source = Source.of(self.data.rows, weight_type="counts")
         source = source.in_cells(model.point_mass) if self.data.in_cells else source
-        data, mle = source.dataset(model), self.distribution.mixture
+        data = source.dataset(model)
+        mixture = data.scaling.standardize(self.distribution.mixture)
         assert self.mle is not None
-        level, unknown = (
-            self.mle.log_likelihood - data.log_jacobian,
-            np.full(self.n_components, np.inf),
-        )
-        maximum = Maximum(data.scaling.standardize(mle), level, 1, True, np.zeros(0), unknown)
+        log_likelihood = self.mle.log_likelihood - data.log_jacobian
+        unknown = np.full(self.n_components, np.inf)
+        maximum = Maximum(mixture, log_likelihood, 1, True, np.zeros(0), unknown)
         return Fitted(source, model, Search(data.layout(model), (maximum,)), self.request.seed)
 
     @cached_property

@@ -49,19 +49,17 @@ class Simulator:
     def batches(self, n_rows: int, n_replicates: int, rng: np.random.Generator) -> Iterator[Strata]:
         """Replicates, as many side by side as memory allows."""
         fitted = self.fitted
-        on_grid = fitted.source.n_columns == 1 and not (
-            fitted.source.local.roles or fitted.model.point_mass
-        )
-        on_grid = on_grid and not self.rounded and n_rows > 2 * len(self._edges)
+        plain = fitted.source.n_columns == 1 and not fitted.source.local.roles
+        exact = not fitted.model.point_mass and not self.rounded
+        on_grid = plain and exact and n_rows > 2 * len(self._edges)
         each = 2 * len(self._edges) if on_grid else n_rows
         size = max(_BATCH_VALUES // (each * fitted.mle.mixture.locations.size), 1)
         for count in np.diff([*range(0, n_replicates, size), n_replicates]):
             if on_grid:
                 nodes, chances = self._grid
                 values = np.broadcast_to(nodes[:, None], (count, len(nodes), 1))
-                yield Strata(
-                    (Stratum(values, rng.multinomial(n_rows, chances, count).astype(float)),)
-                )
+                counts = rng.multinomial(n_rows, chances, count).astype(float)
+                yield Strata((Stratum(values, counts),))
             else:
                 yield self.strata([self.rows(n_rows, rng) for _ in range(count)])
 
@@ -90,9 +88,8 @@ class Simulator:
         widths = np.diff(self._edges)[:, None]
         nodes = (self._edges[:-1, None] + widths * (0.5 + np.array([-1, 1]) / np.sqrt(12))).ravel()
         points = Stratum(nodes[:, None], np.ones(len(nodes)))
-        log_density = evaluate(components_of(self.fitted.layout), self.fitted.mle.mixture, points)[
-            0
-        ]
+        components = components_of(self.fitted.layout)
+        log_density = evaluate(components, self.fitted.mle.mixture, points)[0]
         chances = (np.exp(log_density).reshape(-1, 2) * widths).ravel()
         return nodes, chances / chances.sum()
 

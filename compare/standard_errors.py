@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from mixcheck.compare.quantities import linked
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, slices
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.information import Information, information_at
@@ -39,7 +39,7 @@ class StandardErrors:
         """(P, ...): how far each of `steps` moves a function of a batch, to first order."""
         vector, found = self.layout.pack(self.mixture), []
         size = max(2**20 // self.mixture.scales.size, 1)
-        for steps in (self.steps[at : at + size] for at in range(0, len(vector), size)):
+        for steps in (self.steps[piece] for piece in slices(len(vector), size)):
             shrink = _NUDGE / np.maximum(np.abs(steps).max(axis=1), 1)
             with np.errstate(all="ignore"):
                 up, down = (
@@ -65,11 +65,9 @@ class StandardErrors:
     def errors(self) -> Array:
         """(Q,), of the linked quantities; zero for one that is fixed or at its bound."""
         errors = np.linalg.norm(self.linked_changes, axis=0)
-        return (
-            np.where(errors < 1e-12 * np.abs(self.linked), 0, errors)
-            if self.layout.constrained
-            else errors
-        )
+        if self.layout.constrained:
+            return np.where(errors < 1e-12 * np.abs(self.linked), 0, errors)
+        return errors
 
     @cached_property
     def known_label_errors(self) -> Array:
@@ -78,9 +76,8 @@ class StandardErrors:
 
     @property
     def information_lost(self) -> Array:
-        return np.clip(1 - self.standardized(self.known_label_errors) ** 2, 0, 1) * (
-            self.errors > 0
-        )
+        lost = np.clip(1 - self.standardized(self.known_label_errors) ** 2, 0, 1)
+        return np.where(self.errors > 0, lost, 0)
 
     def standardized(self, differences: Array) -> Array:
         return differences / np.where(self.errors > 0, self.errors, np.inf)

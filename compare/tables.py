@@ -23,17 +23,11 @@ from mixcheck.em.families import components_of
 from mixcheck.models.prior import LOGISTIC_SD, ScaledPrior
 from mixcheck.models.target import Density
 
-_POSTERIOR_COLUMNS = (
-    "map",
-    "map_distance",
-    "mean",
-    "sd",
-    "lower",
-    "upper",
-    "rhat_before",
-    "rhat",
-    "ess",
-)
+_OF_THE_MAP = ("map", "map_distance")
+_OF_THE_DRAWS = ("mean", "sd", "lower", "upper", "rhat_before", "rhat", "ess")
+
+
+_Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its axes after chain and draw
 
 
 def comparison_table(
@@ -57,23 +51,18 @@ def comparison_table(
         "standard_error": np.where(
             (errors.errors > 0) & ~errors.information.singular, standard_errors, np.nan
         ),
-        **dict.fromkeys(_POSTERIOR_COLUMNS, np.nan),
+        **dict.fromkeys((*_OF_THE_MAP, *_OF_THE_DRAWS), np.nan),
     }
     if posterior.map is not None:
-        columns |= {
-            "map": in_user_units(posterior.map[0]),
-            "map_distance": errors.distances(posterior.map[0]),
-        }
+        columns["map"] = in_user_units(posterior.map[0])
+        columns["map_distance"] = errors.distances(posterior.map[0])
     if draws is not None and posterior.weighed is not None:
         with np.errstate(all="ignore"):  # a wide lognormal's mean overflows, and is left missing
             values = in_user_units(posterior.weighed.flatten())
-            summaries = (
-                values.mean(axis=0),
-                values.std(axis=0),
-                *np.quantile(values, [0.025, 0.975], axis=0),
-            )
+            lower, upper = np.quantile(values, [0.025, 0.975], axis=0)
+            summaries = values.mean(axis=0), values.std(axis=0), lower, upper
         settling = (each[: len(listing)] for each in (draws.rhat_before, *draws.convergence))
-        columns |= dict(zip(_POSTERIOR_COLUMNS[2:], (*summaries, *settling), strict=True))
+        columns |= dict(zip(_OF_THE_DRAWS, (*summaries, *settling), strict=True))
     return pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
 
 
@@ -83,27 +72,23 @@ def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
     homes = [] if draws is None else [int(np.bincount(modes).argmax()) for modes in draws.modes]
 
     def add(
-        mixture: Mixture, level: float, starts: int, mode: int | None, weighed: bool, note: str
+        mixture: Mixture, value: float, starts: int, mode: int | None, weighed: bool, note: str
     ) -> None:
-        parameters = fitted.data.parameters(fitted.model, mixture, level)
-        mass = (
-            np.nan if draws is None or not weighed else 0.0 if mode is None else draws.masses[mode]
-        )
-        where = {
+        parameters = fitted.data.parameters(fitted.model, mixture, value)
+        mass = np.nan
+        if draws is not None and weighed:
+            mass = 0.0 if mode is None else draws.masses[mode]
+        row = {
+            "log_likelihood": parameters.log_likelihood,
+            "starts": starts,
+            "chains": 0 if mode is None else homes.count(mode),
+            "mass": mass,
+            "mode": mode,
             "weights": parameters.weights.tolist(),
             "means": parameters.means.tolist(),
             "note": note,
         }
-        counts = {"starts": starts, "chains": homes.count(-1 if mode is None else mode)}
-        rows.append(
-            {
-                "log_likelihood": parameters.log_likelihood,
-                **counts,
-                "mass": mass,
-                "mode": mode,
-                **where,
-            }
-        )
+        rows.append(row)
 
     for index, maximum in enumerate(fitted.search.maxima):
         own = next((mode for mode in posterior.modes if index in mode.maxima), None)
@@ -114,16 +99,14 @@ def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
             f"same posterior mode as maximum {first + 1}": first != index,
         }
         far_behind = maximum.log_likelihood <= fitted.mle.log_likelihood - reach(layout)
-        mode, weighed = (
-            posterior.mode_of(index) if first == index else None,
-            first == index and bool(own or far_behind),
-        )
+        mode = posterior.mode_of(index) if first == index else None
+        weighed = first == index and bool(own or far_behind)
         note = "; ".join(text for text, applies in notes.items() if applies)
         add(maximum.mixture, maximum.log_likelihood, maximum.n_starts, mode, weighed, note)
     for index, own in enumerate(posterior.sampled_modes):
         if not own.maxima:
-            level = own.target.gradients(own.vector[None], Density.FLAT)[0][0]
-            add(own.mixture, level, 0, index, True, "a mode of the posterior only")
+            log_likelihood = own.target.gradients(own.vector[None], Density.FLAT)[0][0]
+            add(own.mixture, log_likelihood, 0, index, True, "a mode of the posterior only")
     return pd.DataFrame(rows).astype({"mode": "Int64"})
 
 
@@ -133,36 +116,32 @@ def component_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
     membership = claims(components_of(fitted.layout), mle, points)
     shared = (membership * points.counts) @ membership.T
     overlap = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1e-300) * (1 - np.eye(k))
-    owners = np.array(
-        [-1 if q.component is None else q.component for q in quantities.quantities(fitted.layout)]
-    )
-    lost, draws = fitted.errors.information_lost, posterior.weighed
-    return pd.DataFrame(
-        {
-            "component": np.arange(k),
-            "effective_rows": fitted.data.n * mle.weights * (1 - (mle.point_mass or 0)),
-            "neighbour": overlap.argmax(axis=1),
-            "overlap": overlap.sum(axis=1),
-            "information_lost": [lost[owners == j].max(initial=0) for j in range(k)],
-            "posterior_to_prior_sd": np.nan
-            if draws is None
-            else _narrowing(draws.flatten(), posterior.target.prior),
-            "label_certainty": np.nan if posterior.draws is None else posterior.draws.certainty,
-        }
-    )
+    owners = np.array([each.component for each in quantities.quantities(fitted.layout)])
+    lost = fitted.errors.information_lost
+    columns = {
+        "component": np.arange(k),
+        "effective_rows": fitted.data.n * mle.weights * (1 - (mle.point_mass or 0)),
+        "neighbour": overlap.argmax(axis=1),
+        "overlap": overlap.sum(axis=1),
+        "information_lost": [lost[owners == j].max(initial=0) for j in range(k)],
+        "posterior_to_prior_sd": np.nan,
+        "label_certainty": np.nan,
+    }
+    if posterior.draws is not None and posterior.weighed is not None:
+        draws = posterior.weighed.flatten()
+        columns["posterior_to_prior_sd"] = _narrowing(draws, posterior.target.prior)
+        columns["label_certainty"] = posterior.draws.certainty
+    return pd.DataFrame(columns)
 
 
 def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
     """Each component's largest ratio of posterior to prior sd: weight, location or scale."""
     k = draws.weights.shape[1]
     weight_sd = np.sqrt(max(k - 1, 1) / (k * prior.weight_concentration + 1)) / k
-    return np.maximum.reduce(
-        [
-            draws.weights.std(axis=0) / weight_sd,
-            (draws.locations.std(axis=0) / prior.location_sd).max(axis=1),
-            np.log(draws.sds).std(axis=0).max(axis=1) / (prior.log_scale_width * LOGISTIC_SD),
-        ]
-    )
+    weights = draws.weights.std(axis=0) / weight_sd
+    locations = (draws.locations.std(axis=0) / prior.location_sd).max(axis=1)
+    scales = np.log(draws.sds).std(axis=0).max(axis=1) / (prior.log_scale_width * LOGISTIC_SD)
+    return np.maximum.reduce([weights, locations, scales])
 
 
 def criteria_table(estimation: Estimation, rivals: Sequence[Rival]) -> pd.DataFrame:
@@ -200,7 +179,7 @@ def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
     labels = dict.fromkeys(("feature", "other_feature"), np.array(fitted.data.names))
     labels["group"] = np.array([str(name) for name in fitted.source.local.group_names])
 
-    def dataset(variables: dict[str, tuple[tuple[str, ...], Array]]) -> xr.Dataset:
+    def dataset(variables: _Variables) -> xr.Dataset:
         # Without `fastpath` and ready indexes, xarray spends a second on importing Dask.
         arrays = {
             name: xr.Variable(("chain", "draw", *axes), values, fastpath=True)
@@ -210,17 +189,15 @@ def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
         indexes = {axis: pd.Index(labels.get(str(axis), range(n))) for axis, n in sizes.items()}
         return xr.Dataset(arrays, {a: xr.Variable(a, i, fastpath=True) for a, i in indexes.items()})
 
-    def parameters(mixture: Mixture) -> dict[str, tuple[tuple[str, ...], Array]]:
+    def parameters(mixture: Mixture) -> _Variables:
         named = family.named(fitted.data.scaling.restore(mixture))
         return {name: (family.axes(name), values) for name, values in named.items()}
 
     chains = parameters(draws.raw) | {name: ((), values) for name, values in statistics.items()}
-    return xr.DataTree.from_dict(
-        {
-            "posterior": dataset(parameters(posterior.weighed)),
-            "sample_stats": dataset(
-                {name: ((), values[posterior.chosen]) for name, values in statistics.items()}
-            ),
-            "chains": dataset(chains | {"permutations": (("component",), np.array(draws.orders))}),
-        }
-    )
+    chains["permutations"] = (("component",), np.array(draws.orders))
+    groups: dict[str, _Variables] = {
+        "posterior": parameters(posterior.weighed),
+        "sample_stats": {name: ((), each[posterior.chosen]) for name, each in statistics.items()},
+        "chains": chains,
+    }
+    return xr.DataTree.from_dict({name: dataset(group) for name, group in groups.items()})

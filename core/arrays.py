@@ -1,5 +1,6 @@
 """Array types, and the few array functions that serve NumPy and JAX alike."""
 
+import math
 import os
 from contextlib import AbstractContextManager
 from functools import cache
@@ -52,6 +53,16 @@ def last_axis(parts: list[Array], batch: tuple[int, ...]) -> Array:
     sizes = [int(np.prod(part.shape[len(batch) :])) for part in parts]
     flat = [part.reshape(*batch, size) for part, size in zip(parts, sizes, strict=True)]
     return np.concatenate(flat, axis=-1)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """Consecutive pieces of up to `size` items."""
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def evenly(length: int, most: int) -> slice:
+    """Every item, or every few if that is needed to keep to `most`."""
+    return slice(None, None, math.ceil(length / most))
 
 
 def systematic_hits(expected: Array, rng: np.random.Generator) -> Array:

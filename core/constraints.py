@@ -101,8 +101,6 @@ def _held_log_weights(weights: Any) -> Array:
 def _held_coordinates(layout: Layout, scaling: Scaling, parameter: Parameter, value: Any) -> Array:
     """(m,): one component's fixed value in working units, and zero for the other roles."""
     d, extra = layout.n_columns, layout.family.extra
-    if parameter.role == "extra" and extra and value == np.inf:
-        value = extra.gaussian**parameter.power
     given = read_role(parameter, [value], (1,), d, layout.covariance, f"fixed {parameter.name}")
     plain = Mixture(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
     mixture = scaling.standardize(plain._replace(**{f"{parameter.role}s": given}))

@@ -110,7 +110,7 @@ class Layout:
         d, blocks, start = self.n_columns, [], self.n_shares
         for owners, places in (
             (self.owners.location, np.arange(d)),
-            (self.owners.scale, np.arange(d) * (not self.covariance.isotropic)),
+            (self.owners.scale, np.zeros(d, int) if self.covariance.isotropic else np.arange(d)),
             (self.owners.scale, np.arange(len(self.pairs[0]))),
             (self.owners.extra, np.arange(int(self.family.extra is not None))),
         ):
@@ -164,8 +164,11 @@ class Layout:
 
     def split(self, vector: AnyArray, held: Held | None = None) -> Coordinates:
         """Cut vectors (..., P) into their parts."""
-        xp, held = vector.__array_namespace__(), self.held if held is None else held
-        batch, d, end = vector.shape[:-1], self.n_columns, self.n_groups * self.n_logits
+        xp = vector.__array_namespace__()
+        held = self.held if held is None else held
+        batch = vector.shape[:-1]
+        d = self.n_columns
+        end = self.n_groups * self.n_logits
         logits = vector[..., :end].reshape(*batch, self.n_groups, self.n_logits)
         free = log_softmax(xp.concatenate([logits, xp.zeros((*logits.shape[:-1], 1))], axis=-1))
         if not self.free_weights.all():

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import Family, Parameter
+from mixcheck.core.families import MOST_DEGREES_OF_FREEDOM, Family, Parameter
 from mixcheck.core.options import one_of, whole_number
 
 MAX_COMPONENTS = 50
@@ -140,9 +140,12 @@ def read_fixed(fixed: Any) -> Fixed:
             f'{{"means": [0, None]}}, not {fixed!r}.'
         )
     try:
-        return tuple((name, _nested(values, tuple)) for name, values in fixed.items())
+        found = {name: _nested(values, tuple) for name, values in fixed.items()}
     except (TypeError, ValueError) as error:
         raise InputError(f"The fixed values must be numbers or None ({error}).") from error
+    if "dfs" in found:  # JSON has no infinity, and its null would mean a free value
+        found["dfs"] = tuple(MOST_DEGREES_OF_FREEDOM if df == np.inf else df for df in found["dfs"])
+    return tuple(found.items())
 
 
 def read_shared(shared: Any) -> tuple[str, ...]:

@@ -55,7 +55,8 @@ class Parameters:
 def mixture_from(named: Mapping[Any, Any], family: Family) -> Mixture:
     """The inverse of `Family.named`, for one mixture or a batch."""
     arrays = {name: np.asarray(values) for name, values in named.items()}
-    n_columns, n_batch_axes = arrays["means"].shape[-1], arrays["weights"].ndim - 1
+    n_columns = arrays["means"].shape[-1]
+    n_batch_axes = arrays["weights"].ndim - 1
     return read_mixture(arrays, family, n_columns, FULL, n_batch_axes)
 
 

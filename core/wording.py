@@ -22,4 +22,6 @@ def listed(words: Iterable[str]) -> str:
 def name_components(components: Iterable[int]) -> str:
     """'component 2', 'components 2 and 3'. Text counts from 1."""
     numbers = [str(index + 1) for index in components]
-    return f"component{'s' * (len(numbers) != 1)} {listed(numbers)}" if numbers else "the fit"
+    if not numbers:
+        return "the fit"
+    return f"components {listed(numbers)}" if len(numbers) > 1 else f"component {numbers[0]}"

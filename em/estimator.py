@@ -188,7 +188,9 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _given_start(self, searcher: Searcher) -> Mixture | None:
         """The user's start, with k-means supplying whatever was left out."""
-        layout, scaling, family = searcher.layout, searcher.data.scaling, self._family()
+        layout = searcher.layout
+        scaling = searcher.data.scaling
+        family = self._family()
         names = ("weights", *(each.name for each in (*family.parameters, *family.aliases)))
         given = {n: v for n in names if (v := getattr(self, f"{n}_init", None)) is not None}
         if not given:
@@ -231,15 +233,14 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """What the public attributes say now."""
         family = self._family()
         names = ["weights", *(each.name for each in family.parameters)]
-        attributes = [f"{name}_" for name in names] + ["point_mass_"] * bool(self.point_mass)
+        attributes = [f"{name}_" for name in names] + (["point_mass_"] if self.point_mass else [])
         remedy = f"Call fit, or set {', '.join(attributes)}."
         check_is_fitted(self, attributes, msg=f"This %(name)s is not fitted yet. {remedy}")
         named = {name.removesuffix("_"): getattr(self, name) for name in attributes}
         k = max(np.size(named["weights"]), 1)
-        model, n_columns = self._model(k), max(np.size(named[names[1]]) // k, 1)
-        mixture = read_mixture(
-            named, family, n_columns if family.multivariate else 1, model.covariance
-        )
+        model = self._model(k)
+        n_columns = max(np.size(named[names[1]]) // k, 1) if family.multivariate else 1
+        mixture = read_mixture(named, family, n_columns, model.covariance)
         if model.point_mass and (mixture.point_mass is None or not 0 <= mixture.point_mass < 1):
             raise InputError(f"point_mass_ must be a share below 1, not {self.point_mass_!r}.")
         return Distribution.of(family, mixture, model.point_mass)
@@ -308,5 +309,6 @@ def _column_names(X: Any) -> list[str] | None:
         return list(X.names) if X.n_columns > 1 and X.names != unnamed else None
     # An Arrow table's `columns` are the arrays themselves.
     labels = list(getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", ()))
-    named = labels and all(isinstance(label, str) for label in labels)
-    return validation.distinct_names(labels) if named else None
+    if labels and all(isinstance(label, str) for label in labels):
+        return validation.distinct_names(labels)
+    return None

@@ -40,16 +40,14 @@ def lay_out(rows: Strata, narrow: float) -> Laid:
     patterns = sorted({each.kind.missing for each in rows})
     by_form: dict[str, list[Stratum]] = {}
     for each in rows:
-        small = np.ptp(each.values, axis=1) < narrow if each.kind.form == "between" else None
-        for form, chosen in (
-            ((each.kind.form, slice(None)),)
-            if small is None
-            else (("narrow", small), ("between", ~small))
-        ):
-            if len(each.counts[chosen]):
-                by_form.setdefault(form, []).append(
-                    Stratum(each.values[chosen], each.counts[chosen], each.kind)
-                )
+        forms: dict[str, Any] = {each.kind.form: slice(None)}
+        if each.kind.form == "between":
+            small = np.ptp(each.values, axis=1) < narrow
+            forms = {"narrow": small, "between": ~small}
+        for form, chosen in forms.items():
+            own = Stratum(each.values[chosen], each.counts[chosen], each.kind)
+            if len(own):
+                by_form.setdefault(form, []).append(own)
     pieces = {form: _piece(strata, patterns) for form, strata in by_form.items()}
     if patterns == [()]:
         return Laid(pieces, None)
@@ -63,17 +61,16 @@ def _piece(strata: list[Stratum], patterns: list[tuple[int, ...]]) -> Piece:
     plain = len(strata) == 1 and strata[0].kind.form == "exact"
     size = 256 if strata[0].values.shape[1] > 1 else 128
     size = size if plain or sum(map(len, strata)) > size * len(strata) else 32
-    values, counts = zip(
-        *(in_blocks(each.values, each.counts, size) for each in strata), strict=True
-    )
+    values, counts = zip(*(in_blocks(s.values, s.counts, size) for s in strata), strict=True)
     tags = [(s.kind.group, patterns.index(s.kind.missing), s.kind.holds_point) for s in strata]
-    laid = (
-        np.concatenate(values),
-        np.concatenate(counts),
-        np.repeat(tags, list(map(len, counts)), axis=0),
+    n_blocks = list(map(len, counts))
+    room = _room_for(sum(n_blocks), 256)
+    return Piece(
+        with_room(np.concatenate(values), room),
+        with_room(np.concatenate(counts), room),
+        with_room(np.repeat(tags, n_blocks, axis=0), room),
+        np.int64(sum(n_blocks)),
     )
-    room = _room_for(len(laid[1]), 256)
-    return Piece(*(with_room(part, room) for part in laid), np.int64(len(laid[1])))
 
 
 def _room_for(needed: int, least: int) -> int:
@@ -101,9 +98,8 @@ def log_likelihoods(layout: Layout, laid: Laid, held: Held, vectors: AnyArray) -
     total = 0.0
     for form, piece in laid.pieces.items():
         inputs = jax.vmap(partial(_inputs, layout, form, laid.seen, held))(vectors)
-        block = jax.vmap(
-            partial(_of_block, layout, form, laid.seen is not None), (0, None, None, None)
-        )
+        of_block = partial(_of_block, layout, form, laid.seen is not None)
+        block = jax.vmap(of_block, in_axes=(0, None, None, None))
         total += sum_blocks(partial(block, inputs), piece[:3], 0, piece.n_blocks)
     return total
 
@@ -134,7 +130,8 @@ def _of_block(
     counts: AnyArray,
     tags: AnyArray,
 ) -> AnyArray:
-    (log_weights, log_point, own), module = inputs, BY_FAMILY[layout.family.name]
+    log_weights, log_point, own = inputs
+    module = BY_FAMILY[layout.family.name]
     group = tags[0] if layout.n_groups > 1 else 0
     if form == "point":
         return log_point[group] * counts.sum()
@@ -151,9 +148,8 @@ def _of_block(
     else:
         x = jnp.exp(jnp.maximum(y, -300.0)) if layout.family.positive else jnp.maximum(y, -1e30)
         tails = [both_tails(*module.log_tail(own, end)) for end in x]
-        joint = log_weights + (
-            log_between(*tails) if form == "between" else tails[0][form == "above"]
-        )
+        log_p = log_between(*tails) if form == "between" else tails[0][form == "above"]
+        joint = log_weights + log_p
     if layout.point_mass and form != "exact":
         point = jnp.where(tags[2] > 0, log_point[group], _NEVER)
         joint = jnp.concatenate([joint, jnp.full((1, len(counts)), point)])
@@ -165,8 +161,7 @@ def cost_of(layout: Layout, laid: Laid) -> int:
     """Roughly, the arithmetic in one evaluation: rows times components times columns."""
     tail = 40 if BY_FAMILY[layout.family.name].COSTLY_TAILS else 3
     each: dict[str, int] = {"exact": layout.n_columns, "point": 0, "narrow": 3, "between": 2 * tail}
-    rows = [
-        each.get(form, tail) * int(p.n_blocks) * p.counts.shape[1]
-        for form, p in laid.pieces.items()
-    ]
-    return int(layout.n_components * (sum(rows) + 256))
+    rows = {
+        form: int(piece.n_blocks) * piece.counts.shape[1] for form, piece in laid.pieces.items()
+    }
+    return layout.n_components * (sum(each.get(form, tail) * n for form, n in rows.items()) + 256)

@@ -14,7 +14,7 @@ import numpyro
 import numpyro.distributions as dist
 from jax.scipy.special import logsumexp
 
-from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.arrays import AnyArray, Array, slices
 from mixcheck.core.compute.compiled import Chunks
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import WINDOW, Observations
@@ -37,7 +37,7 @@ def row_log_likelihoods(
 ) -> AnyArray:
     """(n,), for one set of parameters."""
     total = jnp.zeros(len(rows))
-    for term in _terms(rows, point_mass, rows.counts > 0):
+    for term in _terms(rows, point_mass):
         own = _log_likelihood(family, term.exact, _for_term(family, named, term), term.values.T)
         total = total.at[term.places].add(term.sign * own)
     return total
@@ -61,51 +61,43 @@ class _Term(NamedTuple):
     sign: float
 
 
-def _terms(rows: Observations, point_mass: str | None, counted: Array) -> Iterator[_Term]:
+def _terms(rows: Observations, point_mass: str | None) -> Iterator[_Term]:
     missing = np.isnan(rows.values)
     at_zero = (rows.upper == 0) & (point_mass == "zero")
     exact = ~((rows.lower < rows.upper) | at_zero)
     for group in range(max(len(rows.group_names), 1)):
-        member = counted & (rows.column("group") == group)
+        member = (rows.counts > 0) & (rows.column("group") == group)
         patterns = np.unique(missing[member], axis=0) if missing.any() else missing[:1]
         for pattern in patterns:
-            places, seen = (
-                np.flatnonzero(member & exact & (missing == pattern).all(axis=1)),
-                ~pattern,
-            )
+            places = np.flatnonzero(member & exact & (missing == pattern).all(axis=1))
             if len(places):
-                yield _Term(places, True, rows.values[places][:, seen], group, seen, 1)
+                yield _Term(places, True, rows.values[places][:, ~pattern], group, ~pattern, 1)
         for sign, chosen, (lower, upper) in (
             (1, member & ~exact, (rows.lower, rows.upper)),
             (-1, member & rows.truncated, map(rows.column, WINDOW)),
         ):
             if chosen.any():
                 lower, upper = lower[chosen], upper[chosen]
-                zero_inside = ((lower < 0) | (lower == upper) | ((lower == 0) & (sign < 0))) & (
-                    upper >= 0
-                )
-                holds = (
-                    zero_inside if point_mass == "zero" else (upper == np.inf) & bool(point_mass)
-                )
+                holds = (upper == np.inf) & (point_mass == "never")
+                if point_mass == "zero":  # a window holds its lower end; a row's interval does not
+                    from_zero = (lower < 0) | (lower == upper) | ((lower == 0) & (sign < 0))
+                    holds = from_zero & (upper >= 0)
                 values = np.column_stack([lower, upper, holds])
                 yield _Term(np.flatnonzero(chosen), False, values, group, ~missing[0], sign)
 
 
 def _for_term(family: str, named: Mapping[str, AnyArray], term: _Term) -> dict[str, AnyArray]:
     """The parameters of the term's group and columns."""
-    own = {
-        "weights": named["weights"],
-        "point_mass": named.get("point_mass", 0 * named["weights"][..., 0]),
-    }
+    weights = named["weights"]
+    own = {"weights": weights, "point_mass": named.get("point_mass", 0 * weights[..., 0])}
     for name, by_group in (("weights", "group_weights"), ("point_mass", "group_point_masses")):
         if by_group in named:
             own[name] = named[by_group][..., term.group]
     for parameter in FAMILIES[family].parameters:
         value, seen = named[parameter.name], np.flatnonzero(term.seen)
         if not term.seen.all() and parameter.role != "extra":
-            value = (
-                value[..., seen[:, None], seen] if parameter.link == "matrix" else value[..., seen]
-            )
+            is_matrix = parameter.link == "matrix"
+            value = value[..., seen[:, None], seen] if is_matrix else value[..., seen]
         own[parameter.name] = value
     return own
 
@@ -115,19 +107,16 @@ def _log_likelihood(family: str, exact: bool, named: dict[str, AnyArray], x: Any
     rest = jnp.log1p(-named["point_mass"])
     if exact:
         return rest + mixture_of(family, named).log_prob(x[0] if len(x) == 1 else x.T)
-    floor, tails = 0 if FAMILIES[family].positive else -np.inf, []
+    floor = 0 if FAMILIES[family].positive else -np.inf
+    tails = []
     for end in x[:2]:
         lowest, highest = end <= floor, end == np.inf
-        below, above = both_tails(
-            *BY_FAMILY[family].log_tail(named, jnp.where(lowest | highest, 1.0, end))
-        )
+        usable = jnp.where(lowest | highest, 1.0, end)
+        below, above = both_tails(*BY_FAMILY[family].log_tail(named, usable))
         nothing = jnp.full_like(below, -1e30)
-        tails.append(
-            (
-                jnp.where(lowest, nothing, jnp.where(highest, 0, below)),
-                jnp.where(highest, nothing, jnp.where(lowest, 0, above)),
-            )
-        )
+        below = jnp.where(lowest, nothing, jnp.where(highest, 0, below))
+        above = jnp.where(highest, nothing, jnp.where(lowest, 0, above))
+        tails.append((below, above))
     inside = logsumexp(jnp.log(named["weights"])[:, None] + log_between(*tails), axis=0)
     point = jnp.log(jnp.where(x[2] > 0, named["point_mass"], 1)) + jnp.where(x[2] > 0, 0, -1e30)
     return jnp.logaddexp(rest + inside, point)
@@ -135,14 +124,11 @@ def _log_likelihood(family: str, exact: bool, named: dict[str, AnyArray], x: Any
 
 def _of_part(family: str, point_mass: str | None, named: dict[str, Array], part: Part) -> Array:
     total = np.zeros(len(named["weights"]))
-    for start in range(0, len(part.raw), _PIECE_ROWS):
-        rows = part.raw.take(slice(start, start + _PIECE_ROWS))
-        for term in _terms(rows, point_mass, rows.counts > 0):
+    for rows in map(part.raw.take, slices(len(part.raw), _PIECE_ROWS)):
+        for term in _terms(rows, point_mass):
             own = _for_term(family, named, term)
-            chunks, static = (
-                Chunks(term.values, rows.counts[term.places]),
-                (family, term.exact, tuple(own)),
-            )
+            chunks = Chunks(term.values, rows.counts[term.places])
+            static = (family, term.exact, tuple(own))
             total += term.sign * chunks.total(_of_block, static, tuple(own.values()), None)[0]
     return total
 

@@ -40,26 +40,22 @@ class Prior:
 
     def __post_init__(self) -> None:
         for name in (field.name for field in fields(self)):
-            value, signed = getattr(self, name), name == "center"
+            value = getattr(self, name)
             if value is None and name in ("center", "spread"):
                 continue
-            if (
-                not isinstance(value, Real)
-                or not (-np.inf if signed else 0) < float(value) < np.inf
-            ):
-                kind = "finite" if signed else "positive"
+            lowest, kind = (-np.inf, "finite") if name == "center" else (0, "positive")
+            if not isinstance(value, Real) or not lowest < float(value) < np.inf:
                 raise InputError(f"The prior's {name} must be a {kind} number, not {value!r}.")
             object.__setattr__(self, name, float(value))
 
     def scaled_to(self, data: Dataset, layout: Layout) -> "ScaledPrior":
         """This prior's numbers in the working units of `data`."""
-        scaling = data.scaling
-        center = (
-            data.mean if self.center is None else (self.center - scaling.center) / scaling.spread
-        )
-        return self.around(
-            layout, center, data.sd if self.spread is None else self.spread / scaling.spread
-        )
+        center, spread = data.mean, data.sd
+        if self.center is not None:
+            center = (self.center - data.scaling.center) / data.scaling.spread
+        if self.spread is not None:
+            spread = self.spread / data.scaling.spread
+        return self.around(layout, center, spread)
 
     def around(self, layout: Layout, center: AnyArray, spread: AnyArray) -> "ScaledPrior":
         """For data with this mean and sd (d,)."""
@@ -109,17 +105,17 @@ class ScaledPrior(NamedTuple):
 
     def at(self, layout: Layout, vectors: AnyArray, held: Held | None = None) -> LogPrior:
         """Each free value counts once, however many components share it."""
-        xp, parts, d = vectors.__array_namespace__(), layout.split(vectors, held), layout.n_columns
+        xp = vectors.__array_namespace__()
+        parts = layout.split(vectors, held)
+        d = layout.n_columns
         log_weights = (parts.log_weights * layout.free_weights).sum(axis=(-2, -1))
         point = -2 * xp.logaddexp(parts.point_logits / 2, -parts.point_logits / 2).sum(axis=-1)
         locations = parts.locations + layout.shear * parts.log_scales
         squares = ((locations - self.location_mean) / self.location_sd) ** 2
         log_sds = _log_sds(parts)
         half = (log_sds - self.log_scale_median) / (2 * self.log_scale_width)
-        each = (
-            squares / 2 * layout.uses[:, :d]
-            + 2 * xp.logaddexp(half, -half) * layout.uses[:, d : 2 * d]
-        )
+        logistics = 2 * xp.logaddexp(half, -half)
+        each = squares / 2 * layout.uses[:, :d] + logistics * layout.uses[:, d : 2 * d]
         log_extras = vectors[..., layout.extra_slots]
         components = -each.sum(axis=(-2, -1)) - xp.exp(log_extras).sum(-1) / self.inverse_df_mean
         jacobian = log_extras.sum(axis=-1)

@@ -94,13 +94,10 @@ class Target:
         defined = np.isfinite(both).all(axis=1)
         return np.where(defined, both[:, 0], -np.inf), np.where(defined[:, None], both[:, 1:], 0)
 
-    def values(self, vectors: Array, density: Density) -> Array:
-        """The log density alone. For many vectors it has faster code of its own."""
-        if (
-            len(vectors) * self.cost < 10 * _COST_OF_A_CALL
-            and len(vectors) <= 4096
-            and not self.partitions
-        ):
+    def values(self, vectors: Array, density: Density, *, many: bool = False) -> Array:
+        """The log density alone. It has faster code of its own, for `many` vectors or calls."""
+        many |= len(vectors) * self.cost >= 10 * _COST_OF_A_CALL or len(vectors) > 4096
+        if not (many or self.partitions):
             return self.gradients(vectors, density)[0]
         found = (
             self._over_partitions(Target._values, vectors)

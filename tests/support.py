@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import special, stats
 
 import mixcheck
@@ -210,6 +211,11 @@ def layout(family, k, d=1, n_groups=1, **options):
 def slow(*values):
     """A case that costs a compilation of its own, and is left to CI."""
     return pytest.param(*values, marks=pytest.mark.slow)
+
+
+def read_netcdf(path):
+    with xr.open_datatree(path, engine="h5netcdf") as tree:
+        return tree.load()
 
 
 def named_of(estimator):

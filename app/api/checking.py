@@ -7,6 +7,7 @@ from typing import ParamSpec
 from mixcheck.api import public
 from mixcheck.compare import check as checking
 from mixcheck.compare import result as record
+from mixcheck.compare.intervals.methods import QUICK_METHODS
 from mixcheck.progress import with_progress
 from mixcheck.result import Result
 
@@ -19,9 +20,7 @@ def _returning_result(function: Callable[Arguments, record.Result]) -> Callable[
     @wraps(function)
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         passed = {name: kwargs.get(name) for name in _WITH_THE_ROWS}
-        return Result.of(function(*args, **kwargs), passed).with_intervals(
-            "robust", "wald", "posterior"
-        )
+        return Result.of(function(*args, **kwargs), passed).with_intervals(*QUICK_METHODS)
 
     return wrapper
 

@@ -17,7 +17,7 @@ class Fit(fitting.Fit):
     def __repr__(self) -> str:
         from mixcheck import terminal
 
-        return terminal.as_text(terminal.show_fit(self, 0))
+        return terminal.as_text(terminal.show_fit(self))
 
 
 def _returning_fit(function: Callable[Arguments, fitting.Fit]) -> Callable[Arguments, Fit]:

@@ -28,11 +28,8 @@ def sizes(given: list[str] | None) -> list[int]:
     found: list[int] = []
     for item in items:
         low, dash, high = item.replace("..", "-").replace(":", "-").partition("-")
-        if (
-            not low.isdecimal()
-            or (dash and not high.isdecimal())
-            or not 0 < int(low) <= int(high or low)
-        ):
+        are_numbers = low.isdecimal() and (not dash or high.isdecimal())
+        if not are_numbers or not 0 < int(low) <= int(high or low):
             raise InputError(f"-k takes a range such as 1-6 or a list such as 2,3,5, not {item!r}.")
         first = 1 if len(items) == 1 and not dash else int(low)
         if int(high or low) > MAX_COMPONENTS:
@@ -90,9 +87,8 @@ def read_estimate(path: Path) -> Any:
     """The parameters in a JSON file, or the MLE of a saved result."""
     content = _content(path, "estimate")
     try:
-        found = (
-            mixcheck.load(path).to_dict() if content.startswith(_NETCDF) else json.loads(content)
-        )
+        is_saved = content.startswith(_NETCDF)
+        found = mixcheck.load(path).to_dict() if is_saved else json.loads(content)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"The estimate {str(path)!r} is not valid JSON: {error}.") from error
     if isinstance(found, dict) and found.get("mle", {}) is None:

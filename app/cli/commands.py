@@ -82,9 +82,9 @@ def check(
     )
     if name and draws is None:
         raise InputError("--name maps the variables of --draws; give that too.")
-    judged: dict[str, Any] = (
-        {} if estimate is None else {"estimate": arguments.read_estimate(estimate)}
-    )
+    judged: dict[str, Any] = {}
+    if estimate is not None:
+        judged["estimate"] = arguments.read_estimate(estimate)
     if draws is not None:
         judged |= {"draws": arguments.read_draws(draws), "names": arguments.pairs(name) or None}
     with inputs.open_input(file, reading, group, subject) as given:
@@ -197,8 +197,8 @@ def select(
     outputs.check_outputs([json], [file])
     with inputs.open_input(file, reading, group) as given, outputs.progress_on_stderr() as progress:
         candidates: dict[str, Any] = {
-            "family": arguments.words(family) or (given.example and given.example.family),
-            "n_components": components and arguments.sizes(components),
+            "family": arguments.words(family) or given.default_family,
+            "n_components": arguments.sizes(components) if components else None,
             "covariance_type": arguments.words(covariance_type),
         }
         chosen = mixcheck.select(
@@ -239,7 +239,7 @@ def prune(
     with inputs.open_input(file, reading) as given, outputs.progress_on_stderr() as progress:
         pruned = mixcheck.prune(
             given.x,
-            family or (given.example.family if given.example else "gaussian"),
+            family or given.default_family,
             components,
             covariance_type=covariance_type,
             shared=arguments.words(shared),

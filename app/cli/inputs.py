@@ -32,9 +32,9 @@ class Input:
     example: Example | None = None
 
     @property
-    def kept(self) -> Array | None:
-        """Which of the file's data rows are in `x`."""
-        return None if self.table is None else self.table.kept
+    def default_family(self) -> str:
+        """For select and prune."""
+        return self.example.family if self.example else "gaussian"
 
     @property
     def counts(self) -> dict[str, int]:
@@ -129,9 +129,8 @@ def _from_file(
     )
     lines = pd.Index(table.lines, name="line")
     frame = pd.DataFrame(table.values, lines, list(table.names), copy=False)
-    roles = {role: pd.Series(cells, lines) for role, cells in table.numbers.items()} | dict(
-        constants
-    )
+    roles = {role: pd.Series(cells, lines) for role, cells in table.numbers.items()}
+    roles |= constants
     n_incomplete = int(np.isnan(table.values).any(axis=1).sum())
     if table.censoring is not None:
         x = _with_censored_cells(frame, table.censoring, roles)

@@ -43,9 +43,8 @@ def progress_on_stderr() -> AbstractContextManager[Progress]:
 
 def emit(show: Callable[[], RenderableType], record: dict[str, Any], json_path: str | None) -> None:
     """Print the result. With `--json -`, stdout holds the JSON and nothing else."""
-    document = json.dumps(
-        plain({"format_version": FORMAT_VERSION, **record}), indent=2, allow_nan=False
-    )
+    record = plain({"format_version": FORMAT_VERSION, **record})
+    document = json.dumps(record, indent=2, allow_nan=False)
     if json_path not in (None, "-"):
         with atomic_write(str(json_path)) as temporary:
             temporary.write_text(document + "\n", encoding="utf-8")

@@ -11,7 +11,7 @@ from mixcheck.compare.intervals import robust
 from mixcheck.compare.result import Result
 from mixcheck.core.wording import counted, listed
 from mixcheck.display import shares
-from mixcheck.display.fits import POINT_MASSES
+from mixcheck.display.fits import POINT_MASS_CLAUSES
 from mixcheck.display.grids import percentages
 from mixcheck.display.shares import Share
 
@@ -42,7 +42,6 @@ CONCERNS = {
     Code.NOT_CHECKED: "One of the checks could not be run.",
 }
 HARMLESS = "Harmless. Our sampler swapped labels, and that is undone."
-_THAT = {POINT_MASSES["zero"]: "at zero", POINT_MASSES["never"]: "that never fails"}
 _MOST_SPELT_OUT = 3
 # A cluster's share is solid if its interval is this narrow, and a weight's in it this much wider.
 _SOLID, _WIDER = 0.2, 1.5
@@ -173,7 +172,8 @@ def notes(result: Result) -> list[str]:
 
 def _with_interval(share: Share, named: bool = True) -> str:
     value, interval = share.cells
-    return f"{value} ({'95% interval ' * (named and interval != 'fixed')}{interval})"
+    label = "95% interval " if named and interval != "fixed" else ""
+    return f"{value} ({label}{interval})"
 
 
 def _point_mass(result: Result) -> Iterator[str]:
@@ -189,9 +189,10 @@ def _clusters(result: Result) -> Iterator[str]:
         yield f"One component is fitted to {subject}{'' if rest else ', so there are no weights'}."
         return
     if len(result.shares.clusters) == 1:
+        which = f"the {k} components of the rest" if rest else f"the {k} components"
         yield (
-            f"No clear valley separates the {k} components{' of the rest' * rest}. They only "
-            "describe a shape, and their weights are no group sizes."
+            f"No clear valley separates {which}. They only describe a shape, and their weights "
+            "are no group sizes."
         )
         return
     found = shares.of_parts(result)
@@ -199,10 +200,8 @@ def _clusters(result: Result) -> Iterator[str]:
     if len(found) <= _MOST_SPELT_OUT:
         text += f", of {listed(_with_interval(each, each is found[0]) for each in found)}"
     yield f"{text}."
-    joined, singles = (
-        [each for each in found if len(each.components) > 1],
-        shares.of_components(result),
-    )
+    joined = [each for each in found if len(each.components) > 1]
+    singles = shares.of_components(result)
     if joined and all(
         each.width < min(_SOLID, max(singles[j].width for j in each.components) / _WIDER)
         for each in joined
@@ -221,7 +220,8 @@ def _groups(result: Result) -> Iterator[str]:
         clear = [each for each in changes if each.lower > 0 or each.upper < 0]
         change = max(clear or changes, key=lambda each: (round(abs(each.mle), 9), each.mle))
         value, interval = percentages(*change[2:], signed=True)
-        whose = f"of {change.label}" if change.components else _THAT[change.label]
+        kind = result.request.model.point_mass
+        whose = POINT_MASS_CLAUSES[kind] if kind and not change.components else f"of {change.label}"
         reading = "a clear difference" if clear else "which may be chance"
         yield (
             f"From {first} to {second}, the share {whose} differs by {value} points "

@@ -15,7 +15,11 @@ from mixcheck.display.fits import parameter_label
 from mixcheck.display.grids import MISSING, Grid, fixed, number
 
 _MOST_MODES = 8
-_SAMPLERS = {"nuts": "NUTS", "independence": "Independence Metropolis"}
+_SAMPLERS = {
+    "nuts": "NUTS",
+    "independence": "Independence Metropolis",
+    "adaptive": "Adaptive Metropolis",
+}
 
 
 def comparison(result: Result) -> Grid:
@@ -23,21 +27,10 @@ def comparison(result: Result) -> Grid:
     rows = []
     for row in result.tables.table.itertuples():
         error = np.fmin(row.standard_error, row.sd)
-        mle, standard_error, mode, mean = (
-            number(value, error) for value in (row.mle, row.standard_error, row.map, row.mean)
-        )
-        rows.append(
-            [
-                parameter_label(row.parameter, row.component),
-                mle,
-                standard_error,
-                mode,
-                fixed(row.map_distance, "+z.2f"),
-                mean,
-                _interval(row.lower, row.upper, error),
-                fixed(min(row.rhat, 9.99), ".2f"),
-            ]
-        )
+        cells = [number(value, error) for value in (row.mle, row.standard_error, row.map)]
+        cells += [fixed(row.map_distance, "+z.2f"), number(row.mean, error)]
+        cells += [_interval(row.lower, row.upper, error), fixed(min(row.rhat, 9.99), ".2f")]
+        rows.append([parameter_label(row.parameter, row.component), *cells])
     headers = ["", "MLE", "SE", "MAP", "in SE", "mean", "95% interval", "R-hat"]
     note = (
         "'in SE' is the MAP's distance from the MLE. The mean and interval are the posterior's, "
@@ -58,19 +51,19 @@ def estimate(result: Result) -> Grid | None:
         + [number(each, row.standard_error) for each in (row.estimate, row.mle, row.standard_error)]
         for row in result.tables.table.itertuples()
     ]
-    levels = (f"{fit.log_likelihood:.2f}" for fit in (result.estimate, result.mle))
-    return Grid(
-        "Your estimate", ["", "yours", "MLE", "SE"], [["log-likelihood", *levels, ""], *rows]
-    )
+    first = ["log-likelihood", *(f"{m.log_likelihood:.2f}" for m in (result.estimate, result.mle))]
+    return Grid("Your estimate", ["", "yours", "MLE", "SE"], [[*first, ""], *rows])
 
 
 def their_draws(result: Result) -> Grid | None:
     """A posterior made elsewhere, relabelled, beside ours."""
-    theirs, rows = result.details.their_draws, list[list[str]]()
+    theirs = result.details.their_draws
+    rows: list[list[str]] = []
     if theirs is None or result.mle is None:
         return None
     for index, row in enumerate(result.tables.table.itertuples()):
-        error, cells = np.fmin(np.fmin(row.standard_error, row.sd), theirs.sd[index]), []
+        error = np.fmin(np.fmin(row.standard_error, row.sd), theirs.sd[index])
+        cells = []
         own = theirs.mean[index], theirs.lower[index], theirs.upper[index]
         for mean, lower, upper in (own, (row.mean, row.lower, row.upper)):
             cells += [number(mean, error), _interval(lower, upper, error)]
@@ -114,7 +107,8 @@ def shapes(result: Result) -> Grid | None:
     """Each weight, and any point mass, under each shape of component that was tried."""
     if result.mle is None or not result.shares.rivals:
         return None
-    k, rows = result.n_components, list[list[str]]()
+    k = result.n_components
+    rows: list[list[str]] = []
     columns = {f"weight {j + 1}": j for j in range(k) if k > 1}
     columns |= {"point mass": -1} if result.request.model.point_mass else {}
     estimates = [result.shares.estimates, *(each.shares for each in result.shares.rivals)]
@@ -186,7 +180,7 @@ def sampling_line(result: Result) -> str | None:
     sampling = result.details.sampling
     if sampling is None:
         return None
-    divergent = f"; {sampling.divergent:.1%} divergent" * (sampling.sampler == "nuts")
+    divergent = f"; {sampling.divergent:.1%} divergent" if sampling.sampler == "nuts" else ""
     return (
         f"{_SAMPLERS.get(sampling.sampler, sampling.sampler)}: {sampling.n_chains} chains of "
         f"{sampling.n_draws:,} draws; least ESS {sampling.ess:,.0f}{divergent}."
@@ -230,7 +224,7 @@ def priors(result: Result) -> Iterator[tuple[str, str]]:
     center = f"mean of {data}" if prior.center is None else f"{prior.center:g}"
     spread = f"sd of {data}" if prior.spread is None else f"{prior.spread:g}"
     if model.n_components > 1:
-        each = ", in each group" * bool(result.groups)
+        each = ", in each group" if result.groups else ""
         yield "Weights", f"Dirichlet({prior.weight_concentration:g}){each}"
     if model.point_mass:
         yield "Point mass", "Uniform(0, 1)"

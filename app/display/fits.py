@@ -16,6 +16,7 @@ from mixcheck.display.grids import Grid, fixed, number
 
 _MOST_NAMES = 4
 POINT_MASSES = {"zero": "exactly zero", "never": "never fails"}
+POINT_MASS_CLAUSES = {"zero": "at zero", "never": "that never fails"}
 _CRITERIA = {
     "log_likelihood": "log-lik",
     "aic": "AIC",
@@ -28,13 +29,13 @@ _CRITERIA = {
 
 def model_line(model: Model, names: Sequence[str], n: float, n_skipped: int = 0) -> str:
     """'2 Gaussian components fitted to 272 rows of waiting'."""
-    traits = [f"{model.covariance.name} covariance"] * (len(names) > 1 or model.covariance.shared)
+    traits = []
+    if len(names) > 1 or model.covariance.shared:
+        traits.append(f"{model.covariance.name} covariance")
     traits += [f"fixed {name.replace('_', ' ')}" for name, _ in model.fixed]
     traits += [f"shared {name.replace('_', ' ')}" for name in model.shared]
     if model.point_mass:
-        traits.append(
-            "a share at zero" if model.point_mass == "zero" else "a share that never fails"
-        )
+        traits.append(f"a share {POINT_MASS_CLAUSES[model.point_mass]}")
     components = counted(model.n_components, f"{model.family.title} component")
     components += f" with {listed(traits)}," if traits else ""
     return f"{components} fitted to {rows_line(names, n, n_skipped)}"
@@ -106,7 +107,8 @@ def candidates(table: pd.DataFrame) -> Grid:
     columns = [name for name in _CRITERIA if name in table]
     favourites = {name: table[name].min() for name in ("aic", "bic", "icl") if name in table}
     favourites["elpd_loo"] = table["elpd_loo"].max() if "elpd_loo" in table else np.nan
-    rows, problems = [], dict[str, list[str]]()
+    rows = []
+    problems: dict[str, list[str]] = {}
     for row in table.to_dict("records"):
         several = table["covariance_type"].nunique() > 1 and pd.notna(row["covariance_type"])
         model = f"{row['family']} {row['covariance_type']}" if several else row["family"]
@@ -117,9 +119,8 @@ def candidates(table: pd.DataFrame) -> Grid:
         ]
         rows.append([model, str(row["n_components"]), *cells])
         if row["status"] != "ok":
-            problems.setdefault(row["status"].rstrip("."), []).append(
-                f"{model} K={row['n_components']}"
-            )
+            status = row["status"].rstrip(".")
+            problems.setdefault(status, []).append(f"{model} K={row['n_components']}")
     notes = [f"{', '.join(models)}: {status}." for status, models in problems.items()]
     if "lrt_p" in table:
         notes.append("A small LRT p says that this K fits better than the one before it.")

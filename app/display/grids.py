@@ -74,10 +74,9 @@ def frame_grid(title: str, frame: pd.DataFrame) -> Grid:
             return " + ".join(str(index + 1) for index in np.ravel(value))
         if not isinstance(value, float):
             return "all" if value is None and name == "group" else str(value)
-        estimated = errors is not None and name in ("mle", "mean", "lower", "upper")
-        return (
-            number(value, errors.iloc[row]) if errors is not None and estimated else number(value)
-        )
+        if errors is not None and name in ("mle", "mean", "lower", "upper"):
+            return number(value, errors.iloc[row])
+        return number(value)
 
     headers = ["MLE" if name == "mle" else str(name).replace("_", " ") for name in frame]
     rows = [[cell(name, row) for name in frame] for row in range(len(frame))]

@@ -5,19 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
+from mixcheck.compare.intervals.methods import QUICK_METHODS
 from mixcheck.compare.result import Result
 from mixcheck.models.prior import Prior
-
-_DEFAULT_METHODS = ("robust", "wald", "posterior")
 
 
 def python_call(result: Result) -> str:
     """The call that gives this result."""
-    request, handed_in = result.request, {"estimate": result.estimate, "draws": result.their_draws}
+    request = result.request
+    handed_in = {"estimate": result.estimate, "draws": result.their_draws}
     arguments = _arguments(result, request.asked or request.model.options())
     arguments |= {name: name for name, given in handed_in.items() if given is not None}
     arguments["random_state"] = str(request.seed)
-    added = [repr(each.method) for each in result.intervals if each.method not in _DEFAULT_METHODS]
+    added = [repr(each.method) for each in result.intervals if each.method not in QUICK_METHODS]
     ending = f".with_intervals({', '.join(added)})" if added else ""
     lines = (f"    {name}={value}," for name, value in arguments.items())
     return "\n".join(["mixcheck.check(", "    x,", *lines, f"){ending}"])
@@ -28,9 +28,8 @@ def next_call(result: Result) -> str | None:
     if result.step.options is None:
         return None
     if result.provenance.command:
-        return (
-            f"Replace the model's options with: {shlex.join(_command_options(result.step.options))}"
-        )
+        options = shlex.join(_command_options(result.step.options))
+        return f"Replace the model's options with: {options}"
     arguments = _arguments(result, result.step.options)
     return f"mixcheck.check(x, {', '.join(f'{name}={text}' for name, text in arguments.items())})"
 

@@ -76,7 +76,8 @@ def by_group(result: Result) -> list[list[Share]]:
     """For any point mass and then for each part, its share in each group."""
     found = [of_point_mass(result)[1:]] if result.request.model.point_mass else []
     if result.n_components > 1:
-        table, members = shares.group_table(result, joins_components(result)), parts(result)
+        table = shares.group_table(result, joins_components(result))
+        members = parts(result)
         listing = _read(table, [*members] * len(result.groups))
         found += [listing[index :: len(members)] for index in range(len(members))]
     return found
@@ -97,8 +98,10 @@ def differences(result: Result, group: int) -> list[Share]:
 def share_grid(result: Result) -> Grid:
     """Clusters, with the components that they join beneath them, and where their values lie."""
     located = len(result.names) == 1
-    headers = ["", "share", "95% interval", *["median", "middle 90%"] * located]
-    rows = [[each.label, *each.cells, *["", ""] * located] for each in of_point_mass(result)[:1]]
+    of_values = ["median", "middle 90%"] if located else []
+    headers = ["", "share", "95% interval", *of_values]
+    blanks = [""] * len(of_values)
+    rows = [[each.label, *each.cells, *blanks] for each in of_point_mass(result)[:1]]
     for share, indent in _nested(result):
         cells = share.cells if result.n_components > 1 else ("the rest", "")
         where = typical(result.distribution, share.components) if located else ()
@@ -134,7 +137,8 @@ def group_grid(result: Result, most_groups: int | None = None) -> Grid | None:
 
 def _share(components: tuple[int, ...], mle: float, lower: float, upper: float) -> Share:
     numbers = " + ".join(str(k + 1) for k in components)
-    return Share(f"component{'s' * (len(components) > 1)} {numbers}", components, mle, lower, upper)
+    noun = "components" if len(components) > 1 else "component"
+    return Share(f"{noun} {numbers}", components, mle, lower, upper)
 
 
 def _read(table: pd.DataFrame, members: Sequence[tuple[int, ...]]) -> list[Share]:

@@ -36,7 +36,8 @@ class Text(NamedTuple):
 def read_text(
     path: Path, request: Request, separator: str | None, quote: str | None, encoding: str
 ) -> Text:
-    separator = separator and _SEPARATORS.get(separator.lower(), separator)
+    if separator is not None:
+        separator = _SEPARATORS.get(separator.lower(), separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise InputError("--separator takes one character, or the word tab or space.")
     if quote not in (None, '"', "'", "none") or (separator and quote == separator):
@@ -50,7 +51,9 @@ def read_text(
         ) from None
     *above, text = text.split("\n", request.skip_rows or 0)
     if hint := re.match(r'(?i)"?sep=(.)"?[,; ]*\n', text):
-        above, separator, text = [*above, hint[0]], separator or hint[1], text[hint.end() :]
+        above = [*above, hint[0]]
+        separator = separator or hint[1]
+        text = text[hint.end() :]
     text = text.rstrip(" \n\x1a")  # DOS ends a file with \x1a
     if not (separator or request.names or "\n" in text):  # a list of numbers on one line
         cells = re.split(r"[,;]?\s+|;" if re.search(r"[\s;]", text) else ",", text.strip("[] "))

@@ -55,7 +55,9 @@ def _summary(value: float, others: Array) -> str | None:
     """Whether the value is the others' total or mean, more exactly than chance would have it."""
     if len(others) < 5:
         return None
-    total, largest, digits = others.sum(), max(others.max(), -others.min()), _digits(value)
+    total = others.sum()
+    largest = max(others.max(), -others.min())
+    digits = _digits(value)
     # A spreadsheet adds up the unrounded values, so a far-off total need not match exactly.
     tolerance = 2e-3 if abs(value) > 2.5 * largest else 1e-9
     if abs(value) > largest and abs(value - total) <= tolerance * abs(value):

@@ -8,11 +8,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
+from mixcheck.compare.intervals.shares import group_index
 from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations
-from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.core.errors import InputError
 from mixcheck.em.distribution import Distribution
 from mixcheck.plots.style import plain_log_ticks
 
@@ -29,16 +30,6 @@ def column_index(result: Result, column: int | str) -> int:
     if isinstance(column, int | np.integer) and 0 <= column < len(result.names):
         return int(column)
     raise InputError(f"There is no column {column!r}; choose from {', '.join(result.names)}.")
-
-
-def group_index(result: Result, group: Any) -> int:
-    """A group's position, from its name."""
-    known = [str(each) for each in result.groups]
-    if not known:
-        raise UnavailableError("This result has no groups; pass groups= to check.")
-    if str(group) not in known:
-        raise InputError(f"There is no group {group!r}; choose from {', '.join(known)}.")
-    return known.index(str(group))
 
 
 @dataclass(frozen=True)

@@ -85,10 +85,8 @@ def _chosen_edges(shown: Column, lower: Array, upper: Array, ends: tuple[float, 
         first = max(first, margin.values[0] / 2) if shown.log or shown.positive else first
     first, last = max(first, shown.window[0]), min(last, shown.window[1])
     edges = np.concatenate([[first], np.sort(inner[(inner > first) & (inner < last)]), [last]])
-    widths = np.diff(shown.to_axis(edges))
-    roomy = (widths[:-1] > width / 4) & (
-        shown.to_axis(last) - shown.to_axis(edges[1:-1]) > width / 4
-    )
+    places = shown.to_axis(edges)
+    roomy = (np.diff(places)[:-1] > width / 4) & (places[-1] - places[1:-1] > width / 4)
     return edges[np.concatenate([[True], roomy, [True]])]
 
 

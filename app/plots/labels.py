@@ -67,7 +67,8 @@ def _draw_sorted_rows(result: Result, ax: Axes) -> None:
     _, counts, shares = points_of(result)
     assert shares is not None
     order = np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))
-    shares, edges = shares[:, order], np.append(0, np.cumsum(counts[order])) / counts.sum()
+    shares = shares[:, order]
+    edges = np.append(0, np.cumsum(counts[order])) / counts.sum()
     owners = shares.argmax(axis=0)
     for k, (share, top) in enumerate(zip(shares, np.cumsum(shares, axis=0), strict=True)):
         color, own = style.color_of(k), np.flatnonzero(owners == k)
@@ -102,7 +103,8 @@ def traces(
         raise InputError(f"There is no variable {variable!r}; choose from {', '.join(found)}.")
     trace = max(found.values(), key=_separation) if variable is None else found[variable]
     grid = style.grid_for(axes, (2, 1), (6.4, 4.2))[:, 0]
-    apart = isinstance(source, Result) and source.sampling and source.sampling.reweighted
+    sampling = source.sampling if isinstance(source, Result) else None
+    apart = sampling is not None and sampling.reweighted
     titles = (
         f"As sampled: R-hat {rhats[0]:.2f}",
         f"Relabelled: R-hat {rhats[1]:.2f}{' within modes' if apart else ''}",
@@ -128,9 +130,14 @@ def _traces_of(source: Result | Relabelling) -> tuple[dict[str, _Trace], tuple[f
     found = {}
     if isinstance(source, Relabelling):
         orders = source.permutations
-        for name in source.permuted:
-            after = _by_component(source.posterior["posterior"].dataset[name], orders.shape[2])
-            found[name] = _Trace(name, permute_components(after, orders.argsort()), after)
+        for name, variable in source.posterior["posterior"].dataset.items():
+            # A single weight, or a variable of another group, is permuted but has no trace.
+            if name in source.permuted and orders.shape[2] in variable.shape[2:]:
+                after = _by_component(variable, orders.shape[2])
+                before = permute_components(after, orders.argsort())
+                found[str(name)] = _Trace(str(name), before, after)
+        if not found:
+            raise UnavailableError("No variable of these draws has an axis of components.")
         return found, (source.rhat_before, source.rhat_after)
     if source.posterior is None or source.sampling is None:
         raise UnavailableError("This result has no posterior; its findings say why.")
@@ -140,7 +147,8 @@ def _traces_of(source: Result | Relabelling) -> tuple[dict[str, _Trace], tuple[f
         before = _by_component(chains[name], source.n_components)
         label = name.removesuffix("s").replace("_", " ")
         if own.get(name) == "matrix":
-            label, before = "sd" if name == "covariances" else "scale", np.sqrt(before)
+            label = "sd" if name == "covariances" else "scale"
+            before = np.sqrt(before)
         if len(source.names) > 1 and "feature" in chains[name].dims:
             label += f" of {source.names[0]}"
         after = permute_components(before, chains["permutations"].to_numpy())

@@ -33,9 +33,8 @@ def qq(
     ranks = _ranks(n)
     shares, observed = _sorted_rows(shown, (ranks - 0.5) / n) if counted else _steps(shown)
     expected = _quantiles(shown, shares) if len(shares) else shares
-    kept = shown.is_drawable(expected) & ~(
-        observed == 0 if shown.point_mass else np.isnan(observed)
-    )
+    unshown = observed == 0 if shown.point_mass else np.isnan(observed)
+    kept = shown.is_drawable(expected) & ~unshown
     if not kept.any():
         raise UnavailableError("The rows fix no quantile that could be set against the fit's.")
 
@@ -99,14 +98,15 @@ def _steps(shown: Column) -> tuple[Array, Array]:
 
 def _replicate_band(shown: Column, ranks: Array) -> Array:
     """The i-th of n uniform values is Beta(i, n + 1 - i), so no replicate needs simulating."""
-    draws, result = shown.draws or shown.fit.take(None), shown.result
-    x = _quantiles(
-        shown, np.union1d(special.expit(np.arange(-30, 30, 0.5)), np.arange(1, 100) / 100)
-    )
+    draws = shown.draws or shown.fit.take(None)
+    result = shown.result
+    shares = np.union1d(special.expit(np.arange(-30, 30, 0.5)), np.arange(1, 100) / 100)
+    x = _quantiles(shown, shares)
     x = x[np.isfinite(x)]
     x = np.union1d(x, np.linspace(x[0], x[-1], 200))
     curves = 1 - shown.survival(draws, x)
-    rng, repeats = np.random.default_rng(result.request.seed), 2000 // len(curves)
+    rng = np.random.default_rng(result.request.seed)
+    repeats = 2000 // len(curves)
     uniform = rng.beta(ranks, result.data.n + 1 - ranks, (len(curves), repeats, len(ranks)))
     replicates = [np.interp(u, curve, x) for u, curve in zip(uniform, curves, strict=True)]
     return np.quantile(np.concatenate(replicates), style.TAILS, axis=0)

@@ -41,7 +41,8 @@ def points_of(result: Result) -> Points:
 
 def telling_columns(result: Result, most: int) -> list[int]:
     """Columns, each added where it most lowers the Bhattacharyya overlap of the components."""
-    d, chosen = len(result.names), list[int]()
+    d = len(result.names)
+    chosen: list[int] = []
     if result.mle is None or d <= most:
         return list(range(min(d, most)))
     mixture = result.distribution.mixture
@@ -98,10 +99,13 @@ def pairs(
         else:
             _draw_clusters(result, points, ax, [chosen[j], chosen[i]], 6)
             ax.set(xlim=margins[j].limits, ylim=margins[i].limits)
-        bottom, left = i == d - 1, j == 0 and i > 0
+        bottom = i == d - 1
+        left = j == 0 and i > 0
         ax.tick_params(labelbottom=bottom, labelleft=left)
         ax.locator_params(axis="x", nbins=4)
-        style.label_axes(ax, margins[j].name * bottom, margins[i].name * left, width=18)
+        x_label = margins[j].name if bottom else ""
+        y_label = margins[i].name if left else ""
+        style.label_axes(ax, x_label, y_label, width=18)
     return grid
 
 
@@ -115,9 +119,8 @@ def _chosen(result: Result, columns: Sequence[int | str], exactly: int | None = 
 
 def _draw_clusters(result: Result, points: Points, ax: Axes, pair: list[int], area: float) -> None:
     x, y = points.values[:, pair].T
-    areas = (
-        area * min(1, (400 / len(x)) ** 0.5) * np.minimum(points.counts / points.counts.mean(), 20)
-    )
+    sizes = np.minimum(points.counts / points.counts.mean(), 20)
+    areas = area * min(1, (400 / len(x)) ** 0.5) * sizes
     dots: dict[str, Any] = {"linewidths": 0, "alpha": 0.7, "rasterized": len(x) > 500}
     if result.mle is None or points.memberships is None:
         ax.scatter(x, y, areas, color=GREY, **dots)
@@ -154,6 +157,5 @@ def ellipse(fit: Distribution, k: int, pair: list[int], share: float) -> Array:
     factor, sds = mixture.scales[k, pair], mixture.sds[k, pair]
     phase = np.arccos(np.clip(factor[0] @ factor[1] / sds.prod(), -1, 1))
     angles = np.linspace(0, 2 * np.pi, 120)
-    return mixture.locations[k, pair, None] + radius * sds[:, None] * np.cos(
-        [angles, angles + phase]
-    )
+    waves = np.cos([angles, angles + phase])
+    return mixture.locations[k, pair, None] + radius * sds[:, None] * waves

@@ -98,7 +98,8 @@ def criteria(
     ax, looks = style.axes_for(ax), cycle(_LINES)
     for name in names:
         for model, rows in models.items():
-            (color, line), label = next(looks), model if len(models) > 1 else _CRITERIA[name]
+            color, line = next(looks)
+            label = model if len(models) > 1 else _CRITERIA[name]
             ax.plot(rows["n_components"], rows[name], line, color=color, markersize=4, label=label)
         if table[name].notna().any():
             best = table.loc[table[name].idxmin()]

@@ -10,14 +10,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
 from mixcheck.compare.intervals.robust import wilson
-from mixcheck.compare.intervals.shares import shape_table
+from mixcheck.compare.intervals.shares import group_index, shape_table
 from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
 from mixcheck.display import shares
 from mixcheck.display.shares import Share
 from mixcheck.plots import style
-from mixcheck.plots.column import Column, group_index
+from mixcheck.plots.column import Column
 from mixcheck.plots.histogram import histogram
 from mixcheck.plots.style import BAR_EDGES, BARS, GREY, INK, PALE, AxesGrid
 
@@ -57,7 +57,8 @@ def shapes(result: Result, ax: Axes | None = None) -> Axes:
     A shape's own 95% interval allows for dependence. Shapes that the data rule out are pale.
     """
     k, measured = result.n_components, result.shares
-    listing = [*shares.of_components(result) * (k > 1), *shares.of_point_mass(result)[:1]]
+    listing = shares.of_components(result) if k > 1 else []
+    listing += shares.of_point_mass(result)[:1]
     if not listing or not measured.rivals:
         raise UnavailableError("This result has no shares that were fitted under other shapes.")
     table = shape_table(result)[::k]
@@ -68,10 +69,9 @@ def shapes(result: Result, ax: Axes | None = None) -> Axes:
         bold = {"linewidth": 4, "solid_capstyle": "butt", "markerfacecolor": "white"}
         _draw_interval(ax, offset, share.mle, share[3:], look | bold)
         z = 1.96 * np.sqrt(measured.design_effects[0, column])
-        for row, (plausible, (estimates, errors)) in enumerate(
-            zip(table["plausible"], fits, strict=True)
-        ):
-            estimate, alpha = estimates[0, column], 1 if plausible else 0.3
+        for row, (estimates, errors) in enumerate(fits):
+            estimate = estimates[0, column]
+            alpha = 1 if table["plausible"].iloc[row] else 0.3
             ends = wilson(estimate, errors[0, column], z)
             _draw_interval(ax, 1 + row + offset, estimate, ends, look | {"alpha": alpha})
     _name_rows(ax, ["robust", *table["shape"]])
@@ -96,7 +96,8 @@ def groups(
     Shares are the clusters' where those join components. Without `names`, it shows twelve groups.
     """
     wanted = (result.groups or [None])[:MOST_GROUPS] if names is None else names
-    places, listing = [group_index(result, name) for name in wanted], shares.by_group(result)
+    places = [group_index(result, name) for name in wanted]
+    listing = shares.by_group(result)
     size = (8.4, 1.3 + len(places) * max(0.6, 0.18 * len(listing)))
     left, right = grid = style.grid_for(axes, (1, 2), size)[0]
     for offset, own in zip(_offsets(len(listing)) / 1.5, listing, strict=True):

@@ -126,7 +126,8 @@ def number_component(ax: Axes, component: int, x: float, y: float) -> None:
 
 def draw_components(ax: Axes, x: Array, positions: Array, curves: Array, top: float) -> None:
     """Each curve's number stands as high on it as it can, off the edges and the other numbers."""
-    across, taken = (positions - positions[0]) / (np.ptp(positions) or 1), list[Array]()
+    across = (positions - positions[0]) / (np.ptp(positions) or 1)
+    taken: list[Array] = []
     for k, curve in enumerate(curves):
         look, up = component_style(k), np.minimum(curve / top, 1)
         visible = np.where(curve > curves.max(axis=1).min() / 300, curve, np.nan)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -60,9 +61,10 @@ def parameters(result: Result, axes: Any = None, *, rows: Sequence[int] | None =
         for spare in grid[len(rows) :]:
             spare.remove()
         grid = grid[: len(rows)]
-        handles = [Patch(color=GREY, alpha=0.6, label="posterior")] * (result.posterior is not None)
         marks = [mark for name, mark in _MARKS.items() if result.table[name].notna().any()]
-        handles += [Line2D([], [], linestyle="", **mark) for mark in marks]  # type: ignore[misc]
+        handles: list[Artist] = [Line2D([], [], linestyle="", **mark) for mark in marks]
+        if result.posterior is not None:
+            handles.insert(0, Patch(color=GREY, alpha=0.6, label="posterior"))
         first: Axes = grid.tolist()[0]
         first.figure.legend(handles=handles, loc="outside upper left", ncols=4, frameon=False)
     else:
@@ -76,7 +78,8 @@ def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
     """Posterior draws of the two parameters that the least informed direction moves most."""
     draws = _draws(result)
     assert result.weakest_direction is not None
-    rows, ax = list(result.weakest_direction.rows), style.axes_for(ax, (4.8, 4.0))
+    rows = list(result.weakest_direction.rows)
+    ax = style.axes_for(ax, (4.8, 4.0))
     x, y = draws[:: -(-len(draws) // _MOST_DRAWS), rows].T
     ax.scatter(x, y, 7, GREY, alpha=0.4, linewidths=0, rasterized=True, label="posterior")
     for name, mark in _MARKS.items():
@@ -85,7 +88,7 @@ def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
             larger = mark["markersize"] * (1.7 if name == "mle" else 1.1)
             ax.plot(*point, linestyle="", **mark | {"markersize": larger})
     ax.locator_params(nbins=6)
-    style.label_axes(ax, *(_name(result, row) for row in rows))  # type: ignore[arg-type]
+    style.label_axes(ax, _name(result, rows[0]), _name(result, rows[1]))
     style.legend_above(ax)
     return ax
 

@@ -77,7 +77,8 @@ def _overview(result: Result, for_phones: bool) -> Iterator[Picture]:
     draw: Callable[..., Any] = plots.overview
     wide, narrow = _WIDE, (_HALF[0], 3.3)
     if len(result.names) > 1:
-        draw, wide = partial(plots.clusters, columns=telling_columns(result, 2)), (_WIDE[0], 4.0)
+        draw = partial(plots.clusters, columns=telling_columns(result, 2))
+        wide = (_WIDE[0], 4.0)
         caption = " ".join(_scatter_caption(result))
     else:
         caption = _survival_caption(result) if is_life_test(result) else _density_caption(result)
@@ -199,16 +200,13 @@ def _labels(result: Result) -> Iterator[Picture]:
 
 
 def _identifiability(result: Result) -> Iterator[Picture]:
-    if (
-        result.posterior is not None
-        and result.details.weakest_direction
-        and result.n_components > 1
-    ):
-        yield Picture(
-            _svg(plots.weakest_direction, result),
+    several = result.n_components > 1
+    if several and result.posterior is not None and result.details.weakest_direction:
+        caption = (
             "The two parameters that the weakest direction moves most. A long, thin or split "
-            "cloud means that the data fix only a combination of them.",
+            "cloud means that the data fix only a combination of them."
         )
+        yield Picture(_svg(plots.weakest_direction, result), caption)
     if result.tables.criteria["bic"].count() > 1:
         caption = "BIC for each K that was tried, with the best ringed. Use select to try more."
         yield Picture(_svg(plots.criteria, result), caption)

@@ -25,10 +25,8 @@ from mixcheck.core.model import CovarianceType, Fixed, covariance_named, read_fi
 
 def take_apart(result: Result) -> tuple[str, xr.Dataset]:
     """All but the posterior: the JSON, in which NaN and Infinity may stand, and the rows."""
-    rows, fields = (
-        result.data.rows,
-        converter().unstructure(replace(result, posterior=None), Result),
-    )
+    rows = result.data.rows
+    fields = converter().unstructure(replace(result, posterior=None), Result)
     columns = {role: ("row", rows.column(role)) for role in rows.roles}
     dataset = xr.Dataset(
         {"x": (("row", "feature"), rows.values), "count": ("row", rows.counts), **columns},
@@ -91,12 +89,8 @@ def _from_column(column: pd.Series | pd.Index) -> dict[str, Any]:
         return {"dtype": str(dtype), "values": values.asi8.tolist()}
     named = dtype.kind in "biuf" or isinstance(dtype, pd.CategoricalDtype | pd.PeriodDtype)
     cells = column.to_numpy(dtype=object, na_value=None).tolist()
-    return {
-        "dtype": str(dtype) if named else None,
-        "values": [
-            c if isinstance(c, int | float | list | np.number | None) else str(c) for c in cells
-        ],
-    }
+    cells = [c if isinstance(c, int | float | list | np.number | None) else str(c) for c in cells]
+    return {"dtype": str(dtype) if named else None, "values": cells}
 
 
 def _to_column(record: dict[str, Any]) -> pd.Series:
@@ -138,5 +132,5 @@ def _from_observations(rows: Observations) -> dict[str, Any]:
 
 def _to_observations(record: dict[str, Any]) -> Observations:
     own = {name: tuple(v) if isinstance(v, list) else v for name, v in record.items()}
-    own["index"] = record["index"] and _to_index(record["index"])
+    own["index"] = None if record["index"] is None else _to_index(record["index"])
     return Observations.__new__(Observations).changed(**own)

@@ -44,7 +44,7 @@ def migrate(record: dict[str, Any], rows: xr.Dataset, posterior: xr.DataTree | N
         tables=_tables(record, model),
         details=_details(record),
         intervals=tuple(
-            Intervals(**each | {"bounds": each["bounds"] and np.array(each["bounds"])})
+            Intervals(**each | {"bounds": np.array(each["bounds"]) if each["bounds"] else None})
             for each in record["intervals"]
         ),
         provenance=structure(record, Provenance),
@@ -91,9 +91,9 @@ def _details(record: dict[str, Any]) -> Details:
         starts=Starts(
             **record["starts"], at_mle=best["starts"], converged="not converged" not in best["note"]
         ),
-        sampling=sampling and structure(_without_nulls(sampling), Sampling),
-        goodness=goodness and _goodness(goodness),
-        weakest_direction=weakest and structure(_without_nulls(weakest), WeakestDirection),
+        sampling=structure(_without_nulls(sampling), Sampling) if sampling else None,
+        goodness=_goodness(goodness) if goodness else None,
+        weakest_direction=structure(_without_nulls(weakest), WeakestDirection) if weakest else None,
         log_likelihood_history=np.array(record["log_likelihood_history"], dtype=float),
     )
 

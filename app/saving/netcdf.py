@@ -55,9 +55,5 @@ def write_bytes(content: bytes, path: str | Path) -> None:
         temporary.write_bytes(content)
 
 
-def read_netcdf(path: str | Path) -> xr.DataTree:
-    return open_netcdf(read_bytes(path), path)
-
-
 def write_netcdf(tree: xr.DataTree, path: str | Path) -> None:
     write_bytes(as_netcdf(tree), path)

@@ -42,7 +42,8 @@ def to_record(result: Result) -> dict[str, Any]:
 
 def _share_tables(result: Result) -> dict[str, Any]:
     fitted = result.mle is not None
-    grouped, massed = fitted and result.groups, fitted and result.request.model.point_mass
+    grouped = fitted and bool(result.groups)
+    massed = fitted and result.request.model.point_mass is not None
     return {
         "clusters": shares.cluster_table(result) if fitted else None,
         "shapes": shares.shape_table(result) if fitted else None,

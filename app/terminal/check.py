@@ -51,7 +51,8 @@ def _shares(result: Result, everything: bool) -> Iterator[Group | None]:
 
 
 def _verdict(result: Result, everything: bool) -> Text:
-    trusted, passed = result.verdict is Verdict.TRUSTED, answer.passed_checks(result)
+    trusted = result.verdict is Verdict.TRUSTED
+    passed = answer.passed_checks(result)
     listing = f"{'' if trusted else ' These checks passed:'} {'; '.join(passed)}."
     meaning = answer.meaning(result)
     return Text.assemble(

@@ -60,13 +60,8 @@ def show_pruned(pruned: "Pruned", n_skipped: int = 0) -> Group:
 
 
 def show_relabelling(fixed: "Relabelling", output: Path | None = None, n_skipped: int = 0) -> Group:
-    switching = fixed.switching
-    rows = [
-        [str(k + 1), f"{switched:.1%}", f"{sure:.1%}"]
-        for k, (switched, sure) in enumerate(
-            zip(switching.by_component, fixed.certainty, strict=True)
-        )
-    ]
+    shares = zip(fixed.switching.by_component, fixed.certainty, strict=True)
+    rows = [[str(k), f"{moved:.1%}", f"{sure:.1%}"] for k, (moved, sure) in enumerate(shares, 1)]
     skipped = f"Rows of the data with an empty cell, skipped: {n_skipped:,}." if n_skipped else None
     where = "Add --output PATH to keep the result." if output is None else f"Written to {output}."
     return paragraphs(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixcheck.compare import thresholds
-from mixcheck.compare.evidence.records import Evidence, Rival
+from mixcheck.compare.evidence.records import Evidence, Heap, Rival
 from mixcheck.compare.findings import Code, Finding, found
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.wording import counted, figure, listed
@@ -18,21 +18,22 @@ def ties(evidence: Evidence) -> Iterator[Finding]:
         return
     largest, shown = evidence.heaps[0], evidence.heaps[:_MOST_NAMED]
     named = listed(
-        f"{heap.rows:,.0f} rows at "
-        f"{f'{evidence.names[heap.column]} = ' * (len(evidence.names) > 1)}{heap.value:.6g}"
+        f"{heap.rows:,.0f} rows at {place_of(heap, evidence)}"
         + ("" if heap.expected is None else f" (the fit expects {figure(heap.expected, 2)})")
         for heap in shown
     )
-    more = (
-        f", and {len(evidence.heaps) - len(shown)} more heaps"
-        if len(evidence.heaps) > len(shown)
-        else ""
-    )
-    message = f"Values are heaped beyond what rounding explains: {named}{more}."
+    if n_more := len(evidence.heaps) - len(shown):
+        named += f", and {n_more} more heaps"
+    message = f"Values are heaped beyond what rounding explains: {named}."
     limit = None if largest.expected is None else thresholds.HEAP_TIMES_EXPECTED * largest.expected
-    yield found(
-        Code.TIES, largest.end, message, largest.rows, limit, [heap.component for heap in shown]
-    )
+    owners = [heap.component for heap in shown]
+    yield found(Code.TIES, largest.end, message, largest.rows, limit, owners)
+
+
+def place_of(heap: Heap, evidence: Evidence) -> str:
+    """'4', or 'duration = 4' where there are several columns."""
+    column = f"{evidence.names[heap.column]} = " if len(evidence.names) > 1 else ""
+    return f"{column}{heap.value:.6g}"
 
 
 def rounding(evidence: Evidence) -> Iterator[Finding]:
@@ -41,27 +42,15 @@ def rounding(evidence: Evidence) -> Iterator[Finding]:
         return
     effect = "the exact likelihood collapses on that grid"
     if np.isfinite(grid.move):
-        effect = (
-            f"allowing for that moves {grid.quantity} by about {figure(grid.move, 2)} standard "
-            "errors"
-        )
+        move = figure(grid.move, 2)
+        effect = f"allowing for that moves {grid.quantity} by about {move} standard errors"
+    cause = "bins"
+    opening = "The values look like the middles of uneven bins, whose edges cannot be known"
     if grid.is_even:
-        message = (
-            "The values are taken as exact, but they are rounded to about "
-            f"{figure(grid.step, 3)}, and {effect}."
-        )
-    else:
-        message = (
-            "The values look like the middles of uneven bins, whose edges cannot be known, and "
-            f"{effect}."
-        )
-    yield found(
-        Code.ROUNDING,
-        "stated" if grid.is_even else "bins",
-        message,
-        grid.move,
-        thresholds.ROUNDING_MOVE,
-    )
+        cause, step = "stated", figure(grid.step, 3)
+        opening = f"The values are taken as exact, but they are rounded to about {step}"
+    message = f"{opening}, and {effect}."
+    yield found(Code.ROUNDING, cause, message, grid.move, thresholds.ROUNDING_MOVE)
 
 
 def misfit(evidence: Evidence) -> Iterator[Finding]:
@@ -70,44 +59,30 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
         return
     rules = (_groups, _covariance, _edge, _shape, _strays, _family)
     finding = next(filter(None, (rule(evidence) for rule in rules)), None)
+    n_values, too_few = evidence.fewest_values, 3 * evidence.model.n_components
     if finding is not None:
         yield finding
     elif not np.isfinite(evidence.goodness.gap.size):
-        yield found(
-            Code.NOT_CHECKED,
-            "goodness",
-            "Goodness of fit could not be checked: its statistic is undefined.",
-        )
-    elif evidence.fewest_values <= 3 * evidence.model.n_components:
+        message = "Goodness of fit could not be checked: its statistic is undefined."
+        yield found(Code.NOT_CHECKED, "goodness", message)
+    elif n_values <= too_few:
         message = (
-            f"Goodness of fit could not be checked: there are only {evidence.fewest_values:.0f} "
-            "distinct values, which any such mixture can match."
+            f"Goodness of fit could not be checked: there are only {n_values:.0f} distinct "
+            "values, which any such mixture can match."
         )
-        yield found(
-            Code.NOT_CHECKED,
-            "few values",
-            message,
-            evidence.fewest_values,
-            3 * evidence.model.n_components,
-        )
+        yield found(Code.NOT_CHECKED, "few values", message, n_values, too_few)
 
 
 def _groups(evidence: Evidence) -> Finding | None:
-    shift = evidence.group_shift
-    if (
-        shift is None
-        or shift.p_value > thresholds.GROUP_P_VALUE
-        or shift.gain < thresholds.GROUP_MATTERS * evidence.n
-    ):
+    shift, limit = evidence.group_shift, thresholds.GROUP_P_VALUE
+    if shift is None or shift.p_value > limit or shift.gain < thresholds.GROUP_MATTERS * evidence.n:
         return None
+    p_value = f"p = {shift.p_value:.1g}" if shift.p_value > 1e-6 else "p < 1e-6"
     message = (
         f"The components are not the same in every group: component {shift.component + 1}'s "
-        f"{shift.quantity} differs most, in group {shift.group} (likelihood-ratio test, "
-        f"p {f'= {shift.p_value:.1g}' if shift.p_value > 1e-6 else '< 1e-6'})."
+        f"{shift.quantity} differs most, in group {shift.group} (likelihood-ratio test, {p_value})."
     )
-    return found(
-        Code.MISFIT, "groups", message, shift.p_value, thresholds.GROUP_P_VALUE, [shift.component]
-    )
+    return found(Code.MISFIT, "groups", message, shift.p_value, limit, [shift.component])
 
 
 def _clearly_better(evidence: Evidence, same_family: bool, matters: float) -> Rival | None:
@@ -166,11 +141,8 @@ def _strays(evidence: Evidence) -> Finding | None:
     strays = evidence.strays
     if strays is None or strays.surprise <= thresholds.STRAY_SURPRISE:
         return None
-    place = (
-        f"at {strays.low:.6g}"
-        if strays.low == strays.high
-        else f"from {strays.low:.6g} to {strays.high:.6g}"
-    )
+    low, high = f"{strays.low:.6g}", f"{strays.high:.6g}"
+    place = f"at {low}" if strays.low == strays.high else f"from {low} to {high}"
     message = (
         f"The mixture does not explain {counted(round(strays.rows), 'row')} with "
         f"{evidence.names[strays.column]} {place}, where it expects under a tenth as many."

@@ -18,7 +18,7 @@ from mixcheck.compare.selection.choice import name_model
 from mixcheck.core.families import FAMILIES
 
 # What a finding explains, and so stands for. A prior that the user chose is a cause of its own.
-_SYMPTOMS = {
+_SYMPTOMS: dict[Code, tuple[Code, ...]] = {
     Code.UNSUPPORTED_COMPONENT: (
         Code.WEAKLY_IDENTIFIED,
         Code.FAMILY_SENSITIVE,
@@ -26,6 +26,9 @@ _SYMPTOMS = {
     ),
     Code.WEAKLY_IDENTIFIED: (Code.PRIOR_SENSITIVE,),
 }
+# Only the user can act on these, so their advice is the next step.
+_USERS_CODES = (Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER)
+_USERS_CAUSES = ("draws", "pipeline", "edge", "groups", "chosen")
 _CLEAR_STEP = 2.0  # in BIC
 
 
@@ -47,15 +50,16 @@ def settle(
     """`capped` says that the user limited the draws, and `larger` fits one component more."""
     merged = _merged(findings, evidence)
     advised = tuple(replace(each, advice=remedy(each, evidence, merged)) for each in merged)
-    return advised, _better_check(merged, evidence, wanted, capped, larger) or Step(
-        _what_to_report(advised, evidence)
-    )
+    step = _better_check(merged, evidence, wanted, capped, larger)
+    return advised, step or Step(_what_to_report(advised, evidence))
 
 
 def _merged(findings: Sequence[Finding], evidence: Evidence) -> list[Finding]:
     kept = list(findings)
-    by_heaps = any(each.code == Code.MISFIT and _heaps_explain(each, evidence) for each in kept)
-    for cause, symptoms in (_SYMPTOMS | {Code.TIES: (Code.MISFIT,) * by_heaps}).items():
+    causes = dict(_SYMPTOMS)
+    if any(each.code == Code.MISFIT and _heaps_explain(each, evidence) for each in kept):
+        causes[Code.TIES] = (Code.MISFIT,)
+    for cause, symptoms in causes.items():
         explained = [each for each in kept if each.code in symptoms and each.cause != "chosen"]
         if any(each.code == cause for each in kept):
             codes = tuple(each.code for each in explained)
@@ -83,15 +87,15 @@ def _better_check(
     capped: bool,
     larger: Callable[[], Rival | None],
 ) -> Step | None:
-    codes, model, open_ = {each.code for each in findings}, evidence.model, wanted.anything_else()
-    if verdict_of(findings) == Verdict.TRUSTED or (
-        (evidence.audit or evidence.their_draws) and verdict_of(findings) == Verdict.REJECTED
-    ):
+    codes, verdict = {each.code for each in findings}, verdict_of(findings)
+    model, open_ = evidence.model, wanted.anything_else()
+    is_theirs = evidence.audit is not None or evidence.their_draws is not None
+    if verdict == Verdict.TRUSTED or (is_theirs and verdict == Verdict.REJECTED):
         return None
     ours = {each.code for each in findings if each.cause != "draws"}
     uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in ours else {}
     by_bic = open_.options() | uncapped
-    if uncapped and verdict_of(findings) == Verdict.INCONCLUSIVE and wanted != open_:
+    if uncapped and verdict == Verdict.INCONCLUSIVE and wanted != open_:
         return Step("Check again without the cap on draws.", model.options() | uncapped)
     if has_zero_heap(evidence) and not model.fixed:
         return Step(
@@ -107,15 +111,7 @@ def _better_check(
         if not evidence.starts.at_mle:
             return Step("Let BIC choose among the models that can be fitted.", by_bic)
         rivals = [*evidence.rivals, larger() if Code.MISFIT in codes else None]
-        better = [
-            r for r in rivals if r and r.bic_gain > _CLEAR_STEP and r.model.family.name in FAMILIES
-        ]
-        better = [
-            r
-            for r in better
-            if open_.family in (None, r.model.family) and _gain_if_free(r, evidence) > _CLEAR_STEP
-        ]
-        if better:
+        if better := [r for r in rivals if r and _would_win(r, evidence, open_)]:
             best = max(better, key=lambda each: each.bic_gain)
             text = (
                 f"Let BIC choose the model: {name_model(best.model, len(evidence.names))} already "
@@ -125,10 +121,15 @@ def _better_check(
     return None
 
 
-def _gain_if_free(rival: Rival, evidence: Evidence) -> float:
-    """A rival shares its degrees of freedom, but the choice by BIC charges for each component's."""
-    freed = (rival.model.n_components - 1) * (len(rival.model.shared) > len(evidence.model.shared))
-    return rival.bic_gain - freed * math.log(evidence.n)
+def _would_win(rival: Rival, evidence: Evidence, open_: Wanted) -> bool:
+    """Whether the choice by BIC would try this rival, and clearly prefer it."""
+    model, gain = rival.model, rival.bic_gain
+    if model.family.name not in FAMILIES or open_.family not in (None, model.family):
+        return False
+    if len(model.shared) > len(evidence.model.shared):
+        # A rival shares its degrees of freedom, but the choice charges for each component's.
+        gain -= (model.n_components - 1) * math.log(evidence.n)
+    return gain > _CLEAR_STEP
 
 
 def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
@@ -136,17 +137,7 @@ def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
     gravest = next(iter(findings), None)
     if gravest is None or gravest.verdict == Verdict.TRUSTED:
         return "Report the estimates with their intervals."
-    needs_the_user = gravest.code in (
-        Code.TIES,
-        Code.ROUNDING,
-        Code.DRAWS_DIFFER,
-    ) or gravest.cause in (
-        "draws",
-        "pipeline",
-        "edge",
-        "groups",
-        "chosen",
-    )
+    needs_the_user = gravest.code in _USERS_CODES or gravest.cause in _USERS_CAUSES
     if gravest.verdict == Verdict.REJECTED or needs_the_user:
         return gravest.advice
     shares, k = evidence.shares, evidence.model.n_components

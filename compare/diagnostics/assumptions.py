@@ -50,19 +50,13 @@ def dependent_rows(evidence: Evidence) -> Iterator[Finding]:
     if shares is None or shares.design not in ("order", "subjects"):
         return
     widening = np.sqrt(shares.design_effects)
-    if widening.max() <= thresholds.DEPENDENCE_WIDENS:
+    limit = thresholds.DEPENDENCE_WIDENS
+    if widening.max() <= limit:
         return
     alike = "Neighbouring rows" if shares.design == "order" else "Rows of one subject"
     message = (
         f"{alike} tend to come from the same component, so the {evidence.n:,.0f} rows say only as "
         f"much about the weights as about {evidence.n / widening.max() ** 2:,.0f} independent ones."
     )
-    widened = widening[:, : evidence.model.n_components].max(axis=0) > thresholds.DEPENDENCE_WIDENS
-    yield found(
-        Code.DEPENDENT_ROWS,
-        shares.design,
-        message,
-        widening.max(),
-        thresholds.DEPENDENCE_WIDENS,
-        np.flatnonzero(widened),
-    )
+    widened = np.flatnonzero(widening[:, : evidence.model.n_components].max(axis=0) > limit)
+    yield found(Code.DEPENDENT_ROWS, shares.design, message, widening.max(), limit, widened)

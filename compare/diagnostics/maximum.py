@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mixcheck.compare import thresholds
+from mixcheck.compare.diagnostics.adequacy import place_of
 from mixcheck.compare.evidence.records import Audit, Evidence
 from mixcheck.compare.findings import Code, Finding, found
 from mixcheck.core.wording import counted, figure, listed, name_components
@@ -19,13 +20,12 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
     audit = evidence.audit
     if audit is None or not (audit.collapses or audit.collapsed.any()):
         return
-    own = (
-        np.flatnonzero(audit.collapsed)
-        if audit.collapsed.any()
-        else audit.distinct_rows.argsort()[:1]
-    )
+    own = audit.distinct_rows.argsort()[:1]
+    if audit.collapsed.any():
+        own = np.flatnonzero(audit.collapsed)
     spike = "a spike" if len(evidence.names) == 1 else "a spike or plane"
-    why, cause = f"{spike} through so few makes the likelihood as large as you like", "spike"
+    why = f"{spike} through so few makes the likelihood as large as you like"
+    cause = "spike"
     state = f"shrinks onto a few rows when EM runs on: {why}"
     if audit.counts.min() < 0.5 and audit.collapses:
         own, cause = audit.counts.argsort()[:1], "empty"
@@ -40,12 +40,8 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _every_start_collapsed(evidence: Evidence) -> Finding:
-    several, suspects = len(evidence.names) > 1, (*evidence.heaps, *evidence.outliers)
-    places = [
-        f"{counted(round(each.rows), 'row')} at "
-        f"{f'{evidence.names[each.column]} = ' * several}{each.value:.6g}"
-        for each in suspects[:_MOST_NAMED]
-    ]
+    suspects = (*evidence.heaps, *evidence.outliers)[:_MOST_NAMED]
+    places = [f"{counted(round(s.rows), 'row')} at {place_of(s, evidence)}" for s in suspects]
     onto = f"tied values or outliers ({listed(places)})" if places else "a few rows"
     message = (
         f"All {evidence.starts.total} starts collapsed: a component shrank onto {onto}, where the "
@@ -82,33 +78,25 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
 
 
 def local_optimum(evidence: Evidence) -> Iterator[Finding]:
-    audit = evidence.audit
-    if audit is not None and _at_a_saddle(audit):
+    audit, limit = evidence.audit, thresholds.ESTIMATE_GAIN
+    if audit is None:
+        return
+    if _at_a_saddle(audit):
         gap = audit.gain + audit.shortfall
         message = (
             f"The estimate is at or near a saddle point, where {name_components(audit.identical)} "
             "have identical parameters, so that EM cannot part them. The best fit is "
             f"{figure(gap, 3)} higher in log-likelihood."
         )
-        yield found(
-            Code.LOCAL_OPTIMUM, "saddle", message, gap, thresholds.ESTIMATE_GAIN, audit.identical
+        yield found(Code.LOCAL_OPTIMUM, "saddle", message, gap, limit, audit.identical)
+    elif not audit.shortfall <= limit:
+        gap = audit.shortfall
+        message = (
+            f"The estimate leads to a lower maximum. Another, which {audit.higher_starts} of "
+            f"{evidence.starts.total} starts reached, is {figure(gap, 3)} higher in "
+            f"log-likelihood and differs in {name_components(audit.differing)}."
         )
-        return
-    if audit is None or audit.shortfall <= thresholds.ESTIMATE_GAIN:
-        return
-    message = (
-        f"The estimate leads to a lower maximum. Another, which {audit.higher_starts} of "
-        f"{evidence.starts.total} starts reached, is {figure(audit.shortfall, 3)} higher in "
-        f"log-likelihood and differs in {name_components(audit.differing)}."
-    )
-    yield found(
-        Code.LOCAL_OPTIMUM,
-        "estimate",
-        message,
-        audit.shortfall,
-        thresholds.ESTIMATE_GAIN,
-        audit.differing,
-    )
+        yield found(Code.LOCAL_OPTIMUM, "estimate", message, gap, limit, audit.differing)
 
 
 def _at_a_saddle(audit: Audit) -> bool:
@@ -131,7 +119,8 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
     seen = evidence.agreement
     if seen is None:
         return
-    allowed, distance = thresholds.LIKELIHOOD_ERROR + seen.allowance, seen.optimum_distances.max()
+    allowed = thresholds.LIKELIHOOD_ERROR + seen.allowance
+    distance = seen.optimum_distances.max()
     optimum = (
         f"NumPyro's flat-prior optimum lies {distance:.2g} standard errors from EM's, and differs "
         f"by {seen.optimum_gain:.3g} in log-likelihood"

@@ -10,7 +10,8 @@ from mixcheck.core.wording import counted, listed, name_components
 
 def notes_on(evidence: Evidence) -> Iterator[str]:
     audit, unseen = evidence.audit, evidence.unseen
-    yield from () if audit is None else _on_the_estimate(audit, evidence)
+    if audit is not None:
+        yield from _on_the_estimate(audit, evidence)
     theirs = evidence.their_draws
     if theirs is not None and not theirs.sampling.switched:
         yield from _numbering("your draws'", theirs.order)
@@ -28,11 +29,8 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
         )
     if evidence.shares is not None and evidence.shares.is_sorted:
         yield "The rows seem sorted, so their order says nothing about dependence."
-    if (
-        evidence.prior is not None
-        and evidence.prior.to_map is None
-        and not evidence.prior.map_failed
-    ):
+    prior = evidence.prior
+    if prior is not None and prior.to_map is None and not prior.map_failed:
         yield "There is no MAP: a weight concentration under 1 makes the density unbounded."
 
 

@@ -2,22 +2,18 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from mixcheck.compare import thresholds
-from mixcheck.compare.evidence.records import Evidence
+from mixcheck.compare.evidence.records import Evidence, Sampling
 from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.compare.relabelling.permutations import describe_switching
 from mixcheck.core.wording import listed, name_components
 
 
 def rival_modes(evidence: Evidence) -> Iterator[Finding]:
     seen, sampling = evidence.rival_modes, evidence.sampling
-    if (
-        seen is None
-        or sampling is None
-        or not sampling.resolved
-        or seen.mass < thresholds.RIVAL_MASS
-    ):
+    if seen is None or sampling is None or not sampling.resolved:
+        return
+    if seen.mass < thresholds.RIVAL_MASS:
         return
     message = (
         f"The data can be read in more than one way. {seen.subject}'s mode holds "
@@ -33,58 +29,33 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
     if seen is None:
         return
     if seen.map_failed:
-        yield found(
-            Code.NOT_CHECKED,
-            "map",
-            "The MAP could not be checked: the optimiser reached no regular mode.",
-        )
-    pulls = (
-        (
-            "the prior moves {} by {:.1f} standard errors, from the MLE to the MAP",
-            seen.to_map,
-            thresholds.PRIOR_PULL,
-        ),
-        (
-            "doubling its strength moves {} by {:.1f} posterior sds",
-            seen.when_squared,
-            thresholds.PRIOR_PULL,
-        ),
-        (
-            "halving the weights' concentration moves {} by {:.1f} posterior sds",
-            seen.when_halved,
-            thresholds.PRIOR_PULL,
-        ),
-        (
-            "the certainty about {} is {:.0%} the prior's",
-            seen.precision_share,
-            thresholds.PRIOR_SHARE,
-        ),
-    )
-    strong = [
-        (text, pull, limit)
-        for text, pull, limit in pulls
-        if pull is not None and pull.max() > limit
-    ]
-    if strong:
-        reasons = [
-            text.format(evidence.describe(int(pull.argmax())), pull.max())
-            for text, pull, _ in strong
-        ]
-        yield found(
-            Code.PRIOR_SENSITIVE,
-            "default" if seen.is_default else "chosen",
-            f"The answer depends on the prior: {'; '.join(reasons)}.",
-            strong[0][1].max(),
-            strong[0][2],
-            evidence.owners(np.any([pull > limit for _, pull, limit in strong], axis=0)),
-        )
+        message = "The MAP could not be checked: the optimiser reached no regular mode."
+        yield found(Code.NOT_CHECKED, "map", message)
+    pulls = {
+        "the prior moves {} by {:.1f} standard errors, from the MLE to the MAP": seen.to_map,
+        "doubling its strength moves {} by {:.1f} posterior sds": seen.when_squared,
+        "halving the weights' concentration moves {} by {:.1f} posterior sds": seen.when_halved,
+    }
+    tests = [(text, pull, thresholds.PRIOR_PULL) for text, pull in pulls.items()]
+    text = "the certainty about {} is {:.0%} the prior's"
+    tests.append((text, seen.precision_share, thresholds.PRIOR_SHARE))
+    reasons, measured, owners = [], [], []
+    for text, pull, limit in tests:
+        if pull is not None and pull.max() > limit:
+            reasons.append(text.format(evidence.describe(int(pull.argmax())), pull.max()))
+            measured.append((pull.max(), limit))
+            owners += evidence.owners(pull > limit)
+    if reasons:
+        cause = "default" if seen.is_default else "chosen"
+        message = f"The answer depends on the prior: {'; '.join(reasons)}."
+        yield found(Code.PRIOR_SENSITIVE, cause, message, *measured[0], owners)
 
 
 def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
     sampling = evidence.sampling
     if evidence.no_posterior == "partitioned":
         message = (
-            "The posterior could not be checked: it is too far from a bell for the sampler that "
+            "The posterior could not be checked: it is too far from normal for the sampler that "
             "partitioned rows allow."
         )
         yield found(Code.NOT_CHECKED, "partitioned", message)
@@ -92,49 +63,39 @@ def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
         message = "There is no posterior: the chains collapsed onto a few tied values or outliers."
         yield found(Code.SAMPLER_UNRESOLVED, "collapsed", message)
     elif sampling is not None and not sampling.resolved:
-        rhat, ess, divergent = sampling.rhat_after, sampling.ess, sampling.divergent
-        tests = (
-            (
-                f"R-hat is {rhat:.3f} (at most {thresholds.MAX_RHAT} will do)",
-                rhat,
-                thresholds.MAX_RHAT,
-                1,
-            ),
-            (
-                f"the draws are worth {ess:.0f} independent ones ({thresholds.MIN_ESS} are needed)",
-                ess,
-                thresholds.MIN_ESS,
-                -1,
-            ),
-            (f"{divergent:.1%} of the steps diverged", divergent, thresholds.MAX_DIVERGENT, 1),
-        )
-        failed = [test for test in tests if not test[3] * (test[1] - test[2]) <= 0]
+        texts, values, limits = zip(*_failures(sampling), strict=True)
         message = (
-            f"The chains have not settled after {sampling.n_draws:,} draws each: "
-            f"{listed(test[0] for test in failed)}."
+            f"The chains have not settled after {sampling.n_draws:,} draws each: {listed(texts)}."
         )
-        _, value, limit, _ = failed[0]
-        yield found(Code.SAMPLER_UNRESOLVED, "unsettled", message, value, limit, sampling.unsettled)
-    elif sampling is not None and not evidence.mle_mode_sampled and not any(rival_modes(evidence)):
         yield found(
-            Code.NOT_CHECKED,
-            "mode",
-            "The posterior around the MLE could not be checked: too few draws fell there.",
+            Code.SAMPLER_UNRESOLVED, "unsettled", message, values[0], limits[0], sampling.unsettled
         )
+    elif sampling is not None and not evidence.mle_mode_sampled and not any(rival_modes(evidence)):
+        message = "The posterior around the MLE could not be checked: too few draws fell there."
+        yield found(Code.NOT_CHECKED, "mode", message)
+
+
+def _failures(sampling: Sampling) -> Iterator[tuple[str, float, float]]:
+    """Each test that the draws fail, with its value and its limit. NaN fails."""
+    rhat, ess, divergent = sampling.rhat_after, sampling.ess, sampling.divergent
+    if not rhat <= (limit := thresholds.MAX_RHAT):
+        yield f"R-hat is {rhat:.3f} (at most {limit} will do)", rhat, limit
+    if not ess >= (limit := thresholds.MIN_ESS):
+        yield f"the draws are worth {ess:.0f} independent ones ({limit} are needed)", ess, limit
+    if not divergent <= (limit := thresholds.MAX_DIVERGENT):
+        yield f"{divergent:.1%} of the steps diverged", divergent, limit
 
 
 def label_switching(evidence: Evidence) -> Iterator[Finding]:
     sampling = evidence.sampling
     if sampling is None:
         return
-    places = ["between chains"] if sampling.switched_between_chains else []
-    if sampling.switched_within_chains:
-        places.append(f"within chains in {sampling.switched_within_chains:.1%} of draws")
-    if places:
+    if places := describe_switching(
+        sampling.switched_between_chains, sampling.switched_within_chains
+    ):
+        before, after = sampling.rhat_before, sampling.rhat_after
         message = (
-            f"The components' labels were permuted {listed(places)}, and this was undone: R-hat "
-            f"went from {sampling.rhat_before:.2f} to {sampling.rhat_after:.2f}."
+            f"The components' labels were permuted {places}, and this was undone: R-hat went from "
+            f"{before:.2f} to {after:.2f}."
         )
-        yield found(
-            Code.LABEL_SWITCHING, "", message, sampling.rhat_before, components=sampling.switched
-        )
+        yield found(Code.LABEL_SWITCHING, "", message, before, components=sampling.switched)

@@ -33,23 +33,16 @@ def unsupported_component(evidence: Evidence) -> Iterator[Finding]:
     best, k = best_smaller(evidence), evidence.model.n_components
     if best is None:
         return
-    spare, same = (
-        evidence.spare_first[: k - best.model.n_components],
-        best.model.family == evidence.model.family,
-    )
+    spare = evidence.spare_first[: k - best.model.n_components]
+    cause, which = "smaller", ""
+    if best.model.family != evidence.model.family:
+        cause, which = "family", f" of the {best.model.family.name} family"
     message = (
         f"The data do not support {k} components: BIC is lower by {best.bic_gain:.1f} with "
-        f"{best.model.n_components}{'' if same else f' of the {best.model.family.name} family'}. "
+        f"{best.model.n_components}{which}. "
         f"The fit would miss {name_components(indices(spare))} least."
     )
-    yield found(
-        Code.UNSUPPORTED_COMPONENT,
-        "smaller" if same else "family",
-        message,
-        best.bic_gain,
-        0,
-        spare,
-    )
+    yield found(Code.UNSUPPORTED_COMPONENT, cause, message, best.bic_gain, 0, spare)
 
 
 def weakly_identified(evidence: Evidence) -> Iterator[Finding]:
@@ -57,23 +50,15 @@ def weakly_identified(evidence: Evidence) -> Iterator[Finding]:
     if seen is None:
         return
     if not seen.defined:
-        yield found(
-            Code.NOT_CHECKED,
-            "errors",
-            "Identifiability could not be checked: a standard error is undefined.",
-        )
-        return
-    reasons = list(_reasons(evidence, seen))
-    if reasons:
+        message = "Identifiability could not be checked: a standard error is undefined."
+        yield found(Code.NOT_CHECKED, "errors", message)
+    elif reasons := list(_reasons(evidence, seen)):
         components = indices(index for each in reasons for index in each.components)
-        message = (
-            f"The data do not pin down {name_components(components)}: "
-            f"{'; '.join(each.text for each in reasons)}."
-            f"{f' {seen.weakest.text}' if seen.weakest.components else ''}"
-        )
-        yield found(
-            Code.WEAKLY_IDENTIFIED, "", message, reasons[0].value, reasons[0].limit, components
-        )
+        texts, first = "; ".join(each.text for each in reasons), reasons[0]
+        message = f"The data do not pin down {name_components(components)}: {texts}."
+        if seen.weakest.components:
+            message += f" {seen.weakest.text}"
+        yield found(Code.WEAKLY_IDENTIFIED, "", message, first.value, first.limit, components)
 
 
 def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
@@ -96,27 +81,15 @@ def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
         )
         shifted = evidence.owners(seen.shifts > thresholds.POSTERIOR_SHIFT)
         yield _Reason(text, shifted, seen.shifts.max(), thresholds.POSTERIOR_SHIFT)
-    if (
-        seen.sd_ratios is not None
-        and (unlike := np.fmax(seen.sd_ratios, 1 / seen.sd_ratios)).max() > thresholds.SD_RATIO
-    ):
+    ratios, limit = seen.sd_ratios, thresholds.SD_RATIO
+    if ratios is not None and (unlike := np.fmax(ratios, 1 / ratios)).max() > limit:
         worst = int(unlike.argmax())
         text = (
             f"the posterior sd of {evidence.describe(worst)} is "
-            f"{figure(seen.sd_ratios[worst], 2)} times its standard error"
+            f"{figure(ratios[worst], 2)} times its standard error"
         )
-        yield _Reason(
-            text, evidence.owners(unlike > thresholds.SD_RATIO), unlike[worst], thresholds.SD_RATIO
-        )
-    if (
-        sampling
-        and sampling.resolved
-        and sampling.switched_within_chains > thresholds.SWITCHING_SHARE
-    ):
-        share = sampling.switched_within_chains
-        yield _Reason(
-            f"labels swap in {share:.0%} of draws",
-            sampling.switched,
-            share,
-            thresholds.SWITCHING_SHARE,
-        )
+        yield _Reason(text, evidence.owners(unlike > limit), unlike[worst], limit)
+    if sampling is not None and sampling.resolved:
+        share, limit = sampling.switched_within_chains, thresholds.SWITCHING_SHARE
+        if share > limit:
+            yield _Reason(f"labels swap in {share:.0%} of draws", sampling.switched, share, limit)

@@ -12,13 +12,21 @@ from mixcheck.compare.findings import Code, Finding, found
 from mixcheck.compare.quantities import Quantity
 from mixcheck.core.wording import figure, listed
 
+_DIFFERENCES = {
+    "moved": "put {} {} of our sds from both our posterior and the MLE",
+    "sure": "are too sure of {}, with an interval {} times narrower than ours",
+    "vague": "are too vague about {}, with an interval {} times as wide as ours",
+}
+
 
 def stuck_chains(evidence: Evidence) -> Iterator[Finding]:
     theirs = evidence.their_draws
     if theirs is None or not theirs.stuck.any():
         return
-    chains, worst = np.flatnonzero(theirs.stuck), theirs.shortfalls[theirs.stuck].max()
-    which = f"Your chain{'s' * (len(chains) > 1)} {listed(str(c + 1) for c in chains)}"
+    chains = np.flatnonzero(theirs.stuck)
+    worst = theirs.shortfalls[theirs.stuck].max()
+    numbers = listed(str(chain + 1) for chain in chains)
+    which = f"Your chains {numbers}" if len(chains) > 1 else f"Your chain {numbers}"
     if theirs.stuck.all():
         which = "Every chain of yours"
     message = (
@@ -56,48 +64,30 @@ def draws_differ(evidence: Evidence) -> Iterator[Finding]:
         return
     if not theirs.sampling.rhat_after <= thresholds.COMPARABLE_RHAT:
         return
-    shifts, most_shift, ratios, most_ratio, groups = theirs.differences
+    seen = theirs.differences
     in_groups = (
         Quantity(f"weight in the group {name!r}", k)
         for k in range(evidence.model.n_components)
-        for name in groups
+        for name in seen.groups
     )
     evidence = replace(evidence, quantities=(*evidence.quantities, *in_groups))
-    tests = (
-        (
-            "put {} {} of our sds from both our posterior and the MLE",
-            abs(shifts),
-            most_shift,
-            "moved",
-        ),
-        (
-            "are too sure of {}, with an interval {} times narrower than ours",
-            1 / np.maximum(ratios, 1e-9),
-            most_ratio,
-            "sure",
-        ),
-        (
-            "are too vague about {}, with an interval {} times as wide as ours",
-            ratios,
-            most_ratio,
-            "vague",
-        ),
-    )
-    failed = [
-        (text, values, limits, cause, int((values / limits).argmax()))
-        for text, values, limits, cause in tests
-        if (values > limits).any()
-    ]
-    if not failed:
-        return
-    reasons = (
-        text.format(evidence.describe(row), figure(values[row], 2))
-        for text, values, _, _, row in failed
-    )
-    message = (
-        f"Your draws {'; they '.join(reasons)}. That is more than a fair prior and Monte Carlo "
-        "error explain."
-    )
-    _, values, limits, cause, row = failed[0]
-    apart = np.any([each[1] > each[2] for each in failed], axis=0)
-    yield found(Code.DRAWS_DIFFER, cause, message, values[row], limits[row], evidence.owners(apart))
+    tests = {
+        "moved": (abs(seen.shifts), seen.shifts_allowed),
+        "sure": (1 / np.maximum(seen.width_ratios, 1e-9), seen.ratios_allowed),
+        "vague": (seen.width_ratios, seen.ratios_allowed),
+    }
+    reasons, measured, owners = {}, [], []
+    for cause, (values, limits) in tests.items():
+        if (values > limits).any():
+            row = int((values / limits).argmax())
+            reasons[cause] = _DIFFERENCES[cause].format(
+                evidence.describe(row), figure(values[row], 2)
+            )
+            measured.append((values[row], limits[row]))
+            owners += evidence.owners(values > limits)
+    if reasons:
+        message = (
+            f"Your draws {'; they '.join(reasons.values())}. That is more than a fair prior and "
+            "Monte Carlo error explain."
+        )
+        yield found(Code.DRAWS_DIFFER, next(iter(reasons)), message, *measured[0], owners)

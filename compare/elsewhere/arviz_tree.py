@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from mixcheck.compare.result import Result
-from mixcheck.core.arrays import Array, systematic_hits
+from mixcheck.core.arrays import Array, slices, systematic_hits
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.recording import Recorder
 from mixcheck.core.errors import UnavailableError
@@ -31,15 +31,16 @@ def to_arviz(result: Result, max_rows: int = MAX_ROWS) -> xr.DataTree:
     groups = _thinned(result.posterior, len(rows) * (1 + rows.n_columns))
     mixture = mixture_from(groups["posterior"], model.family)
     draws = Distribution.of(model.family, mixture.flatten(), model.point_mass)
-    shape, rng = (*mixture.weights.shape[:2], len(rows)), np.random.default_rng(result.request.seed)
-    coords = {
-        **{axis: groups["posterior"][axis] for axis in _AXES[:2]},
-        "row": np.arange(len(rows)),
+    shape = (*mixture.weights.shape[:2], len(rows))
+    rng = np.random.default_rng(result.request.seed)
+    coords = {axis: groups["posterior"][axis] for axis in ("chain", "draw")} | {
+        "row": np.arange(len(rows))
     }
 
     log_likelihood = _log_likelihood(draws, rows).reshape(shape)
     predicted = _predicted(draws, rows, Recorder(source.local), rng).reshape(*shape, -1)
-    observed, names = _as_numbers(result.data.rows.take(chosen)), _variable_names(rows.names)
+    observed = _as_numbers(result.data.rows.take(chosen))
+    names = _variable_names(rows.names)
     groups["log_likelihood"] = xr.Dataset({"x": (_AXES, log_likelihood)}, coords)
     groups["posterior_predictive"] = xr.Dataset(
         {name: (_AXES, predicted[..., column]) for column, name in enumerate(names)}, coords
@@ -58,13 +59,12 @@ def _chosen_rows(result: Result, max_rows: int) -> Array:
     size = min(max(round(counts.sum()), 1), max_rows)
     hits = systematic_hits(counts * (size / counts.sum()), np.random.default_rng(0))
     if (hits != counts).any() or result.data.rows_kept != "all":
-        warnings.warn(
+        text = (
             f"ArviZ gets a sample of {size:,} rows, drawn by their weights from data worth "
             f"{result.data.n:,.0f}; loo's totals are those of the sample."
-            + " Raise max_rows for more."
-            * (size == max_rows),
-            stacklevel=4,
         )
+        remedy = " Raise max_rows for more." if size == max_rows else ""
+        warnings.warn(text + remedy, stacklevel=4)
     return np.repeat(np.arange(len(counts)), hits.astype(int))
 
 
@@ -83,7 +83,7 @@ def _log_likelihood(draws: Distribution, rows: Observations) -> Array:
     """(draws, rows); a censored row's is a log probability."""
     found = np.empty((len(draws.mixture.weights), len(rows)))
     size = max(_BLOCK_VALUES // (len(rows) * draws.mixture.weights.shape[-1]), 1)
-    for block in (slice(start, start + size) for start in range(0, len(found), size)):
+    for block in slices(len(found), size):
         found[block] = draws.take(block).explain(rows)[0]
     return found
 
@@ -123,7 +123,6 @@ def _about(rows: Observations, chosen: Array) -> xr.Dataset:
     if "upper" in known:
         known["lower"] = rows.lower
     if "group" in known:
-        known["group"] = np.array([str(name) for name in rows.group_names])[
-            known["group"].astype(int)
-        ]
+        names = np.array([str(name) for name in rows.group_names])
+        known["group"] = names[known["group"].astype(int)]
     return xr.Dataset({name: ("row", values) for name, values in known.items()})

@@ -22,6 +22,8 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.matching import SAME_POINT, gaps, match_components
 from mixcheck.em.search.maxima import Maximum, Search
 
+_HAS_THE_TYPE, _MEETS_CONSTRAINTS = 1e-3, 0.011  # as `gaps` measures; the latter may be rounded
+
 
 @dataclass(frozen=True)
 class Followed:
@@ -46,11 +48,15 @@ def in_working_units(given: Mixture, fitted: Fitted, what: str) -> Mixture:
         mixture = layout.unpack(layout.pack(given))
         # The overall weights follow from the groups', and a drawn one may have underflowed.
         given = given._replace(weights=mixture.weights) if layout.free_weights.all() else given
-        if np.nan_to_num(gaps(mixture, given)).max() > 1e-3 * (1 + 10 * layout.constrained):
+        gap = np.nan_to_num(gaps(mixture, given)).max()
+        if layout.constrained and (extra := layout.family.extra):
+            kept = np.minimum(given.extras, extra.highest)
+            gap = max(gap, np.abs(mixture.extras - kept).max())
+        if layout.constrained and gap > _MEETS_CONSTRAINTS:
+            raise InputError(f"{what} does not meet the fixed or shared parameters.")
+        if not layout.constrained and gap > _HAS_THE_TYPE:
             raise InputError(
-                f"{what} does not meet the fixed or shared parameters."
-                if layout.constrained
-                else f"{what}'s covariances are not of the type {layout.covariance.name!r}."
+                f"{what}'s covariances are not of the type {layout.covariance.name!r}."
             )
     return mixture
 
@@ -62,7 +68,7 @@ def follow(estimate: Estimate, fitted: Fitted) -> Followed:
         return Followed(estimate, mixture, there, Search(fitted.layout), own)
     search = fitted.refine(mixture.take(None))
     there = next(iter(search.maxima), None)
-    is_saddle = there is not None and _identical(there.mixture)
+    is_saddle = there is not None and bool(_identical(there.mixture))
     return Followed(estimate, mixture, there, Search(fitted.layout) if is_saddle else search)
 
 
@@ -78,34 +84,29 @@ def _follow_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Sear
     own = Fitter(source, fitted.seed).fit(replace(fitted.model, covariance=scaled.covariance))
     volume = data.n * np.linalg.slogdet(scaled.affine.matrix)[1]
 
-    def ours(search: Search) -> Search:
-        mixtures = (own.data.scaling.restore(each.mixture) for each in search.maxima)
-        maxima = (
-            replace(
-                each,
-                mixture=data.scaling.standardize(scaled.affine.undo(mixture, own.model.family)),
-                log_likelihood=each.log_likelihood
-                + own.data.log_jacobian
-                + volume
-                - data.log_jacobian,
-            )
-            for each, mixture in zip(search.maxima, mixtures, strict=True)
+    def ours(maximum: Maximum) -> Maximum:
+        mixture = scaled.affine.undo(own.data.scaling.restore(maximum.mixture), own.model.family)
+        log_likelihood = maximum.log_likelihood + own.data.log_jacobian + volume - data.log_jacobian
+        return replace(
+            maximum, mixture=data.scaling.standardize(mixture), log_likelihood=log_likelihood
         )
-        return replace(search, maxima=tuple(maxima))
 
     reached = own.refine(own.data.scaling.standardize(scaled.mixture).take(None))
-    return next(iter(ours(reached).maxima), None), ours(own.search + reached)
+    search = own.search + reached
+    destination = ours(reached.best()) if reached.maxima else None
+    return destination, replace(search, maxima=tuple(map(ours, search.maxima)))
 
 
 def audit(followed: Followed, fitted: Fitted) -> tuple[Audit, Parameters]:
     """The evidence on the estimate, and the estimate itself with its components in our order."""
     layout, data, there = fitted.layout, fitted.data, followed.destination
-    estimate, order = followed.estimate, layout.ordering(layout.family.centres(followed.mixture))
+    estimate = followed.estimate
+    order = layout.ordering(layout.family.centres(followed.mixture))
     if fitted.search.maxima:
         order = match_components(layout, followed.mixture, fitted.mle.mixture)[0]
     mixture = followed.mixture.permute(order)
     support = support_of(Problem(layout, data), mixture.take(None))
-    level = float(support.log_likelihood[0])
+    log_likelihood = float(support.log_likelihood[0])
     found = Audit(
         tuple(estimate.numbers[index] for index in order),
         layout.family.centres(data.scaling.restore(mixture)),
@@ -119,14 +120,18 @@ def audit(followed: Followed, fitted: Fitted) -> tuple[Audit, Parameters]:
         own_type="" if estimate.scaled is None else estimate.scaled.covariance.name,
     )
     if there is not None and fitted.search.maxima:
-        found = _with_destination(found, followed, fitted, order, there.log_likelihood - level)
-    return found, data.parameters(fitted.model, mixture, level)
+        found = _with_destination(
+            found, followed, fitted, order, there.log_likelihood - log_likelihood
+        )
+    return found, data.parameters(fitted.model, mixture, log_likelihood)
 
 
 def _with_destination(
     found: Audit, followed: Followed, fitted: Fitted, order: Array, gain: float
 ) -> Audit:
-    layout, mixture, there = fitted.layout, followed.mixture.permute(order), followed.destination
+    layout = fitted.layout
+    mixture = followed.mixture.permute(order)
+    there = followed.destination
     assert there is not None
     matched = there.mixture.permute(match_components(layout, there.mixture, mixture)[0])
     errors = StandardErrors.at(Problem(layout, fitted.rows), matched)

@@ -9,6 +9,7 @@ from scipy import special
 
 from mixcheck.compare import quantities, thresholds
 from mixcheck.compare.elsewhere.audit import in_working_units
+from mixcheck.compare.evidence.identifiability import comparable
 from mixcheck.compare.evidence.records import Differences, Sampling, TheirDraws
 from mixcheck.compare.findings import indices
 from mixcheck.compare.fitter import Fitted
@@ -27,7 +28,7 @@ from mixcheck.em.search.maxima import Search
 
 _N_EVALUATED = 32  # draws of a chain, whose log-likelihood is taken
 _MONTE_CARLO_Z = 3
-# The sd of a bell's median, and of the log of its 80% width, from one independent draw.
+# The sd of a normal's median, and of the log of its 80% width, from one independent draw.
 _MEDIAN_ERROR, _WIDTH_ERROR = 1.25, 0.88
 _SDS_IN_WIDTH = 2.563
 
@@ -47,9 +48,8 @@ class FollowedChains:
 
 def follow_chains(sampled: Sampled, fitted: Fitted) -> FollowedChains:
     mixture = in_working_units(sampled.mixture, fitted, "The posterior")
-    rows = fitted.data.stand_ins.faithful() or fitted.data.stand_ins.sample(
-        8 * SAMPLE_ROWS, fitted.rng(20)
-    )
+    stand_ins = fitted.data.stand_ins
+    rows = stand_ins.faithful() or stand_ins.sample(8 * SAMPLE_ROWS, fitted.rng(20))
     few = _thinned(mixture)
     best = _log_likelihoods(fitted.layout, rows, few).argmax(axis=1)
     destinations = (fitted.refine(few.take((chain, [at]))) for chain, at in enumerate(best))
@@ -109,8 +109,10 @@ def _compared(layout: Layout, draws: Mixture) -> Array:
 
 def _owners(layout: Layout) -> list[int | None]:
     """The component behind each of `_compared`."""
-    in_groups = np.repeat(range(layout.n_components), layout.n_groups * (layout.n_groups > 1))
-    return [*(each.component for each in quantities.quantities(layout)), *in_groups.tolist()]
+    owners = [each.component for each in quantities.quantities(layout)]
+    if layout.n_groups > 1:
+        owners += np.repeat(range(layout.n_components), layout.n_groups).tolist()
+    return owners
 
 
 def _thinned(draws: Mixture) -> Mixture:
@@ -149,19 +151,18 @@ def _differences(
     """By quantiles, which a heavy tail does not move. None if our own draws cannot be believed."""
     if posterior.draws is None or posterior.weighed is None or not posterior.draws.resolved:
         return None
-    layout, ours = fitted.layout, _compared(fitted.layout, posterior.weighed.flatten())
-    (low, middle, high), (their_low, their_middle, their_high) = (
-        np.quantile(values, [0.1, 0.5, 0.9], axis=0) for values in (ours, theirs)
-    )
+    layout = fitted.layout
+    ours = _compared(fitted.layout, posterior.weighed.flatten())
+    low, middle, high = np.quantile(ours, [0.1, 0.5, 0.9], axis=0)
+    their_low, their_middle, their_high = np.quantile(theirs, [0.1, 0.5, 0.9], axis=0)
     rows = _rows_behind(fitted)
     judged, rows = (rows > 0) & (high > low), np.maximum(rows, 1)
     width = np.where(judged, high - low, np.inf)
     # A flat prior is as fair as ours, so anything between the MLE and our median is no shift.
     fair = np.clip(their_middle, *np.sort([middle, _compared(layout, fitted.mle.mixture)], axis=0))
     prior_rows = thresholds.FAIR_PRIOR_ROWS * (1 + layout.n_columns) / 2
-    chance = _MONTE_CARLO_Z * np.sqrt(
-        1 / np.maximum(ess, 1) + 1 / posterior.draws.convergence.ess.min()
-    )
+    our_ess = posterior.draws.convergence.ess.min()
+    chance = _MONTE_CARLO_Z * np.sqrt(1 / np.maximum(ess, 1) + 1 / our_ess)
     return Differences(
         (their_middle - fair) / width * _SDS_IN_WIDTH,
         thresholds.POSTERIOR_SHIFT + prior_rows / np.sqrt(rows) + _MEDIAN_ERROR * chance,
@@ -173,13 +174,12 @@ def _differences(
 
 def _rows_behind(fitted: Fitted) -> Array:
     """The labelled rows that the data are worth for each of `_compared`; 0 if not judged."""
-    errors, mle, listing = fitted.errors, fitted.mle.mixture, quantities.quantities(fitted.layout)
-    # Fair priors on degrees of freedom differ widely, and take the scale with them.
-    skipped = ("extra", "scale") if fitted.model.family.extra else ()
-    judged = np.array([each.role not in skipped for each in listing]) & (errors.errors > 0)
+    errors = fitted.errors
+    mle = fitted.mle.mixture
+    listing = quantities.quantities(fitted.layout)
     shares = np.array([1 if q.component is None else mle.weights[q.component] for q in listing])
     kept = np.maximum(1 - errors.information_lost, 1e-9)
-    rows = fitted.data.n * shares * kept * judged
+    rows = fitted.data.n * shares * kept * comparable(fitted)
     if mle.group_weights is None:
         return rows
     weights = np.minimum(mle.group_weights, 1 - mle.group_weights)

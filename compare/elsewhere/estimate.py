@@ -59,7 +59,8 @@ class Estimate:
         _refuse_other_order(named, rows)
         affine = affine_of(inner.steps, rows, family_of(named, named.get("family"), "The estimate"))
         found = cls._of(named, rows, asked)
-        found, kept = replace(found, typed=False, variational=inner.variational), inner.occupied()
+        found = replace(found, typed=False, variational=inner.variational)
+        kept = inner.occupied()
         if 0 < len(kept) < len(found.numbers) != asked.n_components:
             mixture = found.mixture.permute(kept)
             mixture = mixture._replace(weights=mixture.weights / mixture.weights.sum())
@@ -80,7 +81,8 @@ class Estimate:
         if stated is None and not asked.shared and not asked.fixed:
             named = {**named, **named.get("implied", {})}
             stated = named.get("covariance_type")
-        covariance, d = None if stated is None else covariance_named(stated), rows.n_columns
+        covariance = None if stated is None else covariance_named(stated)
+        d = rows.n_columns
         mixture = read_mixture(named, own, d, covariance)
         if covariance is None and own.multivariate:
             scale = sources_in(named, own)["scale"]
@@ -90,7 +92,8 @@ class Estimate:
 
     def _before(self, affine: Affine) -> "Estimate":
         """In the units that the rows had before a pipeline's steps."""
-        found, d = replace(self, mixture=affine.undo(self.mixture, self.family)), len(affine.offset)
+        found = replace(self, mixture=affine.undo(self.mixture, self.family))
+        d = len(affine.offset)
         if self.covariance.correlated or d == 1:
             return found
         sds = np.ones(d) if self.covariance.isotropic else np.exp(np.linspace(0, 1, d))
@@ -127,23 +130,20 @@ class Estimate:
         """Whether every number given is a maximum's, rounded to the digits that it shows."""
         weights = as_numbers(self.named["weights"], "weights")
         power = 10 ** np.round(np.log10(weights.sum()))  # they may be percentages or counts
-        pairs = [
-            (
-                weights,
-                maximum.weights
-                * (power if abs(weights.sum() / power - 1) < 0.03 else weights.sum()),
-            )
-        ]
+        total = power if abs(weights.sum() / power - 1) < 0.03 else weights.sum()
+        exact = {"weights": maximum.weights * total}
         for each in sources_in(self.named, self.family).values():
-            given = as_numbers(self.named[each.name], each.name)
-            pairs.append((given, self._as_given(each, maximum, given.size)))
+            exact[each.name] = self._as_given(each, maximum, np.size(self.named[each.name]))
+        for name in ("point_mass", "group_weights", "group_point_masses"):
+            if getattr(self.mixture, name) is not None:
+                exact[name] = getattr(maximum, name)
+            elif getattr(maximum, name) is not None:
+                return False
+        given = {name: as_numbers(self.named[name], name).ravel() for name in exact}
         # A little over half a unit, as the source's own EM stopped a little short.
         return all(
-            (
-                np.abs(given.ravel() - exact.ravel())
-                <= 0.55 * last_digits(given.ravel(), fewest_digits)
-            ).all()
-            for given, exact in pairs
+            (np.abs(own - np.ravel(exact[name])) <= 0.55 * last_digits(own, fewest_digits)).all()
+            for name, own in given.items()
         )
 
     def _as_given(self, parameter: Parameter, mixture: Mixture, size: int) -> Array:
@@ -167,9 +167,8 @@ def _refuse_other_order(named: Mapping[str, Any], rows: Observations) -> None:
 
 def _with_groups_in_order(named: Mapping[str, Any], rows: Observations) -> Mapping[str, Any]:
     """Groups are numbered as they first appear, which differs once the rows are shuffled."""
-    theirs, ours = (
-        [str(name) for name in each] for each in (named.get("groups") or (), rows.group_names)
-    )
+    theirs = [str(name) for name in named.get("groups") or ()]
+    ours = [str(name) for name in rows.group_names]
     if theirs == ours or sorted(theirs) != sorted(ours):
         return named
     order = [theirs.index(name) for name in ours]

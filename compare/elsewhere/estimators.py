@@ -35,13 +35,13 @@ class Unwrapped(NamedTuple):
         """The components that a variational fit has not switched off: they hold a row or more."""
         if not self.variational:
             return np.arange(len(self.mixture.weights_))
-        return np.flatnonzero(
-            self.mixture.mean_precision_ - self.mixture.mean_precision_prior_ >= 1
-        )
+        rows = self.mixture.mean_precision_ - self.mixture.mean_precision_prior_
+        return np.flatnonzero(rows >= 1)
 
     def named(self) -> dict[str, Any]:
         """In the form of our own dictionaries."""
-        own, first = self.mixture, self.steps[0][1] if self.steps else self.mixture
+        own = self.mixture
+        first = self.steps[0][1] if self.steps else self.mixture
         attributes = {name: f"{name}_" for name in ("weights", "point_mass", *NAMES)}
         attributes |= {name: name for name in ("family", "covariance_type", "fixed", "shared")}
         attributes["point_mass_kind"] = "point_mass"

@@ -42,12 +42,8 @@ def in_our_layout(named: Mapping[str, Any], rows: Observations) -> Mapping[str, 
         _refuse_transposed(means, named["weights"], rows)
         turned = {}
     else:
-        wide = [
-            name
-            for name in ("means", "sds", "covariances")
-            if np.shape(named.get(name, ())) == (d, k)
-        ]
-        turned = {name: np.transpose(named[name]) for name in wide}
+        shapes = {name: np.shape(named.get(name, ())) for name in ("means", "sds", "covariances")}
+        turned = {name: np.transpose(named[name]) for name in shapes if shapes[name] == (d, k)}
     if not last:
         return {**named, **turned}
     return _with_model({**named, **turned, "covariances": np.moveaxis(covariances, -1, 0)}, None, d)
@@ -59,7 +55,8 @@ def _inner(named: Mapping[str, Any], name: str) -> Mapping[str, Any]:
 
 def _renamed(flat: Mapping[str, Any], d: int) -> dict[str, Any]:
     weights = as_numbers(flat["pro"], "pro").ravel()
-    k, spread = len(weights), "sigmasq" if d == 1 or "sigma" not in flat else "sigma"
+    k = len(weights)
+    spread = "sigmasq" if d == 1 or "sigma" not in flat else "sigma"
     if "mean" not in flat or spread not in flat:
         raise InputError(
             "An estimate from mclust needs pro, mean, and sigma or (for one column) sigmasq, as "
@@ -67,9 +64,8 @@ def _renamed(flat: Mapping[str, Any], d: int) -> dict[str, Any]:
         )
     means, given = as_numbers(flat["mean"], "mean"), as_numbers(flat[spread], spread)
     shapes = [(d, d, k), (d, d)] if spread == "sigma" else [(k,), (1,), ()]
-    if (
-        means.shape != (d, k) and (min(d, k) > 1 or means.size != d * k)
-    ) or given.shape not in shapes:
+    means_fit = means.shape == (d, k) or (min(d, k) == 1 and means.size == d * k)
+    if not means_fit or given.shape not in shapes:
         raise InputError(
             f"mclust gives {k} components in {d} columns a mean of shape {(d, k)} and a {spread} "
             f"of shape {shapes[0]}, but these have {means.shape} and {given.shape}."
@@ -92,7 +88,8 @@ def _with_model(named: Mapping[str, Any], model_name: Any, d: int) -> Mapping[st
             f"mclust's model {name!r} constrains the covariances in a way that none of ours does, "
             "so its maximum cannot be judged. Fit one of E, V, EII, VII, EEI, VVI, EEE and VVV."
         )
-    return {**named, "implied": {"covariance_type": kind, "shared": ["covariances"] * shared}}
+    implied = {"covariance_type": kind, "shared": ["covariances"] if shared else []}
+    return {**named, "implied": implied}
 
 
 def _is_symmetric(matrices: Array) -> bool:
@@ -102,11 +99,8 @@ def _is_symmetric(matrices: Array) -> bool:
 def _refuse_transposed(means: Array, weights: Any, rows: Observations) -> None:
     """With as many components as columns, only the data's mean shows which axis is which."""
     weights = as_numbers(weights, "The weights").ravel()
-    if (
-        means.shape != (len(weights),) * 2
-        or len(weights) != rows.n_columns
-        or not weights.sum() > 0
-    ):
+    d = rows.n_columns
+    if means.shape != (d, d) or len(weights) != d or not weights.sum() > 0:
         return
     centre = rows.counts @ rows.values / rows.counts.sum()
     sds = np.maximum(rows.values.std(axis=0), 1e-300)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
@@ -61,7 +61,7 @@ def _some_rows(rows: Observations) -> Array:
     if len(x) <= rows.n_columns + 1:
         raise InputError("Too few rows are complete to show what the pipeline does to them.")
     extremes = np.append(x.argmin(axis=0), x.argmax(axis=0))
-    return np.vstack([x[:: -(-len(x) // _MOST_ROWS)], x[extremes]])
+    return np.vstack([x[evenly(len(x), _MOST_ROWS)], x[extremes]])
 
 
 def _transformed(name: str, step: Any, x: Array) -> Array:
@@ -81,8 +81,10 @@ def _fitted_map(x: Array, z: Array, step: str) -> Affine:
             f"your columns. {remedy}"
         )
     sds = np.where(x.std(axis=0) > 0, x.std(axis=0), 1)
-    standard, centred = (x - x.mean(axis=0)) / sds, np.nan_to_num(z - z.mean(axis=0))
-    slopes, allowed = np.linalg.lstsq(standard, centred)[0], _BENT * z.std(axis=0)
+    standard = (x - x.mean(axis=0)) / sds
+    centred = np.nan_to_num(z - z.mean(axis=0))
+    slopes = np.linalg.lstsq(standard, centred)[0]
+    allowed = _BENT * z.std(axis=0)
     bent = not (np.abs(standard @ slopes - centred) <= allowed).all()
     if bent or np.linalg.matrix_rank(slopes / np.maximum(allowed, 1e-300)) < len(slopes):
         raise InputError(

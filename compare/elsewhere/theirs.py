@@ -46,9 +46,8 @@ class Leads:
         if self.estimate is None:
             return Judged()
         found, parameters = audit(self.estimate, fitted)
-        sound = found.shortfall <= thresholds.ESTIMATE_GAIN and not (
-            found.identical or found.own_type
-        )
+        is_best = found.shortfall <= thresholds.ESTIMATE_GAIN
+        sound = is_best and not found.identical and not found.own_type
         return Judged(found, parameters, self.estimate.destination if sound else None)
 
 
@@ -75,7 +74,8 @@ class Theirs:
         if estimate is not None:
             given = Estimate.read(estimate, rows, asked)
             return cls(given.wanted(asked), estimate=given)
-        family, fixed = None if asked.family is None else asked.family.name, dict(asked.fixed)
+        family = None if asked.family is None else asked.family.name
+        fixed = dict(asked.fixed)
         sampled = Sampled.read(
             draws, rows, names, family, asked.covariance_type, fixed, asked.point_mass
         )

@@ -185,7 +185,7 @@ class Sampling(NamedTuple):
     switched_between_chains: bool = False
     switched_within_chains: float = 0.0
     likelihood_error: float = 0.0  # nats between the sampled likelihood and the plain model's
-    sampler: str = "nuts"  # or "independence"
+    sampler: str = "nuts"  # or "independence", or "adaptive"
     unsettled: tuple[int, ...] = ()  # components with a parameter that fails R-hat or ESS
     switched: tuple[int, ...] = ()  # components whose labels were permuted
 

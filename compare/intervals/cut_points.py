@@ -23,7 +23,9 @@ def cut_points(result: Result, level: float) -> pd.DataFrame:
     former that lies above the cut, and `error_above` that of the latter below it.
     """
     require_one_column(result, "Cut points")
-    level, mle, y = probability("The level", level), result.distribution, _grid(result)
+    level = probability("The level", level)
+    mle = result.distribution
+    y = _grid(result)
     winners, rows = _log_joint(mle, y).argmax(axis=0), []
     drawn = None if result.posterior is None else _log_joint(result.draws(MOST_DRAWS), y)
     for at in np.flatnonzero(np.diff(winners)):
@@ -32,23 +34,14 @@ def cut_points(result: Result, level: float) -> pd.DataFrame:
         def lead(point: float, pair: tuple[int, int] = (below, above)) -> float:
             return float(np.subtract(*_log_joint(mle, np.array([point]))[pair, 0]))
 
-        cut, ends = (
-            optimize.brentq(lead, y[at], y[at + 1], xtol=1e-9 * (y[at + 1] - y[at])),
-            [np.nan] * 2,
-        )
+        cut = optimize.brentq(lead, y[at], y[at + 1], xtol=1e-9 * (y[at + 1] - y[at]))
+        ends = [np.nan, np.nan]
         if drawn is not None:
             crossings = _nearest_crossings(drawn[:, below] - drawn[:, above], y, cut)
             ends = np.quantile(crossings, [(1 - level) / 2, (1 + level) / 2]).tolist()
         x = mle.scaling.to_user(np.array([cut, *ends]))
-        rows.append(
-            (
-                below,
-                above,
-                *x,
-                mle.component(below).sf(x[:1])[0],
-                mle.component(above).cdf(x[:1])[0],
-            )
-        )
+        errors = mle.component(below).sf(x[:1])[0], mle.component(above).cdf(x[:1])[0]
+        rows.append((below, above, *x, *errors))
     return pd.DataFrame(rows, columns=list(COLUMNS))
 
 
@@ -57,9 +50,8 @@ def _grid(result: Result) -> Array:
     mle, rows = result.distribution, result.data.rows.counted()
     ends = mle.scaling.to_working(np.append(rows.lower, rows.upper)[:, None])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
-    own = mle.scaling.to_working(
-        mle.component_quantiles(special.ndtr(np.linspace(-5, 5, 81)))[..., None]
-    )
+    quantiles = mle.component_quantiles(special.ndtr(np.linspace(-5, 5, 81)))
+    own = mle.scaling.to_working(quantiles[..., None])
     return np.union1d(np.linspace(low, high, _EVEN_STEPS), own[(own > low) & (own < high)])
 
 
@@ -73,7 +65,8 @@ def _log_joint(mixture: Distribution, y: Array) -> Array:
 def _nearest_crossings(leads: Array, y: Array, cut: float) -> Array:
     """For each draw, where its lead (draws, grid) falls through zero; an end if it never does."""
     falls = (leads[:, :-1] > 0) & (leads[:, 1:] <= 0)
-    at, draws = np.where(falls, np.abs(y[:-1] - cut), np.inf).argmin(axis=1), np.arange(len(leads))
+    at = np.where(falls, np.abs(y[:-1] - cut), np.inf).argmin(axis=1)
+    draws = np.arange(len(leads))
     before, after = leads[draws, at], leads[draws, at + 1]
     with np.errstate(all="ignore"):
         crossing = y[at] + np.diff(y)[at] * before / (before - after)

@@ -16,6 +16,7 @@ from mixcheck.core.options import one_of, probability, whole_number
 from mixcheck.core.progress import Progress, silent
 
 METHODS = ("robust", "wald", "profile", "bootstrap", "posterior")
+QUICK_METHODS = ("robust", "wald", "posterior")  # which every check computes
 N_REPLICATES = 1000
 _AGREE = 0.12  # ends that differ by less than this share of the width tell the same story
 
@@ -28,7 +29,8 @@ def weight_intervals(
     progress: Progress = silent,
 ) -> Intervals:
     """Compute one kind. If it does not exist for this result, the record says why."""
-    method, level = one_of("interval", method, METHODS), probability("The level", level)
+    method = one_of("interval", method, METHODS)
+    level = probability("The level", level)
     tails, note = [(1 - level) / 2, (1 + level) / 2], ""
     try:
         weights = result.distribution.mixture.weights
@@ -42,21 +44,18 @@ def weight_intervals(
         elif method == "posterior":
             bounds = np.quantile(result.draws().mixture.weights, tails, axis=0).T
         elif result.data.rows_kept == "sample":
-            raise UnavailableError(
-                f"A {method} interval needs all the rows, and they are partitioned."
-            )
+            reason = f"A {method} interval needs all the rows, and they are partitioned."
+            return Intervals(method, level, None, reason)
         elif method == "bootstrap":
-            bounds, note = _bootstrap(
-                result, tails, whole_number("n_replicates", n_replicates, 20), progress
-            )
+            n_replicates = whole_number("n_replicates", n_replicates, least=20)
+            bounds, note = _bootstrap(result, tails, n_replicates, progress)
         elif result.groups:
-            raise UnavailableError(
-                "There is no profile interval on a weight that is an average over groups."
-            )
+            reason = "There is no profile interval on a weight that is an average over groups."
+            return Intervals(method, level, None, reason)
         else:
             bounds = profile_bounds(result.fitted, level, progress)
-    except UnavailableError as reason:
-        return Intervals(method, level, None, str(reason))
+    except UnavailableError as error:
+        return Intervals(method, level, None, str(error))
     return Intervals(method, level, bounds, note)
 
 
@@ -66,7 +65,7 @@ def _wald(result: Result, weights: Array, tails: list[float]) -> Array:
     if (result.data.n * weights).min() < 0.5:
         raise UnavailableError(
             "There is no Wald interval: a weight lies on the boundary at 0, where the likelihood "
-            "is no bell."
+            "is not quadratic."
         )
     if result.tables.table["standard_error"].isna().all():
         raise UnavailableError(
@@ -85,9 +84,8 @@ def _bootstrap(
     note = f"{n_failed:,} of {n_replicates:,} bootstrap fits collapsed or did not converge"
     if n_failed > n_replicates / 2:
         raise UnavailableError(f"There is no bootstrap interval: {note}.")
-    return np.quantile(
-        fits.weights, tails, axis=0
-    ).T, f"{note}, and were left out." if n_failed else ""
+    bounds = np.quantile(fits.weights, tails, axis=0).T
+    return bounds, f"{note}, and were left out." if n_failed else ""
 
 
 def compare_methods(result: Result, intervals: Sequence[Intervals]) -> str:
@@ -95,7 +93,8 @@ def compare_methods(result: Result, intervals: Sequence[Intervals]) -> str:
     found = {each.method: each.bounds for each in intervals if each.bounds is not None}
     if len(found) < 2 or result.n_components == 1:
         return ""
-    bounds, codes = np.array(list(found.values())), {finding.code for finding in result.findings}
+    bounds = np.array(list(found.values()))
+    codes = {finding.code for finding in result.findings}
     if (np.ptp(bounds, axis=0).max(axis=1) <= _AGREE * np.ptp(bounds, axis=2).max(axis=0)).all():
         return "The methods agree."
     reason = "The others take the family as right, and the rows as independent."

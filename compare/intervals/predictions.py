@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from mixcheck.compare.result import Result
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, slices
 from mixcheck.core.data import validation
 from mixcheck.core.data.empirical import empirical
 from mixcheck.core.data.observations import Observations
@@ -32,22 +32,23 @@ def _summarize(
     """
     level, mle = probability("The level", level), result.distribution
     draws = None if result.posterior is None else result.draws(MOST_DRAWS)
-    size, blocks = max(_BLOCK_VALUES // (MOST_DRAWS * result.n_components), 1), []
-    for block in (slice(start, start + size) for start in range(0, max(n_points, 1), size)):
+    size = max(_BLOCK_VALUES // (MOST_DRAWS * result.n_components), 1)
+    blocks = []
+    for block in slices(max(n_points, 1), size):
         blocks.append(np.array([function(mle, block)] * len(_SUMMARIES)))
         blocks[-1][1:] = np.nan
         if draws is not None:
             values = np.sort(np.moveaxis(function(draws, block), 0, -1))
-            ends = np.round((values.shape[-1] - 1) * np.array([1 - level, 1 + level]) / 2).astype(
-                int
-            )
-            blocks[-1][1:] = values.mean(axis=-1), values[..., ends[0]], values[..., ends[1]]
+            ranks = (values.shape[-1] - 1) * np.array([1 - level, 1 + level]) / 2
+            low, high = np.round(ranks).astype(int)
+            blocks[-1][1:] = values.mean(axis=-1), values[..., low], values[..., high]
     return dict(zip(_SUMMARIES, np.concatenate(blocks, axis=-1), strict=True))
 
 
 def _observations(result: Result, x: Any) -> Observations:
     """New rows, with their columns in the fit's order."""
-    names, rows = result.names, Observations.of([x] if np.isscalar(x) else _chosen(result, x))
+    names = result.names
+    rows = Observations.of([x] if np.isscalar(x) else _chosen(result, x))
     if rows.partitioned is not None:
         raise InputError("The rows must be in memory here; use map_blocks or map_partitions.")
     if rows.n_columns != len(names):
@@ -57,7 +58,8 @@ def _observations(result: Result, x: Any) -> Observations:
 
 
 def _chosen(result: Result, x: Any) -> Any:
-    frame, names = None if isinstance(x, Observations) else validation.as_frame(x), result.names
+    frame = None if isinstance(x, Observations) else validation.as_frame(x)
+    names = result.names
     if frame is not None and len(frame.columns) > 1:
         if set(names) <= set(frame.columns):
             return frame.select(list(names)).to_native()
@@ -87,29 +89,26 @@ def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.
     """Each row's likeliest component, and each probability's posterior mean and interval."""
     if x is None and result.data.rows_kept != "all":
         raise UnavailableError("This result does not keep every row; pass the rows that you mean.")
-    rows, model = result.data.rows if x is None else _observations(result, x), result.request.model
+    rows = result.data.rows if x is None else _observations(result, x)
+    model = result.request.model
     if groups is not None:
         rows = rows.in_groups(groups, result.groups)
     rows = rows.changed(index=pd.RangeIndex(len(rows)) if rows.index is None else rows.index)
     rows = rows.counted().without("subject") if x is None else rows
     rows.faults().refuse_for(model.family, rows.n_columns, model.point_mass)
-    _, first, place = np.unique(
-        np.nan_to_num(rows.table, nan=np.inf), axis=0, return_index=True, return_inverse=True
-    )
+    table = np.nan_to_num(rows.table, nan=np.inf)  # since NaN never equals NaN
+    _, first, place = np.unique(table, axis=0, return_index=True, return_inverse=True)
     distinct = rows.take(first)
     found = _summarize(
         result, lambda mixture, at: mixture.explain(distinct.take(at))[1], len(first), level
     )
-    chances, k = found["mle" if result.posterior is None else "mean"], result.n_components
+    chances = found["mle" if result.posterior is None else "mean"]
+    k = result.n_components
     columns = {"component": np.where(chances.argmax(axis=0) == k, -1, chances.argmax(axis=0))}
     for label, name in enumerate([*(f"p{j}" for j in range(k)), "point_mass"][: len(chances)]):
-        columns |= {
-            name: chances[label],
-            **{f"{name}_{end}": found[end][label] for end in ("lower", "upper")},
-        }
-    return pd.DataFrame(
-        {name: values[place.ravel()] for name, values in columns.items()}, index=rows.index
-    )
+        columns[name] = chances[label]
+        columns |= {f"{name}_{end}": found[end][label] for end in ("lower", "upper")}
+    return pd.DataFrame(columns).iloc[place.ravel()].set_axis(rows.index)
 
 
 def densities(result: Result, x: Any, level: float, component: int | None) -> pd.DataFrame:
@@ -124,16 +123,12 @@ def densities(result: Result, x: Any, level: float, component: int | None) -> pd
 def quantiles(result: Result, q: Any, level: float, component: int | None) -> pd.DataFrame:
     """The values below which shares `q` lie."""
     require_one_column(result, "Quantiles")
-    shares, part = (
-        np.array([probability("A quantile", share) for share in np.ravel(q).tolist()]),
-        _part(result, component),
-    )
+    shares = np.array([probability("A quantile", share) for share in np.ravel(q).tolist()])
+    part = _part(result, component)
     found = _summarize(
         result, lambda mixture, at: part(mixture).ppf(shares[at]), len(shares), level
     )
-    low, high = (
-        np.where(np.isnan(found[end]), found["mle"], found[end]) for end in ("lower", "upper")
-    )
+    low, high = _ends(found)
     notes = _remarks(result, found["mle"], (low, 1 - shares), (high, 1 - shares), component)
     return pd.DataFrame(found | notes, index=pd.Index(shares, name="q"))
 
@@ -143,11 +138,14 @@ def tail_probabilities(result: Result, x: Any, level: float, component: int | No
     require_one_column(result, "Tail probabilities")
     values, part = _observations(result, x).lower, _part(result, component)
     found = _summarize(result, lambda mixture, at: part(mixture).sf(values[at]), len(values), level)
-    low, high = (
-        np.where(np.isnan(found[end]), found["mle"], found[end]) for end in ("lower", "upper")
-    )
+    low, high = _ends(found)
     notes = _remarks(result, values, (values, low), (values, high), component)
     return pd.DataFrame(found | notes, index=pd.Index(values, name="x"))
+
+
+def _ends(found: dict[str, Array]) -> list[Array]:
+    """The interval's, or the MLE where there is no posterior."""
+    return [np.where(np.isnan(found[end]), found["mle"], found[end]) for end in ("lower", "upper")]
 
 
 def _remarks(
@@ -164,21 +162,15 @@ def _remarks(
     rows, n = result.data.rows.counted().distinct(), result.data.n
     ends = np.append(rows.lower, rows.upper)
     first, last = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
-    notes = np.select(
-        [values > last, values < first],
-        [
-            f"beyond the largest value observed, {last:.6g}",
-            f"beyond the smallest value observed, {first:.6g}",
-        ],
-        "",
-    ).tolist()
+    too_high = f"beyond the largest value observed, {last:.6g}"
+    too_low = f"beyond the smallest value observed, {first:.6g}"
+    notes = np.select([values > last, values < first], [too_high, too_low], "").tolist()
     if component is None and not rows.truncated:
         seen = empirical(rows)
         margin = Margin.of(rows)
-        rounded = margin.is_rounded and result.data.rows_kept == "all"
-        reach = (
-            np.interp(values, margin.values, margin.steps) / 2 if rounded else np.zeros(len(values))
-        )
+        reach = np.zeros(len(values))
+        if margin.is_rounded and result.data.rows_kept == "all":
+            reach = np.interp(values, margin.values, margin.steps) / 2
         for index, step in enumerate(reach):
             possible = n * seen.mass[seen.upper > least[0][index] - step].sum()
             certain = n * seen.mass[seen.lower > most[0][index] + step].sum()

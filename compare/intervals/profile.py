@@ -21,7 +21,8 @@ _SETTINGS = Settings(tol=1e-6, max_iter=100)
 def profile_bounds(fitted: Fitted, level: float, progress: Progress = silent) -> Array:
     """(K, 2)."""
     layout, weights = fitted.layout, fitted.mle.mixture.weights
-    bounds, wanted = np.column_stack([weights, weights]), special.ndtri((1 + level) / 2)
+    bounds = np.column_stack([weights, weights])
+    wanted = special.ndtri((1 + level) / 2)
     free = np.flatnonzero(layout.free_weights & (layout.n_logits > 0)).tolist()
     for done, component in enumerate(free):
         progress("Profile likelihood", done, len(free))
@@ -37,7 +38,8 @@ def _end(fitted: Fitted, component: int, sign: int, wanted: float) -> float:
 
     It aims at a root deviance, √(twice the drop in log-likelihood), which is nearly linear.
     """
-    mixture, room = fitted.mle.mixture, fitted.mle.mixture.weights[fitted.layout.free_weights].sum()
+    mixture = fitted.mle.mixture
+    room = fitted.mle.mixture.weights[fitted.layout.free_weights].sum()
     top = support_of(Problem(fitted.layout, fitted.rows), mixture.take(None)).log_likelihood[0]
     origin = special.logit(mixture.weights[component] / room)
     distance = stride = min(wanted * fitted.errors.errors[component], _LONGEST_STRIDE)
@@ -45,10 +47,10 @@ def _end(fitted: Fitted, component: int, sign: int, wanted: float) -> float:
     inside, outside = np.zeros(2), np.full(2, np.inf)
     for _ in range(_MOST_STEPS):
         logit = origin + sign * distance
-        level, found = _best_with(fitted, mixture, component, room * special.expit(logit))
-        root = np.sqrt(2 * max(top - level, 0))
+        log_likelihood, found = _best_with(fitted, mixture, component, room * special.expit(logit))
+        root = np.sqrt(2 * max(top - log_likelihood, 0))
         if root < wanted and abs(logit) > _EDGE and sign * logit > 0:
-            return room * (sign > 0)
+            return room if sign > 0 else 0.0
         if root < wanted:
             inside, mixture = np.array([distance, root]), found
         else:
@@ -68,6 +70,8 @@ def _best_with(
     """The best fit with one weight held. A run that collapses counts only its start."""
     layout = hold_weight(fitted.layout, component, weight)
     problem, vector = Problem(layout, fitted.rows), layout.pack(start)[None]
-    ends = maximize(problem, vector, _SETTINGS)
-    found = layout.unpack(vector if ends.status[0] == Status.COLLAPSED else ends.vectors)
+    if layout.n_parameters:  # the weight may have been the only free parameter
+        ends = maximize(problem, vector, _SETTINGS)
+        vector = vector if ends.status[0] == Status.COLLAPSED else ends.vectors
+    found = layout.unpack(vector)
     return float(support_of(problem, found).log_likelihood[0]), found.take(0)

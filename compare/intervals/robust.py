@@ -30,18 +30,19 @@ class Robust(NamedTuple):
 
 def robust_intervals(result: Result, level: float) -> Robust:
     """The span of the posterior's interval and each plausible shape's, stretched for dependence."""
-    shares, draws, tails = result.shares, share_draws(result), [(1 - level) / 2, (1 + level) / 2]
+    shares = result.shares
+    draws = share_draws(result)
+    tails = [(1 - level) / 2, (1 + level) / 2]
     z = -special.stdtrit(shares.dfs, tails[0]) * np.sqrt(shares.design_effects)
-    own, reasons = wilson(shares.estimates, shares.errors, z), list(_reasons(result))
+    own = wilson(shares.estimates, shares.errors, z)
+    reasons = list(_reasons(result))
     bounds = own
     if draws is not None:
-        low, middle, high = special.logit(
-            np.clip(np.quantile(draws, [tails[0], 0.5, tails[1]], axis=0), 1e-300, 1 - 1e-16)
-        )
+        quantiles = np.quantile(draws, [tails[0], 0.5, tails[1]], axis=0)
+        low, middle, high = special.logit(np.clip(quantiles, 1e-300, 1 - 1e-16))
         stretch = z / special.ndtri(tails[1])
-        bounds = special.expit(
-            np.stack([middle + stretch * (end - middle) for end in (low, high)], axis=-1)
-        )
+        ends = [middle + stretch * (end - middle) for end in (low, high)]
+        bounds = special.expit(np.stack(ends, axis=-1))
         if not result.sampling.resolved:
             bounds = _span(bounds, own)
     widened = []
@@ -82,14 +83,13 @@ def wilson(estimates: Array, errors: Array, z: Array) -> Array:
     """
     shares = np.clip(estimates, 1e-300, 1 - 1e-16)
     with np.errstate(over="ignore"):
-        spread = np.minimum(
-            (z * np.nan_to_num(errors, nan=1e6)) ** 2 / (shares * (1 - shares)), 1e12
-        )
+        squares = (z * np.nan_to_num(errors, nan=1e6)) ** 2
+        spread = np.minimum(squares / (shares * (1 - shares)), 1e12)
     spread = np.where(errors < 1e-9 * np.sqrt(shares), 0, spread)  # a share that is fixed
-    centre, half = shares + spread / 2, np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
-    return np.clip(
-        np.stack([centre - half, centre + half], axis=-1) / (1 + spread)[..., None], 0, 1
-    )
+    centre = shares + spread / 2
+    half = np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
+    ends = np.stack([centre - half, centre + half], axis=-1)
+    return np.clip(ends / (1 + spread)[..., None], 0, 1)
 
 
 def share_draws(result: Result) -> Array | None:
@@ -106,7 +106,6 @@ def share_draws(result: Result) -> Array | None:
 
 
 def _span(bounds: Array, others: Array) -> Array:
-    return np.stack(
-        [np.minimum(bounds[..., 0], others[..., 0]), np.maximum(bounds[..., 1], others[..., -1])],
-        axis=-1,
-    )
+    lower = np.minimum(bounds[..., 0], others[..., 0])
+    upper = np.maximum(bounds[..., 1], others[..., -1])
+    return np.stack([lower, upper], axis=-1)

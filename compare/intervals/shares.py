@@ -23,12 +23,8 @@ def _columns(result: Result, clusters: bool) -> slice:
 
 def _with_bounds(result: Result, rows: Any, columns: Any, level: float) -> dict[str, Array]:
     bounds = robust_intervals(result, probability("The level", level)).bounds[rows, columns]
-    estimates = result.shares.estimates[rows, columns]
-    return {
-        "mle": estimates.ravel(),
-        "lower": bounds[..., 0].ravel(),
-        "upper": bounds[..., 1].ravel(),
-    }
+    lower, upper = bounds.reshape(-1, 2).T
+    return {"mle": result.shares.estimates[rows, columns].ravel(), "lower": lower, "upper": upper}
 
 
 def cluster_table(result: Result, level: float = 0.95) -> pd.DataFrame:
@@ -40,9 +36,8 @@ def cluster_table(result: Result, level: float = 0.95) -> pd.DataFrame:
 def point_mass_table(result: Result, level: float = 0.95) -> pd.DataFrame:
     """A row for all the data, and then one for each group."""
     _require_point_mass(result)
-    return pd.DataFrame(
-        {"group": [None, *result.groups], **_with_bounds(result, slice(None), -1, level)}
-    )
+    found = _with_bounds(result, slice(None), -1, level)
+    return pd.DataFrame({"group": [None, *result.groups], **found})
 
 
 def shape_table(result: Result) -> pd.DataFrame:
@@ -53,18 +48,9 @@ def shape_table(result: Result) -> pd.DataFrame:
         (name_shape(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
         for r in shares.rivals
     ]
-    return pd.DataFrame(
-        [(*row[:4], j, row[4][0, j], row[5][0, j]) for row in rows for j in range(k)],
-        columns=[
-            "shape",
-            "gain",
-            "extra_parameters",
-            "plausible",
-            "component",
-            "mle",
-            "standard_error",
-        ],
-    )
+    cells = [(*about, j, own[0, j], errors[0, j]) for *about, own, errors in rows for j in range(k)]
+    names = ["shape", "gain", "extra_parameters", "plausible", "component", "mle", "standard_error"]
+    return pd.DataFrame(cells, columns=names)
 
 
 def group_table(result: Result, clusters: bool = False, level: float = 0.95) -> pd.DataFrame:
@@ -96,7 +82,7 @@ def _difference(
     """Its posterior, stretched for dependence and moved by each plausible shape."""
     _require_groups(result)
     shares, level = result.shares, probability("The level", level)
-    pair = [_row_of(result, name) for name in (group, other)]
+    pair = [1 + group_index(result, name) for name in (group, other)]
     if pair[0] == pair[1]:
         raise InputError(f"Name two different groups, not {group!r} twice.")
 
@@ -107,16 +93,12 @@ def _difference(
     draws = difference(_stand_in_draws(result) if draws is None else draws)
     variances, tail = np.minimum(shares.errors[pair, columns], 1) ** 2 + 1e-300, (1 - level) / 2
     effect = np.average(shares.design_effects[pair, columns], axis=0, weights=variances)
-    stretch = (
-        np.sqrt(effect)
-        * special.stdtrit(shares.dfs[pair, columns].min(axis=0), tail)
-        / special.ndtri(tail)
-    )
+    dfs = shares.dfs[pair, columns].min(axis=0)
+    stretch = np.sqrt(effect) * special.stdtrit(dfs, tail) / special.ndtri(tail)
     middle = np.median(draws, axis=0)
     draws = middle + stretch * (draws - middle)
-    shifts = np.array(
-        [0 * mle, *(difference(r.shares) - mle for r in shares.rivals if r.plausible)]
-    )
+    plausible = [each for each in shares.rivals if each.plausible]
+    shifts = np.array([0 * mle, *(difference(each.shares) - mle for each in plausible)])
     lower = np.quantile(draws, tail, axis=0) + shifts.min(axis=0)
     upper = np.quantile(draws, 1 - tail, axis=0) + shifts.max(axis=0)
     # Of all plausible shapes, the one that leaves the sign most in doubt.
@@ -148,8 +130,12 @@ def _require_groups(result: Result) -> None:
         raise UnavailableError("This result has no groups; pass groups= to check.")
 
 
-def _row_of(result: Result, name: Any) -> int:
+def group_index(result: Result, name: Any) -> int:
+    """A group's position, from its name or from that as text."""
+    _require_groups(result)
     known = [str(each) for each in result.groups]
-    if name in result.groups or str(name) in known:
-        return 1 + (result.groups.index(name) if name in result.groups else known.index(str(name)))
-    raise InputError(f"There is no group {name!r}; choose from {', '.join(known)}.")
+    if name in result.groups:
+        return result.groups.index(name)
+    if str(name) not in known:
+        raise InputError(f"There is no group {name!r}; choose from {', '.join(known)}.")
+    return known.index(str(name))

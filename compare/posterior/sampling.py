@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mixcheck.compare import thresholds
+from mixcheck.compare.posterior.adaptive import is_affordable, sample_adaptively
 from mixcheck.compare.posterior.convergence import WANTED_ESS
-from mixcheck.compare.posterior.importance import MOST_ADAPTED_PARAMETERS, adapted_to, around_modes
+from mixcheck.compare.posterior.importance import around_modes
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, has_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool
@@ -117,16 +118,14 @@ class _Chains:
         return replace(found, n_collapsed=self.n_collapsed)
 
     def _adapted(self, rough: Draws, max_draws: int) -> Draws | None:
-        """One try at independence Metropolis, with a proposal fitted to these draws."""
-        small = (
-            self.target.layout.n_parameters <= MOST_ADAPTED_PARAMETERS
-            and self.target.cost <= 8 * CHEAP
-        )
-        if not (self.may_adapt and small and max_draws >= thresholds.MIN_ESS):
+        """One try at adaptive Metropolis, from these draws."""
+        if not (self.may_adapt and is_affordable(self.target, max_draws)):
             return None
         self.may_adapt = False
-        found = adapted_to(self.target, rough, self.regions, max_draws, self.rng, self.progress)
-        return found and replace(found, n_collapsed=self.n_collapsed)
+        found = sample_adaptively(
+            self.target, self.regions, max_draws, self.rng, self.progress, rough
+        )
+        return replace(found, n_collapsed=self.n_collapsed) if found and found.resolved else None
 
     def _add(self, modes: Sequence[Mode], each: int) -> None:
         self.chains += self._warmed(

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from scipy.stats import rankdata
 
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import permute_components
 
@@ -50,22 +50,22 @@ class AxisFinder:
             raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
         if not candidates or k == 1:
             return known
-        values, places = (
-            _thinned(variable.to_numpy(), fitting),
-            {a: fitting.index(a) + 2 for a in fitting},
-        )
+        values = _thinned(variable.to_numpy(), fitting)
+        places = {a: fitting.index(a) + 2 for a in fitting}
+        fewest = 1 if told and not known else 0
         options = [
             known + more
-            for size in range(told and not known, len(candidates) + 1)
+            for size in range(fewest, len(candidates) + 1)
             for more in combinations(candidates, size)
         ]
-        best = min(
-            options,
-            key=lambda axes: (
-                _effect(values, [places[a] for a in axes], orders).scatter + _NOTICEABLE * len(axes)
-            ),
-        )
-        settled, harmless = permuted(values, [places[axis] for axis in best], orders), []
+
+        def cost(axes: tuple[int, ...]) -> float:
+            scatter = _effect(values, [places[axis] for axis in axes], orders).scatter
+            return scatter + _NOTICEABLE * len(axes)
+
+        best = min(options, key=cost)
+        settled = permuted(values, [places[axis] for axis in best], orders)
+        harmless = []
         for axis in (axis for axis in suspects if axis not in best):
             effect = _effect(settled, [places[axis]], orders)
             if effect.scatter < _NOTICEABLE and effect.shift < _NOTICEABLE:
@@ -126,7 +126,7 @@ def _thinned(values: Array, axes: list[int]) -> Array:
     """(chain, draw, the axes, a few of the other elements)."""
     values = np.moveaxis(values, axes, range(2, 2 + len(axes)))
     values = values.reshape(*values.shape[: 2 + len(axes)], -1)
-    return values[..., :: -(-values.shape[-1] // _MOST_ELEMENTS)].astype(float)
+    return values[..., evenly(values.shape[-1], _MOST_ELEMENTS)].astype(float)
 
 
 def _effect(values: Array, axes: list[int], orders: Array) -> _Effect:

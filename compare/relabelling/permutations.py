@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, slices
 from mixcheck.core.data.stand_ins import thinned
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.layout import Layout
@@ -45,7 +45,7 @@ class Anchors(NamedTuple):
         n_draws, k = draws.weights.shape
         found = np.empty((n_draws, k, len(self.points)), dtype=np.float32)
         size = max(_BLOCK_VALUES // (draws.locations[0].size * len(self.points)), 1)
-        for block in (slice(start, start + size) for start in range(0, n_draws, size)):
+        for block in slices(n_draws, size):
             own = claims(components_of(self.layout), draws.take(block), self.points)
             found[block] = np.fmax(own, 0)  # which drops NaN
         return found
@@ -120,6 +120,14 @@ class Switching(NamedTuple):
     between_chains: bool  # chains differ in their usual order
     within_chains: float  # the share of draws that depart from their chain's usual order
     by_component: tuple[float, ...]  # that share for each component
+
+
+def describe_switching(between_chains: bool, within_chains: float) -> str:
+    """'between chains and within chains in 2.0% of draws'; empty if labels did not switch."""
+    places = ["between chains"] if between_chains else []
+    if within_chains:
+        places.append(f"within chains in {within_chains:.1%} of draws")
+    return " and ".join(places)
 
 
 def usual_order(orders: Array) -> Array:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from mixcheck.compare.relabelling.draws import Names, as_tree, chains_first, find_sources
 from mixcheck.compare.relabelling.structure import implied_model
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
@@ -193,17 +193,16 @@ def _with_fixed(
         raise InputError(f"Say which variable holds the {name} that are not fixed, with names=.")
     free = 0 if drawn is None else drawn[:, :, 0]
     parts = [free if v is None else np.full((*leading[:2], *np.shape(v)), v) for v in values]
-    return np.stack([np.reshape(part, (*leading[:2], -1)) for part in parts], axis=2).reshape(
-        *leading, *np.shape(parts[0])[2:]
-    )
+    stacked = np.stack([np.reshape(part, (*leading[:2], -1)) for part in parts], axis=2)
+    return stacked.reshape(*leading, *np.shape(parts[0])[2:])
 
 
 def _with_likelier_weights(draws: Distribution, rows: Observations) -> Mixture:
     """One weight is the first component's in Stan's log_mix, and the second's in a Bernoulli."""
     first = draws.mixture
     readings = first, first._replace(weights=first.weights[..., ::-1])
-    some = slice(None, None, -(-first.weights[..., 0].size // _FEW))
-    rows = rows.take(slice(None, None, -(-len(rows) // _MOST_ROWS)))
+    some = evenly(first.weights[..., 0].size, _FEW)
+    rows = rows.take(evenly(len(rows), _MOST_ROWS))
 
     def log_likelihood(mixture: Mixture) -> float:
         each = replace(draws, mixture=mixture.flatten().take(some)).explain(rows)[0]

@@ -17,6 +17,7 @@ from mixcheck.compare.relabelling.permutations import (
     Switching,
     assign,
     certainty,
+    describe_switching,
     ecr,
     stephens,
     switching_of,
@@ -73,15 +74,13 @@ class Relabelling:
 
     def __repr__(self) -> str:
         n_chains, n_draws, k = self.permutations.shape
-        places = ["between chains"] * self.switching.between_chains
-        if self.switching.within_chains:
-            places.append(f"within chains in {self.switching.within_chains:.1%} of draws")
+        switched = "did not switch, but were renumbered" if self.renumbered else "did not switch"
+        if places := describe_switching(*self.switching[:2]):
+            switched = f"switched {places}"
         lines = [
             f"Relabelled {counted(n_chains, 'chain')} of {counted(n_draws, 'draw')} from a "
             f"{self.family} mixture with K={k}.",
-            f"Labels switched {listed(places)}."
-            if places
-            else f"Labels did not switch{', but were renumbered' * self.renumbered}.",
+            f"Labels {switched}.",
             f"R-hat went from {self.rhat_before:.2f} to {self.rhat_after:.2f}.",
             f"The labels' certainty is {listed(f'{each:.0%}' for each in self.certainty)}.",
         ]
@@ -92,7 +91,8 @@ class Relabelling:
             (self.recoded, "Recoded"),
             (self.still_switched, "Still switched, so compute them anew"),
         ):
-            lines += [f"{title}: {', '.join(map(repr, names))}."] * bool(names)
+            if names:
+                lines.append(f"{title}: {', '.join(map(repr, names))}.")
         return "\n".join(lines)
 
 
@@ -124,42 +124,38 @@ def relabel(
     the labels. `also` names more to permute, or maps them to their component axes, and `leave`
     names those to keep as they are. A variable that holds each row's label is recoded.
     """
-    method, source = one_of("method", method, METHODS), Source.of(x, sample_weight)
+    method = one_of("method", method, METHODS)
+    source = Source.of(x, sample_weight)
     sampled = Sampled.read(draws, source.local, names, family, covariance_type, fixed, point_mass)
     data = source.dataset(sampled.model)
-    layout, mixture = (
-        layout_of(sampled.model, data.scaling),
-        data.scaling.standardize(sampled.mixture),
-    )
+    layout = layout_of(sampled.model, data.scaling)
+    mixture = data.scaling.standardize(sampled.mixture)
     n_chains, n_draws, k = mixture.weights.shape
     points = points_of(data.stand_ins.faithful() or data.local)
 
     with np.errstate(all="ignore"):  # an empty component's draws from a vague prior overflow
         centres = layout.family.centres(sampled.mixture.flatten())
-        orders, sure = _find_orders(
-            layout, points, mixture.flatten(), centres, method, generator(random_state)
-        )
+        rng = generator(random_state)
+        orders, sure = _find_orders(layout, points, mixture.flatten(), centres, method, rng)
         numbering = layout.ordering(permute_components(centres, orders).mean(axis=0))
         if has_named_components(sampled):
             numbering = usual_order(orders).argsort()
         orders = orders[:, numbering].reshape(n_chains, n_draws, k)
-        before, after = (
-            float(rhat_of(linked(layout, each)).max())
-            for each in (mixture, mixture.permute(orders))
-        )
-    tree, permuted, recoded, left = rewrite(sampled, orders, source.given, also, leave)
+        before = float(rhat_of(linked(layout, mixture)).max())
+        after = float(rhat_of(linked(layout, mixture.permute(orders))).max())
+    rewritten = rewrite(sampled, orders, source.given, also, leave)
     switching = switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws))
     return Relabelling(
-        orders,
-        tree,
-        before,
-        after,
-        switching,
-        sure[numbering],
-        permuted,
-        recoded,
-        left,
-        layout.family.name,
+        permutations=orders,
+        posterior=rewritten.tree,
+        rhat_before=before,
+        rhat_after=after,
+        switching=switching,
+        certainty=sure[numbering],
+        permuted=rewritten.permuted,
+        recoded=rewritten.recoded,
+        still_switched=rewritten.still_switched,
+        family=layout.family.name,
     )
 
 
@@ -172,14 +168,11 @@ def _find_orders(
     rng: np.random.Generator,
 ) -> tuple[Array, Array]:
     """The orders (T, K), and the certainty of each label."""
-    candidates, some = (
-        rng.permutation(len(centres))[:_N_CANDIDATES],
-        thinned(points, 2 * _MOST_ANCHORS, rng),
-    )
-    levels = (
-        evaluate(components_of(layout), draws.take(candidates).continuous(), some)[0] @ some.counts
-    )
-    pivots = [candidates[np.nan_to_num(levels, nan=-np.inf).argmax()], *candidates[: _N_PIVOTS - 1]]
+    candidates = rng.permutation(len(centres))[:_N_CANDIDATES]
+    some = thinned(points, 2 * _MOST_ANCHORS, rng)
+    each_row = evaluate(components_of(layout), draws.take(candidates).continuous(), some)[0]
+    likeliest = candidates[np.nan_to_num(each_row @ some.counts, nan=-np.inf).argmax()]
+    pivots = [likeliest, *candidates[: _N_PIVOTS - 1]]
     size = int(np.clip(_MOST_MEMBERSHIPS // centres.size, 128, _MOST_ANCHORS))
     anchors = Anchors.of(layout, draws.take(pivots[0]), points, size, rng)
     memberships = anchors.memberships(draws)

@@ -121,9 +121,8 @@ class _Rewriter:
                 own = permute_components(whole[places], orders)[:, :, component]
                 return "permuted", own.reshape(values.shape).astype(values.dtype)
         model, mixture = self.sampled.model, self.sampled.mixture.take(places)
-        first = first_label(
-            values, Distribution.of(model.family, mixture, model.point_mass), self.rows
-        )
+        draws = Distribution.of(model.family, mixture, model.point_mass)
+        first = first_label(values, draws, self.rows)
         if first is not None:
             return "recoded", recode(values, first, orders)
         return "switched" if values.size and depends_on_labels(values, orders) else "", None

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
 from mixcheck.em.distribution import Distribution
 
@@ -21,8 +21,7 @@ def first_label(values: Array, draws: Distribution, given: Observations | None) 
     if given is None or values.shape[2:] != (len(given),):
         return None
     flat, k = values.reshape(-1, len(given)), draws.mixture.weights.shape[-1]
-    some = slice(None, None, -(-len(flat) // _MOST_DRAWS))
-    rows = slice(None, None, -(-len(given) // _MOST_ROWS))
+    some, rows = evenly(len(flat), _MOST_DRAWS), evenly(len(given), _MOST_ROWS)
     for first in (0, 1):
         labels = np.arange(first, first + k)
         if not (np.isin(flat[0], labels).all() and np.isin(flat, labels).all()):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mixcheck.core.arrays import Array, diagonal
+from mixcheck.core.arrays import Array, diagonal, evenly
 from mixcheck.core.families import Family
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import COVARIANCE_TYPES, FULL, CovarianceType, Fixed, Model
@@ -16,7 +16,7 @@ def implied_model(
 ) -> Model:
     """The narrowest model that holds one mixture, or every one of a batch."""
     k, few = mixture.weights.shape[-1], mixture.flatten()
-    few = few.take(slice(None, None, -(-len(few.weights) // _FEW)))
+    few = few.take(evenly(len(few.weights), _FEW))
     covariance = stated or covariance_type_of(few.scales)
     taken = {each.role for each in Model(family, k, covariance, fixed).constrained}
     shared = []

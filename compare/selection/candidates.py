@@ -19,7 +19,7 @@ from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
 from mixcheck.core.families import Family
-from mixcheck.core.model import FULL, CovarianceType, Model, covariance_named
+from mixcheck.core.model import FULL, CovarianceType, covariance_named
 from mixcheck.core.options import seed_from, whole_number
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
@@ -67,7 +67,7 @@ class Selection:
         for criterion, choice in self.choices.items():
             camps.setdefault(str(choice), []).append(criterion)
         votes = [
-            f"{listed(names)} choose{'s' * (len(names) == 1)} {name}"
+            f"{listed(names)} {'chooses' if len(names) == 1 else 'choose'} {name}"
             for name, names in camps.items()
         ]
         text = f"{votes[0]}."
@@ -180,16 +180,7 @@ def _fit_all(fitter: Fitter, wanted: Wanted, rows: list[_Row], screened: bool) -
     models, refusals = {}, {}
     for row in rows:
         try:
-            model = Model(
-                row.family,
-                row.n_components,
-                row.covariance,
-                wanted.fixed,
-                wanted.shared,
-                wanted.point_mass,
-            )
-            fitter.source.dataset(model).layout(model)
-            models[row] = model
+            models[row] = wanted.model(fitter.source, row.family, row.n_components, row.covariance)
         except InputError as refusal:
             refusals[row] = refusal
     if not models:
@@ -224,17 +215,18 @@ def _status(fitted: Fitted) -> str:
 def _table(
     rows: list[_Row], outcomes: list[_Outcome], lrt: bool, loo: bool, progress: Progress
 ) -> pd.DataFrame:
-    records, previous = [], dict[tuple[Family, CovarianceType], Fitted]()
+    records = []
+    previous: dict[tuple[Family, CovarianceType], Fitted] = {}
     for (family, covariance, k), (fitted, status, search) in zip(rows, outcomes, strict=True):
         kind = covariance.name if family.multivariate else None
         record: dict[str, Any] = {"family": family.name, "covariance_type": kind, "n_components": k}
         if fitted is not None and fitted.search.maxima:
             record |= _criteria(fitted)
             if lrt:
-                null, previous[family, covariance] = previous.get((family, covariance)), fitted
-                record["lrt_p"] = (
-                    likelihood_ratio_test(null, fitted.layout, progress) if null else np.nan
-                )
+                record["lrt_p"] = np.nan
+                if null := previous.get((family, covariance)):
+                    record["lrt_p"] = likelihood_ratio_test(null, fitted.layout, progress)
+                previous[family, covariance] = fitted
             if loo:
                 from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
 
@@ -261,7 +253,8 @@ def _criteria(fitted: Fitted) -> dict[str, float]:
 
 def _choice(fitted: Fitted | None) -> Choice:
     assert fitted is not None
-    model, small = fitted.model, is_a_handful(fitted.layout, fitted.mle.distinct_rows).any()
+    model = fitted.model
+    small = is_a_handful(fitted.layout, fitted.mle.distinct_rows).any()
     return Choice(
         model.family.name, model.covariance_type, model.n_components, fitted.parameters, bool(small)
     )

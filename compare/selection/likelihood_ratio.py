@@ -40,7 +40,8 @@ def likelihood_ratio_test(null: Fitted, larger: Layout, progress: Progress = sil
     It stops early where the p-value is large, by Besag and Clifford's rule, which keeps it exact.
     """
     rng, stage = null.rng(10), "Likelihood-ratio test"
-    observed, as_large = gains([null.data], null, larger, rng)[0], list[bool]()
+    observed = gains([null.data], null, larger, rng)[0]
+    as_large: list[bool] = []
     while len(as_large) < N_REPLICATES and sum(as_large) < _ENOUGH_AS_LARGE:
         progress(stage, len(as_large), N_REPLICATES)
         size = min(_BATCH, N_REPLICATES - len(as_large))
@@ -83,7 +84,8 @@ def _replicates(null: Fitted, size: int, rng: np.random.Generator) -> Iterator[D
 
 
 def _starts(layout: Layout, smaller: Mixture, data: Dataset, rng: np.random.Generator) -> Mixture:
-    points, vectors = thinned(data.points, _START_ROWS, rng), np.empty((0, layout.n_parameters))
+    points = thinned(data.points, _START_ROWS, rng)
+    vectors = np.empty((0, layout.n_parameters))
     if layout.n_components == len(smaller.weights) + 1:
         vectors = layout.pack(one_larger(layout, smaller, data, points, rng))[:_MOST_GROWN]
     fresh = make_starts(layout, points, _N_STARTS - len(vectors), rng)
@@ -104,17 +106,16 @@ def _search(
     tables = [rows or data.local for (rows, _), data in zip(stand_ins, data_sets, strict=True)]
     problem = Problem(layout, side_by_side(tables), runs_per_table=len(starts[0].weights))
     ends = maximize(problem, np.vstack([layout.pack(own) for own in starts]), _SEARCH).vectors
-    found = []
-    for data, (_, is_sample), own in zip(
-        data_sets, stand_ins, np.split(ends, len(data_sets)), strict=True
-    ):
+    fits, log_likelihoods = [], []
+    for data, stand_in, own in zip(data_sets, stand_ins, np.split(ends, len(starts)), strict=True):
         real = Problem(layout, data)
-        best, level = _best_regular(real, own)
-        if is_sample:
+        best, log_likelihood = _best_regular(real, own)
+        if stand_in[1]:  # it was a sample
             finished = maximize(real, best[None], _SEARCH).vectors
-            best, level = _best_regular(real, np.vstack([best, finished]))
-        found.append((layout.unpack(best), level))
-    return [fit for fit, _ in found], np.array([level for _, level in found])
+            best, log_likelihood = _best_regular(real, np.vstack([best, finished]))
+        fits.append(layout.unpack(best))
+        log_likelihoods.append(log_likelihood)
+    return fits, np.array(log_likelihoods)
 
 
 def _best_regular(problem: Problem, vectors: Array) -> tuple[Array, float]:

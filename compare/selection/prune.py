@@ -110,7 +110,8 @@ def prune(
         raise InputError("prune empties components, so their weights cannot be shared; use select.")
     if not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
-    source, seed = Source.of(x, sample_weight, weight_type=weight_type), seed_from(random_state)
+    source = Source.of(x, sample_weight, weight_type=weight_type)
+    seed = seed_from(random_state)
     pruned, notes = compare_by_rounding_rule(
         Fitter(source, seed),
         lambda fitter: _Pruning(model, fitter.source.dataset(model), prior, seed).run(progress),
@@ -233,16 +234,17 @@ class _Pruning:
         if layout.point_mass:
             bound += _cost_of_shares(np.array([counts.sum(), max(n - counts.sum(), 0)]), 1, 2)
         bound += self._log_volume(layout, mixture)
-        return _State(
-            float(bound) if np.isfinite(bound) else -np.inf, mixture, support.collapsed[0]
-        )
+        bound = float(bound) if np.isfinite(bound) else -np.inf
+        return _State(bound, mixture, support.collapsed[0])
 
     def _log_volume(self, layout: Layout, mixture: Mixture) -> float:
         """The log of the prior's mass where known labels would leave the components' parameters."""
         if extra := layout.family.extra:  # at a bound, the curvature says nothing of the width
             inside = np.clip(mixture.extras, extra.start / 5, extra.highest / 2)
             mixture = mixture._replace(extras=inside)
-        vector, prior, own = layout.pack(mixture), self._scaled_prior, slice(layout.n_shares, None)
+        vector = layout.pack(mixture)
+        prior = self._scaled_prior
+        own = slice(layout.n_shares, None)
         steps = information_at(Problem(layout, self._rows), vector[None]).directions[0, own]
         # Where the rows hardly bound a parameter, its prior does, with a width of about one.
         widths = np.ones(layout.n_parameters)

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.arrays import AnyArray, Array, slices
 
 # (static, parameters, rows (..., c, B), their counts (..., B)) -> arrays summed over those rows
 BlockFunction: TypeAlias = Callable[
@@ -47,16 +47,14 @@ class Blocks:
             return self._compiled.total(function, static, parameters, tables)
         block_rows = min(max(_BLOCK_VALUES // width, 256), n_rows)
         block_runs = max(_BLOCK_VALUES // (width * block_rows), 1)
-        found = []
-        for runs in _slices(n_runs, block_runs):
-            own, table = (
-                tuple(leaf[runs] for leaf in parameters),
-                () if tables is None else tables[runs],
-            )
+        found: list[tuple[Any, ...]] = []
+        for runs in slices(n_runs, block_runs):
+            own = tuple(leaf[runs] for leaf in parameters)
+            table = () if tables is None else tables[runs]
             y, counts = self._columns[table], self.counts[table]
             sums = [
                 function(static, own, y[..., rows], counts[..., rows])
-                for rows in _slices(n_rows, block_rows)
+                for rows in slices(n_rows, block_rows)
             ]
             found.append(sums[0] if len(sums) == 1 else tuple(map(sum, zip(*sums, strict=True))))
         return found[0] if len(found) == 1 else tuple(map(np.concatenate, zip(*found, strict=True)))
@@ -70,7 +68,3 @@ class Blocks:
         from mixcheck.core.compute.compiled import Chunks  # only large work imports JAX
 
         return Chunks(self.values, self.counts)
-
-
-def _slices(length: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, length, size)]

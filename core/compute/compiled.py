@@ -4,6 +4,7 @@ Rows lie in chunks of one fixed shape, and the loop's bounds are arguments. So o
 serves data of every size, and memory holds one block's (K, rows) values at a time.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from threading import RLock
@@ -13,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array, float64
+from mixcheck.core.arrays import AnyArray, Array, float64, slices
 from mixcheck.core.compute.threads import N_THREADS, in_parallel
 
 BLOCK_ROWS = 256
@@ -90,20 +91,21 @@ class Chunks:
         parameters: tuple[Array, ...],
         tables: Array | None,
     ) -> tuple[Array, ...]:
-        n_runs, shapes = len(parameters[0]), tuple(leaf.shape[1:] for leaf in parameters)
+        n_runs = len(parameters[0])
+        shapes = tuple(leaf.shape[1:] for leaf in parameters)
         with COMPILING:
             compiled, room, outputs = _compile(function, static, shapes, self.n_columns)
         packed = np.hstack([leaf.reshape(n_runs, -1) for leaf in parameters])
 
         def work(job: _Job) -> Array:
-            lanes = with_room(np.column_stack([job.first, job.stop, packed[job.runs]]), room)
-            return np.asarray(compiled(job.chunk, lanes, len(job.runs)))[: len(job.runs)]
+            inputs = with_room(np.column_stack([job.first, job.stop, packed[job.runs]]), room)
+            return np.asarray(compiled(job.chunk, inputs, len(job.runs)))[: len(job.runs)]
 
         jobs = list(self._jobs(np.zeros(n_runs, dtype=int) if tables is None else tables, room))
-        total = np.zeros((n_runs, sum(int(np.prod(shape)) for shape in outputs)))
+        total = np.zeros((n_runs, sum(map(math.prod, outputs))))
         # A few jobs at a time, so that their sums do not pile up in memory.
         wave = 16 * N_THREADS if room > 1 else N_THREADS
-        for running in (jobs[start : start + wave] for start in range(0, len(jobs), wave)):
+        for running in (jobs[piece] for piece in slices(len(jobs), wave)):
             for job, sums in zip(running, in_parallel(work, running), strict=True):
                 total[job.runs] += sums
         return _cut(total, outputs)
@@ -114,14 +116,15 @@ class Chunks:
             room = min(room, max(worthwhile, -(-len(tables) // N_THREADS)))
         for index, chunk in enumerate(self.chunks):
             start = tables * self.blocks_each - index * CHUNK_BLOCKS
-            first, stop = np.maximum(start, 0), np.minimum(start + self.blocks_each, CHUNK_BLOCKS)
+            first = np.maximum(start, 0)
+            stop = np.minimum(start + self.blocks_each, CHUNK_BLOCKS)
             here = np.flatnonzero(first < stop)
-            for runs in (here[at : at + room] for at in range(0, len(here), room)):
+            for runs in (here[piece] for piece in slices(len(here), room)):
                 yield _Job(chunk, runs, first[runs], stop[runs])
 
 
 def _cut(flat: AnyArray, shapes: Any) -> tuple[AnyArray, ...]:
-    ends = np.cumsum([0, *(int(np.prod(shape)) for shape in shapes)])
+    ends = np.cumsum([0, *map(math.prod, shapes)])
     return tuple(
         flat[..., start:stop].reshape((*flat.shape[:-1], *shape))
         for start, stop, shape in zip(ends, ends[1:], shapes, strict=False)
@@ -135,20 +138,21 @@ def _compile(
     """The compiled loop, the runs that it has room for, and the shapes of one run's sums."""
 
     @jax.jit
-    def one_run(chunk: Any, lane: AnyArray) -> Any:
-        parameters, (first, stop) = _cut(lane[2:], shapes), lane[:2].astype(int)
+    def one_run(chunk: Any, row: AnyArray) -> Any:
+        first, stop = row[:2].astype(int)
+        parameters = _cut(row[2:], shapes)
         return sum_blocks(lambda *block: function(static, parameters, *block), chunk, first, stop)
 
     with float64():
         chunk = [shaped(CHUNK_BLOCKS, n_columns, BLOCK_ROWS), shaped(CHUNK_BLOCKS, BLOCK_ROWS)]
-        width = 2 + sum(int(np.prod(shape)) for shape in shapes)
+        width = 2 + sum(map(math.prod, shapes))
         outputs = jax.eval_shape(one_run, chunk, shaped(width))
         size = sum(leaf.size for leaf in outputs)
         room = int(np.clip(_MAX_OUTPUT_VALUES // size, 1, _MAX_RUNS))
 
-        def all_runs(chunk: Any, lanes: AnyArray, used: AnyArray) -> AnyArray:
+        def all_runs(chunk: Any, inputs: AnyArray, used: AnyArray) -> AnyArray:
             def fill(run: Any, sums: AnyArray) -> AnyArray:
-                leaves = one_run(chunk, lanes[run])
+                leaves = one_run(chunk, inputs[run])
                 return sums.at[run].set(jnp.concatenate([leaf.ravel() for leaf in leaves]))
 
             return jax.lax.fori_loop(0, used, fill, jnp.zeros((room, size)))

@@ -42,11 +42,8 @@ def constants(parts: Coordinates, seen: AnyArray) -> Any:
     factors = jnp.linalg.cholesky(factors @ factors.mT + jnp.diag(1 - seen))
     scales = diagonal(factors)
     whitening = invert_triangles(factors / scales[:, None]) / scales[..., None]
-    return (
-        parts.locations,
-        whitening * seen,
-        -(seen * jnp.log(jnp.sqrt(2 * jnp.pi) * scales)).sum(-1),
-    )
+    log_normalizers = -(seen * jnp.log(jnp.sqrt(2 * jnp.pi) * scales)).sum(axis=-1)
+    return parts.locations, whitening * seen, log_normalizers
 
 
 def squared_distances(constants: Any, y: AnyArray) -> AnyArray:

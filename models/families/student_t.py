@@ -32,13 +32,13 @@ def log_tail(named: dict[str, AnyArray], x: AnyArray) -> tuple[AnyArray, Any]:
 
 def constants(parts: Coordinates, seen: AnyArray) -> Any:
     locations, whitening, log_normalizers = gaussian.constants(parts, seen)
-    dfs, d = 1 / parts.extras, locations.shape[-1] if seen is None else seen.sum()
+    dfs = 1 / parts.extras
+    d = locations.shape[-1] if seen is None else seen.sum()
     own = gammaln((dfs + d) / 2) - gammaln(dfs / 2) - d / 2 * jnp.log(dfs / 2)
     return locations, whitening, log_normalizers + own, (dfs + d) / 2, parts.extras
 
 
 def log_density(constants: Any, y: AnyArray) -> AnyArray:
     log_normalizers, powers, inverse_dfs = (each[:, None] for each in constants[2:])
-    return log_normalizers - powers * jnp.log1p(
-        inverse_dfs * gaussian.squared_distances(constants, y)
-    )
+    distances = gaussian.squared_distances(constants, y)
+    return log_normalizers - powers * jnp.log1p(inverse_dfs * distances)

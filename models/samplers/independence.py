@@ -4,7 +4,6 @@ Where the posterior is close to the proposal, nearly every proposal is an effect
 is not, the importance ratios say so, and the caller turns to NUTS.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +28,14 @@ class StudentT(NamedTuple):
         vectors = self.center + z @ self.factor.T
         return self.funnel.bend(vectors) if self.funnel else vectors
 
-    def log_density(self, vectors: Array) -> Array:
+    @property
+    def log_normalizer(self) -> float:
         size, df = len(self.center), self.df
-        level = special.gammaln((df + size) / 2) - special.gammaln(df / 2)
-        level -= size / 2 * np.log(np.pi * df) + np.linalg.slogdet(self.factor)[1]
+        gammas = special.gammaln((df + size) / 2) - special.gammaln(df / 2)
+        return float(gammas - size / 2 * np.log(np.pi * df) - np.linalg.slogdet(self.factor)[1])
+
+    def log_density(self, vectors: Array) -> Array:
+        size, df, level = len(self.center), self.df, np.full(len(vectors), self.log_normalizer)
         if self.funnel:
             level = level - (vectors - self.funnel.mode) @ self.funnel.jacobian_slope
             vectors = self.funnel.straighten(vectors)
@@ -73,24 +76,13 @@ class Trials(NamedTuple):
         return Trials(*map(np.concatenate, zip(self, other, strict=True)))
 
 
-def propose(
-    target: Target,
-    proposal: Proposal,
-    size: int,
-    rng: np.random.Generator,
-    inside: Callable[[Array], Array] | None = None,
-) -> Trials:
-    """The posterior is taken as zero wherever `inside` is false."""
+def propose(target: Target, proposal: Proposal, size: int, rng: np.random.Generator) -> Trials:
     with np.errstate(all="ignore"):
         vectors = proposal.draw(size, rng)
         proposed = proposal.log_density(vectors)
-    allowed = np.ones(size, dtype=bool) if inside is None else inside(vectors)
-    log_density = np.full(size, -1e300)
-    if allowed.any():
-        log_density[allowed] = np.maximum(target.values(vectors[allowed], Density.SAMPLED), -1e300)
-    return Trials(
-        vectors, log_density, np.where(np.isfinite(proposed), log_density - proposed, -1e300)
-    )
+    log_density = np.maximum(target.values(vectors, Density.SAMPLED), -1e300)
+    log_ratios = np.where(np.isfinite(proposed), log_density - proposed, -1e300)
+    return Trials(vectors, log_density, log_ratios)
 
 
 def run_chains(trials: Trials, n_chains: int, rng: np.random.Generator) -> Array:

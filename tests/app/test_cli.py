@@ -21,12 +21,12 @@ from support import (
     WAITING,
     Seen,
     ideal,
+    read_netcdf,
     scipy_incomplete_log_likelihood,
     scipy_log_likelihood,
 )
 
 from mixcheck.cli import main
-from mixcheck.saving.netcdf import read_netcdf
 
 PROGRAM = Path(sys.executable).parent / "mixcheck"
 X = ideal((180, stats.lognorm(0.4, scale=5)), (120, stats.lognorm(0.3, scale=30)))

@@ -79,7 +79,7 @@ def test_fit_on_a_scheduler_and_on_threads_is_the_in_memory_fit(run, folder, tab
 def test_each_complete_row_is_read_once(folder, table, pattern, stop):
     rows, given = read(folder / pattern, column=["LATENCY", "2"], complete_rows=True)
     assert_array_equal(rows, table[:stop].dropna()[["latency", "count"]])
-    assert (given.n_skipped, given.kept) == (stop - len(rows), None)
+    assert (given.n_skipped, given.table) == (stop - len(rows), None)
 
 
 def test_large_files_are_cut_at_row_groups(folder, table, monkeypatch):
@@ -125,7 +125,7 @@ def test_a_faulty_file_is_named(folder, table):
 def test_a_file_named_like_a_glob_is_a_file(table, tmp_path):
     table.to_parquet(tmp_path / "run[1].parquet")
     with open_input(str(tmp_path / "run[1].parquet"), Reading(column=["count"])) as given:
-        assert given.kept.all()
+        assert given.table.kept.all()
 
 
 def test_an_unreachable_scheduler_is_an_error(folder, monkeypatch):

@@ -373,6 +373,17 @@ def test_traces_show_a_cycle_of_labels_and_its_repair():
         np.testing.assert_allclose(after.collections[k].get_offsets()[:, 1], 10 * k, atol=1)
 
 
+def test_traces_pass_over_a_single_weight():
+    rng = np.random.default_rng(0)
+    means = rng.normal([[[0, 10]], [[10, 0]]], 0.1, (2, 50, 2))
+    weight = rng.normal([[0.3], [0.7]], 0.02, (2, 50))
+    draws = {"p": weight, "means": means, "sds": rng.normal(1, 0.02, (2, 50))}
+    fixed = relabel(draws, rng.normal([0, 10, 10], 1, (30, 3)).ravel(), names={"weights": "p"})
+    assert "p" in fixed.permuted
+    after = plots.traces(fixed, Figure().subplots(2))[1]
+    np.testing.assert_allclose(after.collections[1].get_offsets()[:, 1], 10, atol=1)
+
+
 def test_names_are_never_formulas(faithful_2d):
     named = renamed(faithful_2d, r"$\nosuch{$", "US$ per $")
     figure = Figure()

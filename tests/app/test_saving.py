@@ -13,7 +13,7 @@ import pytest
 import xarray as xr
 from arviz_stats import ess
 from numpy.testing import assert_allclose, assert_array_equal
-from support import FAITHFUL, TWO_GAMMAS, WAITING, scipy_log_likelihood
+from support import FAITHFUL, TWO_GAMMAS, WAITING, read_netcdf, scipy_log_likelihood
 
 import mixcheck
 from mixcheck import Observations
@@ -22,7 +22,6 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.model import Model, covariance_named, read_fixed
 from mixcheck.saving.fields import converter
-from mixcheck.saving.netcdf import read_netcdf
 
 SAVED = Path(__file__).parent / "saved"
 

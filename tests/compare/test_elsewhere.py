@@ -99,6 +99,36 @@ def test_a_search_gives_its_best_fit_and_the_numbers_are_mapped():
     assert "components 2 and 1 are numbered 1 and 2" in audited.words
 
 
+@pytest.mark.parametrize(("share", "wanted"), [(0.38, set()), (0.31, {"not_converged"})])
+def test_a_rounded_estimate_must_have_the_right_point_mass(share, wanted):
+    x = np.append(clusters(10, 20, size=310), np.zeros(380))
+    given = {"weights": [0.5, 0.5], "means": [10, 20], "sds": [1, 1], "point_mass": share}
+    assert codes(Audited(x, given, point_mass="zero")) == wanted
+
+
+@pytest.mark.parametrize(("share", "wanted"), [(0.25, set()), (0.33, {"not_converged"})])
+def test_a_rounded_estimate_must_have_the_right_weights_in_each_group(share, wanted):
+    x, groups = np.sort(clusters(10, 20, size=400)), np.repeat([0, 1, 0, 1], [100, 300, 300, 100])
+    x = np.concatenate([np.random.default_rng(0).permutation(half) for half in np.split(x, 2)])
+    given = {"weights": [0.5, 0.5], "means": [10, 20], "sds": [1, 1]}
+    given["group_weights"] = [[share, 1 - share], [1 - share, share]]
+    assert codes(Audited(x, given, groups)) == wanted
+
+
+def test_an_estimate_must_have_the_degrees_of_freedom_that_are_fixed():
+    given = {"weights": [0.75, 0.25], "locations": [0, 30], "scales": [1, 1], "dfs": [50, 50]}
+    with pytest.raises(mixcheck.InputError, match="does not meet the fixed"):
+        Audited(APART, given, fixed={"dfs": [4, 4]})
+
+
+def test_infinite_degrees_of_freedom_stay_fixed_through_json():
+    fit = mixcheck.fit(APART, "student_t", 2, fixed={"dfs": [np.inf, None]})
+    assert dict(read(APART, json.loads(json.dumps(fit.to_dict()))).wanted.fixed)["dfs"] == (
+        1e6,
+        None,
+    )
+
+
 def test_a_positive_family_may_be_rescaled():
     x = TWO_GAMMAS[:, None]
     assert not Audited(x, make_pipeline(MaxAbsScaler(), GammaMixture(2)).fit(x)).findings

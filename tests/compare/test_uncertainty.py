@@ -13,12 +13,14 @@ from support import (
     TWO_GAMMAS,
     WAITING,
     draws,
+    estimated,
     ideal,
     scipy_log_joint,
     scipy_log_likelihood,
 )
 
 import mixcheck
+from mixcheck.compare.intervals.profile import profile_bounds
 from mixcheck.compare.result import Tables
 
 
@@ -48,6 +50,14 @@ def test_with_certain_labels_all_five_are_the_binomial_ones(apart):
             apart.weight_intervals(method, 0.9)[1], bounds, atol=tolerance, err_msg=method
         )
     assert apart.with_intervals().interval_advice == "The methods agree."
+
+
+def test_the_profile_of_a_weight_that_is_the_only_free_parameter():
+    fitted = estimated(APART, fixed={"means": [0, 30], "sds": [1, 1]}).fitted
+    drops = stats.binom.logpmf(50, 200, 0.25) - stats.binom.logpmf(
+        50, 200, profile_bounds(fitted, 0.95)[1]
+    )
+    assert_allclose(2 * drops, stats.chi2(1).ppf(0.95), rtol=1e-3)
 
 
 def test_at_the_ends_of_a_profile_scipy_finds_the_chi_square_drop():
