@@ -95,15 +95,17 @@ def _both_sides(
     _refuse_too_large(k, n_columns)
     await_compilation = compile_ahead(estimation.fitted, request.prior, request.sampler)
     evidence = em_evidence(estimation)
+    has_spare = best_smaller(evidence) is not None
+    sampler = "adaptive" if has_spare and request.sampler == "auto" else request.sampler
     cap = request.max_draws or min(
-        MAX_DRAWS_IF_UNSUPPORTED if best_smaller(evidence) else MAX_DRAWS,
+        MAX_DRAWS_IF_UNSUPPORTED if has_spare else MAX_DRAWS,
         _MOST_ENTRIES_IN_A_CHAIN // (k * n_columns**2),
     )
     await_compilation()
     posterior = explore_posterior(
         estimation.fitted,
         request.prior,
-        request.sampler,
+        sampler,
         cap,
         estimation.fitter.progress,
         insist=insist,

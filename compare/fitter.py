@@ -17,6 +17,7 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
+from mixcheck.em.collapse import sum_log_likelihood
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import DEFAULTS, Settings
@@ -27,6 +28,8 @@ from mixcheck.em.search.searcher import Searcher
 _ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1, certify=False)
 _ROUGH_STARTS = 10
 _N_ANCHORS = 256
+_LEVELS = range(5)  # of the summary, from coarse to fine
+_SUMMARY_ERROR = 0.25  # nats
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,16 @@ class Fitted:
     def rows(self) -> Strata:
         """The rows, or a stand-in for them, for sums that need not be exact."""
         stand_ins = self.data.stand_ins
-        return stand_ins.faithful(self.mle.mixture) or stand_ins.sample(
-            self.data.n_distinct, self.rng(0)
-        )
+        if not stand_ins.summarizable:
+            return stand_ins.faithful() or stand_ins.sample(self.data.n_distinct, self.rng(0))
+        for level in _LEVELS:
+            rows = stand_ins.summary(self.mle.mixture, level)
+            own = Problem(self.layout, rows).total(
+                sum_log_likelihood, self.mle.mixture.take(None), None
+            )
+            if abs(own.log_likelihood[0] - self.mle.log_likelihood) < _SUMMARY_ERROR:
+                break
+        return rows
 
     @cached_property
     def errors(self) -> StandardErrors:

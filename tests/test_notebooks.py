@@ -16,7 +16,8 @@ def outputs_of(cells):
 
 
 def n_pictures(cells):
-    return sum("image/png" in output.get("data", {}) for output in outputs_of(cells))
+    shown = [output.get("data", {}) for output in outputs_of(cells)]
+    return sum("image/png" in each or "<img" in each.get("text/html", "") for each in shown)
 
 
 def complaints(cells):

@@ -4,6 +4,7 @@ See Talts, Betancourt, Simpson, Vehtari and Gelman (2018), arXiv:1804.06788.
 """
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ PRIOR = mixcheck.Prior(
     correlation_concentration=2,
     inverse_df_mean=0.2,
 )
+# Components then often overlap, which makes the posterior curved or gives it several modes.
+CROWDED = replace(PRIOR, location_width=1)
 N_DRAWS = 99
 LEVEL = 0.01  # for all the tests of one scenario together
 _SCORES = special.ndtri((np.arange(N_DRAWS + 1) + 0.5) / (N_DRAWS + 1))
@@ -34,6 +37,7 @@ class Scenario(NamedTuple):
     shared_shape: bool = False
     censored: bool = False
     sampler: str = "auto"
+    prior: mixcheck.Prior = PRIOR
 
 
 _FAMILIES = ("gaussian", "gamma", "lognormal", "weibull", "exponential", "student_t")
@@ -43,24 +47,30 @@ SCENARIOS = {family: Scenario(Model(family, 2)) for family in _FAMILIES} | {
     "gaussian, two columns, independence": Scenario(
         Model("gaussian", 2, 2), n=600, sampler="independence"
     ),
+    "gaussian, overlapping, independence": Scenario(
+        Model("gaussian", 2), n=2000, sampler="independence", prior=CROWDED
+    ),
+    "three gaussians, overlapping, adaptive": Scenario(
+        Model("gaussian", 3), n=200, sampler="adaptive", prior=CROWDED
+    ),
 }
 COUNTS = dict.fromkeys(SCENARIOS, 50)
 
 
 def _from_prior(scenario, rng):
-    family, k, d, _ = scenario.model
-    weights = rng.dirichlet(np.full(k, PRIOR.weight_concentration))
-    centers = rng.normal(PRIOR.center, PRIOR.location_width * PRIOR.spread, (k, d))
-    width = PRIOR.log_scale_sd * np.sqrt(3) / np.pi
-    sds = np.exp(rng.logistic(np.log(PRIOR.spread / k), width, (k, d)))
+    (family, k, d, _), prior = scenario.model, scenario.prior
+    weights = rng.dirichlet(np.full(k, prior.weight_concentration))
+    centers = rng.normal(prior.center, prior.location_width * prior.spread, (k, d))
+    width = prior.log_scale_sd * np.sqrt(3) / np.pi
+    sds = np.exp(rng.logistic(np.log(prior.spread / k), width, (k, d)))
     if scenario.shared_shape or family == "exponential":
         sds[:] = sds[0] if scenario.shared_shape else 1
     correlations = np.tile(np.eye(d), (k, 1, 1))
     if d == 2:  # here the LKJ distribution is a Beta
-        eta = PRIOR.correlation_concentration
+        eta = prior.correlation_concentration
         correlations[:, 0, 1] = correlations[:, 1, 0] = 2 * rng.beta(eta, eta, k) - 1
     factors = sds[..., None] * np.linalg.cholesky(correlations)
-    return Truth(family, weights, centers, factors, 1 / rng.exponential(PRIOR.inverse_df_mean, k))
+    return Truth(family, weights, centers, factors, 1 / rng.exponential(prior.inverse_df_mean, k))
 
 
 def _label_free(model, weights, centers, factors, inverse_dfs):
@@ -91,7 +101,7 @@ def run(name, repeat, rng):
         x,
         **model.options,
         shared=["shapes"] if scenario.shared_shape else None,
-        prior=PRIOR,
+        prior=scenario.prior,
         sampler=scenario.sampler,
         max_draws=1000,
         random_state=rng,

@@ -90,7 +90,8 @@ def _better_check(
     codes, verdict = {each.code for each in findings}, verdict_of(findings)
     model, open_ = evidence.model, wanted.anything_else()
     is_theirs = evidence.audit is not None or evidence.their_draws is not None
-    if verdict == Verdict.TRUSTED or (is_theirs and verdict == Verdict.REJECTED):
+    needs_mending = is_theirs and (verdict == Verdict.REJECTED or Code.DRAWS_DIFFER in codes)
+    if verdict == Verdict.TRUSTED or needs_mending:
         return None
     ours = {each.code for each in findings if each.cause != "draws"}
     uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in ours else {}

@@ -27,7 +27,7 @@ _REMEDIES = {
         "draws": "Start your chains near the MLE shown here, and sample again.",
     },
     Code.MISFIT: {
-        "pipeline": "Use the MLE shown here, or a wider covariance type.",
+        "pipeline": "Fit again with the covariance type shown here.",
         "groups": (
             "A difference in weights would mislead, as it takes up the change in the component. "
             "Check each group on its own."

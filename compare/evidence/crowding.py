@@ -104,7 +104,7 @@ def _strays(source: Source, fit: Distribution, n: float) -> Iterator[Strays]:
             continue
         edges = np.concatenate([[-np.inf], (values[cuts - 1] + values[cuts]) / 2, [np.inf]])
         starts, stops = np.append(0, cuts), np.append(cuts, len(values))
-        counts = np.add.reduceat(margin.counts, starts)
+        counts = np.add.reduceat(_counts_that_matter(source, column), starts)
         windows = scan(counts, own.cdf(edges) * _rows_behind(source, own) / counts.sum())
         surprise = windows.surprise * (
             windows.observed > thresholds.STRAY_TIMES_EXPECTED * windows.expected
@@ -113,6 +113,15 @@ def _strays(source: Source, fit: Distribution, n: float) -> Iterator[Strays]:
         low, high = values[starts[windows.first[worst]]], values[stops[windows.stop[worst] - 1] - 1]
         rows = windows.observed[worst] * n / source.local.counts.sum()
         yield Strays(column, float(low), float(high), float(rows), float(surprise[worst]))
+
+
+def _counts_that_matter(source: Source, column: int) -> Array:
+    """With sampling weights, an excess must show both in the rows and in their weights."""
+    counts = source.margins[column].counts
+    if source.weighted is None:
+        return counts
+    weights = Margin.of(source.weighted, column).counts / source.weighted.counts.mean()
+    return np.minimum(counts, weights)
 
 
 def _cuts(values: Array) -> Array:

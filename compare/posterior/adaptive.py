@@ -4,8 +4,10 @@ A spare component gives all three. Many chains share one proposal, a mixture tha
 their draws during warm-up and then held still, so the draws that are kept are exact.
 """
 
+from collections.abc import Callable
 from functools import partial
 from itertools import islice, repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +40,7 @@ _KEPT_STEPS = 40  # of each walker
 _MOST_COST = 8 * 10**9  # of all steps, in the units of `Target.cost`
 _FITTED_ROWS = 4000
 _MOST_PARTS = 24
+_LEAST_SCALE = 0.5  # of a gap; a Gaussian this wide is flat over a grid to within 2%
 
 
 def is_affordable(target: Target, max_draws: int) -> bool:
@@ -54,9 +57,10 @@ def sample_adaptively(
     rough: Draws | None = None,
 ) -> Draws | None:
     """None if the chains collapse. They start around the modes, and at any `rough` draws."""
-    step, seen = partial(advance, target, partial(_is_sorted, target.layout)), []
+    inside, seen = _Region.of(target, regions).holds, []
+    step = partial(advance, target, inside)
     with np.errstate(all="ignore"):
-        starts = _starts(target, regions, rough, rng)
+        starts = _starts(target, regions, inside, rough, rng)
         proposal = _fitted_proposal(starts.vectors, np.ones(len(starts.vectors)), rng)
         now, left = Population(*(each[:_N_WALKERS] for each in starts)), _most_steps(target)
         for n_steps in _WINDOWS:
@@ -98,14 +102,51 @@ def _most_steps(target: Target) -> int:
     return min(_MOST_COST // (target.cost * _N_WALKERS), _MOST_STEPS)
 
 
-def _is_sorted(layout: Layout, vectors: Array) -> Array:
-    """Sorting the components by location keeps one of the K! copies of each point."""
-    order = layout.ordering(layout.split(vectors).locations[..., 0])
-    return (order == np.arange(layout.n_components)).all(axis=1)
+class _Region(NamedTuple):
+    """Where the chains may go: one of the K! copies of each point, and no spike.
+
+    A tied value or a summary's node stands for rows that are spread over a gap. A component much
+    narrower than that gap gains a likelihood that those rows would not give it.
+    """
+
+    layout: Layout
+    floors: list[tuple[Array, Array]]  # for each stratum, its values and the least scale at each
+
+    @classmethod
+    def of(cls, target: Target, regions: Regions) -> "_Region":
+        exact = [each.merged() for each in target.rows if each.kind.form == "exact"]
+        floors = [
+            (each.values[:, 0], _LEAST_SCALE * np.gradient(each.values[:, 0]) * (each.counts > 2))
+            for each in exact
+            if target.layout.n_columns == 1 and len(each) > 1
+        ]
+        region = cls(target.layout, floors)
+        modes = target.layout.split(np.array([mode.vector for mode in regions.modes[:1]]))
+        # A floor must not cut into the bulk of the posterior.
+        is_clear = region.is_wide(modes.locations, modes.log_scales - np.log(2)).all()
+        return region if is_clear else cls(target.layout, [])
+
+    def is_wide(self, locations: Array, log_scales: Array) -> Array:
+        wide = np.ones(len(locations), dtype=bool)
+        for values, least in self.floors:
+            wide &= (np.exp(log_scales) > np.interp(locations, values, least, 0, 0)).all(
+                axis=(1, 2)
+            )
+        return wide
+
+    def holds(self, vectors: Array) -> Array:
+        parts = self.layout.split(vectors)
+        order = self.layout.ordering(parts.locations[..., 0])
+        is_sorted = (order == np.arange(self.layout.n_components)).all(axis=1)
+        return is_sorted & self.is_wide(parts.locations, parts.log_scales)
 
 
 def _starts(
-    target: Target, regions: Regions, rough: Draws | None, rng: np.random.Generator
+    target: Target,
+    regions: Regions,
+    inside: Callable[[Array], Array],
+    rough: Draws | None,
+    rng: np.random.Generator,
 ) -> Population:
     """Many points in random order, less the quarter that have the lowest density."""
     layout = target.layout
@@ -115,6 +156,7 @@ def _starts(
             vectors = np.vstack([vectors, rng.choice(layout.pack(rough.raw.flatten()), 2000)])
         mixtures = layout.unpack(rng.permutation(vectors))
         vectors = layout.pack(mixtures.permute(layout.ordering(mixtures.locations[..., 0])))
+        vectors = vectors[inside(vectors)]
     levels = target.values(vectors, Density.SAMPLED, many=True)
     kept = levels > np.sort(levels)[len(levels) // 4]
     return Population(vectors[kept], levels[kept])

@@ -16,7 +16,7 @@ from mixcheck.core.progress import Progress
 from mixcheck.models.samplers.nuts import STATISTICS, Chain, draw, warm_up
 from mixcheck.models.target import Density, Target
 
-SAMPLERS = ("auto", "nuts", "independence")
+SAMPLERS = ("auto", "nuts", "independence", "adaptive")
 MAX_DRAWS = 8000
 MAX_DRAWS_IF_UNSUPPORTED = 2000  # a spare component slows NUTS, and the verdict is settled
 CHEAP = 6000  # the cost of a gradient, up to which NUTS takes about a second
@@ -38,15 +38,19 @@ def sample(
     progress: Progress,
 ) -> Draws | None:
     """None if the chains collapse, or if partitioned rows would need NUTS."""
-    if sampler == "independence" or (
-        sampler == "auto" and (target.cost > CHEAP or target.partitions)
-    ):
+    if sampler == "adaptive" and is_affordable(target, max_draws):
+        draws = sample_adaptively(target, regions, max_draws, rng, progress)
+        if draws is not None and draws.resolved:
+            return draws
+    is_costly = target.cost > CHEAP or target.partitions is not None
+    if sampler == "independence" or (sampler != "nuts" and is_costly):
         draws = around_modes(target, regions, max_draws, rng, progress)
         if draws is not None:
             return draws
     if target.partitions is not None:
         return None
-    return _Chains(target, regions, rng, progress, may_adapt=sampler != "nuts").run(max_draws)
+    may_adapt = sampler not in ("nuts", "adaptive")
+    return _Chains(target, regions, rng, progress, may_adapt).run(max_draws)
 
 
 @dataclass

@@ -38,7 +38,9 @@ def log_density(constants: Any, y: AnyArray) -> AnyArray:
 def _log_kernel(shapes: AnyArray, relative: AnyArray) -> AnyArray:
     """Of log(x / mean)."""
     relative = jnp.minimum(relative, 200.0)  # beyond it the density is zero either way
-    return shapes * (relative + (1 - jnp.exp(relative)))
+    # Near the mean these terms cancel, and a huge shape would make a peak of the rounding error.
+    series = -(relative**2) * (1 / 2 + relative * (1 / 6 + relative / 24))
+    return shapes * jnp.where(jnp.abs(relative) < 1e-3, series, relative + 1 - jnp.exp(relative))
 
 
 def _log_normalizer(shapes: AnyArray) -> AnyArray:

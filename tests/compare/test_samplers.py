@@ -31,10 +31,28 @@ def test_independence_metropolis_agrees_with_nuts():
     assert_allclose(fast.table["sd"], nuts.table["sd"], rtol=0.08)
 
 
-def test_independence_metropolis_gives_the_exact_beta():
-    result = check(APART, sampler="independence")
-    assert (result.verdict, result.sampling.sampler) == ("trusted", "independence")
+@pytest.mark.parametrize("sampler", ["independence", "adaptive"])
+def test_metropolis_gives_the_exact_beta(sampler):
+    result = check(APART, sampler=sampler)
+    assert (result.verdict, result.sampling.sampler) == ("trusted", sampler)
     assert stats.kstest(draws(result, "weights")[::8, 1], stats.beta(51, 151).cdf).pvalue > 0.001
+
+
+def test_adaptive_metropolis_agrees_with_nuts_on_a_curved_posterior():
+    x = ideal((180, stats.norm(0)), (120, stats.norm(2.5)))
+    nuts, adaptive = (check(x, sampler=name) for name in ("nuts", "adaptive"))
+    assert (nuts.sampling.sampler, adaptive.sampling.sampler) == ("nuts", "adaptive")
+    assert (abs(adaptive.table["mean"] - nuts.table["mean"]) < 0.2 * nuts.table["sd"]).all()
+    assert_allclose(adaptive.table["sd"], nuts.table["sd"], rtol=0.15)
+
+
+def test_a_spare_component_has_a_resolved_posterior_without_spikes():
+    rng = np.random.default_rng(5)
+    x = rng.permutation(np.append(rng.gamma(3, 1, 600), rng.gamma(30, 0.5, 400)))
+    result = mixcheck.check(x, "gamma", 3)
+    assert "unsupported_component" in codes(result)
+    assert (result.sampling.sampler, result.sampling.resolved) == ("adaptive", True)
+    assert np.quantile(draws(result, "shapes"), 0.99) < 1e4
 
 
 def trials_for(target, center, scale, df):
@@ -69,8 +87,7 @@ def test_a_proposal_of_the_wrong_width_is_refused(stretch, accepted):
     assert (found is not None) == accepted
 
 
-def test_a_curved_posterior_is_handed_to_nuts(monkeypatch):
-    monkeypatch.setattr(sampling, "adapted_to", lambda *_: None)
+def test_a_curved_posterior_is_handed_to_nuts():
     x = ideal((150, stats.norm(0)), (150, stats.norm(1.5)))
     assert check(x, sampler="independence", max_draws=100).sampling.sampler == "nuts"
 

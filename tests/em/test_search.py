@@ -47,7 +47,8 @@ def test_no_optimiser_improves_on_the_end_of_a_flat_ridge():
     start = np.log([fit.weights_, fit.shapes_, fit.means_[:, 0]]).ravel()
     assert_allclose(-loss(start), fit.log_likelihood_, atol=1e-7, rtol=0)
     assert loss(start) - optimize.minimize(loss, start, options={"maxiter": 15}).fun < 1e-5
-    assert (np.diff(fit.log_likelihood_history_) >= 0).all()
+    last_bit = np.spacing(-fit.log_likelihood_)
+    assert (np.diff(fit.log_likelihood_history_) >= -2 * last_bit).all()
 
     textbook = GammaMixture(4, accelerate=False, n_init=1, max_iter=200, random_state=0)
     with pytest.warns(ConvergenceWarning, match="max_iter=200"):

@@ -1,6 +1,7 @@
 """NumPyro's side on its own: likelihoods and tails against SciPy, and one prior in two forms."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -52,6 +53,15 @@ def test_both_tails_are_scipys_for_extreme_shapes(family):
         with jax.enable_x64(True):
             ours = np.exp(tails({name: np.array(v) for name, v in named.items()}, x))[:, 0]
         assert_allclose(ours, [theirs.cdf(x), theirs.sf(x)], rtol=1e-6, err_msg=str(named))
+
+
+@pytest.mark.parametrize("sd", [1e-4, 1e-8, 1e-12])
+def test_a_very_narrow_gamma_is_a_gaussian_in_the_log(sd):
+    gamma, y = BY_FAMILY["gamma"], sd * np.linspace(-4, 4, 9)
+    with jax.enable_x64(True):
+        parts = SimpleNamespace(locations=np.zeros((1, 1)), log_scales=np.log([[sd]]))
+        ours = gamma.log_density(gamma.constants(parts, None), y[None])[0]
+    assert_allclose(ours, stats.norm.logpdf(y, 0, sd), atol=20 * sd + 1e-9)
 
 
 def assert_is_scipys(fitted, log_likelihood):
