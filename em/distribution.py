@@ -174,9 +174,8 @@ class Distribution:
         for group in np.unique(groups).astype(int):
             own, places = self.in_group(group), np.flatnonzero(groups == group)
             if templates.truncated:
-                x[places, 0] = own._sample_within(
-                    *(templates.column(e)[places] for e in WINDOW), rng
-                )
+                below, above = (templates.column(end)[places] for end in WINDOW)
+                x[places, 0] = own._sample_within(below, above, rng)
             else:
                 x[places] = own.sample(len(places), rng)[0]
         return x

@@ -125,7 +125,7 @@ def information_at(problem: Problem, vectors: Array, runs: Array | None = None) 
     k, size = layout.n_components, layout.n_parameters
     local = pull_back(layout, mixture)
     gradient, observed, known = np.zeros((n_runs, size)), *np.zeros((2, n_runs, size, size))
-    complete, spread, rows = 0.0, 0.0, 0.0
+    complete = spread = rows = np.zeros(())
     for group, (sums, seen, own, within, across) in problem.by_group(
         sum_scores, mixture, runs
     ).items():

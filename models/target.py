@@ -91,7 +91,7 @@ class Target:
         both = self._gradients(vectors, density)
         if self.partitions is not None:  # the sample's likelihood gives way to that of all rows
             both += self._over_partitions(Target._gradients, vectors) - self._gradients(vectors)
-        defined = np.isfinite(both).all(axis=1)
+        defined: Array = np.all(np.isfinite(both), axis=1)
         return np.where(defined, both[:, 0], -np.inf), np.where(defined[:, None], both[:, 1:], 0)
 
     def values(self, vectors: Array, density: Density, *, many: bool = False) -> Array:

@@ -55,7 +55,7 @@ def check(
         float, option("--weight-concentration", "Of the Dirichlet prior (default 1).", MODEL, "X")
     ] = 1.0,
     sampler: Annotated[
-        str, option("--sampler", "auto (default), nuts or independence.", MODEL, "NAME")
+        str, option("--sampler", "auto (default), nuts, independence or adaptive.", MODEL, "NAME")
     ] = "auto",
     max_draws: Annotated[
         int | None, option("--max-draws", "The cap on each chain's draws.", MODEL, "N")

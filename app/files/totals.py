@@ -25,17 +25,19 @@ def refuse_totals(table: Table, column: int, values: Array, dropped: int) -> Non
     """Look at the last rows, the first, and those that say total. Skipped rows hold NaN."""
     places = np.flatnonzero(~np.isnan(values))
     given, last = values[places], places[1:][-LAST_ROWS:]
-    texts = table.fetch("text", f"place >= {last[0]}")[last - last[0]] if len(last) else []
+    texts: Array = last
+    if len(last):
+        texts = table.fetch("text", f"place >= {last[0]}")[last - last[0]]
     for index, text in enumerate(texts, len(places) - len(last)):
-        place, value, above = places[index], given[index], given[:index]
+        place, value, above = int(places[index]), given[index], given[:index]
         if kind := _labelled(table, place, text, value, above) or _summary(value, above):
             cause = f"{value:.12g} looks like {kind} of the rows above it"
             remedy = f"Pass --drop-last {dropped + table.rows_from(place)} to end the table there"
             raise table.refusal(place, column, f"{cause}. {remedy}, or {_OVERRIDE}.")
     is_first = len(places) and _summary(given[0], given[1:]) == "the total"
-    for place in places[:1] if is_first else _subtotals(np.nan_to_num(values), table.says_total):
-        cause = f"{values[place]:.12g} is a total of the rows next to it"
-        raise table.refusal(place, column, f"{cause}. Remove the totals, or pass {_OVERRIDE}.")
+    for at in places[:1] if is_first else _subtotals(np.nan_to_num(values), table.says_total):
+        cause = f"{values[at]:.12g} is a total of the rows next to it"
+        raise table.refusal(int(at), column, f"{cause}. Remove the totals, or pass {_OVERRIDE}.")
 
 
 def _labelled(table: Table, place: int, text: str, value: float, above: Array) -> str | None:

@@ -28,7 +28,7 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
             "beyond what was observed. Its shape there, and so the weights, are extrapolated."
         )
     if evidence.shares is not None and evidence.shares.is_sorted:
-        yield "The rows seem sorted, so their order says nothing about dependence."
+        yield "The rows seem sorted, so the sorting itself is not taken for dependence."
     prior = evidence.prior
     if prior is not None and prior.to_map is None and not prior.map_failed:
         yield "There is no MAP: a weight concentration under 1 makes the density unbounded."

@@ -14,6 +14,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.wording import listed
 
 _NOTICEABLE = 0.05  # of an interval's width; a rival that reaches less far beyond it is no reason
+_SAME_SOURCE = 2.0  # times the likelihood's arm, up to which the posterior's is sampling error
 _DESIGNS = {
     "order": "dependence between neighbouring rows",
     "subjects": "dependence within subjects",
@@ -38,11 +39,9 @@ def robust_intervals(result: Result, level: float) -> Robust:
     reasons = list(_reasons(result))
     bounds = own
     if draws is not None:
-        quantiles = np.quantile(draws, [tails[0], 0.5, tails[1]], axis=0)
-        low, middle, high = special.logit(np.clip(quantiles, 1e-300, 1 - 1e-16))
-        stretch = z / special.ndtri(tails[1])
-        ends = [middle + stretch * (end - middle) for end in (low, high)]
-        bounds = special.expit(np.stack(ends, axis=-1))
+        independent = wilson(shares.estimates, shares.errors, special.ndtri(tails[1]))
+        arms = [np.abs(each - shares.estimates[..., None]) for each in (independent, own)]
+        bounds = _stretched(draws, tails, *arms)
         if not result.sampling.resolved:
             bounds = _span(bounds, own)
     widened = []
@@ -56,6 +55,19 @@ def robust_intervals(result: Result, level: float) -> Robust:
     if widened:
         reasons.insert(0, f"shapes that the data cannot rule out ({listed(widened)})")
     return Robust(_span(bounds, shares.estimates[..., None]), tuple(reasons))
+
+
+def _stretched(draws: Array, tails: list[float], usual: Array, dependent: Array) -> Array:
+    """The posterior's interval, with each arm longer as dependence lengthens the likelihood's.
+
+    An arm that is far longer than the likelihood's owes that to other modes or to the prior, and
+    that part of it is not stretched.
+    """
+    middle = np.median(draws, axis=0)[..., None]
+    arms = np.abs(np.moveaxis(np.quantile(draws, tails, axis=0), 0, -1) - middle)
+    ratios = np.minimum(arms / np.maximum(usual, 1e-300), _SAME_SOURCE)
+    added = ratios**2 * np.maximum(dependent**2 - usual**2, 0)
+    return np.clip(middle + np.array([-1, 1]) * np.sqrt(arms**2 + added), 0, 1)
 
 
 def _reasons(result: Result) -> Iterator[str]:

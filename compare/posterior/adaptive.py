@@ -39,7 +39,7 @@ _WANTED_ESS = 1.25 * thresholds.MIN_ESS
 _KEPT_STEPS = 40  # of each walker
 _MOST_COST = 8 * 10**9  # of all steps, in the units of `Target.cost`
 _FITTED_ROWS = 4000
-_MOST_PARTS = 24
+_MOST_PARTS, _MOST_ENTRIES = 24, 8000  # of the proposal, and of all its covariance matrices
 _LEAST_SCALE = 0.5  # of a gap; a Gaussian this wide is flat over a grid to within 2%
 
 
@@ -57,7 +57,8 @@ def sample_adaptively(
     rough: Draws | None = None,
 ) -> Draws | None:
     """None if the chains collapse. They start around the modes, and at any `rough` draws."""
-    inside, seen = _Region.of(target, regions).holds, []
+    inside = _Region.of(target, regions).holds
+    seen: list[Population] = []
     step = partial(advance, target, inside)
     with np.errstate(all="ignore"):
         starts = _starts(target, regions, inside, rough, rng)
@@ -81,7 +82,8 @@ def sample_adaptively(
 
 def _thinned(steps: Population, rng: np.random.Generator) -> Population:
     chosen = rng.choice(steps.log_density.size, 2 * _FITTED_ROWS)
-    return Population(np.vstack(steps.vectors)[chosen], steps.log_density.ravel()[chosen])
+    vectors = steps.vectors.reshape(steps.log_density.size, -1)
+    return Population(vectors[chosen], steps.log_density.ravel()[chosen])
 
 
 def _refitted(old: Proposal, seen: list[Population], rng: np.random.Generator) -> Proposal:
@@ -168,7 +170,9 @@ def _fitted_proposal(vectors: Array, weights: Array, rng: np.random.Generator) -
     vectors, counts = np.unique(drawn, axis=0, return_counts=True)
     scaling = Scaling(False, vectors.mean(axis=0), vectors.std(axis=0) + 1e-300)
     points = Stratum(scaling.to_working(vectors), counts.astype(float))
-    n_parts = int(np.clip(len(counts) // (8 * vectors.shape[1]), 1, _MOST_PARTS))
+    size = vectors.shape[1]
+    most = min(_MOST_PARTS, _MOST_ENTRIES // size**2)
+    n_parts = int(np.clip(len(counts) // (8 * size), 1, most))
     layout = layout_of(Model(GAUSSIAN, n_parts), scaling)
     start = layout.pack(make_starts(layout, points, 1, rng))
     steps = islice(iterate(Problem(layout, Strata((points,)), ridge=1e-5), start), 12)

@@ -21,7 +21,7 @@ from mixcheck.core.progress import Progress
 from mixcheck.em.search.maxima import Search
 from mixcheck.models.prior import Prior
 from mixcheck.models.samplers.nuts import compile_slice
-from mixcheck.models.target import Density, Target, compile_gradients
+from mixcheck.models.target import Density, Target, compile_gradients, compile_values
 
 _LEVELS = range(-1, 5)  # of the summary, from coarse to fine
 _N_AUDITED_DRAWS = 4
@@ -122,7 +122,7 @@ def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], ob
     background = ThreadPoolExecutor(2)
     jobs = [
         background.submit(f, target.signature)
-        for f in (compile_slice,) * uses_nuts + (compile_gradients,)
+        for f in (compile_slice if uses_nuts else compile_values, compile_gradients)
     ]
     background.shutdown(wait=False)
     return lambda: [job.result() for job in jobs]

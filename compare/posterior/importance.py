@@ -80,7 +80,7 @@ def pool_metropolis(
     rng: np.random.Generator,
 ) -> Draws | None:
     """Of chains (chain, draw, P) that cross freely between modes; None if they have collapsed."""
-    some = rng.choice(np.vstack(vectors), int(np.clip(10**6 // target.cost, 4, 200)))
+    some = rng.choice(vectors.reshape(levels.size, -1), int(np.clip(10**6 // target.cost, 4, 200)))
     if has_collapsed(target, some).mean() > 0.2:
         return None
     statistics = {"lp": levels, "diverging": 0 * levels, "acceptance_rate": acceptance}

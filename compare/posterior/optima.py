@@ -82,7 +82,7 @@ def flat_optimum(
     seen = derivatives_at_mle(target, fitted)
     vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
     for distance in _DISTANCES:
-        step = factor @ rng.normal(size=factor.shape[1])
+        step = factor @ rng.standard_normal(factor.shape[1:])
         nudged = np.abs(errors.distances(layout.unpack(vector + 1e-2 * step))).max() / 1e-2
         with np.errstate(all="ignore"):
             step = step * min(distance / nudged, 1 / np.abs(step).max())

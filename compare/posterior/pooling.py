@@ -169,17 +169,11 @@ def _convergence_within_modes(values: Array, modes: Array, masses: Array) -> Con
 
     A mode with too few draws has no R-hat, and is worth a single draw.
     """
-    heavy, rhat, cost = (
-        masses >= min(thresholds.RIVAL_MASS, masses.max()),
-        np.ones(values.shape[1]),
-        0,
-    )
+    heavy = masses >= min(thresholds.RIVAL_MASS, masses.max())
+    rhat, cost = np.ones(values.shape[1]), np.zeros(values.shape[1])
     for index in np.flatnonzero(heavy):
-        own, share, ess = (
-            values[modes == index],
-            masses[index] / masses[heavy].sum(),
-            np.ones(len(rhat)),
-        )
+        own, share = values[modes == index], masses[index] / masses[heavy].sum()
+        ess = np.ones(len(rhat))
         if len(own) >= FEWEST_DRAWS:
             found = convergence_of(in_pieces(own, N_CHAINS))
             rhat, ess = np.maximum(rhat, found.rhat), found.ess

@@ -155,7 +155,8 @@ def placed_strata(
     else:
         yield from _by_form(rows, rows.lower, rows.upper, scaling, point_mass, window=False)
         if rows.truncated:
-            yield from _by_form(rows, *map(rows.column, WINDOW), scaling, point_mass, window=True)
+            below, above = map(rows.column, WINDOW)
+            yield from _by_form(rows, below, above, scaling, point_mass, window=True)
 
 
 def _by_missing_cells(rows: Observations, scaling: Scaling) -> Iterator[tuple[Stratum, Any]]:

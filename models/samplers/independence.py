@@ -80,7 +80,7 @@ def propose(target: Target, proposal: Proposal, size: int, rng: np.random.Genera
     with np.errstate(all="ignore"):
         vectors = proposal.draw(size, rng)
         proposed = proposal.log_density(vectors)
-    log_density = np.maximum(target.values(vectors, Density.SAMPLED), -1e300)
+    log_density = np.maximum(target.values(vectors, Density.SAMPLED, many=True), -1e300)
     log_ratios = np.where(np.isfinite(proposed), log_density - proposed, -1e300)
     return Trials(vectors, log_density, log_ratios)
 
