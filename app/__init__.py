@@ -11,7 +11,13 @@ import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from mixcheck.core.errors import DegenerateFitError, InputError, MixcheckError, UnavailableError
+from mixcheck.core.errors import (
+    DegenerateFitError,
+    InputError,
+    MixcheckError,
+    SlowWarning,
+    UnavailableError,
+)
 from mixcheck.core.lazy import lazy_names
 
 __version__ = "0.1.0"
@@ -24,6 +30,7 @@ __all__ = [
     "Observations",
     "Prior",
     "Result",
+    "SlowWarning",
     "UnavailableError",
     "Verdict",
     "check",

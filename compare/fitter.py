@@ -1,5 +1,6 @@
 """EM's side of a check: the search for any model on the user's rows, and a finished fit."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.strata import Strata
-from mixcheck.core.errors import InputError
+from mixcheck.core.errors import InputError, SlowWarning
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
@@ -28,6 +29,7 @@ from mixcheck.em.search.searcher import Searcher
 _ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1, certify=False)
 _ROUGH_STARTS = 10
 _N_ANCHORS = 256
+_SLOW_PARAMETERS = 800  # the information matrix costs their cube
 _LEVELS = range(5)  # of the summary, from coarse to fine
 _SUMMARY_ERROR = 0.25  # nats
 
@@ -152,9 +154,18 @@ class Fitter:
         def progress(stage: str, done: float, total: float) -> None:
             self.progress(f"{stage}, {model.family.name} K={model.n_components}", done, total)
 
-        data, rng = (
-            self.source.dataset(model),
-            np.random.default_rng([self.seed, model.n_components]),
-        )
-        settings = _ROUGH if rough else DEFAULTS
-        return Searcher(data.layout(model), data, rng, settings, progress, rough=rough)
+        data = self.source.dataset(model)
+        rng = np.random.default_rng([self.seed, model.n_components])
+        layout, settings = data.layout(model), _ROUGH if rough else DEFAULTS
+        self._warn_if_slow(layout.n_parameters)
+        return Searcher(layout, data, rng, settings, progress, rough=rough)
+
+    def _warn_if_slow(self, n_parameters: int) -> None:
+        """Once, before the first large model is fitted."""
+        largest = max((each.layout.n_parameters for each in self._fits.values()), default=0)
+        if largest <= _SLOW_PARAMETERS < n_parameters:
+            text = (
+                f"Fitting a model of {n_parameters:,} parameters, which can take several minutes. "
+                "Fewer columns or components, or diag covariance, are far faster."
+            )
+            warnings.warn(text, SlowWarning, stacklevel=1)

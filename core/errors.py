@@ -1,4 +1,4 @@
-"""The errors that mixcheck raises on purpose."""
+"""The errors and warnings that mixcheck raises on purpose."""
 
 
 class MixcheckError(ValueError):
@@ -15,3 +15,7 @@ class DegenerateFitError(MixcheckError):
 
 class UnavailableError(MixcheckError):
     """A result cannot give what was asked of it. The message says why."""
+
+
+class SlowWarning(UserWarning):
+    """A call may take minutes. The message says why, and what would be faster."""

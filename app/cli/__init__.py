@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from typing import NoReturn
 
 from mixcheck.core.errors import MixcheckError
@@ -12,7 +13,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 def main() -> None:
     """Run a command. Bad input is one sentence on stderr, and Ctrl-C ends the process at once."""
-    usual_hook = sys.unraisablehook
+    usual_hook, usual_format = sys.unraisablehook, warnings.formatwarning
 
     def heed_ctrl_c(lost: "sys.UnraisableHookArgs") -> None:
         """Python drops an exception that is raised inside JAX's garbage-collection callback."""
@@ -21,6 +22,7 @@ def main() -> None:
         usual_hook(lost)
 
     sys.unraisablehook = heed_ctrl_c
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {printable(str(message))}\n"
     try:
         from mixcheck.cli.commands import app
 
@@ -34,7 +36,7 @@ def main() -> None:
             raise
         _stop()
     finally:
-        sys.unraisablehook = usual_hook
+        sys.unraisablehook, warnings.formatwarning = usual_hook, usual_format
 
 
 def _stop() -> NoReturn:

@@ -184,3 +184,10 @@ def test_clusters_that_collapse_on_the_grid_are_not_taken_for_one():
 def test_equal_weights_cannot_be_pruned():
     with pytest.raises(mixcheck.InputError, match="cannot be shared"):
         mixcheck.prune(APART, shared="weights")
+
+
+def test_a_large_model_says_once_and_early_that_it_is_slow(monkeypatch):
+    monkeypatch.setattr("mixcheck.compare.fitter._SLOW_PARAMETERS", 4)
+    with pytest.warns(mixcheck.SlowWarning, match="model of 5 parameters") as caught:
+        mixcheck.select(mixcheck.example("faithful")["waiting"], n_components=[1, 2, 3])
+    assert len(caught) == 1
