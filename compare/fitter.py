@@ -30,6 +30,10 @@ _ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1, certify=False)
 _ROUGH_STARTS = 10
 _N_ANCHORS = 256
 _SLOW_PARAMETERS = 800  # the information matrix costs their cube
+_SLOW = (
+    f"A model of over {_SLOW_PARAMETERS} parameters can take several minutes. Fewer columns or "
+    "components, or diag covariance, are far faster."
+)
 _LEVELS = range(5)  # of the summary, from coarse to fine
 _SUMMARY_ERROR = 0.25  # nats
 
@@ -157,15 +161,6 @@ class Fitter:
         data = self.source.dataset(model)
         rng = np.random.default_rng([self.seed, model.n_components])
         layout, settings = data.layout(model), _ROUGH if rough else DEFAULTS
-        self._warn_if_slow(layout.n_parameters)
+        if layout.n_parameters > _SLOW_PARAMETERS:
+            warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
         return Searcher(layout, data, rng, settings, progress, rough=rough)
-
-    def _warn_if_slow(self, n_parameters: int) -> None:
-        """Once, before the first large model is fitted."""
-        largest = max((each.layout.n_parameters for each in self._fits.values()), default=0)
-        if largest <= _SLOW_PARAMETERS < n_parameters:
-            text = (
-                f"Fitting a model of {n_parameters:,} parameters, which can take several minutes. "
-                "Fewer columns or components, or diag covariance, are far faster."
-            )
-            warnings.warn(text, SlowWarning, stacklevel=1)

@@ -2,7 +2,8 @@
 
 import math
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -25,8 +26,12 @@ def _process_that_started_jax() -> int:
     return os.getpid()
 
 
-def float64() -> AbstractContextManager[Any]:
-    """Make JAX use float64 on this thread, leaving the user's own setting alone."""
+@contextmanager
+def jax_settings() -> Iterator[None]:
+    """Float64 on this thread, and the CPU unless `JAX_PLATFORMS` names a platform.
+
+    The user's own settings are left alone. Our loops over small blocks are slower on a GPU.
+    """
     if _process_that_started_jax() != os.getpid():
         raise MixcheckError(
             "This process was forked after JAX had started, and JAX would hang in it. Start "
@@ -34,7 +39,9 @@ def float64() -> AbstractContextManager[Any]:
         )
     import jax
 
-    return jax.enable_x64(True)
+    device = jax.devices(None if jax.config.jax_platforms else "cpu")[0]
+    with jax.enable_x64(True), jax.default_device(device):
+        yield
 
 
 def log_softmax(logits: AnyArray) -> AnyArray:

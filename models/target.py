@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array, float64
+from mixcheck.core.arrays import AnyArray, Array, jax_settings
 from mixcheck.core.compute.compiled import shaped, with_room
 from mixcheck.core.compute.threads import N_THREADS, in_parallel
 from mixcheck.core.data.stand_ins import Part, Parts
@@ -72,7 +72,7 @@ class Target:
 
     @cached_property
     def inputs(self) -> Inputs:
-        with float64():
+        with jax_settings():
             return jax.device_put(
                 Inputs(lay_out(self.rows, self.narrow), self.layout.held, self.prior)
             )
@@ -155,7 +155,7 @@ def compile_gradients(signature: Signature) -> Any:
 
         return jax.lax.fori_loop(0, used, fill, jnp.zeros((_GRADIENTS_IN_A_CALL, 1 + size)))
 
-    with float64():
+    with jax_settings():
         arguments = signature.inputs, shaped(2), shaped(_GRADIENTS_IN_A_CALL, size), 0
         return jax.jit(gradients).lower(*arguments).compile()
 
@@ -174,6 +174,6 @@ def compile_values(signature: Signature) -> Any:
         found = jnp.zeros((_VALUES_IN_A_CALL // _TOGETHER, _TOGETHER))
         return jax.lax.fori_loop(0, -(-used // _TOGETHER), fill, found).ravel()
 
-    with float64():
+    with jax_settings():
         vectors = shaped(_VALUES_IN_A_CALL, signature.layout.n_parameters)
         return jax.jit(values).lower(signature.inputs, vectors, 0).compile()

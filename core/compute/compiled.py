@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array, float64, slices
+from mixcheck.core.arrays import AnyArray, Array, jax_settings, slices
 from mixcheck.core.compute.threads import N_THREADS, in_parallel
 
 BLOCK_ROWS = 256
@@ -75,7 +75,7 @@ class Chunks:
         if counts.ndim == 1:  # a chunk at a time, so that very many rows are not copied twice
             cuts = range(BLOCK_ROWS * CHUNK_BLOCKS, len(counts), BLOCK_ROWS * CHUNK_BLOCKS)
             pieces = list(zip(np.split(values, cuts), np.split(counts, cuts), strict=True))
-        with float64():
+        with jax_settings():
             self.chunks = [
                 jax.device_put(
                     [with_room(part[at : at + CHUNK_BLOCKS], CHUNK_BLOCKS) for part in laid]
@@ -143,7 +143,7 @@ def _compile(
         parameters = _cut(row[2:], shapes)
         return sum_blocks(lambda *block: function(static, parameters, *block), chunk, first, stop)
 
-    with float64():
+    with jax_settings():
         chunk = [shaped(CHUNK_BLOCKS, n_columns, BLOCK_ROWS), shaped(CHUNK_BLOCKS, BLOCK_ROWS)]
         width = 2 + sum(map(math.prod, shapes))
         outputs = jax.eval_shape(one_run, chunk, shaped(width))

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from mixcheck.core.arrays import float64
+from mixcheck.core.arrays import jax_settings
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
@@ -25,7 +25,7 @@ def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Out
     """Return `work(job)` for each job, in order, each computed in float64."""
 
     def run(job: Job) -> Outcome:
-        with float64():
+        with jax_settings():
             return work(job)
 
     return [run(jobs[0])] if len(jobs) == 1 else list(_pool().map(run, jobs))

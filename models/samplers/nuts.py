@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.infer.hmc import hmc
 
-from mixcheck.core.arrays import AnyArray, Array, float64
+from mixcheck.core.arrays import AnyArray, Array, jax_settings
 from mixcheck.core.compute.compiled import shaped
 from mixcheck.core.compute.threads import in_parallel
 from mixcheck.core.progress import Progress, silent
@@ -181,7 +181,7 @@ def compile_slice(signature: Signature) -> Any:
         )
         return rows, done, log_step
 
-    with float64():
+    with jax_settings():
         seed = jax.ShapeDtypeStruct((2,), np.uint32)
         arguments = shaped(size), shaped(size, size), seed, shaped(len(Plan._fields))
         return jax.jit(run).lower(signature.inputs, *arguments).compile()

@@ -186,8 +186,8 @@ def test_equal_weights_cannot_be_pruned():
         mixcheck.prune(APART, shared="weights")
 
 
-def test_a_large_model_says_once_and_early_that_it_is_slow(monkeypatch):
-    monkeypatch.setattr("mixcheck.compare.fitter._SLOW_PARAMETERS", 4)
-    with pytest.warns(mixcheck.SlowWarning, match="model of 5 parameters") as caught:
-        mixcheck.select(mixcheck.example("faithful")["waiting"], n_components=[1, 2, 3])
-    assert len(caught) == 1
+def test_a_large_model_says_that_it_is_slow_before_it_is_fitted():
+    x, stages = np.random.default_rng(0).normal(size=(500, 30)), []
+    with pytest.raises(mixcheck.SlowWarning, match="several minutes"):  # warnings are errors here
+        mixcheck.fit(x, "gaussian", 2, progress=lambda stage, *_: stages.append(stage))
+    assert not stages
