@@ -96,7 +96,6 @@ def _both_sides(
     await_compilation = compile_ahead(estimation.fitted, request.prior, request.sampler)
     evidence = em_evidence(estimation)
     has_spare = best_smaller(evidence) is not None
-    sampler = "adaptive" if has_spare and request.sampler == "auto" else request.sampler
     cap = request.max_draws or min(
         MAX_DRAWS_IF_UNSUPPORTED if has_spare else MAX_DRAWS,
         _MOST_ENTRIES_IN_A_CHAIN // (k * n_columns**2),
@@ -105,10 +104,11 @@ def _both_sides(
     posterior = explore_posterior(
         estimation.fitted,
         request.prior,
-        sampler,
+        request.sampler,
         cap,
         estimation.fitter.progress,
         insist=insist,
+        has_spare=has_spare,
     )
     return evidence, posterior
 

@@ -27,6 +27,7 @@ ROUNDING_MOVE = 0.5  # standard errors; a bias of this size costs a 95% interval
 # Do the intervals hold?
 PLAUSIBLE_SHAPE = 3.0  # nats behind the best shape, charging one for each parameter
 SHAPE_MOVE = 1.0  # standard errors; a bias of this size leaves a 95% interval covering 83%
+SHAPE_MATTERS = 0.02  # of the share or the rest, whichever is less; very many rows make tiny errors
 DEPENDENCE_Z = 3.7  # a standardised sum of lagged products, which chance reaches about 1 in 500
 DEPENDENCE_WIDENS = 1.2  # times as wide; the usual interval then covers under 90%
 RIVAL_MASS = 0.05  # of the posterior; less than this a 95% interval may leave out

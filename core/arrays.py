@@ -72,6 +72,12 @@ def evenly(length: int, most: int) -> slice:
     return slice(None, None, math.ceil(length / most))
 
 
+def systematic_sample(expected: Array, rng: np.random.Generator) -> Array:
+    """The indices at which the running total of `expected` passes a whole number."""
+    totals = np.cumsum(expected)
+    return np.searchsorted(totals, np.arange(1 - rng.random(), totals[-1]))
+
+
 def systematic_hits(expected: Array, rng: np.random.Generator) -> Array:
-    """Systematic sampling: a row is drawn whenever the running total passes a whole number."""
-    return np.diff(np.floor(np.cumsum(expected) + rng.random()), prepend=0)
+    """How often a systematic sample draws each row."""
+    return np.bincount(systematic_sample(expected, rng), minlength=len(expected)).astype(float)

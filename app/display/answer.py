@@ -128,7 +128,7 @@ def passed_checks(result: Result) -> list[str]:
             {Code.MISFIT, Code.TIES, Code.ROUNDING, Code.DEGENERATE},
         ),
         (
-            "no other plausible shape moves a share by over a standard error",
+            "no other plausible shape moves a share far",
             has_shares(result) and _is_steady(details.shares),
             {Code.FAMILY_SENSITIVE},
         ),

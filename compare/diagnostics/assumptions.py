@@ -26,7 +26,9 @@ def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
         return
     # Of the weights and any point mass, over all the data.
     columns = np.r_[:k, k + len(shares.clusters) : shares.estimates.shape[1]]
-    moves = np.array([shares.moves(each)[0, columns] for each in plausible])
+    least = thresholds.SHAPE_MATTERS * np.minimum(shares.estimates, 1 - shares.estimates)
+    matters = [np.abs(each.shares - shares.estimates) > least for each in plausible]
+    moves = (np.array([shares.moves(each) for each in plausible]) * matters)[:, 0, columns]
     if moves.max() <= thresholds.SHAPE_MOVE:
         return
     worst = int(moves.max(axis=0).argmax())

@@ -35,7 +35,6 @@ _MOST_PARAMETERS = 40
 _N_WALKERS = 128
 _WINDOWS = (20, 40, 80, 160, 400, 700, 1100, 1700, 2600)  # each one is warm-up for the next
 _SLICE, _FEWEST_STEPS, _MOST_STEPS = 20, 400, sum(_WINDOWS)
-_WANTED_ESS = 1.25 * thresholds.MIN_ESS
 _KEPT_STEPS = 40  # of each walker
 _MOST_COST = 8 * 10**9  # of all steps, in the units of `Target.cost`
 _FITTED_ROWS = 4000
@@ -73,7 +72,7 @@ def sample_adaptively(
             steps = Population(*map(np.concatenate, zip(*history, strict=True)))
             if n_steps >= _FEWEST_STEPS:
                 draws = _pooled(target, steps, regions, max_draws, rng)
-                if draws is None or draws.convergence.meets(_WANTED_ESS) or left < 1.5 * n_steps:
+                if draws is None or draws.resolved or left < 1.5 * n_steps:
                     return draws
             seen = [*seen[-2:], _thinned(steps, rng)]
             proposal = _refitted(proposal, seen, rng)

@@ -25,6 +25,7 @@ from mixcheck.models.target import Density, Target, compile_gradients, compile_v
 
 _LEVELS = range(-1, 5)  # of the summary, from coarse to fine
 _N_AUDITED_DRAWS = 4
+_RIVAL = 6.0  # nats; a second maximum this close mostly makes a second mode
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def explore_posterior(
     progress: Progress,
     *,
     insist: bool = True,
+    has_spare: bool = False,
 ) -> Posterior:
     """Optimise and sample, on a summary that is refined until the plain model agrees with it.
 
@@ -102,9 +104,8 @@ def explore_posterior(
         higher = _higher(fitted, leads) if agreement.is_stationary else None
         if (higher and not insist) or not found.sampled_modes:
             return replace(found, higher=higher)
-        draws = sample(
-            target, Regions(found.sampled_modes, fitted.anchors), sampler, max_draws, rng, progress
-        )
+        regions = Regions(found.sampled_modes, fitted.anchors)
+        draws = sample(target, regions, sampler, max_draws, rng, progress, has_spare=has_spare)
         if draws is None:
             return replace(found, higher=higher)
         found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)
@@ -118,7 +119,9 @@ def explore_posterior(
 def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], object]:
     """Start compiling on another thread, and return what waits for it."""
     target = _target(fitted, prior, _LEVELS[0])
-    uses_nuts = sampler == "nuts" or (sampler == "auto" and target.cost <= CHEAP)
+    least = fitted.mle.log_likelihood - _RIVAL
+    is_alone = all(each.log_likelihood < least for each in fitted.search.maxima[1:])
+    uses_nuts = sampler == "nuts" or (sampler == "auto" and target.cost <= CHEAP and is_alone)
     background = ThreadPoolExecutor(2)
     jobs = [
         background.submit(f, target.signature)

@@ -36,20 +36,28 @@ def sample(
     max_draws: int,
     rng: np.random.Generator,
     progress: Progress,
+    *,
+    has_spare: bool,
 ) -> Draws | None:
-    """None if the chains collapse, or if partitioned rows would need NUTS."""
-    if sampler == "adaptive" and is_affordable(target, max_draws):
-        draws = sample_adaptively(target, regions, max_draws, rng, progress)
-        if draws is not None and draws.resolved:
-            return draws
+    """None if the chains collapse, or if partitioned rows would need NUTS.
+
+    NUTS is slow along the ridges of a spare component, and does not cross between modes.
+    """
     is_costly = target.cost > CHEAP or target.partitions is not None
-    if sampler == "independence" or (sampler != "nuts" and is_costly):
+    if sampler == "independence" or (sampler == "auto" and is_costly):
         draws = around_modes(target, regions, max_draws, rng, progress)
         if draws is not None:
             return draws
+    adapts_first = sampler == "adaptive" or (
+        sampler == "auto" and (has_spare or len(regions.modes) > 1)
+    )
+    if adapts_first and is_affordable(target, max_draws):
+        draws = sample_adaptively(target, regions, max_draws, rng, progress)
+        if draws is not None and draws.resolved:
+            return draws
     if target.partitions is not None:
         return None
-    may_adapt = sampler not in ("nuts", "adaptive")
+    may_adapt = sampler != "nuts" and not adapts_first
     return _Chains(target, regions, rng, progress, may_adapt).run(max_draws)
 
 

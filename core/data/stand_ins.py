@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from mixcheck.core.arrays import Array, systematic_hits
+from mixcheck.core.arrays import Array, systematic_sample
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.strata import FAR_BELOW, Kind, Strata, Stratum
 from mixcheck.core.data.summary import Bins, bin_rows, edges_around, lumps, merge_bins, nodes_of
@@ -188,8 +188,8 @@ def thinned(
     if len(stratum) <= size or stratum.kind.window:
         return stratum
     expected = stratum.counts if odds is None else odds(stratum)
-    chance = np.minimum(size * expected / expected.sum(), 1)
-    drawn = systematic_hits(chance, rng) > 0
+    chance = np.minimum(expected * (size / expected.sum()), 1)
+    drawn = systematic_sample(chance, rng)
     counts = stratum.counts[drawn] / chance[drawn]
     return Stratum(stratum.values[drawn], counts * (stratum.n / counts.sum()), stratum.kind)
 

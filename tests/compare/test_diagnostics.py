@@ -413,3 +413,10 @@ def test_only_a_cap_that_the_user_set_is_lifted():
     short = part("sampling", ess=50)
     assert settled(short, capped=True)[1].options == MODEL.options() | {"max_draws": None}
     assert settled(short)[1].options is None
+
+
+@pytest.mark.parametrize(("move", "is_found"), [(0.005, False), (0.02, True)])
+def test_among_very_many_rows_a_shape_must_move_a_weight_noticeably(move, is_found):
+    shares = shape_moving(move / 0.02).shares._replace(errors=0 * WEIGHTS + 1e-4)
+    codes = [each.code for each in diagnose(having(shares=shares))]
+    assert (Code.FAMILY_SENSITIVE in codes) == is_found
