@@ -9,7 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.order import (
+    blocks_of_one_component,
+    is_sorted_by_value,
+    long_run,
+    values_are_dependent,
+)
 from mixcheck.compare.fitter import Fitted
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
@@ -22,7 +27,6 @@ _FEWEST_ROWS = 40
 _MOST_ROWS = 50_000
 _MOST_VALUES = 10**7
 _STRETCHES = 20
-_PURE = 0.85  # of the variance that the true labels would explain
 
 
 class Design(NamedTuple):
@@ -102,85 +106,20 @@ def _in_order(
     stride = -(-len(rows) // most)
     spread = rows.take(slice(None, None, stride))
     series = influence(spread)
-    effects = _long_run(series)
-    if effects.max() > 1 and _is_sorted_by_value(spread):
+    # A small component has too few rows to prove its dependence, which the values still show.
+    effects = long_run(series, values_are_dependent(spread))
+    if effects.max() > 1 and is_sorted_by_value(spread):
         return np.ones_like(effects), np.full_like(effects, np.inf), True
-    blocks = _blocks_of_one_component(fitted, spread) if effects.max() > 1 else []
+    blocks = blocks_of_one_component(fitted, spread) if effects.max() > 1 else []
     if blocks:
-        effects = _long_run(np.vstack([series[own] - series[own].mean(axis=0) for own in blocks]))
+        effects = long_run(np.vstack([series[own] - series[own].mean(axis=0) for own in blocks]))
     effects = 1 + stride * (effects - 1)
     if stride > 1 and not blocks:  # thinning hides a short memory, which whole stretches show
         firsts = np.linspace(0, len(rows) - most // _STRETCHES, _STRETCHES).astype(int)
         stretches = influence(rows.take((firsts[:, None] + np.arange(most // _STRETCHES)).ravel()))
-        effects = np.maximum(effects, _long_run(stretches))
+        effects = np.maximum(effects, long_run(stretches))
     return (
         effects,
         np.where(effects > 1, np.maximum(len(rows) / effects / 2, 2), np.inf),
         bool(blocks),
     )
-
-
-def _long_run(series: Array) -> Array:
-    """Geyer's initial monotone estimate, by ArviZ, for each column whose dependence is clear."""
-    from arviz_stats.base import array_stats
-
-    series, effects = series - series.mean(axis=0), np.ones(series.shape[1])
-    squares = series * series
-    totals, square_totals = np.cumsum(series, axis=0), np.cumsum(squares, axis=0)
-    clear = np.zeros(series.shape[1], dtype=bool)
-    for lag in 4 ** np.arange(int(np.log(max(len(series) / 20, 1)) / np.log(4)) + 1):
-        # Each row times the sum of those before it, over the sd that independent rows would give.
-        top = (series[lag + 1 :] * (totals[lag:-1] - totals[: -lag - 1])).sum(axis=0)
-        bottom = (squares[lag + 1 :] * (square_totals[lag:-1] - square_totals[: -lag - 1])).sum(
-            axis=0
-        )
-        clear |= top > thresholds.DEPENDENCE_Z * np.sqrt(np.maximum(bottom, 0))
-    clear &= squares.sum(axis=0) > 1e-24
-    if clear.any():
-        standard = series[None, :, clear] / series[:, clear].std(axis=0)
-        effects[clear] = len(series) / array_stats.ess(
-            standard, chain_axis=0, draw_axis=1, method="mean"
-        )
-    return np.maximum(effects, 1)
-
-
-def _is_sorted_by_value(rows: Observations) -> bool:
-    """Whether some column rises or falls all the way, apart from a few fresh starts."""
-    ends = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)[:, None]
-    steps = np.diff(rows.values if rows.n_columns > 1 else ends, axis=0)
-    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    few = 6 * max(len(rows.group_names), 1)
-    return bool((np.minimum(rises, falls) <= np.minimum(few, np.maximum(rises, falls) / 8)).any())
-
-
-def _blocks_of_one_component(fitted: Fitted, rows: Observations) -> list[Array]:
-    """Runs of rows, if about one for each component and group leaves them all pure."""
-    responsibility, blocks = fitted.distribution().explain(rows)[1].T, []
-    for group in np.unique(rows.column("group")):
-        places = np.flatnonzero(rows.column("group") == group)
-        own = responsibility[places]
-        counts = np.maximum(own.sum(axis=0), 1e-9)
-        by_label = counts @ np.square(own.T @ own / counts[:, None] - own.mean(axis=0))
-        runs = [np.arange(len(own))]
-        for _ in range(own.shape[1]):
-            gains, cuts = zip(*(_best_cut(own[run]) for run in runs), strict=True)
-            at = int(np.argmax(gains))
-            runs[at : at + 1] = [run for run in np.split(runs[at], [cuts[at]]) if len(run)]
-        # Pure runs explain as much of the responsibilities' variance as the true labels would.
-        explained = sum(
-            len(run) * np.square(own[run].mean(axis=0) - own.mean(axis=0)).sum() for run in runs
-        )
-        if explained < _PURE * by_label.sum():
-            return []
-        blocks += [places[run] for run in runs]
-    return blocks
-
-
-def _best_cut(values: Array) -> tuple[float, int]:
-    """Binary segmentation: how far the best cut lowers the sum of squares, and its place."""
-    if len(values) < 2:
-        return 0.0, 0
-    before = np.arange(1, len(values))
-    sums = np.cumsum(values - values.mean(axis=0), axis=0)[:-1]
-    gains = np.square(sums).sum(axis=1) / (before * (1 - before / len(values)))
-    return float(gains.max()), int(gains.argmax()) + 1

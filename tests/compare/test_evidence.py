@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from sklearn.datasets import load_iris
+from statsmodels.datasets import macrodata
 from support import APART, TWO_OF, blobs, clusters, estimated, ideal, observed, two_of, with_holes
 
 import mixcheck
@@ -62,6 +64,18 @@ def test_independent_or_alternating_rows_change_no_interval(memory):
 )
 def test_a_sorted_file_is_not_dependent(x):
     shares = shares_of(x)
+    assert (shares.design, shares.is_sorted) == ("", True)
+
+
+@pytest.mark.parametrize("series", ["infl", "tbilrate", "unemp"])
+def test_a_few_long_regimes_in_real_series_are_not_taken_for_a_sorted_file(series):
+    evidence = evidence_of(macrodata.load_pandas().data[series].iloc[1:])
+    assert ("dependent_rows", "order") in causes(evidence)
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_iris_is_only_sorted_by_species(k):
+    shares = evidence_of(load_iris().data, k=k).shares
     assert (shares.design, shares.is_sorted) == ("", True)
 
 
