@@ -75,7 +75,7 @@ def evenly(length: int, most: int) -> slice:
 def systematic_sample(expected: Array, rng: np.random.Generator) -> Array:
     """The indices at which the running total of `expected` passes a whole number."""
     totals = np.cumsum(expected)
-    return np.searchsorted(totals, np.arange(1 - rng.random(), totals[-1]))
+    return np.searchsorted(totals, np.arange(1 - rng.random(), totals.max(initial=0)))
 
 
 def systematic_hits(expected: Array, rng: np.random.Generator) -> Array:

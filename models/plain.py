@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from mixcheck.core.arrays import AnyArray
 from mixcheck.core.constraints import layout_of

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 from jax.scipy.special import logsumexp
+from numpyro import distributions as dist
 
 from mixcheck.core.arrays import AnyArray, Array, slices
 from mixcheck.core.compute.compiled import Chunks

@@ -130,3 +130,13 @@ assert jax.config.jax_compilation_cache_dir == cache
 """
     run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+@pytest.mark.parametrize("module", ["families", "samplers.nuts"])
+def test_numpyro_stays_whole_if_arviz_came_first(module):
+    """ArviZ loads NumPyro lazily, and `import numpyro.distributions` would then load it twice."""
+    code = (
+        f"import arviz_base, mixcheck.models.{module}, numpyro;"
+        "numpyro.distributions.distribution, numpyro.infer.util"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from mixcheck.core.arrays import AnyArray
 from mixcheck.models.families.weibull import COSTLY_TAILS, constants, log_density

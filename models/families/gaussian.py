@@ -3,8 +3,8 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpyro.distributions as dist
 from jax.scipy.special import log_ndtr
+from numpyro import distributions as dist
 
 from mixcheck.core.arrays import AnyArray, diagonal
 from mixcheck.core.layout import Coordinates, invert_triangles

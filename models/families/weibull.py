@@ -3,7 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from mixcheck.core.arrays import AnyArray
 from mixcheck.core.layout import Coordinates

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpyro.infer.hmc import hmc
+from numpyro import infer
 
 from mixcheck.core.arrays import AnyArray, Array, jax_settings
 from mixcheck.core.compute.compiled import shaped
@@ -141,7 +141,7 @@ def compile_slice(signature: Signature) -> Any:
         def potential(z: AnyArray) -> AnyArray:
             return -log_density(layout, inputs, Density.SAMPLED.value, center + factor @ z)
 
-        start, transition = hmc(potential, algo="NUTS")
+        start, transition = infer.hmc.hmc(potential, algo="NUTS")
         state = start(
             jnp.zeros(size),
             num_warmup=0,

@@ -4,9 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import numpyro.distributions as dist
 import pytest
 from numpy.testing import assert_allclose
+from numpyro import distributions as dist
 from scipy import stats
 from support import APART, WAITING, clusters, codes, finding, ideal
 

@@ -46,13 +46,19 @@ def exact_mass_of_a_lone_left_cluster(x):
     return special.softmax(masses)[0]
 
 
+def by_nuts(x):
+    return mixcheck.check(x, n_components=2, sampler="nuts")
+
+
+@pytest.mark.parametrize("sampler", ["auto", "nuts"])
 @pytest.mark.parametrize("middle", [0, 0.9, slow(-1.5)])
-def test_masses_are_exact_whether_the_split_is_even_or_not(middle):
+def test_masses_are_exact_whether_the_split_is_even_or_not(middle, sampler):
     x = clusters(-40, middle, 40, size=16)
-    exact, result = exact_mass_of_a_lone_left_cluster(x), mixcheck.check(x, n_components=2)
+    exact = exact_mass_of_a_lone_left_cluster(x)
+    result = mixcheck.check(x, n_components=2, sampler=sampler)
     assert middle == 0 or 0.05 < min(exact, 1 - exact) < 0.3
     assert "rival_modes" in codes(result)
-    assert result.sampling.reweighted
+    assert result.sampling.reweighted == (sampler == "nuts")
     assert_allclose(result.modes["mass"][0], max(exact, 1 - exact), atol=0.025)
     sds = np.sqrt(draws(result, "covariances"))
     narrow = np.take_along_axis(draws(result, "means"), sds.argmin(axis=1)[:, None], axis=1)
@@ -60,7 +66,7 @@ def test_masses_are_exact_whether_the_split_is_even_or_not(middle):
 
 
 def test_a_mode_with_chains_but_little_mass_is_no_rival():
-    result = mixcheck.check(clusters(-40, 3.5, 40, size=16), n_components=2)
+    result = by_nuts(clusters(-40, 3.5, 40, size=16))
     assert result.modes["chains"][:2].tolist() == [2, 2]
     assert result.modes["mass"][1] < 0.01
     assert "rival_modes" not in codes(result)
@@ -88,7 +94,7 @@ def test_a_spike_too_narrow_to_hold_its_own_row_is_no_mode(faithful):
 def test_a_mode_with_mass_gets_chains_though_it_had_none_at_first(monkeypatch):
     monkeypatch.setattr("mixcheck.compare.posterior.sampling._MOST_FIRST_MODES", 1)
     x = clusters(-40, 0.9, 40, size=16)
-    exact, result = exact_mass_of_a_lone_left_cluster(x), mixcheck.check(x, n_components=2)
+    exact, result = exact_mass_of_a_lone_left_cluster(x), by_nuts(x)
     assert result.modes["chains"][:2].tolist() == [4, 2]
     assert result.sampling.resolved
     assert_allclose(result.modes["mass"][0], max(exact, 1 - exact), atol=0.025)

@@ -5,10 +5,10 @@ from itertools import permutations
 import jax
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 import pytest
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
+from numpyro import distributions as dist
 from numpyro.infer import MCMC, NUTS
 from scipy import special, stats
 from support import APART, FAITHFUL, clusters, ideal
