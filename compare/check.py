@@ -61,7 +61,7 @@ def check(
     sampling weights, unless `weight_type` says which. Each of `groups` has weights of its own, and
     the rows of one of `subjects` may be dependent. `estimate` is a fit made elsewhere, and
     `draws` a posterior, with `names` as for `relabel`; either is judged, and supplies the family
-    and K. No chain runs beyond `max_draws`: by default 8,000, or 2,000 if BIC prefers a smaller K.
+    and K. A chain keeps up to `max_draws`: by default 8,000, or 2,000 if BIC prefers a smaller K.
     """
     prior, sampler, max_draws = _sampling_options(prior, sampler, max_draws)
     source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups, subjects=subjects)

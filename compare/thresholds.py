@@ -25,6 +25,8 @@ GROUP_MATTERS = 0.002  # nats a row; what moving a component by a fifteenth of i
 ROUNDING_MOVE = 0.5  # standard errors; a bias of this size costs a 95% interval 3%
 
 # Do the intervals hold?
+SORTED_PURITY = 0.85  # of what true labels would explain; a sorted file's runs reach about 1
+SORTED_FOLLOWING = 0.25  # rank correlation of neighbours; a class in some other order shows less
 PLAUSIBLE_SHAPE = 3.0  # nats behind the best shape, charging one for each parameter
 SHAPE_MOVE = 1.0  # standard errors; a bias of this size leaves a 95% interval covering 83%
 SHAPE_MATTERS = 0.02  # of the share or the rest, whichever is less; very many rows make tiny errors

@@ -8,9 +8,6 @@ from mixcheck.compare.fitter import Fitted
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 
-_PURE = 0.85  # of the variance that the true labels would explain
-_FOLLOWING = 0.25  # rank correlation of neighbours; a class sorted by a covariate shows less
-
 
 def long_run(series: Array, is_known: bool = False) -> Array:
     """Geyer's initial monotone estimate, by ArviZ, for each column whose dependence is clear."""
@@ -65,7 +62,9 @@ def blocks_of_one_component(fitted: Fitted, rows: Observations) -> list[Array]:
         # The values place the spare cut, where one component covers two classes.
         runs = _runs(np.hstack([own, 0.3 * _ranks(values)]), own.shape[1] + 1)
         ranks = np.vstack([_ranks(values[run]) for run in runs])
-        follow = (ranks[1:] * ranks[:-1]).sum() > _FOLLOWING * np.square(ranks).sum()
+        follow = (ranks[1:] * ranks[:-1]).sum() > thresholds.SORTED_FOLLOWING * np.square(
+            ranks
+        ).sum()
         if not _are_pure(own, runs) or (follow and _is_clearly_dependent(ranks).any()):
             return []
         blocks += [places[run] for run in runs]
@@ -78,7 +77,7 @@ def _are_pure(responsibility: Array, runs: list[Array]) -> bool:
     counts = np.maximum(responsibility.sum(axis=0), 1e-9)
     by_label = counts @ np.square(responsibility.T @ centered / counts[:, None])
     by_run = sum(len(run) * np.square(centered[run].mean(axis=0)).sum() for run in runs)
-    return bool(by_run >= _PURE * by_label.sum())
+    return bool(by_run >= thresholds.SORTED_PURITY * by_label.sum())
 
 
 def _ranks(values: Array) -> Array:

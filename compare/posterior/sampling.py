@@ -43,8 +43,8 @@ def sample(
 
     NUTS is slow along the ridges of a spare component, and does not cross between modes.
     """
-    is_costly = target.cost > CHEAP or target.partitions is not None
-    if sampler == "independence" or (sampler == "auto" and is_costly):
+    is_costly = sampler == "auto" and target.cost > CHEAP
+    if sampler == "independence" or is_costly or target.partitions is not None:
         draws = around_modes(target, regions, max_draws, rng, progress)
         if draws is not None:
             return draws
