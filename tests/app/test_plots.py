@@ -348,7 +348,7 @@ def test_each_interval_is_drawn_in_its_components_colour(faithful, ax):
 def test_the_weakest_direction_is_in_the_users_units(faithful, ax):
     points = labelled(plots.weakest_direction(faithful, ax), "posterior").get_offsets()
     rows = faithful.table.iloc[list(faithful.weakest_direction.rows)]
-    assert (np.abs(points.mean(axis=0) - rows["mean"]) < 0.2 * rows["sd"]).all()
+    assert (np.abs(np.asarray(points).mean(axis=0) - rows["mean"]) < 0.2 * rows["sd"]).all()
 
 
 def test_every_start_is_in_some_bar(gammas, ax):

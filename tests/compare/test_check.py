@@ -158,13 +158,10 @@ def test_new_data_of_another_size_compile_nothing(faithful):
         events.append(event)
 
     jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        mixcheck.check(ideal((3000, stats.norm(0)), (2000, stats.norm(6))), n_components=2)
-        assert not events
-        jax.jit(lambda value: value + 1)(1.0)
-        assert any("jaxpr_trace" in event for event in events)  # so the listener does hear
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
+    mixcheck.check(ideal((3000, stats.norm(0)), (2000, stats.norm(6))), n_components=2)
+    assert not events
+    jax.jit(lambda value: value + 1)(1.0)
+    assert any("jaxpr_trace" in event for event in events)  # so the listener does hear
 
 
 @pytest.mark.slow

@@ -192,7 +192,8 @@ def test_precisions_serve_in_place_of_sds():
 def test_our_own_raw_chains_relabel_to_our_posterior(faithful_2d):
     raw = faithful_2d.posterior["chains"].to_dataset()[["weights", "means", "covariances"]]
     fixed = relabel(raw, FAITHFUL).posterior["posterior"]
-    assert_array_equal(fixed["covariances"], faithful_2d.posterior["posterior"]["covariances"])
+    ours = faithful_2d.posterior["posterior"]["covariances"]
+    assert_allclose(fixed["covariances"], ours, rtol=1e-14)  # a product's last bit may differ
 
 
 @pytest.mark.parametrize(
