@@ -23,6 +23,9 @@ from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import permute_components
 from mixcheck.em.distribution import Distribution
 
+# What our own NumPyro models sample for each component. A chain that never switches cannot show it.
+_OUR_SITES = ("standard_locations", "log_relative_scales", "correlation_factors", "inverse_dfs")
+
 # Variables, or for each its component axes, counted from 0 after chain and draw.
 Also: TypeAlias = str | Sequence[str] | Mapping[str, int | Sequence[int]]
 
@@ -133,6 +136,8 @@ class _Rewriter:
         if title in self.sampled.axes:
             return self.sampled.axes[title]
         stated = self.told.get(title, self.told.get(name))
+        if stated is None and name in _OUR_SITES and variable.shape[2:3] == orders.shape[2:]:
+            return (2,)
         if stated is None:
             return self._finder.axes(title, variable, orders, bool({title, name} & set(self.told)))
         axes = tuple(int(axis) + 2 for axis in np.atleast_1d(stated))
