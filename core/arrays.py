@@ -28,7 +28,7 @@ def _process_that_started_jax() -> int:
 
 @contextmanager
 def jax_settings() -> Iterator[None]:
-    """Float64 on this thread, and the CPU unless `JAX_PLATFORMS` names a platform.
+    """For this thread: float64, no strict modes, and the CPU unless `JAX_PLATFORMS` says otherwise.
 
     The user's own settings are left alone. Our loops over small blocks are slower on a GPU.
     """
@@ -40,7 +40,18 @@ def jax_settings() -> Iterator[None]:
     import jax
 
     device = jax.devices(None if jax.config.jax_platforms else "cpu")[0]
-    with jax.enable_x64(True), jax.default_device(device):
+    with (
+        jax.enable_x64(True),
+        jax.default_device(device),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.transfer_guard("allow"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+        jax.disable_jit(False),
+        jax.check_tracer_leaks(False),
+        jax.debug_key_reuse(False),
+    ):
         yield
 
 

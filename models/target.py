@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array, jax_settings
-from mixcheck.core.compute.compiled import shaped, with_room
+from mixcheck.core.compute.compiled import compile_for, shaped, with_room
 from mixcheck.core.compute.threads import N_THREADS, in_parallel
 from mixcheck.core.data.stand_ins import Part, Parts
 from mixcheck.core.data.strata import Strata
@@ -155,9 +155,8 @@ def compile_gradients(signature: Signature) -> Any:
 
         return jax.lax.fori_loop(0, used, fill, jnp.zeros((_GRADIENTS_IN_A_CALL, 1 + size)))
 
-    with jax_settings():
-        arguments = signature.inputs, shaped(2), shaped(_GRADIENTS_IN_A_CALL, size), 0
-        return jax.jit(gradients).lower(*arguments).compile()
+    vectors = shaped(_GRADIENTS_IN_A_CALL, size)
+    return compile_for(gradients, signature.inputs, shaped(2), vectors, 0)
 
 
 @lru_cache(maxsize=128)
@@ -174,6 +173,5 @@ def compile_values(signature: Signature) -> Any:
         found = jnp.zeros((_VALUES_IN_A_CALL // _TOGETHER, _TOGETHER))
         return jax.lax.fori_loop(0, -(-used // _TOGETHER), fill, found).ravel()
 
-    with jax_settings():
-        vectors = shaped(_VALUES_IN_A_CALL, signature.layout.n_parameters)
-        return jax.jit(values).lower(signature.inputs, vectors, 0).compile()
+    vectors = shaped(_VALUES_IN_A_CALL, signature.layout.n_parameters)
+    return compile_for(values, signature.inputs, vectors, 0)

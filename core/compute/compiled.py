@@ -7,7 +7,7 @@ serves data of every size, and memory holds one block's (K, rows) values at a ti
 import math
 from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
-from threading import RLock
+from threading import Lock, RLock
 from typing import Any, NamedTuple
 
 import jax
@@ -24,6 +24,24 @@ _MAX_OUTPUT_VALUES = 2**16
 _BLOCKS_WORTH_A_THREAD = 48
 # Dask's threads would each compile the same kernel, and race on NumPyro's global state.
 COMPILING = RLock()
+_IN_LAPACK = Lock()
+
+
+def compile_for(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
+    """Compile a function that several threads may call at once.
+
+    jaxlib's LAPACK kernels block a thread of XLA's pool until that same pool has worked through
+    their batch. As many of them at once as the pool has threads wait for ever, so they take turns.
+    """
+    with jax_settings():
+        lowered = jax.jit(function).lower(*arguments)
+        compiled = lowered.compile()
+
+    def in_turn(*values: Any) -> Any:
+        with _IN_LAPACK:
+            return jax.block_until_ready(compiled(*values))
+
+    return in_turn if "@lapack_" in lowered.as_text() else compiled
 
 
 def shaped(*shape: int) -> Any:
@@ -157,5 +175,5 @@ def _compile(
 
             return jax.lax.fori_loop(0, used, fill, jnp.zeros((room, size)))
 
-        compiled = jax.jit(all_runs).lower(chunk, shaped(room, width), 0).compile()
+    compiled = compile_for(all_runs, chunk, shaped(room, width), 0)
     return compiled, room, [leaf.shape for leaf in outputs]

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax.scipy.special import log_ndtr
 from numpyro import distributions as dist
 
-from mixcheck.core.arrays import AnyArray, diagonal
-from mixcheck.core.layout import Coordinates, invert_triangles
+from mixcheck.core.arrays import AnyArray
+from mixcheck.core.layout import Coordinates
 
 COSTLY_TAILS = False
 
@@ -34,16 +35,24 @@ def constants(parts: Coordinates, seen: AnyArray) -> Any:
         seen = 1 if seen is None else seen
         log_normalizers = -(seen * (parts.log_scales + jnp.log(2 * jnp.pi) / 2)).sum(axis=-1)
         return parts.locations, inverse * seen, log_normalizers
+    whitening = inverse[..., None] * parts.triangles
+    log_normalizers = -(parts.log_scales + jnp.log(2 * jnp.pi) / 2).sum(axis=-1)
     if seen is None:
-        log_normalizers = -(parts.log_scales + jnp.log(2 * jnp.pi) / 2).sum(axis=-1)
-        return parts.locations, inverse[..., None] * parts.triangles, log_normalizers
-    # A missing column becomes an independent one of unit variance, and is then left out.
-    factors = seen[:, None] * invert_triangles(parts.triangles) / inverse[:, None]
-    factors = jnp.linalg.cholesky(factors @ factors.mT + jnp.diag(1 - seen))
-    scales = diagonal(factors)
-    whitening = invert_triangles(factors / scales[:, None]) / scales[..., None]
-    log_normalizers = -(seen * jnp.log(jnp.sqrt(2 * jnp.pi) * scales)).sum(axis=-1)
-    return parts.locations, whitening * seen, log_normalizers
+        return parts.locations, whitening, log_normalizers
+    whitening, log_integrals = jax.lax.scan(_integrate_out, whitening, jnp.diag(1 - seen))
+    return parts.locations, whitening * seen, log_normalizers + log_integrals.sum(axis=0)
+
+
+def _integrate_out(whitening: AnyArray, missing: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """Integrate exp(-|W y|² / 2) over the column that `missing` marks, if it marks one.
+
+    That projects W's own column w out of W, and leaves a factor of √(2π) / |w|.
+    """
+    column, marked = whitening @ missing, missing.sum()
+    square = jnp.square(column).sum(axis=-1) + (1 - marked)
+    along = (column[..., None] * whitening).sum(axis=-2) / square[:, None]
+    log_integral = marked * jnp.log(2 * jnp.pi / square) / 2
+    return whitening - column[..., None] * along[:, None], log_integral
 
 
 def squared_distances(constants: Any, y: AnyArray) -> AnyArray:

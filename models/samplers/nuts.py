@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro import infer
 
-from mixcheck.core.arrays import AnyArray, Array, jax_settings
-from mixcheck.core.compute.compiled import shaped
+from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.compute.compiled import compile_for, shaped
 from mixcheck.core.compute.threads import in_parallel
 from mixcheck.core.progress import Progress, silent
 from mixcheck.models.target import Density, Inputs, Signature, Target, log_density
@@ -181,7 +181,6 @@ def compile_slice(signature: Signature) -> Any:
         )
         return rows, done, log_step
 
-    with jax_settings():
-        seed = jax.ShapeDtypeStruct((2,), np.uint32)
-        arguments = shaped(size), shaped(size, size), seed, shaped(len(Plan._fields))
-        return jax.jit(run).lower(signature.inputs, *arguments).compile()
+    seed = jax.ShapeDtypeStruct((2,), np.uint32)
+    arguments = shaped(size), shaped(size, size), seed, shaped(len(Plan._fields))
+    return compile_for(run, signature.inputs, *arguments)
