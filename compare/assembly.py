@@ -68,7 +68,7 @@ def assemble(
 def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:
     """All the rows, unless very many exact ones of one column have a faithful summary."""
     source, fitted = estimation.as_given, estimation.fitted
-    data, given, local = fitted.data, source.given, source.local
+    data, given, local = fitted.data, source.as_weighted, source.local
     plain = source.n_columns == 1 and not local.roles and not fitted.model.point_mass
     if given is not None and (len(given) <= _MOST_KEPT_ROWS or not plain):
         weights = None if given.weights is None else given.weights.copy()

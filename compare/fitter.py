@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mixcheck.compare.population import layout_for
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.criteria import bic, charged_parameters
@@ -160,7 +161,7 @@ class Fitter:
 
         data = self.source.dataset(model)
         rng = np.random.default_rng([self.seed, model.n_components])
-        layout, settings = data.layout(model), _ROUGH if rough else DEFAULTS
+        layout, settings = layout_for(self.source, model), _ROUGH if rough else DEFAULTS
         if layout.n_parameters > _SLOW_PARAMETERS:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
         return Searcher(layout, data, rng, settings, progress, rough=rough)

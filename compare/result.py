@@ -20,6 +20,7 @@ from mixcheck.compare.evidence.records import (
 from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Finding, Verdict, verdict_of
 from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.population import layout_for
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.observations import Observations
@@ -175,18 +176,26 @@ class Result:
         return self._all_draws.take(chosen)
 
     @cached_property
+    def source(self) -> Source:
+        """The rows as they were given, before any were put in their rounding cells."""
+        rows, kind = self.data.rows, self.data.weight_type
+        if kind == "sampling" and self.data.rows_kept == "all":
+            return Source.of(rows, rows.counts, weight_type=kind)
+        return Source.of(rows, weight_type="counts")
+
+    @cached_property
     def fitted(self) -> Fitted:
         """The fit back in working units, for what needs the rows again."""
         model = self.request.model
-        source = Source.of(self.data.rows, weight_type="counts")
-        source = source.in_cells(model.point_mass) if self.data.in_cells else source
+        source = self.source.in_cells(model.point_mass) if self.data.in_cells else self.source
         data = source.dataset(model)
         mixture = data.scaling.standardize(self.distribution.mixture)
         assert self.mle is not None
         log_likelihood = self.mle.log_likelihood - data.log_jacobian
         unknown = np.full(self.n_components, np.inf)
         maximum = Maximum(mixture, log_likelihood, 1, True, np.zeros(0), unknown)
-        return Fitted(source, model, Search(data.layout(model), (maximum,)), self.request.seed)
+        search = Search(layout_for(source, model), (maximum,))
+        return Fitted(source, model, search, self.request.seed)
 
     @cached_property
     def shares(self) -> Shares:

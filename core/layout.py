@@ -8,6 +8,7 @@ Slopes hold the correlations. With T unit lower triangular and the slopes below 
 T (y - location) has uncorrelated entries whose scales are exp(log scales).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -67,7 +68,9 @@ class Layout:
     n_groups: int = 1
     shear: float = 0  # the location's slot holds the location plus this times the log scale
     constrained: bool = False  # by the user, beyond the family and the covariance type
-    group_sizes: tuple[float, ...] = field(default=(1.0,), compare=False)
+    group_sizes: tuple[float, ...] = field(default=(1.0,), compare=False)  # in rows
+    # The groups' sizes (..., groups) in the population, where its groups are not as the rows'.
+    population: Callable[[Mixture], Array] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_parameters > MAX_PARAMETERS:
@@ -208,14 +211,11 @@ class Layout:
         if self.n_groups == 1:
             mass = None if masses is None else masses[..., 0]
             return mixture._replace(weights=weights[..., 0, :], point_mass=mass)
-        sizes = np.array(self.group_sizes) / sum(self.group_sizes)
-        rows = (weights * (sizes if masses is None else sizes * (1 - masses))[..., None]).sum(-2)
-        return mixture._replace(
-            weights=rows / rows.sum(axis=-1, keepdims=True),
-            point_mass=None if masses is None else masses @ sizes,
-            group_weights=weights.swapaxes(-1, -2),
-            group_point_masses=masses,
+        by_group = mixture._replace(
+            group_weights=weights.swapaxes(-1, -2), group_point_masses=masses
         )
+        by_rows = by_group.pooled_by(np.array(self.group_sizes))
+        return by_rows if self.population is None else by_rows.pooled_by(self.population(by_rows))
 
     def pack(self, mixture: Mixture) -> Array:
         """The inverse of `unpack`. It averages what is shared, and supplies what is missing."""

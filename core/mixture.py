@@ -61,6 +61,16 @@ class Mixture(NamedTuple):
         """The mixture that all groups' rows follow together."""
         return self._replace(group_weights=None, group_point_masses=None)
 
+    def pooled_by(self, sizes: Array) -> "Mixture":
+        """With the overall weights and point mass of groups that have these sizes (..., groups)."""
+        shares, masses = sizes / sizes.sum(axis=-1, keepdims=True), self.group_point_masses
+        rest = shares if masses is None else shares * (1 - masses)
+        rows = (self.group_weights * rest[..., None, :]).sum(axis=-1)
+        return self._replace(
+            weights=rows / rows.sum(axis=-1, keepdims=True),
+            point_mass=None if masses is None else (masses * shares).sum(axis=-1),
+        )
+
     def continuous(self) -> "Mixture":
         """The pooled components alone, without a point mass."""
         return self.pooled()._replace(point_mass=None)

@@ -20,7 +20,7 @@ from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model, covariance_named, read_fixed, read_shared
 from mixcheck.models.families import BY_FAMILY
-from mixcheck.models.plain_likelihood import mixture_of, row_log_likelihoods
+from mixcheck.models.plain_likelihood import group_sizes, mixture_of, row_log_likelihoods
 from mixcheck.models.prior import Prior, ScaledPrior
 
 
@@ -75,7 +75,11 @@ def model_of(name: str) -> Callable[..., None]:
         layout = layout_of(model, Scaling.none(family.positive, len(mean)), sizes)
         center = mean if prior.center is None else 0 * mean + prior.center
         spread = sd if prior.spread is None else 0 * sd + prior.spread
-        named = _sample_parameters(layout, prior.around(layout, center, spread))
+        scaled = prior.around(layout, center, spread)
+        named = _sample_parameters(layout, scaled)
+        named |= _sample_shares(layout, scaled)
+        if rows is not None and rows.group_names:
+            named |= _pooled(named, group_sizes(name, model.point_mass, named, rows))
         with (
             numpyro.plate("row", len(counts)),
             numpyro.handlers.mask(mask=counts > 0),
@@ -135,23 +139,17 @@ def _sample_parameters(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray
     own = family.values(Mixture(None, locations, scales, extras))
     if "means" not in own:
         own["means"] = BY_FAMILY[family.name].distribution(own).mean.reshape(-1, d)
-    named = {name: numpyro.deterministic(name, value) for name, value in own.items()}
-    return named | _sample_shares(layout, prior)
+    return {name: numpyro.deterministic(name, value) for name, value in own.items()}
 
 
 def _sample_shares(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray]:
     free, groups, named = layout.free_weights, layout.n_groups, {}
     dirichlet = dist.Dirichlet(jnp.full(max(free.sum(), 2), prior.weight_concentration))
-    sizes = jnp.array(layout.group_sizes) / sum(layout.group_sizes)
     if layout.point_mass and groups == 1:
         named["point_mass"] = numpyro.sample("point_mass", dist.Uniform())
     elif layout.point_mass:
-        masses = numpyro.sample("group_point_masses", dist.Uniform().expand((groups,)).to_event())
-        named = {
-            "group_point_masses": masses,
-            "point_mass": numpyro.deterministic("point_mass", sizes @ masses),
-        }
-        sizes = sizes * (1 - masses) / (1 - named["point_mass"])
+        uniform = dist.Uniform().expand((groups,)).to_event()
+        named["group_point_masses"] = numpyro.sample("group_point_masses", uniform)
     if layout.n_logits and free.all() and groups == 1:
         return named | {"weights": numpyro.sample("weights", dirichlet)}
     weights = jnp.broadcast_to(jnp.exp(layout.held.log_weights), (groups, len(free)))
@@ -159,5 +157,15 @@ def _sample_shares(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray]:
         shares = numpyro.sample("free_weights", dirichlet.expand((groups,)).to_event())
         weights = weights * jnp.where(free, shares[:, np.array(layout.owners.weight)], 1)
     if groups > 1:
-        named["group_weights"] = numpyro.deterministic("group_weights", weights.T)
-    return named | {"weights": numpyro.deterministic("weights", sizes @ weights)}
+        return named | {"group_weights": numpyro.deterministic("group_weights", weights.T)}
+    return named | {"weights": numpyro.deterministic("weights", weights[0])}
+
+
+def _pooled(named: dict[str, AnyArray], sizes: AnyArray) -> dict[str, AnyArray]:
+    """The weights and any point mass of all groups together."""
+    shares, pooled = sizes / sizes.sum(), {}
+    if "group_point_masses" in named:
+        pooled["point_mass"] = shares @ named["group_point_masses"]
+        shares = shares * (1 - named["group_point_masses"]) / (1 - pooled["point_mass"])
+    pooled["weights"] = named["group_weights"] @ shares
+    return {name: numpyro.deterministic(name, value) for name, value in pooled.items()}

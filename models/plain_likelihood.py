@@ -43,6 +43,17 @@ def row_log_likelihoods(
     return total
 
 
+def group_sizes(
+    family: str, point_mass: str | None, named: Mapping[str, AnyArray], rows: Observations
+) -> AnyArray:
+    """(groups,): the rows of each, with those that truncation is expected to have hidden."""
+    sizes = jnp.asarray(np.bincount(rows.groups, rows.counts))
+    for term in (term for term in _terms(rows, point_mass) if term.sign < 0):
+        seen = _log_likelihood(family, False, _for_term(family, named, term), term.values.T)
+        sizes = sizes.at[term.group].add(rows.counts[term.places] @ jnp.expm1(-seen))
+    return sizes
+
+
 def plain_log_likelihood(
     family: str, point_mass: str | None, data: Dataset, named: Mapping[str, Array]
 ) -> Array:
@@ -88,11 +99,12 @@ def _terms(rows: Observations, point_mass: str | None) -> Iterator[_Term]:
 
 def _for_term(family: str, named: Mapping[str, AnyArray], term: _Term) -> dict[str, AnyArray]:
     """The parameters of the term's group and columns."""
-    weights = named["weights"]
-    own = {"weights": weights, "point_mass": named.get("point_mass", 0 * weights[..., 0])}
+    own = {}
     for name, by_group in (("weights", "group_weights"), ("point_mass", "group_point_masses")):
         if by_group in named:
             own[name] = named[by_group][..., term.group]
+        else:
+            own[name] = named[name] if name in named else 0 * own["weights"][..., 0]
     for parameter in FAMILIES[family].parameters:
         value, seen = named[parameter.name], np.flatnonzero(term.seen)
         if not term.seen.all() and parameter.role != "extra":

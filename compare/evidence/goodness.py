@@ -8,11 +8,13 @@ from scipy import special
 from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Gap, Goodness
 from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.population import untruncated_sizes
 from mixcheck.compare.simulation import Simulator, refit
 from mixcheck.core.arrays import Array, systematic_hits
 from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.rounding import Margin
+from mixcheck.core.mixture import Mixture
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.families.gaussian import Gaussian
 from mixcheck.em.search.driver import Settings
@@ -32,7 +34,7 @@ def goodness_of_fit(fitted: Fitted) -> Goodness:
     than the data, which widens their gaps, but chance gaps at that size are too small to matter.
     """
     rng, source, simulator = fitted.rng(4), fitted.source, Simulator(fitted, rounded=True)
-    gap = widest_gap(fitted.distribution(), source.local, source.margins, rng)
+    gap = widest_gap(_of_the_rows(fitted, fitted.mle.mixture), source.local, source.margins, rng)
     if not gap.size >= thresholds.GAP_MATTERS:
         return Goodness(gap, None, thresholds.GAP_MATTERS)
     n_rows, sizes = int(min(round(fitted.data.n), _MOST_REPLICATE_ROWS)), list[float]()
@@ -40,15 +42,21 @@ def goodness_of_fit(fitted: Fitted) -> Goodness:
         data_sets = [simulator.rows(n_rows, rng) for _ in range(n_replicates)]
         fits = refit(fitted.layout, simulator.strata(data_sets), fitted.mle.mixture, _REFIT)[0]
         for index, rows in enumerate(data_sets):
-            sizes.append(
-                widest_gap(fitted.distribution(fits.take(index)), rows, source.margins, rng).size
-            )
+            fit = _of_the_rows(fitted, fits.take(index))
+            sizes.append(widest_gap(fit, rows, source.margins, rng).size)
         n_wider = sum(not size < gap.size for size in sizes)
         misfits = (n_wider + 1) / (sum(_BATCHES) + 1) <= thresholds.GAP_P_VALUE
         if not misfits or gap.size > _BEYOND_DOUBT * max(sizes):
             break
     chance = max(sorted(sizes)[-2], thresholds.GAP_MATTERS)
     return Goodness(gap, (n_wider + 1) / (len(sizes) + 1), chance, misfits)
+
+
+def _of_the_rows(fitted: Fitted, mixture: Mixture) -> Distribution:
+    """With its groups pooled as the rows' are, which sampling weights do not change."""
+    if mixture.group_weights is not None:
+        mixture = mixture.pooled_by(untruncated_sizes(fitted.layout, fitted.rows, mixture))
+    return fitted.distribution(mixture)
 
 
 def widest_gap(

@@ -7,6 +7,7 @@ import numpy as np
 from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Grid
 from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.population import layout_for
 from mixcheck.compare.quantities import quantities
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Stratum
@@ -38,7 +39,7 @@ def judge_grid(fitted: Fitted) -> tuple[Grid, Fitter] | None:
         helps = cells.screen(model).search.maxima
         return (Grid(step, np.inf, "", margin.is_even, False), cells) if helps else None
     data = cells.source.dataset(model)
-    searcher = Searcher(data.layout(model), data, fitted.rng(3))
+    searcher = Searcher(layout_for(cells.source, model), data, fitted.rng(3))
     near = searcher.refine(_moved(fitted.mle.mixture, fitted.data.scaling, data.scaling).take(None))
     search = near + replace(searcher, rough=True).search(20) if hidden else near
     if not search.maxima:

@@ -14,6 +14,7 @@ from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.clusters import Clusters, membership_matrix, shares_of
 from mixcheck.compare.evidence.records import Rival
 from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.population import of_population
 from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
@@ -199,6 +200,7 @@ class _Refitter:
         except InputError:  # over the limit on parameters, or nothing left to fit
             return None
         rows, log_jacobian = self.rows.rescaled(fitted.data.scaling, scaling)
+        layout = of_population(layout, fitted.source, rows)
         problem = Problem(layout, rows)
         with np.errstate(all="ignore"):
             first = self._converted(start or fitted.mle.mixture, problem, scaling)

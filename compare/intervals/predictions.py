@@ -12,7 +12,7 @@ from mixcheck.core.arrays import Array, slices
 from mixcheck.core.data import validation
 from mixcheck.core.data.empirical import empirical
 from mixcheck.core.data.observations import Observations
-from mixcheck.core.data.rounding import Margin
+from mixcheck.core.data.rounding import Margin, in_cells
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.core.options import probability
 from mixcheck.em.distribution import Distribution
@@ -58,14 +58,34 @@ def _observations(result: Result, x: Any) -> Observations:
 
 
 def _chosen(result: Result, x: Any) -> Any:
-    frame = None if isinstance(x, Observations) else validation.as_frame(x)
-    names = result.names
-    if frame is not None and len(frame.columns) > 1:
-        if set(names) <= set(frame.columns):
-            return frame.select(list(names)).to_native()
-        if names != validation.column_names(None, len(names)):
-            raise InputError(f"The columns are {frame.columns}, but the fit saw {list(names)}.")
+    """The fit's columns, by name wherever both sides have names."""
+    names, frame = result.names, None if isinstance(x, Observations) else validation.as_frame(x)
+    given = (
+        x.names
+        if isinstance(x, Observations)
+        else tuple(frame.columns if frame is not None else ())
+    )
+    if len(given) < 2 or (frame is None and _are_made_up(given)):
+        return x
+    if set(names) <= set(given):
+        return x.in_columns(names) if frame is None else frame.select(list(names)).to_native()
+    if not _are_made_up(names):
+        raise InputError(f"The columns are {list(given)}, but the fit saw {list(names)}.")
     return x
+
+
+def _are_made_up(names: tuple[str, ...]) -> bool:
+    return names == validation.column_names(None, len(names))
+
+
+def _as_fitted(result: Result, rows: Observations) -> Observations:
+    """Plain values stand for their rounding cells, if the fit's own rows did."""
+    step, keep_zeros = result.data.rows.rounded_to, result.request.model.point_mass == "zero"
+    if step and not rows.stated:
+        return Observations(rows.lower, rounded_to=step)
+    if result.data.in_cells and not rows.stated:
+        return in_cells(rows, result.source.margins[0], keep_zeros=keep_zeros)
+    return rows
 
 
 def _part(result: Result, component: int | None) -> Callable[[Distribution], Distribution]:
@@ -90,7 +110,7 @@ def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.
     if x is None and result.data.rows_kept != "all":
         raise UnavailableError("This result does not keep every row; pass the rows that you mean.")
     rows = result.data.rows if x is None else _observations(result, x)
-    model = result.request.model
+    model, rows = result.request.model, _as_fitted(result, rows).changed(index=rows.index)
     if groups is not None:
         rows = rows.in_groups(groups, result.groups)
     rows = rows.changed(index=pd.RangeIndex(len(rows)) if rows.index is None else rows.index)

@@ -103,7 +103,7 @@ class Dataset:
         raw = self.parts.local.raw
         if not raw.group_names:
             return (self.n,)
-        sizes = np.bincount(raw.column("group").astype(int), raw.counts, len(raw.group_names))
+        sizes = np.bincount(raw.groups, raw.counts, len(raw.group_names))
         return tuple(sizes.tolist())
 
     def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:

@@ -1,17 +1,21 @@
 """What was seen of each row, in the user's units."""
 
 import copy
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
 
 from mixcheck.core.arrays import Array
+from mixcheck.core.combinations import refuse_clashes
 from mixcheck.core.data import validation
 from mixcheck.core.data.validation import Faults, is_collection
 from mixcheck.core.errors import InputError
 from mixcheck.core.model import MAX_GROUPS
 
 WINDOW = {"truncated_below": -np.inf, "truncated_above": np.inf}
+_HALVES = np.array([[-0.5], [0.5]])
+_ON_THE_GRID = 1e-6  # of a step; in float64, 0.3 is not quite three steps of 0.1
 
 
 class Observations:
@@ -24,7 +28,7 @@ class Observations:
       infinite or NaN end is open. With `sample_weight`, this is a histogram.
     - `rounded_to=0.1` puts each value in its rounding cell.
     - `truncated_below` and `truncated_above`, a number or one for each row, say that a row outside
-      them would not have been seen at all.
+      them would not have been seen at all. With `rounded_to` they apply to the recorded values.
     """
 
     table: Array  # (n, d + roles): the values or lower ends, and then one column for each role
@@ -60,33 +64,45 @@ class Observations:
         if any(map(is_collection, given.values())):
             self.partitioned, self.table, self.names = given, np.empty((0, 0)), ()
             return
+        kinds = {
+            "rounded": rounded_to is not None,
+            "truncated": not WINDOW.keys().isdisjoint(given),
+        }
+        refuse_clashes(scipy=_is_scipys(x), **kinds)
         first = lower if x is None else x
         self.table, self.index = validation.as_matrix(first), validation.index_of(first)
         self.names = ("x",) if x is None else validation.column_names(x, self.table.shape[1])
-        if self.table.shape[1] > 1 and len(given) > 1:
-            raise InputError(
-                f"Censoring, rounding and truncation take one column, not {self.table.shape[1]}."
-            )
+        censored = x is None or event is not None
+        refuse_clashes(columns=self.table.shape[1] > 1, censored=censored, **kinds)
         self._refuse_other_index(*given.values())
         if x is None:
             self._read_ends(upper)
         elif event is not None or rounded_to is not None:
-            self._read_events(event, rounded_to)
+            self._read_events(event)
         for role in (role for role in WINDOW if role in given):
             self._read_window(role, given[role], has_events=event is not None)
+        if rounded_to is not None:
+            self._read_rounding(rounded_to)
+        elif "upper" in self.roles and self.truncated:
+            self.table = self.with_ends(self.lower, self.upper).table
 
     @classmethod
     def of(
         cls, x: Any, sample_weight: Any = None, groups: Any = None, subjects: Any = None
     ) -> "Observations":
         """Whatever users pass as `x`, with what they say of its rows."""
-        if type(x).__name__ == "CensoredData":
+        refuse_clashes(
+            scipy=_is_scipys(x),
+            partitioned=is_collection(x) or (isinstance(x, Observations) and bool(x.partitioned)),
+            weights=sample_weight is not None,
+            groups=groups is not None,
+            subjects=subjects is not None,
+        )
+        if _is_scipys(x):
             found = _from_scipy(x)
         else:
             found = copy.copy(x) if isinstance(x, Observations) else cls(x).changed(stated=False)
         if found.partitioned is not None:
-            if groups is not None or subjects is not None:
-                raise InputError("groups= and subjects= need the rows in memory; compute them.")
             weights = {} if sample_weight is None else {"sample_weight": sample_weight}
             return found.changed(partitioned=found.partitioned | weights)
         if is_collection(sample_weight):
@@ -139,6 +155,11 @@ class Observations:
         return np.broadcast_to(1.0, len(self)) if self.weights is None else self.weights
 
     @property
+    def groups(self) -> Array:
+        """Each row's place among `group_names`; 0 if there are none."""
+        return self.column("group").astype(int)
+
+    @property
     def truncated(self) -> bool:
         return any(role in self.roles for role in WINDOW)
 
@@ -176,6 +197,7 @@ class Observations:
 
     def in_groups(self, groups: Any, known: tuple[Any, ...]) -> Self:
         """New rows, each in one of the groups that a fit knows."""
+        self._refuse_other_index(groups)
         codes, names = validation.as_labels(groups, len(self), "group")
         if unknown := [name for name in names if name not in known]:
             raise InputError(f"The fit has no group {unknown[0]!r}.")
@@ -189,6 +211,32 @@ class Observations:
         new.table[:, 0] = np.maximum(lower, self.column("truncated_below"))
         new._set("upper", np.minimum(upper, self.column("truncated_above")))
         return new
+
+    def in_columns(self, names: tuple[str, ...]) -> Self:
+        """Some of the columns, in the order of `names`."""
+        places = [*map(self.names.index, names), *range(self.n_columns, self.table.shape[1])]
+        return self.changed(table=self.table[:, places], names=names)
+
+    def in_cells(self, values: Array, cells: Array, steps: Array, kept: Any = False) -> Self:
+        """Each exact row, unless `kept`, in its rounding cell.
+
+        The rising `values` have the `cells` (2, m), and the grid goes on from them by `steps`.
+        A truncation limit was applied to the recorded values, so it moves to the outer edge of the
+        last cell that it lets through.
+        """
+        new = self.changed()
+        for role, sign, end in (("truncated_below", 1, 0), ("truncated_above", -1, 1)):
+            if role in self.roles:
+                limit = self.column(role)
+                nearest = np.searchsorted(values, limit, side=("left", "right")[end]) - end
+                nearest = np.clip(nearest, 0, len(values) - 1)
+                room = np.floor(sign * (values[nearest] - limit) / steps[nearest] + _ON_THE_GRID)
+                new._set(role, cells[end, nearest] - sign * room * steps[nearest])
+        x = self.lower
+        place = np.minimum(np.searchsorted(values, x), len(values) - 1)
+        own = np.where(values[place] == x, cells[:, place], x + _HALVES * steps[place])
+        exact = (x == self.upper) & np.logical_not(kept)
+        return new.with_ends(*np.where(exact, own, [x, self.upper]))
 
     def distinct(self) -> Self:
         """The distinct rows in sorted order, with their total weights.
@@ -208,16 +256,19 @@ class Observations:
             return found._replace(missing=0) if self.stated and self.n_columns > 1 else found
         return Faults.of(np.where(rows.upper == np.inf, np.maximum(rows.lower, 1), rows.upper))
 
+    def name_row(self, row: int) -> str:
+        """'row 8', or as the file or the pandas index has it."""
+        if self.index is None:
+            return f"row {row + 1}"
+        name = self.index.name or "index"
+        return f"{'line' if name == 'line' else f'the row with {name}'} {self.index[row]}"
+
     def refuse(self, wrong: Array, problem: str) -> None:
         """Raise for the first row that is `wrong`, if any is."""
         if wrong.any():
-            row = int(wrong.argmax())
-            where = f"Row {row + 1}"
-            if self.index is not None:
-                name = self.index.name or "index"
-                where = f"{'Line' if name == 'line' else f'The row with {name}'} {self.index[row]}"
+            where = self.name_row(int(wrong.argmax()))
             others = f" (like {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
-            raise InputError(f"{where}{others} {problem}.")
+            raise InputError(f"{where[0].upper()}{where[1:]}{others} {problem}.")
 
     def _set(self, role: str, column: Array) -> None:
         rest = self.without(role)
@@ -227,12 +278,11 @@ class Observations:
 
     def _refuse_other_index(self, *companions: Any) -> None:
         """Rows are paired by position, which would be wrong for the same rows in another order."""
-        for index in map(validation.index_of, companions):
-            if self.index is None or index is None or self.index.equals(index):
-                continue
-            if len(index) == len(self.index) and index.isin(self.index).all():
+        indexes = [i for i in (self.index, *map(validation.index_of, companions)) if i is not None]
+        for one, other in combinations(indexes, 2):
+            if not one.equals(other) and len(one) == len(other) and other.isin(one).all():
                 raise InputError(
-                    "The data and a column that goes with them have the same index in another "
+                    "The data and the columns that go with them have the same index in another "
                     "order; align them first, or pass plain arrays."
                 )
 
@@ -243,8 +293,8 @@ class Observations:
         self.refuse(self.lower > self.upper, "has its lower end above its upper end; swap them")
         self.refuse(np.isinf(self.lower) & np.isinf(self.upper), "has no finite end")
 
-    def _read_events(self, event: Any, rounded_to: Any) -> None:
-        x, seen, half = self.lower, np.ones(len(self)), 0.0
+    def _read_events(self, event: Any) -> None:
+        x, seen = self.lower, np.ones(len(self))
         self.refuse(~np.isfinite(x), "has a missing or infinite value")
         if event is not None:
             seen = validation.per_row(event, len(self), "event")
@@ -253,15 +303,15 @@ class Observations:
                 "has an event other than 1 (it happened) or 0 (censored); if events are coded "
                 "1 and 2, as in R's survival package, subtract 1",
             )
-        if rounded_to is not None:
-            if (
-                np.ndim(rounded_to)
-                or not 0 < validation.as_numbers(rounded_to, "rounded_to") < np.inf
-            ):
-                raise InputError(f"rounded_to must be a positive number, not {rounded_to!r}.")
-            self.rounded_to, half = float(rounded_to), float(rounded_to) / 2
-        self.table = np.where(seen, x - half, x)[:, None]
-        self._set("upper", np.where(seen, x + half, np.inf))
+        self._set("upper", np.where(seen, x, np.inf))
+
+    def _read_rounding(self, given: Any) -> None:
+        if np.ndim(given) or not 0 < validation.as_numbers(given, "rounded_to") < np.inf:
+            raise InputError(f"rounded_to must be a positive number, not {given!r}.")
+        self.rounded_to = step = float(given)
+        values = np.unique(self.lower[(self.lower == self.upper) | (self.upper == np.inf).all()])
+        if len(values):
+            self.table = self.in_cells(values, values + _HALVES * step, step + 0 * values).table
 
     def _read_window(self, role: str, given: Any, has_events: bool) -> None:
         given = np.full(len(self), given) if np.ndim(given) == 0 else given
@@ -277,8 +327,10 @@ class Observations:
         self.refuse(outside, f"lies outside its window ({role}), so it could not have been seen")
         below, above = map(self.column, WINDOW)
         self.refuse(below >= above, "has truncated_below at or above truncated_above")
-        if "upper" in self.roles:
-            self.table = self.with_ends(self.lower, self.upper).table
+
+
+def _is_scipys(x: Any) -> bool:
+    return type(x).__name__ == "CensoredData"
 
 
 def _from_scipy(data: Any) -> Observations:

@@ -107,15 +107,12 @@ class Margin:
 def in_cells(rows: Observations, margin: Margin, *, keep_zeros: bool) -> Observations:
     """One column's exact rows, each known only to lie in its rounding cell.
 
-    Where no value is zero or below, what would have rounded to zero was recorded as the smallest.
+    Where no value is zero or below, what would have rounded to zero was recorded as the smallest,
+    unless truncation explains its absence.
     """
-    lower, upper = margin.cells.copy()
-    positive = np.flatnonzero(margin.values > 0)
-    if len(positive) and (keep_zeros or positive[0] == 0):
+    cells = margin.cells.copy()
+    positive, is_cut = np.flatnonzero(margin.values > 0), (rows.column("truncated_below") > 0).any()
+    if len(positive) and (keep_zeros or positive[0] == 0) and not is_cut:
         first = positive[0]
-        lower[first] = 0 if lower[first] < 0.75 * margin.steps[first] else lower[first]
-    place = np.minimum(np.searchsorted(margin.values, rows.lower), len(lower) - 1)
-    exact = (rows.lower == rows.upper) & ~(keep_zeros & (rows.lower == 0))
-    return rows.with_ends(
-        np.where(exact, lower[place], rows.lower), np.where(exact, upper[place], rows.upper)
-    )
+        cells[0, first] = 0 if cells[0, first] < 0.75 * margin.steps[first] else cells[0, first]
+    return rows.in_cells(margin.values, cells, margin.steps, keep_zeros & (rows.lower == 0))

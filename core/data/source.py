@@ -34,6 +34,8 @@ class Source:
     weight_type: str | None  # None without weights
     partitions: Partitions | None = None
     weighted: Observations | None = None  # with sampling weights: unmerged rows, or a sample
+    # What a row of each group stands for in the population, relative to the other groups' rows.
+    group_factors: Array = field(default_factory=lambda: np.ones(1))
     is_in_cells: bool = False
     _datasets: dict[Any, Dataset] = field(default_factory=dict, repr=False)
 
@@ -62,8 +64,12 @@ class Source:
             weight_type = "sampling" if sums.n_fractional else "counts"
         # Kish's effective number of rows, so that the scale of sampling weights changes nothing.
         factor = sums.total / sums.squares if weight_type == "sampling" else 1.0
+        factors = np.ones(1)
         if rows.partitioned is None:
             given = rows if factor == 1 else rows.changed(weights=rows.counts * factor)
+            if weight_type == "sampling" and rows.group_names:
+                factors = _group_factors(given)
+                given = given.changed(weights=given.counts / factors[given.groups])
             local = given.distinct()
         elif partitions is None:
             local = local.changed(weights=local.counts * factor)
@@ -75,7 +81,15 @@ class Source:
             return cls(given, local, faults, counts, partitions)
         own = rows.counted() if rows.partitioned is None else sample_with_weights(rows, sums)
         weighted = own.changed(weights=own.counts * factor)
-        return cls(given, local, faults, weight_type, partitions, weighted)
+        return cls(given, local, faults, weight_type, partitions, weighted, factors)
+
+    @property
+    def as_weighted(self) -> Observations | None:
+        """`given`, with the weights of different groups in the user's proportions again."""
+        rows = self.given
+        if rows is None or len(self.group_factors) == 1:
+            return rows
+        return rows.changed(weights=rows.counts * self.group_factors[rows.groups])
 
     @property
     def n_columns(self) -> int:
@@ -143,6 +157,15 @@ class Source:
         return Scaling(False, center, np.sqrt(np.where(variances > 0, variances, 1.0)))
 
 
+def _group_factors(rows: Observations) -> Array:
+    """Each group's total weight over its own effective rows.
+
+    A group's weights rest on its rows alone, however little these weigh beside other groups'.
+    """
+    totals, squares = (np.bincount(rows.groups, rows.counts**power) for power in (1, 2))
+    return np.divide(squares, totals, out=np.ones_like(totals), where=totals > 0)
+
+
 def _variances(deviations: Array, counts: Array) -> Array:
     shares = counts / counts.sum()
     deviations -= shares @ np.nan_to_num(deviations, copy=False)
@@ -156,7 +179,7 @@ def _refuse_unusable(rows: Observations) -> None:
                 f"Every row is {side}-censored, so the data say only that all values lie beyond "
                 "their limits. Check the coding: an event is 1 where it was seen, and 0 if not."
             )
-    groups = np.unique(rows.column("group")) if rows.group_names else ()
+    groups = np.unique(rows.groups) if rows.group_names else ()
     if len(groups) < len(rows.group_names):
         empty = next(name for code, name in enumerate(rows.group_names) if code not in groups)
         raise InputError(f"The group {empty!r} has no row with a weight above zero.")

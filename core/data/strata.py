@@ -165,7 +165,7 @@ def _by_missing_cells(rows: Observations, scaling: Scaling) -> Iterator[tuple[St
     if "group" not in rows.roles and not missing.any():
         yield Stratum(y, rows.counts), slice(None)
         return
-    marks = np.column_stack([rows.column("group").astype(int), missing])
+    marks = np.column_stack([rows.groups, missing])
     distinct, codes = np.unique(marks, axis=0, return_inverse=True)
     y[missing] = 0
     for code, places in _places(codes.ravel()):
@@ -196,7 +196,7 @@ def _by_form(
     forms = np.select([only_point, lower == upper, open_above, open_below], [4, 3, 2, 1])
     # An interval that is open at both ends is one above a value that no component reaches.
     ends[open_below & open_above, 0] = FAR_BELOW
-    codes = (rows.column("group").astype(int) * 2 + holds) * len(_FORMS) + forms
+    codes = (rows.groups * 2 + holds) * len(_FORMS) + forms
     certain = open_below & open_above & (holds | (point_mass is None))
     for code, places in _places(np.where(certain & window, -1, codes)):
         if code < 0:

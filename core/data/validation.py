@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixcheck.core.arrays import Array
+from mixcheck.core.combinations import refuse_clashes
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
 from mixcheck.core.model import MAX_COLUMNS
@@ -80,6 +81,11 @@ def _column_as_numbers(column: Any) -> Array:
         raise InputError(
             f"Column {column.name!r} holds dates or durations; turn them into numbers in the unit "
             "that you mean, such as seconds."
+        )
+    if column.dtype.is_nested():
+        raise InputError(
+            f"Column {column.name!r} holds several values in each cell; give each a column of its "
+            "own, as unnest does, or pass to_numpy()."
         )
     array = column.to_numpy()
     missing = array.dtype.kind == "O" and column.is_null().to_numpy()
@@ -168,10 +174,10 @@ class Faults(NamedTuple):
 
     def refuse_for(self, family: Family, n_columns: int, point_mass: str | None) -> None:
         """Raise if the data lie outside a family's support."""
-        if n_columns > 1 and (point_mass or not family.multivariate):
-            what = "point mass" if point_mass else f"{family.title} mixture"
+        refuse_clashes(columns=n_columns > 1, point_mass=point_mass is not None)
+        if n_columns > 1 and not family.multivariate:
             raise InputError(
-                f"A {what} takes one column, not {n_columns}; "
+                f"A {family.title} mixture takes one column, not {n_columns}; "
                 "choose one, or use the gaussian or student_t family."
             )
         needs = f"A {family.title} mixture needs positive values, but the data hold"
