@@ -59,6 +59,12 @@ class Estimation:
                 f"{counted(round(incomplete * data.n / data.local.n), 'row')} with a missing cell "
                 "went into the fit; such cells are assumed missing at random."
             )
+        if spike := fitted.search.spike:
+            notes.append(
+                f"A maximum {figure(spike.log_likelihood - fitted.mle.log_likelihood, 2)} higher in "
+                "log-likelihood was set aside: it is a spike on a handful of rows, which chance "
+                "alone can put so close together."
+            )
         extra = fitted.model.family.extra
         if extra and fitted.search.maxima:
             light = (fitted.mle.mixture.extras < 1e3 * extra.gaussian).nonzero()[0]
@@ -123,6 +129,7 @@ def starts_of(search: Search) -> Starts:
         at_mle,
         converged,
         search.unfinished,
+        search.spike is not None,
     )
 
 

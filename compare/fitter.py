@@ -9,6 +9,7 @@ import numpy as np
 from mixcheck.compare.population import layout_for
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core.arrays import Array
 from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
@@ -92,12 +93,22 @@ class Fitted:
 
     @cached_property
     def errors(self) -> StandardErrors:
+        return self._errors(held=False)
+
+    @cached_property
+    def interior_errors(self) -> StandardErrors:
+        """With each share that lies at 0 or 1 held there, since its logit is then arbitrary."""
+        held = self.layout.shares_at_bounds(self.mle.mixture)
+        return self._errors(held) if held.any() else self.errors
+
+    def _errors(self, held: Array | bool) -> StandardErrors:
         rows = self.rows if self.data.stand_ins.summarizable else self.data
-        return StandardErrors.at(Problem(self.layout, rows), self.mle.mixture)
+        return StandardErrors.at(Problem(self.layout, rows), self.mle.mixture, held)
 
     @cached_property
     def anchors(self) -> Anchors:
-        return Anchors.of(self.layout, self.mle.mixture, self.data.points, _N_ANCHORS, self.rng(1))
+        data, mle = self.data, self.mle.mixture
+        return Anchors.of(self.layout, mle, data.points, data.local, _N_ANCHORS, self.rng(1))
 
     def distribution(self, mixture: Mixture | None = None) -> Distribution:
         """Of the MLE, or of another working mixture of this model."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -25,9 +26,11 @@ class StandardErrors:
     information: Information
 
     @classmethod
-    def at(cls, problem: Problem, mixture: Mixture) -> "StandardErrors":
+    def at(cls, problem: Problem, mixture: Mixture, held: Any = False) -> "StandardErrors":
+        """With the slots of the vector that are `held` taken as known."""
         with np.errstate(all="ignore"):
-            information = information_at(problem, problem.layout.pack(mixture)[None]).take(0)
+            vectors = problem.layout.pack(mixture)[None]
+            information = information_at(problem, vectors, held=held).take(0)
         return cls(problem.layout, mixture, information)
 
     @cached_property

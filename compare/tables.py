@@ -94,7 +94,8 @@ def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
         own = next((mode for mode in posterior.modes if index in mode.maxima), None)
         first = index if own is None else own.maxima[0]
         notes = {
-            "rests on a handful of rows": is_a_handful(layout, maximum.distinct_rows).any(),
+            "rests on a handful of rows": maximum.clump_charge > 0
+            or is_a_handful(layout, maximum.distinct_rows).any(),
             "not converged": not maximum.converged,
             f"same posterior mode as maximum {first + 1}": first != index,
         }

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array, diagonal
+from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array, diagonal
 from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.algorithm import responsibilities
@@ -19,6 +19,7 @@ from mixcheck.em.problem import Block, Problem
 _HANDFUL = 5  # distinct rows beyond the fewest allowed, which chance alone can gather or align
 # A cell bounds the likelihood, so 1.5 effective cells will do where 2.5 exact values are needed.
 _VALUES_IN_A_CELL = 2.5 / 1.5
+_ON_AN_EDGE = 0.05  # of two cells' width; a scale of a fifth of it already spills into no other
 _SMALLEST_SCALE = 1e-14  # of the location, below which a scale is lost in its rounding error
 
 
@@ -58,34 +59,45 @@ def has_width(mixture: Mixture, resolution: Array | float = 0.0) -> Array:
 
 
 def sum_log_likelihood(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> Any:
-    """The log-likelihood, each label's rows and closed rows, and Σ m log m over those."""
+    """The log-likelihood, each label's rows, and for each label four sums over its counts m.
+
+    Of closed rows they are Σ m, Σ m log m and Σ m log(the cell's width). Of censored rows it is
+    Σ m (1 - p), where p is the probability that the component alone gives the row.
+    """
     xp, log_joint = y.__array_namespace__(), block.log_joint(parameters, y)[0]
     log_likelihood, responsibility = responsibilities(log_joint)
     seen = (counts * (counts > 0))[..., None, :]
     mass = responsibility * seen
     total, taken = (counts * log_likelihood).sum(axis=-1), mass.sum(axis=-1)
+    none = 0 * taken
     if block.form not in ("exact", "between"):
-        return total, taken, 0 * taken, 0 * taken
+        doubt = -(mass * xp.expm1(log_joint - parameters[0][..., None])).sum(axis=-1)
+        return total, taken, none, none, none, doubt
     values = _VALUES_IN_A_CELL if block.form == "between" else 1
     log_mass = log_joint + (
         xp.log(xp.where(seen > 0, seen, 1) / values) - log_likelihood[..., None, :]
     )
-    return total, taken, taken, (mass * log_mass).sum(axis=-1)
+    log_widths = IMPOSSIBLE * (taken > 0.5)  # an exact row has no width
+    if block.form == "between":
+        log_widths = (mass * xp.log(y[..., 1:, :] - y[..., :1, :])).sum(axis=-1)
+    return total, taken, taken, (mass * log_mass).sum(axis=-1), log_widths, none
 
 
 def support_of(problem: Problem, mixture: Mixture, runs: Array | None = None) -> Support:
     """Count in one pass. The rows must be distinct real rows, never a summary's nodes."""
     layout, sums = problem.layout, problem.total(sum_log_likelihood, mixture, runs)
-    counts, closed, entropy = (
+    counts, closed, entropy, log_widths, doubt = (
         each[:, : layout.n_components] for each in (sums.counts.sum(axis=1), *sums.others)
     )
     total, fewest = np.maximum(closed, 1e-300), fewest_distinct_rows(layout)
     with np.errstate(all="ignore"):
-        # A component that lies wholly beyond the censoring is vague, and no spike.
-        distinct = np.where(
-            (closed < 0.5) & (counts >= 0.5), np.inf, total * np.exp(-entropy / total)
-        )
+        # A component that lies wholly beyond the censoring, or reaches across it, is no spike.
+        is_vague = (counts >= 0.5) & ((closed < 0.5) | (doubt > closed / 4))
+        distinct = np.where(is_vague, np.inf, total * np.exp(-entropy / total))
         collapsed = ~(distinct >= fewest)
+        # On the edge between two cells, a scale can shrink for ever and still split its rows.
+        is_thin = mixture.sds[..., 0] < _ON_AN_EDGE * np.exp(log_widths / total)
+        collapsed |= is_thin & (distinct < 2.5 * _VALUES_IN_A_CELL) & (fewest > 0)
         if layout.n_columns > 1 and fewest.any() and not layout.covariance.isotropic:
             flat = _on_a_plane(mixture, problem.rows.resolution, is_a_handful(layout, distinct))
             collapsed |= flat & (fewest > 0)

@@ -39,7 +39,7 @@ def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[A
 
 
 def claims(components: Components, mixture: Mixture, points: Stratum) -> Array:
-    """(..., K, n): the responsibilities for exact points, of the pooled components alone."""
+    """(..., K, n): the responsibilities for some rows, of the pooled components alone."""
     return evaluate(components, mixture.continuous(), points)[1]
 
 

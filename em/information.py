@@ -19,6 +19,7 @@ from mixcheck.em.problem import Block, Problem, arguments
 
 FLAT = 1e-6  # a direction that keeps less than this share of its information is flat
 _LEAST_FOR_A_ROW = 1e-4  # of known-label information, where censoring leaves hardly any
+_APART = 1e4  # a held slot's eigenvalue, so that its direction comes last and mixes with no other
 _LONGEST_STEP = 1.5  # in a logit, a log scale, or a location in units of its scale
 
 
@@ -119,8 +120,10 @@ def row_scores(problem: Problem, vector: Array, rows: Stratum, along: Array) -> 
         return np.vstack([each.T @ chain for each in scores])
 
 
-def information_at(problem: Problem, vectors: Array, runs: Array | None = None) -> Information:
-    """At each of a batch of vectors, from one pass over the rows."""
+def information_at(
+    problem: Problem, vectors: Array, runs: Array | None = None, held: Any = False
+) -> Information:
+    """At each of a batch of vectors, from one pass over the rows. No step moves a `held` slot."""
     layout, mixture, n_runs = problem.layout, problem.layout.unpack(vectors), len(vectors)
     k, size = layout.n_components, layout.n_parameters
     local = pull_back(layout, mixture)
@@ -143,7 +146,9 @@ def information_at(problem: Problem, vectors: Array, runs: Array | None = None) 
         complete, spread, rows = complete + own, spread + within, rows + seen[:, :k]
     observed += _over_slots(layout, local, complete - spread)
     known += _over_slots(layout, local, _positive(complete, _LEAST_FOR_A_ROW * rows))
-    return _decompose(_at_bounds(layout, vectors, gradient), gradient, observed, known, local)
+    return _decompose(
+        _at_bounds(layout, vectors, gradient) | held, gradient, observed, known, local
+    )
 
 
 def pull_back(layout: Layout, mixture: Mixture) -> Array:
@@ -250,9 +255,11 @@ def _decompose(
     scale, held = units[:, :, None] * units[:, None, :], stuck[..., None] * identity
     factors = cholesky(known * scale + held + 1e-12 * identity)
     whitening = np.linalg.inv(np.where(np.isfinite(factors), factors, identity))
-    relative = whitening @ (observed * scale + held) @ whitening.swapaxes(1, 2)
+    relative = whitening @ (observed * scale + _APART * held) @ whitening.swapaxes(1, 2)
     broken = ~np.isfinite(relative).all(axis=(1, 2))
     relative[broken], whitening[broken] = -identity, identity  # no maximum, and no crash
     retained, rotation = np.linalg.eigh(relative)
-    directions = units[..., None] * (whitening.swapaxes(1, 2) @ rotation)
+    is_held = np.arange(len(identity)) >= (~stuck).sum(axis=1, keepdims=True)
+    directions = units[..., None] * (whitening.swapaxes(1, 2) @ rotation) * ~is_held[:, None]
+    retained = np.where(is_held & ~broken[:, None], 1, retained)
     return Information(directions, retained, (gradient[:, None] @ directions)[:, 0], local)

@@ -108,7 +108,7 @@ def passed_checks(result: Result) -> list[str]:
     reached = f"{starts.at_mle} of {counted(starts.total, 'start')} of EM reached this maximum"
     checks = (
         (
-            f"{reached}, and none found a higher one",
+            f"{reached}, and none found a higher one{' but for spikes' * starts.spike}",
             starts.at_mle > 0,
             {Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.SEARCH_UNFINISHED},
         ),

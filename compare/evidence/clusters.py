@@ -107,4 +107,4 @@ def memberships_by_rows(fitted: Fitted, clusters: Clusters, claimed: Array) -> A
     """
     anchors, matrix = fitted.anchors, membership_matrix(clusters)
     own = matrix.T @ anchors.memberships(fitted.mle.mixture.take(None))[0]
-    return np.eye(len(clusters))[(claimed @ (own * anchors.points.counts).T).argmax(axis=-1)]
+    return np.eye(len(clusters))[(claimed @ (own * anchors.counts).T).argmax(axis=-1)]

@@ -23,6 +23,7 @@ class Starts(NamedTuple):
     at_mle: int = 0  # none, if every start collapsed
     converged: bool = True
     unfinished: bool = False
+    spike: bool = False  # a higher maximum was set aside as a chance clump
 
 
 class Audit(NamedTuple):

@@ -27,7 +27,6 @@ from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import COVARIANCE_TYPES, FULL, Model
 from mixcheck.em.collapse import support_of
-from mixcheck.em.distribution import claims
 from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Settings, Status, maximize
@@ -215,14 +214,11 @@ class _Refitter:
         found = Rival(model, gain, extra, -bic(gain, charged, n))
         if start is not None:
             return found
-        anchors, mixture = fitted.anchors, mixture.take(0)
-        points = Strata((anchors.points,)).rescaled(fitted.data.scaling, scaling)[0].strata[0]
-        claimed = np.nan_to_num(claims(problem.components, mixture, points))[None]
+        anchors, mixture, matrix = fitted.anchors, mixture.take(0), membership_matrix(self.clusters)
+        moved = Strata(anchors.rows).rescaled(fitted.data.scaling, scaling)[0].strata
+        claimed = anchors._replace(layout=layout, rows=moved).memberships(mixture.take(None))
         pivot = anchors.memberships(fitted.mle.mixture.take(None))[0]
-        order, matrix = (
-            assign(anchors.agreement(claimed, pivot))[0][0],
-            membership_matrix(self.clusters),
-        )
+        order = assign(anchors.agreement(claimed, pivot))[0][0]
 
         def shares(batch: Mixture) -> Array:
             return shares_of(batch.permute(order), matrix)

@@ -146,13 +146,8 @@ def _higher(fitted: Fitted, leads: list[Mixture]) -> Search | None:
         m for m in leads if not np.abs(fitted.errors.distances(m)).max() < thresholds.SAME_OPTIMUM
     ]
     found = fitted.refine(stack(leads)) if leads else None
-    if (
-        found is None
-        or not found.maxima
-        or found.best().log_likelihood < fitted.mle.log_likelihood + 1e-3
-    ):
-        return None
-    return found
+    is_higher = found and found.maxima and found.best().standing >= fitted.mle.standing + 1e-3
+    return found if is_higher else None
 
 
 def _audited(found: Posterior, fitted: Fitted, rng: np.random.Generator) -> Posterior:

@@ -46,7 +46,7 @@ def rounding_allowance(data: Dataset, mixture: Mixture) -> float:
 
 def preconditioner(fitted: Fitted) -> Array:
     """Steps of one standard error, as columns. They speed the optimiser up, and decide nothing."""
-    steps = fitted.errors.steps
+    steps = fitted.interior_errors.steps
     steps = steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
     at_bound = np.eye(len(steps))[~steps.any(axis=0)]  # which has no standard error
     return np.vstack([steps, at_bound]).T
@@ -57,7 +57,7 @@ def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
 
     No other basin can confuse this test, so it catches an EM that stops short or misjudges itself.
     """
-    errors, vector = fitted.errors, fitted.layout.pack(fitted.mle.mixture)
+    errors, vector = fitted.interior_errors, fitted.layout.pack(fitted.mle.mixture)
     steps = errors.steps[(errors.information.retained > _WELL_CURVED) & errors.steps.any(axis=1)]
     blurred = rounding_allowance(fitted.data, fitted.mle.mixture) > thresholds.LIKELIHOOD_ERROR
     if blurred or not fitted.mle.converged or not len(steps):
@@ -78,7 +78,7 @@ def flat_optimum(
     target: Target, fitted: Fitted, rng: np.random.Generator
 ) -> tuple[Agreement, Mixture]:
     """Maximise NumPyro's likelihood from a start off the MLE, and see whether it comes back."""
-    layout, errors, mle = fitted.layout, fitted.errors, fitted.mle
+    layout, errors, mle = fitted.layout, fitted.interior_errors, fitted.mle
     seen = derivatives_at_mle(target, fitted)
     vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
     for distance in _DISTANCES:

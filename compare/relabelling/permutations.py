@@ -12,8 +12,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mixcheck.core.arrays import Array, slices
+from mixcheck.core.data.points import points_of
 from mixcheck.core.data.stand_ins import thinned
-from mixcheck.core.data.strata import Stratum
+from mixcheck.core.data.strata import Kind, Strata, Stratum
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, permute_components
 from mixcheck.em.distribution import claims
@@ -30,30 +31,63 @@ class Anchors(NamedTuple):
     """A few weighted rows on which the components of different draws are compared."""
 
     layout: Layout
-    points: Stratum
+    points: Stratum  # exact ones, that stand for all the rows
+    rows: tuple[Stratum, ...]
 
     @classmethod
     def of(
-        cls, layout: Layout, mixture: Mixture, points: Stratum, size: int, rng: np.random.Generator
+        cls,
+        layout: Layout,
+        mixture: Mixture,
+        points: Stratum,
+        observed: Strata,
+        size: int,
+        rng: np.random.Generator,
     ) -> "Anchors":
-        """About `size` of the points, among which every component has an equal share."""
-        odds = partial(fair_odds, components_of(layout), mixture)
-        return cls(layout, thinned(thinned(points, 200 * size, rng), size, rng, odds))
+        """About `size` of the points, among which every component has an equal share.
+
+        Censored rows stay censored, since beyond their limits components may differ at will.
+        """
+
+        def some(rows: Stratum) -> Stratum:
+            odds = partial(fair_odds, components_of(layout), mixture)
+            return thinned(thinned(rows, 200 * size, rng), size, rng, odds)
+
+        points, seen = (
+            some(points),
+            [s for s in observed if not (s.kind.window or s.kind.holds_point)],
+        )
+        tails = [
+            Stratum(
+                np.vstack([s.values for s in own]), np.hstack([s.counts for s in own]), Kind(form)
+            )
+            for form in ("below", "above")
+            if (own := [each for each in seen if each.kind.form == form])
+        ]
+        if not tails:
+            return cls(layout, points, (points,))
+        has_closed = any(each.kind.form in ("exact", "between") for each in seen)
+        closed = [points_of(observed, closed_only=True)] if has_closed else []
+        return cls(layout, points, tuple(map(some, [*closed, *tails])))
+
+    @property
+    def counts(self) -> Array:
+        return np.concatenate([each.counts for each in self.rows])
 
     def memberships(self, draws: Mixture) -> Array:
         """(T, K, rows) for a batch of T draws. Single precision is ample, and halves the memory."""
-        n_draws, k = draws.weights.shape
-        found = np.empty((n_draws, k, len(self.points)), dtype=np.float32)
-        size = max(_BLOCK_VALUES // (draws.locations[0].size * len(self.points)), 1)
+        (n_draws, k), n_rows = draws.weights.shape, len(self.counts)
+        found = np.empty((n_draws, k, n_rows), dtype=np.float32)
+        size = max(_BLOCK_VALUES // (draws.locations[0].size * n_rows), 1)
         for block in slices(n_draws, size):
-            own = claims(components_of(self.layout), draws.take(block), self.points)
-            found[block] = np.fmax(own, 0)  # which drops NaN
+            own = [claims(components_of(self.layout), draws.take(block), s) for s in self.rows]
+            found[block] = np.fmax(np.concatenate(own, axis=-1), 0)  # which drops NaN
         return found
 
     def agreement(self, memberships: Array, pivot: Array) -> Array:
         """(T, new, old): Σ p_old log q_new over rows, the gain when `old` gets the label `new`."""
-        scores = np.log(np.maximum(pivot, _SMALLEST_PROBABILITY)) * self.points.counts
-        flat = memberships.reshape(-1, len(self.points)) @ scores.T.astype(np.float32)
+        scores = np.log(np.maximum(pivot, _SMALLEST_PROBABILITY)) * self.counts
+        flat = memberships.reshape(-1, scores.shape[1]) @ scores.T.astype(np.float32)
         return self.allowed(flat.reshape(len(memberships), -1, len(pivot)).swapaxes(1, 2))
 
     def allowed(self, gains: Array) -> Array:
@@ -102,7 +136,7 @@ def ecr(anchors: Anchors, memberships: Array, pivot: Array) -> Array:
     """Equivalence classes representatives: most rows get the same label as under the pivot."""
     k = len(pivot)
     labels, wanted = memberships.argmax(axis=1), np.eye(k)[pivot.argmax(axis=0)]
-    matches = [(labels == old) @ (wanted * anchors.points.counts[:, None]) for old in range(k)]
+    matches = [(labels == old) @ (wanted * anchors.counts[:, None]) for old in range(k)]
     return assign(anchors.allowed(np.stack(matches, axis=2)))[0]
 
 

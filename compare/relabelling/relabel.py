@@ -30,7 +30,7 @@ from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.points import points_of
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.stand_ins import thinned
-from mixcheck.core.data.strata import Stratum
+from mixcheck.core.data.strata import Strata
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, permute_components
 from mixcheck.core.options import generator, one_of
@@ -131,12 +131,12 @@ def relabel(
     layout = layout_of(sampled.model, data.scaling)
     mixture = data.scaling.standardize(sampled.mixture)
     n_chains, n_draws, k = mixture.weights.shape
-    points = points_of(data.stand_ins.faithful() or data.local)
+    rows = data.stand_ins.faithful() or data.local
 
     with np.errstate(all="ignore"):  # an empty component's draws from a vague prior overflow
         centres = layout.family.centres(sampled.mixture.flatten())
         rng = generator(random_state)
-        orders, sure = _find_orders(layout, points, mixture.flatten(), centres, method, rng)
+        orders, sure = _find_orders(layout, rows, mixture.flatten(), centres, method, rng)
         numbering = layout.ordering(permute_components(centres, orders).mean(axis=0))
         if has_named_components(sampled):
             numbering = usual_order(orders).argsort()
@@ -161,7 +161,7 @@ def relabel(
 
 def _find_orders(
     layout: Layout,
-    points: Stratum,
+    rows: Strata,
     draws: Mixture,
     centres: Array,
     method: str,
@@ -169,12 +169,13 @@ def _find_orders(
 ) -> tuple[Array, Array]:
     """The orders (T, K), and the certainty of each label."""
     candidates = rng.permutation(len(centres))[:_N_CANDIDATES]
+    points = points_of(rows)
     some = thinned(points, 2 * _MOST_ANCHORS, rng)
     each_row = evaluate(components_of(layout), draws.take(candidates).continuous(), some)[0]
     likeliest = candidates[np.nan_to_num(each_row @ some.counts, nan=-np.inf).argmax()]
     pivots = [likeliest, *candidates[: _N_PIVOTS - 1]]
     size = int(np.clip(_MOST_MEMBERSHIPS // centres.size, 128, _MOST_ANCHORS))
-    anchors = Anchors.of(layout, draws.take(pivots[0]), points, size, rng)
+    anchors = Anchors.of(layout, draws.take(pivots[0]), points, rows, size, rng)
     memberships = anchors.memberships(draws)
     if method == "ordering":
         orders = layout.ordering(centres)

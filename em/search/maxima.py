@@ -24,6 +24,12 @@ class Maximum:
     converged: bool
     history: Array
     distinct_rows: Array  # (K,), the effective number that each component rests on
+    clump_charge: float = 0.0  # the nats that it may owe to a few rows lying close by chance
+
+    @property
+    def standing(self) -> float:
+        """What maxima are ranked by."""
+        return self.log_likelihood - self.clump_charge
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,14 @@ class Search:
     @property
     def n_starts(self) -> int:
         return sum(m.n_starts for m in self.maxima) + self.n_collapsed + self.n_abandoned
+
+    @property
+    def spike(self) -> Maximum | None:
+        """The highest maximum, if a chance clump lifts it above the best."""
+        above = [
+            m for m in self.maxima if m.log_likelihood > self.best().log_likelihood + SAME_HEIGHT
+        ]
+        return max(above, key=lambda maximum: maximum.log_likelihood, default=None)
 
     def best(self) -> Maximum:
         """The MLE. Raises `DegenerateFitError` if there is none."""
@@ -86,7 +100,7 @@ class Search:
                 maxima[index] = replace(better, n_starts=known.n_starts + found.n_starts)
         return Search(
             self.layout,
-            tuple(sorted(maxima, key=lambda maximum: -maximum.log_likelihood)),
+            tuple(sorted(maxima, key=lambda maximum: -maximum.standing)),
             self.n_collapsed + other.n_collapsed,
             self.n_abandoned + other.n_abandoned,
             self.unfinished or other.unfinished,

@@ -18,6 +18,7 @@ from mixcheck.em.collapse import support_of
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import Components, components_of
 from mixcheck.em.problem import Problem
+from mixcheck.em.search.clumps import clump_charges
 from mixcheck.em.search.driver import DEFAULTS, MANY_PARAMETERS, Ends, Settings, Status, maximize
 from mixcheck.em.search.maxima import SAME_HEIGHT, Maximum, Search
 from mixcheck.em.search.regroup import regrouped, underfitted_sites, with_sites
@@ -114,7 +115,7 @@ class Searcher:
                     stand_in = self._stand_in(around=with_sites(best.mixture, sites))
                 starts = regrouped(self.layout, best.mixture, self.points, sites, self.rng)
                 found += self._explore(starts, stand_in)
-                if found.maxima[0].log_likelihood < best.log_likelihood + 1e-2:
+                if found.maxima[0].standing < best.standing + 1e-2:
                     break
         level = found.best_beyond_chance().log_likelihood if found.maxima else 0
         hits = [m.n_starts for m in direct.maxima if abs(m.log_likelihood - level) < SAME_HEIGHT]
@@ -178,8 +179,8 @@ class Searcher:
             reach = _RIVAL + self.layout.n_parameters * self.data.n / len(stand_in.rows)
         found, waiting = replace(rough, maxima=()), list(rough.maxima)
         while waiting:
-            best = max(m.log_likelihood for m in [*waiting, *found.maxima])
-            contenders = [m for m in waiting if m.log_likelihood > best - reach][:most]
+            best = max(m.standing for m in [*waiting, *found.maxima])
+            contenders = [m for m in waiting if m.standing > best - reach][:most]
             if not contenders or len(found.maxima) >= most:
                 break
             waiting = waiting[len(contenders) :]
@@ -201,6 +202,7 @@ class Searcher:
         with np.errstate(all="ignore"):
             mixtures = self.layout.ordered(self.layout.unpack(ends.vectors[ended]))
             support = support_of(self.problem, mixtures)
+            charges = clump_charges(self.layout, mixtures, support, self.data)
         regular = np.logical_or(np.any(self.ridge), ~support.collapsed.any(axis=1))
         maxima = tuple(
             Maximum(
@@ -210,6 +212,7 @@ class Searcher:
                 bool(ends.status[run] == Status.CONVERGED),
                 _joined(earlier[run], ends.history(run)) if earlier else ends.history(run),
                 support.distinct[index],
+                0.0 if np.any(self.ridge) else float(charges[index]),
             )
             for index, run in enumerate(ended.tolist())
             if regular[index]
