@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mixcheck.compare.evidence.grid import judge_grid
+from mixcheck.compare.evidence.outliers import name_gross_outliers
 from mixcheck.compare.evidence.records import Grid, Starts
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
@@ -39,7 +40,8 @@ class Estimation:
 
     @property
     def notes(self) -> list[str]:
-        source, fitted, notes = self.as_given, self.fitted, []
+        source, fitted = self.as_given, self.fitted
+        notes = list(name_gross_outliers(source))
         if self.choice is not None:
             notes.append(self.choice.note)
         if self.grid is not None and self.in_cells:
@@ -60,10 +62,10 @@ class Estimation:
                 "went into the fit; such cells are assumed missing at random."
             )
         if spike := fitted.search.spike:
+            lead = figure(spike.log_likelihood - fitted.mle.log_likelihood, 2)
             notes.append(
-                f"A maximum {figure(spike.log_likelihood - fitted.mle.log_likelihood, 2)} higher in "
-                "log-likelihood was set aside: it is a spike on a handful of rows, which chance "
-                "alone can put so close together."
+                f"A maximum that is {lead} higher in log-likelihood was set aside. It is a spike "
+                "on a handful of rows, which chance alone can put so close together."
             )
         extra = fitted.model.family.extra
         if extra and fitted.search.maxima:

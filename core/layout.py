@@ -26,7 +26,7 @@ from mixcheck.core.model import FULL, CovarianceType
 MAX_PARAMETERS = 6000
 HELD = -1
 _STARTING_POINT_MASS = 0.3
-_NO_ROWS = 0.01
+_NO_ROWS, _LEAST_ROWS = 0.01, 1e-11
 
 
 class Owners(NamedTuple):
@@ -212,8 +212,11 @@ class Layout:
         if self.n_groups == 1:
             mass = None if masses is None else masses[..., 0]
             return mixture._replace(weights=weights[..., 0, :], point_mass=mass)
+        # A group may lack a component. Its logit stays finite, so that differences keep digits.
+        least = _LEAST_ROWS / np.maximum(self.group_sizes, 1)
         by_group = mixture._replace(
-            group_weights=weights.swapaxes(-1, -2), group_point_masses=masses
+            group_weights=np.maximum(weights.swapaxes(-1, -2), least),
+            group_point_masses=None if masses is None else np.clip(masses, least, 1 - least),
         )
         by_rows = by_group.pooled_by(np.array(self.group_sizes))
         return by_rows if self.population is None else by_rows.pooled_by(self.population(by_rows))

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import xarray as xr
 
+from mixcheck.compare.posterior.convergence import untied
 from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array, slices, systematic_hits
 from mixcheck.core.data.observations import Observations
@@ -37,7 +38,7 @@ def to_arviz(result: Result, max_rows: int = MAX_ROWS) -> xr.DataTree:
         "row": np.arange(len(rows))
     }
 
-    log_likelihood = _log_likelihood(draws, rows).reshape(shape)
+    log_likelihood = untied(_log_likelihood(draws, rows).reshape(shape))
     predicted = _predicted(draws, rows, Recorder(source.local), rng).reshape(*shape, -1)
     observed = _as_numbers(result.data.rows.take(chosen))
     names = _variable_names(rows.names)

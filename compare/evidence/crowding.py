@@ -73,25 +73,6 @@ def _is_piled_up(margin: Margin, end: str) -> bool:
     )
 
 
-def outliers(source: Source) -> tuple[Heap, ...]:
-    """The values at an end that lie furthest from the rest, on which a component can collapse."""
-    found = []
-    for column, margin in enumerate(source.margins):
-        values = margin.values
-        if len(values) < 6:
-            found += [
-                Heap(column, float(v), float(c), None)
-                for v, c in zip(values, margin.counts, strict=True)
-            ]
-            continue
-        gaps, spread = np.diff(values), np.ptp(np.quantile(values, [0.25, 0.75]))
-        widest = int(gaps.argmax())
-        side = range(widest + 1) if widest < len(gaps) / 2 else range(widest + 1, len(values))
-        if gaps[widest] > spread and len(side) <= 3:
-            found += [Heap(column, float(values[i]), float(margin.counts[i]), None) for i in side]
-    return tuple(found)
-
-
 def strays(source: Source, fit: Distribution, n: float) -> Strays | None:
     """An outlier or a small cluster moves no cumulative probability far, but can bend a scale."""
     return max(_strays(source, fit, n), key=lambda each: each.surprise, default=None)

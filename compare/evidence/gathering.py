@@ -9,6 +9,7 @@ from mixcheck.compare.evidence import crowding
 from mixcheck.compare.evidence.goodness import goodness_of_fit
 from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.compare.evidence.identifiability import identification, prior_pull
+from mixcheck.compare.evidence.outliers import outliers
 from mixcheck.compare.evidence.records import Evidence, Rival, RivalModes, Sampling, Unseen
 from mixcheck.compare.evidence.shapes import rival_of, smaller_mixtures
 from mixcheck.compare.evidence.shares import measure_shares
@@ -36,7 +37,7 @@ def em_evidence(estimation: Estimation) -> Evidence:
     known = Evidence(model, data.names, data.n, starts_of(fitted.search), grid=estimation.grid)
     if points is None:
         heaps = crowding.heaps(rows, None, model.point_mass, data.n)
-        return replace(known, heaps=heaps, outliers=crowding.outliers(rows))
+        return replace(known, heaps=heaps, outliers=outliers(rows))
     estimation.fitter.progress("Diagnostics", 0, 1)
     fit, mle, shares = fitted.distribution(), fitted.mle.mixture, measure_shares(fitted)
     return replace(

@@ -1,24 +1,31 @@
 """Are the components the same in every group? Each group is refitted on its own."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
 
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.dependence import design_effects
 from mixcheck.compare.evidence.records import GroupShift
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import linked, quantities
+from mixcheck.compare.simulation import Simulator
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import hold_components
-from mixcheck.core.data.strata import Strata
-from mixcheck.core.mixture import stack
-from mixcheck.em.collapse import support_of
+from mixcheck.core.data.strata import Strata, stratify
+from mixcheck.core.mixture import Mixture
+from mixcheck.em.collapse import Support, support_of
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Settings, Status, maximize
 
 _REFIT = Settings(tol=1e-2, max_iter=30, certify=False)
 _FEWEST_ROWS = 15  # in a smaller group the test has no power, and does not keep its level
 _ROWS_FOR_A_PARAMETER = 3  # a component with fewer in a group keeps the values of all groups
+_LARGE_GROUP = 500  # rows, for which χ² holds
+_MOST_INFLATION = 2.0  # the smallest groups that are tested reach about 1.3
+_SIMULATED_GROUPS, _SIMULATED_ROWS = 300, 100_000
 
 
 def group_shift(fitted: Fitted) -> GroupShift | None:
@@ -26,43 +33,83 @@ def group_shift(fitted: Fitted) -> GroupShift | None:
     layout = fitted.layout
     if layout.n_groups == 1:
         return None
-    gains, dfs, moves = zip(*(_refit_alone(fitted, g) for g in range(layout.n_groups)), strict=True)
-    n_shared = layout.n_parameters - layout.n_shares
-    together = special.chdtrc(max(sum(dfs) - n_shared, 1), 2 * sum(gains))
-    alone = special.chdtrc(np.maximum(dfs, 1), 2 * np.array(gains)) * layout.n_groups
-    worst = int(np.argmax(gains))
-    quantity = quantities(layout)[int(np.argmax(moves[worst]))]
-    name = str(fitted.source.local.group_names[worst])
-    p_value = float(min(2 * min(together, alone.min()), 1))
-    label = quantity.label(fitted.data.names)
-    return GroupShift(float(sum(gains)), p_value, name, quantity.component or 0, label)
+    gains, dfs, moves = _refits(fitted, fitted.rows)
+    worst = int(gains.argmax())
+    quantity = quantities(layout)[int(moves[worst].argmax())]
+    name, label = str(fitted.source.local.group_names[worst]), quantity.label(fitted.data.names)
+    p_value = _p_value(fitted, gains / _within_subjects(fitted), dfs)
+    return GroupShift(float(gains.sum()), p_value, name, quantity.component or 0, label)
 
 
-def _refit_alone(fitted: Fitted, group: int) -> tuple[float, int, Array]:
+def _p_value(fitted: Fitted, gains: Array, dfs: Array) -> float:
+    """Small groups gain more by chance than χ² allows, and over many groups that adds up.
+
+    Where it could matter, data simulated from the fit measure that excess (Bartlett, 1937).
+    """
+    layout = fitted.layout
+    pooled_dfs = max(dfs.sum() - (layout.n_parameters - layout.n_shares), 1)
+
+    def p_value(inflation: float, measured_on: float = 1e9) -> float:
+        def tail(gain: Any, df: Any) -> Any:
+            return special.fdtrc(df, measured_on, 2 * gain / df / inflation)
+
+        alone = tail(gains, np.maximum(dfs, 1)).min() * layout.n_groups
+        return float(min(2 * min(tail(gains.sum(), pooled_dfs), alone), 1))
+
+    in_doubt = p_value(1) <= thresholds.GROUP_P_VALUE < p_value(_MOST_INFLATION)
+    if not in_doubt or min(layout.group_sizes) >= _LARGE_GROUP:
+        return p_value(1)
+    simulator, rng, n = Simulator(fitted), fitted.rng(12), round(fitted.data.n)
+    n_replicates = max(min(_SIMULATED_GROUPS // layout.n_groups, _SIMULATED_ROWS // n), 2)
+    tables = (
+        stratify(simulator.rows(n, rng), fitted.data.scaling, fitted.model.point_mass)
+        for _ in range(n_replicates)
+    )
+    gain, df = np.sum([_refits(fitted, rows)[:2] for rows in tables], axis=(0, 2))
+    return p_value(max(2 * gain / max(df, 1), 1), max(df, 1))
+
+
+def _within_subjects(fitted: Fitted) -> float:
+    """The components' mean design effect, which is Rao and Scott's correction of such a test."""
+    rows, layout = fitted.source.given, fitted.layout
+    if rows is None or "subject" not in rows.roles:
+        return 1.0
+    effects = design_effects(fitted, lambda batch: layout.pack(batch)[..., layout.n_shares :])
+    return float(effects.effects.mean()) if effects.effects.size else 1.0
+
+
+def _refits(fitted: Fitted, rows: Strata) -> tuple[Array, ...]:
+    found = [_refit_alone(fitted, rows, group) for group in range(fitted.layout.n_groups)]
+    return tuple(map(np.array, zip(*found, strict=True)))
+
+
+def _refit_alone(fitted: Fitted, everyone: Strata, group: int) -> tuple[float, int, Array]:
     """The gain, the components' parameters that were freed, and how far each quantity moved."""
-    own = [replace(s, kind=s.kind._replace(group=0)) for s in fitted.rows if s.kind.group == group]
-    rows = Strata(tuple(own))
-    start = fitted.mle.mixture.in_group(group)
+    own = [replace(s, kind=s.kind._replace(group=0)) for s in everyone if s.kind.group == group]
+    rows, start = Strata(tuple(own)), fitted.mle.mixture.in_group(group).take(None)
     alone = replace(fitted.layout, n_groups=1, group_sizes=(1.0,))
     still = np.zeros(len(fitted.errors.linked))
     if rows.n < _FEWEST_ROWS:
         return 0.0, 0, still
-    before = support_of(Problem(alone, rows), start.take(None))
-    enough = before.closed[0] >= _ROWS_FOR_A_PARAMETER * alone.slots.shape[1]
-    layout = hold_components(alone, start, ~enough)
-    n_free = layout.n_parameters - layout.n_shares
-    if not n_free:
-        return 0.0, 0, still
-    problem = Problem(layout, rows)
-    ends = maximize(problem, layout.pack(stack([start])), _REFIT)
-    with np.errstate(all="ignore"):
-        found = layout.unpack(ends.vectors)
-        if ends.status[0] == Status.COLLAPSED or support_of(problem, found).collapsed.any():
-            return 0.0, n_free, still
-    moved = fitted.errors.standardized(linked(alone, found.take(0)) - linked(alone, start))
+
+    def refitted(held: Array) -> tuple[Mixture, Support, int]:
+        layout = hold_components(alone, start.take(0), held)
+        problem, vectors = Problem(layout, rows), layout.pack(start)
+        with np.errstate(all="ignore"):
+            ends = maximize(problem, vectors, _REFIT) if layout.n_parameters else None
+            found = start if ends is None else layout.unpack(ends.vectors)
+            support = support_of(problem, found)
+        if ends is not None and ends.status[0] == Status.COLLAPSED:
+            support.collapsed[:] = True
+        return found, support, layout.n_parameters - layout.n_shares
+
+    before = support_of(Problem(alone, rows), start)
+    if everyone is not fitted.rows:  # simulated rows have other weights
+        start, before, _ = refitted(np.ones(alone.n_components, dtype=bool))
+    found, after, n_free = refitted(before.closed[0] < _ROWS_FOR_A_PARAMETER * alone.slots.shape[1])
+    if not n_free or after.collapsed.any():
+        return 0.0, n_free, still
+    moved = fitted.errors.standardized(linked(alone, found) - linked(alone, start))[0]
     is_share = [each.role in ("weight", "point mass") for each in quantities(alone)]
-    return (
-        max(float(ends.log_likelihood[0] - before.log_likelihood[0]), 0.0),
-        n_free,
-        np.where(is_share, 0, np.abs(moved)),
-    )
+    gain = max(float(after.log_likelihood[0] - before.log_likelihood[0]), 0.0)
+    return gain, n_free, np.where(is_share, 0, np.abs(moved))

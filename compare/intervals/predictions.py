@@ -149,7 +149,9 @@ def quantiles(result: Result, q: Any, level: float, component: int | None) -> pd
         result, lambda mixture, at: part(mixture).ppf(shares[at]), len(shares), level
     )
     low, high = _ends(found)
-    notes = _remarks(result, found["mle"], (low, 1 - shares), (high, 1 - shares), component)
+    # A quantile in a point mass has the rest of that mass at it, and not above it.
+    least = np.nextafter(low, -np.inf), 1 - shares
+    notes = _remarks(result, found["mle"], least, (high, 1 - shares), component)
     return pd.DataFrame(found | notes, index=pd.Index(shares, name="q"))
 
 
@@ -184,27 +186,42 @@ def _remarks(
     first, last = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     too_high = f"beyond the largest value observed, {last:.6g}"
     too_low = f"beyond the smallest value observed, {first:.6g}"
-    notes = np.select([values > last, values < first], [too_high, too_low], "").tolist()
+    never = "in the share that never fails"
+    in_never = (values == np.inf) & (result.request.model.point_mass == "never")
+    cases = [in_never, values > last, values < first]
+    notes = np.select(cases, [never, too_high, too_low], "").tolist()
     if component is None and not rows.truncated:
-        seen = empirical(rows)
-        margin = Margin.of(rows)
-        reach = np.zeros(len(values))
+        seen, margin, reach = empirical(rows), Margin.of(rows), np.zeros(len(values))
         if margin.is_rounded and result.data.rows_kept == "all":
             reach = np.interp(values, margin.values, margin.steps) / 2
         for index, step in enumerate(reach):
-            possible = n * seen.mass[seen.upper > least[0][index] - step].sum()
-            certain = n * seen.mass[seen.lower > most[0][index] + step].sum()
-            if _chance_of_at_most(possible, n, least[1][index]) < _CONTRADICTED:
-                notes[index] = (
-                    f"the data contradict this: {possible:,.0f} of {n:,.0f} rows lie above "
-                    f"{least[0][index]:.6g}, where it expects {n * least[1][index]:,.1f} or more"
-                )
-            elif _chance_of_at_most(n - certain, n, 1 - most[1][index]) < _CONTRADICTED:
-                notes[index] = (
-                    f"the data contradict this: {certain:,.0f} of {n:,.0f} rows lie above "
-                    f"{most[0][index]:.6g}, where it expects {n * most[1][index]:,.1f} or fewer"
-                )
+            (low, at_least), (high, at_most) = ((x[index], p[index]) for x, p in (least, most))
+            possible, certain = (
+                seen.mass[seen.upper > low - step],
+                seen.mass[seen.lower > high + step],
+            )
+            for value, share, due, sign, words in (
+                (low, possible.sum(), at_least, 1, "more"),
+                (high, certain.sum(), at_most, -1, "fewer"),
+            ):
+                telling = _telling_rows(result, rows, value, share)
+                found, expected = (share, due) if sign > 0 else (1 - share, 1 - due)
+                if _chance_of_at_most(found * telling, telling, expected) < _CONTRADICTED:
+                    notes[index] = (
+                        f"the data contradict this: {n * share:,.0f} of {n:,.0f} rows lie above "
+                        f"{value:.6g}, where it expects {n * due:,.1f} or {words}"
+                    )
     return {"note": notes} if any(notes) else {}
+
+
+def _telling_rows(result: Result, rows: Observations, value: float, above: float) -> float:
+    """As many exact rows as would tell the share `above` a value this well (Peto and others)."""
+    n, shares = result.data.n, rows.counts / rows.counts.sum()
+    if result.groups and result.data.weight_type == "sampling":  # each group has a size of its own
+        n = result.data.rows.counts.sum() ** 2 / np.square(result.data.rows.counts).sum()
+    sure_above = shares[(rows.lower >= value) & (rows.upper > value)].sum()
+    sides = (sure_above, above), (shares[rows.upper <= value].sum(), 1 - above)
+    return n * min(1, *((sure + 1 / n) / (share + 1 / n) for sure, share in sides))
 
 
 def _chance_of_at_most(count: float, n: float, share: float) -> float:

@@ -14,6 +14,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.wording import listed
 
 _NOTICEABLE = 0.05  # of an interval's width; a rival that reaches less far beyond it is no reason
+_PULLED = 0.1  # likewise, for the likelihood's against the posterior's, which has Monte Carlo error
 _SAME_SOURCE = 2.0  # times the likelihood's arm, up to which the posterior's is sampling error
 _DESIGNS = {
     "order": "dependence between neighbouring rows",
@@ -44,10 +45,14 @@ def robust_intervals(result: Result, level: float) -> Robust:
         bounds = _stretched(draws, tails, *arms)
         if not result.sampling.resolved:
             bounds = _span(bounds, own)
+        elif result.groups and (pulled := _reaches_beyond(own[0], bounds[0], _PULLED)).any():
+            # Each group's prior is worth K rows, which over many small groups adds up.
+            bounds[0] = np.where(pulled, own[0], bounds[0])
+            reasons.append("the prior's pull on small groups")
     widened = []
     for rival in (each for each in shares.rivals if each.plausible):
         theirs = wilson(rival.shares, rival.errors, z)
-        beyond = (theirs - own) * [-1, 1] > _NOTICEABLE * np.ptp(own, axis=-1, keepdims=True) + 1e-9
+        beyond = _reaches_beyond(theirs, own, _NOTICEABLE)
         wider = np.where(beyond, _span(bounds, theirs), bounds)
         if (beyond & (wider == theirs)).any():
             widened.append(name_shape(rival, result.request.model))
@@ -55,6 +60,11 @@ def robust_intervals(result: Result, level: float) -> Robust:
     if widened:
         reasons.insert(0, f"shapes that the data cannot rule out ({listed(widened)})")
     return Robust(_span(bounds, shares.estimates[..., None]), tuple(reasons))
+
+
+def _reaches_beyond(other: Array, bounds: Array, share: float) -> Array:
+    """(..., 2): at which ends it does so by more than a share of the width of `bounds`."""
+    return (other - bounds) * [-1, 1] > share * np.ptp(bounds, axis=-1, keepdims=True) + 1e-9
 
 
 def _stretched(draws: Array, tails: list[float], usual: Array, dependent: Array) -> Array:
@@ -97,7 +107,7 @@ def wilson(estimates: Array, errors: Array, z: Array) -> Array:
     with np.errstate(over="ignore"):
         squares = (z * np.nan_to_num(errors, nan=1e6)) ** 2
         spread = np.minimum(squares / (shares * (1 - shares)), 1e12)
-    spread = np.where(errors < 1e-9 * np.sqrt(shares), 0, spread)  # a share that is fixed
+    spread = np.where(spread < 1e-16, 0, spread)  # a share that is fixed
     centre = shares + spread / 2
     half = np.sqrt(spread * shares * (1 - shares) + spread**2 / 4)
     ends = np.stack([centre - half, centre + half], axis=-1)

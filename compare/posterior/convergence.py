@@ -45,6 +45,17 @@ def convergence_of(draws: Array) -> Convergence:
     return Convergence(rhat_of(draws), ess)
 
 
+def untied(log_likelihood: Array) -> Array:
+    """Pointwise values (chain, draw, row), given a tilt in place, far too small to matter.
+
+    A row that says nothing, such as one censored at 0, has the same value in every draw, and ArviZ
+    refuses to fit a Pareto tail to equal values.
+    """
+    chains, draws = log_likelihood.shape[:2]
+    log_likelihood -= np.linspace(0, 1e-10, chains * draws).reshape(chains, draws, 1)
+    return log_likelihood
+
+
 def in_pieces(draws: Array, n_pieces: int) -> Array:
     """Cut a run of draws (T, Q) into equal pieces that serve as chains."""
     length = len(draws) // n_pieces

@@ -6,6 +6,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.posterior.convergence import untied
 from mixcheck.compare.posterior.exploration import explore_posterior
 from mixcheck.core.data.stand_ins import thinned
 from mixcheck.core.data.strata import Stratum
@@ -43,7 +44,7 @@ def psis_loo(fitted: Fitted, progress: Progress) -> Loo:
     sample = thinned(numbered, _MOST_ROWS, fitted.rng(11), lambda _: odds)
     chosen = sample.values[:, 0]
     blocks = [
-        array_stats.loo(draws.explain(rows.take(block))[0], chain_axis=0, draw_axis=1)[:2]
+        array_stats.loo(untied(draws.explain(rows.take(block))[0]), chain_axis=0, draw_axis=1)[:2]
         for block in np.split(chosen, range(_BLOCK_ROWS, len(chosen), _BLOCK_ROWS))
     ]
     elpd, pareto_k = np.concatenate(blocks, axis=1)

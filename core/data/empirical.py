@@ -10,7 +10,8 @@ import numpy as np
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import WINDOW, Observations
 
-_MOST_ITERATIONS = 500
+_MOST_ITERATIONS = 2000
+_SETTLED = 1e-7  # in probability
 
 
 class Empirical(NamedTuple):
@@ -73,22 +74,57 @@ def turnbull(lower: Array, upper: Array, counts: Array, below: Array, above: Arr
     innermost = (following < len(rights)) & (np.diff(following, append=len(rights) + 1) > 0)
     lefts, rights = lefts[innermost], rights[following[innermost]]
 
-    def demand(mass: Array, first: Array, stop: Array) -> Array:
-        """For each support interval, the sum of count / probability over ranges that hold it."""
-        total, size = np.append(0, np.cumsum(mass)), len(mass) + 1
-        rates = counts / np.maximum(total[stop] - total[first], 1e-12)
-        return np.cumsum(np.bincount(first, rates, size) - np.bincount(stop, rates, size))[:-1]
-
     rows, windows = (
-        (np.searchsorted(lefts, low), np.searchsorted(rights, high, side="right"))
+        _Ranges(np.searchsorted(lefts, low), np.searchsorted(rights, high, side="right"), counts)
         for low, high in ((lower, upper), (below, above))
     )
-    mass = np.full(len(lefts), 1 / len(lefts))
-    for _ in range(_MOST_ITERATIONS):
-        following = mass * np.maximum(demand(mass, *rows), 0)
-        following /= np.maximum(demand(mass, *windows), 1e-9)
-        mass, change = following / following.sum(), following / following.sum() - mass
-        if np.abs(np.cumsum(change)).max() < 1e-6:
-            break
+    mass = np.diff(_likeliest(rows, windows, len(lefts)))
     kept, is_point = mass > 1e-12, np.nextafter(lefts, np.inf) == rights
     return Empirical(np.where(is_point, rights, lefts)[kept], rights[kept], mass[kept])
+
+
+class _Ranges(NamedTuple):
+    """Each row's run of support intervals. Its probability is cdf[stop] - cdf[first]."""
+
+    first: Array
+    stop: Array
+    counts: Array
+
+    def chances(self, cdf: Array) -> Array:
+        return np.maximum(cdf[self.stop] - cdf[self.first], 1e-15)
+
+    def log_likelihood(self, cdf: Array) -> float:
+        return float(self.counts @ np.log(self.chances(cdf)))
+
+    def derivative(self, cdf: Array, order: int) -> Array:
+        """Of the log-likelihood in each entry of `cdf`: the slope, or the size of the curvature."""
+        rates = self.counts / self.chances(cdf) ** order
+        at_stop, at_first = (np.bincount(end, rates, len(cdf)) for end in (self.stop, self.first))
+        return at_stop + (-1) ** order * at_first
+
+
+def _likeliest(rows: _Ranges, windows: _Ranges, size: int) -> Array:
+    """The distribution function (size + 1,), by the hybrid of Wellner and Zhan (1997).
+
+    Turnbull's own EM step takes many thousands of rounds where intervals are wide. So each is
+    followed by a Newton step that isotonic regression keeps monotone.
+    """
+    from scipy.optimize import isotonic_regression
+
+    def level(cdf: Array) -> float:
+        return rows.log_likelihood(cdf) - windows.log_likelihood(cdf)
+
+    cdf = np.linspace(0, 1, size + 1)
+    for _ in range(_MOST_ITERATIONS if size > 1 else 0):
+        wanted, possible = (-np.cumsum(each.derivative(cdf, 1))[:-1] for each in (rows, windows))
+        totals = np.append(0, np.cumsum(np.diff(cdf) * wanted.clip(0) / possible.clip(1e-9)))
+        before, cdf = cdf, totals / totals[-1]
+        slopes = (rows.derivative(cdf, 1) - windows.derivative(cdf, 1))[1:-1]
+        weights = rows.derivative(cdf, 2)[1:-1] + 1e-12
+        aim = isotonic_regression(cdf[1:-1] + slopes / weights, weights=weights).x
+        step, floor = np.pad(aim.clip(0, 1) - cdf[1:-1], 1), level(cdf)
+        tried = (cdf + step / 4**times for times in range(5))
+        cdf = np.maximum.accumulate(next((each for each in tried if level(each) > floor), cdf))
+        if np.abs(cdf - before).max() < _SETTLED:
+            break
+    return cdf

@@ -21,7 +21,8 @@ def clump_charges(layout: Layout, mixture: Mixture, support: Support, data: Data
     without it loses more than this charge and BIC's price for a component together.
     """
     a_row = min(data.n / data.n_distinct, 1)  # weights may be fractions
-    handful = is_a_handful(layout, support.counts / a_row) & ~support.collapsed.any(axis=1)[:, None]
+    regular = ~support.collapsed.any(axis=1, keepdims=True)
+    handful = is_a_handful(layout, support.counts / a_row) & regular
     runs, components = np.nonzero(handful)
     if not len(runs):
         return np.zeros(len(handful))

@@ -1,0 +1,84 @@
+"""Values that lie far from all the others, whatever a fit makes of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mixcheck.compare.evidence.records import Heap
+from mixcheck.core.arrays import Array
+from mixcheck.core.data.source import Source
+from mixcheck.core.wording import counted, listed
+
+_MOST_VALUES = 3  # distinct ones at each end
+_MOST_NAMED = 3
+_MOST_SHARE = 0.1  # of the rows; more are a part of the data, which the fit shows
+_GROSS = 3.0  # times the whole range of the other values
+
+
+def outliers(source: Source) -> tuple[Heap, ...]:
+    """The values at an end that lie furthest from the rest, on which a component can collapse."""
+    found = []
+    for column, margin in enumerate(source.margins):
+        values = margin.values
+        if len(values) < 6:
+            found += [
+                Heap(column, float(v), float(c), None)
+                for v, c in zip(values, margin.counts, strict=True)
+            ]
+            continue
+        gaps, spread = np.diff(values), np.ptp(np.quantile(values, [0.25, 0.75]))
+        widest = int(gaps.argmax())
+        side = range(widest + 1) if widest < len(gaps) / 2 else range(widest + 1, len(values))
+        if gaps[widest] > spread and len(side) <= _MOST_VALUES:
+            found += [Heap(column, float(values[i]), float(margin.counts[i]), None) for i in side]
+    return tuple(found)
+
+
+def name_gross_outliers(source: Source) -> Iterator[str]:
+    """A sentence for each column that has any. A heavy tail would take them in without a word."""
+    rows = source.local if source.given is None else source.given
+    for column, name in enumerate(rows.names):
+        values = source.margins[column].values
+        lower = upper = rows.values[:, column]
+        if "upper" in rows.roles:
+            ends, upper = np.append(source.local.lower, source.local.upper), rows.upper
+            values = np.unique(ends[np.isfinite(ends)])
+        low, high = _bulk(values, _MOST_VALUES * (2 if rows.rounded_to else 1))
+        if not len(values) or (low, high) == (values[0], values[-1]):
+            continue
+        far = np.flatnonzero(((upper < low) | (lower > high)) & (rows.counts > 0))
+        if not 0 < rows.counts[far].sum() <= _MOST_SHARE * rows.counts.sum():
+            continue
+        named = [
+            _describe(lower[row], upper[row], bool(rows.rounded_to))
+            + ("" if source.given is None else f" in {rows.name_row(row)}")
+            for row in far[:_MOST_NAMED]
+        ]
+        named += [counted(len(far) - len(named), "more row")] * (len(far) > len(named))
+        yield (
+            f"Far from all other values of {name}, which lie from {low:.6g} to {high:.6g}: "
+            f"{listed(named)}. The fit takes such a value as real, so remove it if it is an error "
+            "or a code for 'missing'."
+        )
+
+
+def _bulk(values: Array, most: int) -> tuple[float, float]:
+    """The range of rising values that grows from the middle ones until it meets a gross gap."""
+    if len(values) < 5:
+        return (values[0], values[-1]) if len(values) else (0, 0)
+    trimmed = min(most, len(values) // 4)
+    first, last = trimmed, len(values) - 1 - trimmed
+    while True:
+        reach = _GROSS * (values[last] - values[first])
+        if first > 0 and values[first] - values[first - 1] <= reach:
+            first -= 1
+        elif last < len(values) - 1 and values[last + 1] - values[last] <= reach:
+            last += 1
+        else:
+            return values[first], values[last]
+
+
+def _describe(lower: float, upper: float, is_rounded: bool) -> str:
+    if lower == upper or (is_rounded and upper < np.inf):
+        return f"{(lower + upper) / 2:.10g}"
+    return f"over {lower:.10g}" if lower > -np.inf else f"up to {upper:.10g}"
