@@ -53,6 +53,12 @@ class Information(NamedTuple):
         """P independent steps of one standard error each, as rows, the weakest first."""
         return (self.directions / np.sqrt(self.kept)).T
 
+    def length_of(self, layout: Layout, steps: Array) -> Array:
+        """How far steps (..., P) move a logit (halved), a log scale or a location, in its scale."""
+        own = self.pull_back @ (steps[..., layout.slots] * (layout.slots != HELD))[..., None]
+        shares = np.abs(steps[..., : layout.n_shares]).max(axis=-1, initial=0) / 2
+        return np.maximum(np.abs(own).max(axis=(-3, -2, -1)), shares)
+
     def newton_step(self, layout: Layout, vectors: Array, damping: Array) -> Array:
         """Where H⁻¹g leads, or with a `damping` of 1, a Newton step on EM's own objective.
 
@@ -63,11 +69,7 @@ class Information(NamedTuple):
         push = np.copysign(np.maximum(np.abs(self.slopes), -self.retained), self.slopes)
         lengths = push / (np.abs(self.retained) * np.maximum(1 - damping, 0) + damping)
         step = (self.directions @ lengths[..., None])[..., 0]
-        own = self.pull_back @ (step[..., layout.slots] * (layout.slots != HELD))[..., None]
-        length = np.maximum(
-            np.abs(own).max(axis=(-3, -2, -1)),
-            np.abs(step[..., : layout.n_shares]).max(axis=-1, initial=0) / 2,
-        )
+        length = self.length_of(layout, step)
         return advance(layout, vectors, step / np.maximum(length / _LONGEST_STEP, 1)[..., None])
 
 

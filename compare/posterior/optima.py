@@ -19,6 +19,7 @@ from mixcheck.models.target import Density, Target
 # likelihood a far one can lie in another basin, and a faulty density misses from nearer too.
 _DISTANCES = (1.0, 0.6, 0.4, 0.3)
 _WELL_CURVED = 1e-3  # along a flatter direction, standard errors are too long to test
+_LONGEST = 10.0  # nor can a longer one be tested, as where a scale is lost within rounding cells
 _MOST_CURVATURES = 15
 _AT_A_MAXIMUM = 1e-4  # the nats that one step of EM may still gain
 
@@ -58,12 +59,15 @@ def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
     No other basin can confuse this test, so it catches an EM that stops short or misjudges itself.
     """
     errors, vector = fitted.interior_errors, fitted.layout.pack(fitted.mle.mixture)
-    steps = errors.steps[(errors.information.retained > _WELL_CURVED) & errors.steps.any(axis=1)]
+    lengths = errors.information.length_of(fitted.layout, errors.steps)
+    lengths = np.maximum(lengths, np.abs(errors.steps).max(axis=1))
+    testable = (errors.information.retained > _WELL_CURVED) & (lengths > 0) & (lengths < _LONGEST)
+    steps = errors.steps[testable]
     blurred = rounding_allowance(fitted.data, fitted.mle.mixture) > thresholds.LIKELIHOOD_ERROR
     if blurred or not fitted.mle.converged or not len(steps):
         return Agreement()
     some = steps[:_MOST_CURVATURES]
-    nudges = 0.02 / np.maximum(np.abs(some).max(axis=1, keepdims=True), 1)
+    nudges = 0.02 / np.maximum(lengths[testable][:_MOST_CURVATURES, None], 1)
     points = np.vstack([vector, vector - nudges * some, vector + nudges * some])
     slopes = target.gradients(points, Density.FLAT)[1]
     below, above = np.split(slopes[1:], 2)
