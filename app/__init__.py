@@ -20,7 +20,7 @@ from mixcheck.core.errors import (
 )
 from mixcheck.core.lazy import lazy_names
 
-__version__ = "0.1.0"
+__version__: str  # read on first use, from the installed package
 __all__ = [
     "DegenerateFitError",
     "Finding",
@@ -75,6 +75,8 @@ else:  # importing mixcheck.em runs this file, and should not pay for the rest
     )
 
     def __getattr__(name: str) -> Any:
+        if name == "__version__":
+            return import_module("importlib.metadata").version(__name__)
         return import_module(".plots", __name__) if name == "plots" else _load(name)
 
     def __dir__() -> list[str]:
