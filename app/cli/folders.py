@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mixcheck.core.errors import InputError
+from mixcheck.files.arrays import refuse_durations
 from mixcheck.files.notation import quoted
 from mixcheck.files.request import Request, checked_roles
 from mixcheck.files.selection import SAMPLE_ROWS, choose_columns
@@ -44,6 +45,7 @@ class _Piece(NamedTuple):
     path: Path
     row_groups: list[int]
     n_rows: int
+    start: int = 0  # the rows of the file before it
 
 
 def is_folder(place: str | Path) -> bool:
@@ -89,10 +91,11 @@ def open_folder(
     numbers: Mapping[str, str] | None = None,
     scheduler: str | None = None,
     *,
-    incomplete: bool = False,
+    complete_rows: bool = False,
 ) -> Iterator[Folder]:
     """The data, on the scheduler at that address or else on local threads."""
-    request = Request(tuple(columns), checked_roles(weights, numbers or {}, {}))
+    wanted = checked_roles(weights, numbers or {}, {})
+    request = Request(tuple(columns), wanted, incomplete=True, complete_rows=complete_rows)
     paths = parquet_files(place)
     if not paths:
         raise InputError(
@@ -111,7 +114,7 @@ def open_folder(
     pieces = [piece for path in paths for piece in _pieces(path, names, roles.get("event"))]
     meta = pd.DataFrame(columns=names, dtype=float)
     with _scheduler(scheduler):
-        read = partial(_read, fitted=fitted, roles=roles, request=request, incomplete=incomplete)
+        read = partial(_read, fitted=fitted, roles=roles, request=request)
         frame = dask.dataframe.from_map(read, pieces, meta=meta)
         lacking = frame[fitted].isna().any(axis=1)
         n_usable, n_incomplete = map(int, compute(lacking.count(), lacking.sum()))
@@ -148,7 +151,7 @@ def _refuse_versioned_tables(paths: list[Path]) -> None:
 
 def _require_extra() -> None:
     try:
-        for module in ("pyarrow.parquet", "dask.dataframe", "distributed"):
+        for module in ("dask.dataframe", "distributed"):
             import_module(module)
     except ImportError as error:
         raise InputError(
@@ -208,6 +211,7 @@ def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
 
     with _reading(path), parquet.ParquetFile(path) as file:
         schema, footer = file.schema_arrow, file.metadata
+        refuse_durations(footer, names, repr(str(path)))
     for name in names:
         if schema.names.count(name) != 1:
             raise InputError(f"{str(path)!r} must have one column {quoted(name)}, like the rest.")
@@ -221,17 +225,20 @@ def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
     for group in range(footer.num_row_groups):
         n_rows = footer.row_group(group).num_rows
         if pieces[-1].n_rows and (pieces[-1].n_rows + n_rows) * len(names) > _PARTITION_VALUES:
-            pieces.append(_Piece(path, [], 0))
-        pieces[-1] = _Piece(path, [*pieces[-1].row_groups, group], pieces[-1].n_rows + n_rows)
+            pieces.append(_Piece(path, [], 0, pieces[-1].start + pieces[-1].n_rows))
+        last = pieces[-1]
+        pieces[-1] = _Piece(path, [*last.row_groups, group], last.n_rows + n_rows, last.start)
     return pieces
 
 
-def _read(
-    piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: Request, incomplete: bool
-) -> Any:
+def _read(piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: Request) -> Any:
     """A partition's usable rows, as floats whichever number types its file has."""
     import pyarrow
     from pyarrow import parquet
+
+    def refusal(place: int, role: str, cause: str) -> InputError:
+        row, name = piece.start + place + 1, quoted(roles.get(role, names[0]))
+        return InputError(f"Row {row} of {str(piece.path)!r}, column {name}: {cause}")
 
     names = list(dict.fromkeys([*fitted, *roles.values()]))
     with _reading(piece.path), parquet.ParquetFile(piece.path) as file:
@@ -239,7 +246,8 @@ def _read(
     floats = {name: table[name].cast(pyarrow.float64(), safe=False) for name in names}
     frame = pyarrow.table(floats).to_pandas(use_threads=False)
     numbers = {role: frame[name].to_numpy() for role, name in roles.items()}
-    return frame[request.usable(frame[fitted].to_numpy(float), numbers, incomplete=incomplete)]
+    measured = request.measured(frame[fitted].to_numpy(float), numbers)
+    return frame[request.usable(measured, numbers, refusal)]
 
 
 @contextmanager

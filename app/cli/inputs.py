@@ -64,7 +64,7 @@ def open_input(
         reading.weights,
         columns,
         reading.scheduler,
-        incomplete=not reading.complete_rows,
+        complete_rows=reading.complete_rows,
     ) as folder:
         x = _observed(folder.x, folder.numbers | constants, folder.n_incomplete > 0)
         keywords = _given(sample_weight=folder.weights, weight_type=reading.weight_type)
@@ -116,7 +116,8 @@ def _from_file(
         numbers=columns,
         labels=labels,
         censored=True,
-        incomplete=not reading.complete_rows,
+        incomplete=True,
+        complete_rows=reading.complete_rows,
         decimal=reading.decimal,
         thousands=reading.thousands,
         separator=reading.separator,

@@ -85,7 +85,7 @@ class Reading:
         option("--weight-type", "counts (default for whole numbers) or sampling.", DATA, "TYPE"),
     ] = None
     complete_rows: Annotated[
-        bool, option("--complete-rows", "Skip the rows that lack one of the columns.", DATA)
+        bool, option("--complete-rows", "Skip the rows that lack any chosen cell.", DATA)
     ] = False
     example: Annotated[str | None, option("--example", f"{', '.join(EXAMPLES)}.", DATA, "NAME")] = (
         None

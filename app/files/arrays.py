@@ -1,13 +1,17 @@
 """Read the formats whose columns have names and types: Parquet and NumPy's .npy."""
 
-from collections.abc import Iterator
+import base64
+import re
+from collections.abc import Container
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.grid import Database, Table, file_literal
+from mixcheck.files.notation import quoted
 from mixcheck.files.request import Request
 from mixcheck.files.selection import SAMPLE_ROWS, choose_columns
 
@@ -15,22 +19,33 @@ _NUMBER_TYPES = ("int", "integer", "float", "double", "decimal")
 
 
 def read_parquet(database: Database, path: Path, request: Request) -> Table:
-    # DuckDB renames columns that differ only in case, so names come from the schema.
-    schema = database.sql(f"SELECT name, num_children FROM parquet_schema({file_literal(path)})")
-    fields = iter(schema.fetchall())
-    header = _child_names(fields, next(fields)[1])
+    from pyarrow import ArrowException, parquet
+
+    try:
+        footer = parquet.read_metadata(path)
+        # DuckDB renames columns that differ only in case, so names come from the schema.
+        header = footer.schema.to_arrow_schema().names
+    except ArrowException as error:
+        raise OSError(error) from None
     source = f"read_parquet({file_literal(path)}, hive_partitioning=false)"
-    return _as_table(database, source, header, request)
+    table = _as_table(database, source, header, request)
+    refuse_durations(footer, [header[column] for column in table.chosen], "the file")
+    return table
 
 
-def _child_names(fields: Iterator[tuple[str, int | None]], count: int | None) -> list[str]:
-    """The schema lists nested fields depth first."""
-    names = []
-    for _ in range(count or 0):
-        name, n_children = next(fields)
-        _child_names(fields, n_children)
-        names.append(name)
-    return names
+def refuse_durations(footer: Any, names: Container[str], file: str) -> None:
+    """Parquet holds durations and periods as bare integers. Only Arrow's own schema tells."""
+    from pyarrow import ipc, py_buffer
+
+    stored = (footer.metadata or {}).get(b"ARROW:schema")
+    for field in ipc.read_schema(py_buffer(base64.b64decode(stored))) if stored else ():
+        # A period is named in its type once pandas has registered that, and else in the metadata.
+        kind = re.search(r"duration(?=\[)|(?<=pandas\.)period", f"{field.type} {field.metadata}")
+        if kind and field.name in names:
+            raise InputError(
+                f"Column {quoted(field.name)} of {file} holds {kind[0]}s. Save it as numbers, in a "
+                "unit of your choice, or as text if it names groups."
+            )
 
 
 def read_npy(database: Database, path: Path, request: Request) -> Table:

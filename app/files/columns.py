@@ -35,7 +35,7 @@ def read_labels(table: Table, column: int) -> Array:
     text = f"trim(coalesce(c{column}::VARCHAR, ''), ' \t\n\u00a0{STORED}')"
     if not table.is_text(column):
         text = rf"regexp_replace({text}, '\.0*$|^-?nan$', '')"
-    return table.fetch(text)
+    return table.fetch(f"if({text} = '\"', '', {text})")  # a ditto mark names nothing
 
 
 def _parsed(table: Table, column: int, role: str | None, request: Request) -> Array:

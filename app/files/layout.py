@@ -1,7 +1,7 @@
 """Find the table in a grid of text: each row is above the header, the header, or in the body."""
 
 import re
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from statistics import mode
 
 from mixcheck.core.arrays import Array
@@ -57,6 +57,7 @@ def find_table(database: Database, text: Text, lines: Array, request: Request) -
     header = header or [""] * shape.length
     rows = [row for row in head[start + has_units : stop] if not _is_remark(row)]
     sample = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(header))]
+    _refuse_data_above(head[:first], shape, sample, lines)
     chosen = choose_columns(header, sample, request)
     starts_with_number = 0 in chosen[: len(chosen) - len(request.labels)]
     # A row that starts with # is data if the # may belong to an id.
@@ -175,6 +176,26 @@ def _stands_out(wholes: list[int], is_years: bool, column: tuple[str, ...]) -> b
         return False
     is_count = wholes[-1] <= len(wholes) and wholes != [1]
     return is_years or is_count or (len(wholes) > 1 and 2 * len(below) < len(column))
+
+
+def _refuse_data_above(above: list[Row], shape: _Shape, sample: list[Row], lines: Array) -> None:
+    """A row with a number is a title only if it has words, and a cell unlike its column's."""
+
+    def form(cell: str) -> tuple[bool, ...]:
+        return is_missing(cell), is_value(cell), cell.startswith(" ")  # as after a comma in prose
+
+    for index, row in enumerate(above):
+        if _is_remark(row) or not any(map(is_number, shape.cells(row))):
+            continue
+        pairs = zip_longest(row, sample, fillvalue="")
+        is_alike = all(form(cell) in map(form, column or [""]) for cell, column in pairs)
+        if is_alike or not any(map(is_name, row)):
+            start = lines[len(above)]
+            raise InputError(
+                f"Row {lines[index]} ({quoted(', '.join(row))}) could be data, but lies above the "
+                f"table, which starts in row {start}. Move the rows of data into the table, or "
+                f"pass --skip-rows {start - 1} to leave out all above it."
+            )
 
 
 def _refuse_ragged_rows(table: Table, shape: _Shape, cells: list[str]) -> None:

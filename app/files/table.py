@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,7 +18,7 @@ from mixcheck.files.layout import find_table
 from mixcheck.files.notation import allowed_notations, quoted
 from mixcheck.files.request import Request, check_size, checked_roles
 from mixcheck.files.source import file_format, local_file
-from mixcheck.files.totals import refuse_totals
+from mixcheck.files.totals import refuse_totals, stands_for_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ def read_table(
     labels: Mapping[str, str] | None = None,
     censored: bool = False,
     incomplete: bool = False,
+    complete_rows: bool = False,
     decimal: str | None = None,
     thousands: str | None = None,
     separator: str | None = None,
@@ -60,15 +62,16 @@ def read_table(
 
     Columns are chosen by name or by position from 1. `numbers` and `labels` give further columns
     by role. `censored` reads cells such as <4, and `incomplete` keeps rows that have a number in
-    only some of `columns`. A file that is unreadable or ambiguous raises InputError, which names
-    the option that settles it.
+    only some of `columns`. `complete_rows` skips a row whose role is blank, and does not refuse it.
+    A file that is unreadable or ambiguous raises InputError, which names the option to settle it.
     """
     if (skip_rows or 0) < 0 or drop_last < 0:
         raise InputError("--skip-rows and --drop-last count rows. Give 0 or more.")
     names = (columns,) if isinstance(columns, str) else tuple(columns)
     roles = checked_roles(weights, numbers or {}, labels or {})
     notations = allowed_notations(decimal, thousands)
-    request = Request(names, roles, labels or {}, skip_rows, drop_last, notations, censored)
+    rules = (skip_rows, drop_last, notations, censored, incomplete, complete_rows)
+    request = Request(names, roles, labels or {}, *rules)
     with TemporaryDirectory(prefix="mixcheck-") as scratch, connect(Path(scratch)) as database:
         path = local_file(source, Path(scratch))
         kind = file_format(path, refuse_others=skip_rows is None)
@@ -76,7 +79,7 @@ def read_table(
             raise InputError("The file is not a workbook, so it has no sheets. Leave out --sheet.")
         if kind in ("parquet", "npy"):
             table = (read_parquet if kind == "parquet" else read_npy)(database, path, request)
-            return _usable_rows(table, request, incomplete, keep_totals)
+            return _usable_rows(table, request, keep_totals)
         if kind == "workbook":
             from mixcheck.files.workbook import read_sheet
 
@@ -85,10 +88,10 @@ def read_table(
             text = read_text(path, request, separator, quote, encoding)
         table = find_table(database, text, load_grid(database, text, Path(scratch)), request)
         del text  # as large as the file
-        return _usable_rows(table, request, incomplete, keep_totals)
+        return _usable_rows(table, request, keep_totals)
 
 
-def _usable_rows(table: Table, request: Request, incomplete: bool, keep_totals: bool) -> FileRows:
+def _usable_rows(table: Table, request: Request, keep_totals: bool) -> FileRows:
     check_size(n_values=len(table.lines) * len(table.chosen))
     fitted = table.chosen[: len(table.chosen) - len(request.numbers) - len(request.labels)]
     roles = dict(zip([*request.numbers, *request.labels], table.chosen[len(fitted) :], strict=True))
@@ -101,17 +104,21 @@ def _usable_rows(table: Table, request: Request, incomplete: bool, keep_totals: 
     numbers = {role: read_numbers(table, roles[role], role, request) for role in request.numbers}
     labels = {role: read_labels(table, roles[role]) for role in request.labels}
 
-    kept = request.usable(values, numbers, incomplete=incomplete)
-    for label in labels.values():
-        kept &= label != ""
+    def refusal(place: int, role: str, cause: str) -> InputError:
+        return table.refusal(place, roles.get(role, table.chosen[0]), cause)
+
+    measured = request.measured(values, numbers)
+    if not keep_totals:  # first, since a row of totals has no group or event
+        for column, cells in zip(fitted, values.T, strict=True):
+            refuse_totals(table, column, np.where(measured, cells, np.nan), request.drop_last)
+        if "weights" in numbers:
+            weights = np.where(measured, numbers["weights"], np.nan)
+            may_sum = partial(stands_for_all, values, numbers, weights)
+            refuse_totals(table, roles["weights"], weights, request.drop_last, may_sum)
+    kept = request.usable(measured, numbers | labels, refusal)
     if not kept.any():
         names = " and ".join(quoted(table.name(column)) for column in table.chosen)
         raise InputError(f"No row has a number in {names}. Check the choice of columns and rows.")
-    if not keep_totals:
-        summed = dict(zip(fitted, values.T, strict=True))
-        summed |= {roles["weights"]: numbers["weights"]} if "weights" in numbers else {}
-        for column, cells in summed.items():
-            refuse_totals(table, column, np.where(kept, cells, np.nan), request.drop_last)
     numbers = {role: column[kept] for role, column in numbers.items()}
     return FileRows(
         values=values[kept],

@@ -1,6 +1,7 @@
 """Refuse rows that summarise the others: fitted as data, they would pass for a component."""
 
 import re
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 
 import numpy as np
@@ -21,8 +22,17 @@ _LABEL = re.compile(
 
 
 @np.errstate(all="ignore")
-def refuse_totals(table: Table, column: int, values: Array, dropped: int) -> None:
-    """Look at the last rows, the first, and those that say total. Skipped rows hold NaN."""
+def refuse_totals(
+    table: Table,
+    column: int,
+    values: Array,
+    dropped: int,
+    may_sum: Callable[[int], bool] = lambda place: True,
+) -> None:
+    """Look at the last rows, the first, and those that say total. Skipped rows hold NaN.
+
+    A row without a label is taken for a summary only if `may_sum` holds at its place.
+    """
     places = np.flatnonzero(~np.isnan(values))
     given, last = values[places], places[1:][-LAST_ROWS:]
     texts: Array = last
@@ -30,14 +40,33 @@ def refuse_totals(table: Table, column: int, values: Array, dropped: int) -> Non
         texts = table.fetch("text", f"place >= {last[0]}")[last - last[0]]
     for index, text in enumerate(texts, len(places) - len(last)):
         place, value, above = int(places[index]), given[index], given[:index]
-        if kind := _labelled(table, place, text, value, above) or _summary(value, above):
+        kind = _labelled(table, place, text, value, above)
+        if kind or ((kind := _summary(value, above)) and may_sum(place)):
             cause = f"{value:.12g} looks like {kind} of the rows above it"
             remedy = f"Pass --drop-last {dropped + table.rows_from(place)} to end the table there"
             raise table.refusal(place, column, f"{cause}. {remedy}, or {_OVERRIDE}.")
-    is_first = len(places) and _summary(given[0], given[1:]) == "the total"
+    is_first = len(places) and _summary(given[0], given[1:]) == "the total" and may_sum(places[0])
     for at in places[:1] if is_first else _subtotals(np.nan_to_num(values), table.says_total):
         cause = f"{values[at]:.12g} is a total of the rows next to it"
         raise table.refusal(int(at), column, f"{cause}. Remove the totals, or pass {_OVERRIDE}.")
+
+
+def stands_for_all(values: Array, ends: Mapping[str, Array], weights: Array, place: int) -> bool:
+    """Whether the row's bin spans all others, or its value is their mean or a far-off code.
+
+    Its weight alone cannot tell, since half of a sample often shares one value.
+    """
+    others = np.isfinite(weights) & (np.arange(len(weights)) != place)
+    if not values.shape[1]:
+        lower, upper = ends["lower"], ends["upper"]
+        return not ((lower < lower[place]) | (upper > upper[place]))[others].any()
+    others &= np.isfinite(values[:, 0])
+    value, rest = values[place, 0], values[others, 0]
+    if np.isnan(value) or not len(rest):
+        return False
+    mean, span = weights[others] @ rest / weights[others].sum(), np.ptp(rest)
+    is_mean = abs(value - mean) <= 0.51 * 10.0 ** -_digits(value) < span / 50
+    return bool(is_mean or np.abs(rest - value).min() > 2 * span)
 
 
 def _labelled(table: Table, place: int, text: str, value: float, above: Array) -> str | None:

@@ -169,9 +169,26 @@ def test_a_versioned_table_is_refused_however_it_is_reached(folder, place, kind,
 def test_roles_are_series_of_the_same_rows(tmp_path):
     columns = {"t": [1.5, 2.5, 3.5, None], "T": [0, None, 1, None], "e": [True, False, None, True]}
     pd.DataFrame(columns).to_parquet(tmp_path / "a.parquet")
-    with folders.open_folder(str(tmp_path), numbers={"event": "e", "truncated_below": "T"}) as got:
+    roles = {"event": "e", "truncated_below": "T"}
+    with folders.open_folder(str(tmp_path), numbers=roles, complete_rows=True) as got:
         assert_array_equal(got.x.compute(), [[1.5], [2.5]])
         assert_array_equal(got.numbers["event"].compute(), [1, 0])
         assert_array_equal(got.numbers["truncated_below"].compute(), [0, np.nan])
     with folders.open_folder(str(tmp_path), numbers={"lower": "T", "upper": "t"}) as got:
         assert (got.x.compute().shape, got.n_skipped) == ((3, 0), 1)
+
+
+@pytest.mark.parametrize("role", ["event", "weights"])
+def test_a_blank_role_is_refused_with_its_file_and_row(folder, table, role, monkeypatch):
+    monkeypatch.setattr(folders, "_PARTITION_VALUES", 200)
+    gaps = table.assign(count=np.where(table.index == 450, np.nan, 1))
+    gaps.to_parquet(folder / "z.parquet", row_group_size=100)
+    with pytest.raises(InputError, match=r"Row 451 of .*z\.parquet', column 'count'.*blank"):
+        read(folder, column=["latency"], **{role: "count"})
+
+
+def test_durations_are_refused_though_stored_as_categories(tmp_path):
+    seconds = pd.Categorical(pd.to_timedelta([4, 9], unit="s"))
+    pd.DataFrame({"t": seconds}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match=r"'t'.*durations"):
+        read(tmp_path, column=["t"])

@@ -143,9 +143,11 @@ def test_parquet_names_that_differ_in_case_are_told_apart(tmp_path):
 
 
 def test_typed_labels_and_events(tmp_path):
-    frame = pd.DataFrame({"x": X[:3], "site": [3.0, None, 2.5], "failed": [True, True, False]})
+    frame = pd.DataFrame(
+        {"x": [X[0], None, X[2]], "site": [3.0, None, 2.5], "failed": [True, True, False]}
+    )
     frame.to_parquet(tmp_path / "data.parquet")
-    rows = [list(frame), [X[0], 3.0, True], [X[1], None, True], [X[2], 2.5, False]]
+    rows = [list(frame), [X[0], 3.0, True], [None, None, True], [X[2], 2.5, False]]
     for path in (tmp_path / "data.parquet", workbook(tmp_path, data=rows)):
         table = read_table(path, numbers={"event": "failed"}, labels={"group": "site"})
         assert table.labels["group"].tolist() == ["3", "2.5"]
@@ -194,3 +196,26 @@ def test_a_file_is_never_guessed_from_an_archive(tmp_path):
     (tmp_path / "two.zip").write_bytes(zipped(b"x\n1\n", ["a.csv", "b.csv"]))
     with pytest.raises(InputError, match="holds 2 files"):
         read_table(tmp_path / "two.zip")
+
+
+SECONDS = pd.to_timedelta([4, 9, 2], unit="s")
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (SECONDS, "durations"),
+        (pd.Categorical(SECONDS), "durations"),
+        (pd.period_range("2020", periods=3, freq="M"), "periods"),
+        (pd.date_range("2020", periods=3), "not a number"),
+        (pd.date_range("2020", periods=3).date, "not a number"),
+        (pd.date_range("2020", periods=3).time, "not a number"),
+    ],
+)
+def test_times_in_parquet_are_no_numbers(tmp_path, column, cause):
+    path = tmp_path / "data.parquet"
+    pd.DataFrame({"t": column, "x": X[:3]}).to_parquet(path)
+    for roles in ({"columns": ["t"]}, {"columns": ["x"], "numbers": {"truncated_below": "t"}}):
+        with pytest.raises(InputError, match=f"'t'.*{cause}"):
+            read_table(path, **roles)
+    assert_array_equal(read_table(path, ["x"]).values[:, 0], X[:3])

@@ -51,14 +51,14 @@ def test_no_remedy_loses_a_value_beyond_a_limit(read, row, cell, censored, remed
 
 def test_incomplete_rows_are_kept_on_request(read):
     table = read(
-        ["a,b,n", "1.5,,1", ",,1", "NA,2.5,2", "3,4,"], "a", "b", weights="n", incomplete=True
+        ["a,b,n", "1.5,,1", ",,1", "NA,2.5,2", ",,"], "a", "b", weights="n", incomplete=True
     )
     assert_array_equal(table.values, [[1.5, np.nan], [np.nan, 2.5]])
     assert (table.lines.tolist(), table.skipped) == ([2, 4], 2)
 
 
 def test_events_and_entry_times(read):
-    rows = ["t,Failed,entry", "1.5,TRUE,", "2.5,no,-Inf", "3.5,,1", "4.5,1,2"]
+    rows = ["t,Failed,entry", "1.5,TRUE,", "2.5,no,-Inf", ",,1", "4.5,1,2"]
     table = read(rows, numbers={"event": "failed", "truncated_below": "3"})
     assert_array_equal(table.values[:, 0], [1.5, 2.5, 4.5])
     assert_array_equal(table.numbers["event"], [1, 0, 1])
@@ -77,7 +77,7 @@ def test_intervals_need_no_column_to_fit(read):
 
 
 def test_labels_stay_text(read):
-    table = read(["site,x", " NA ,1.5", "None,2.5", ",3.5", "007,4.5"], labels={"group": "site"})
+    table = read(["site,x", " NA ,1.5", "None,2.5", "a,", "007,4.5"], labels={"group": "site"})
     assert (table.labels["group"].tolist(), table.skipped) == (["NA", "None", "007"], 1)
 
 
@@ -86,3 +86,49 @@ def test_a_misused_role_is_refused(read):
         read(["x,e", "1.5,1"], numbers={"evnt": "e"})
     with pytest.raises(InputError, match="twice"):
         read(["x,e", "1.5,1"], "x", numbers={"event": "x"})
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "role"),
+    [
+        ("2.5,", "c", {"numbers": {"event": "c"}}),
+        ("2.5,NA", "c", {"numbers": {"event": "c"}}),
+        (",0", "x", {"numbers": {"event": "c"}}),
+        ("2.5,", "c", {"weights": "c"}),
+        ("2.5, ", "c", {"labels": {"group": "c"}}),
+        ('2.5,"', "c", {"labels": {"group": "c"}}),
+        ("2.5,", "c", {"labels": {"subject": "c"}}),
+    ],
+)
+def test_a_blank_that_may_have_a_meaning_is_skipped_only_on_request(read, row, column, role):
+    rows = ["x,c", "1.5,1", ",", row, "# a remark", "3.5,1", row, ",1"]
+    with pytest.raises(InputError, match=f"Row 4, column '{column}'.*1 more.*--complete-rows"):
+        read(rows, "x", **role)
+    table = read(rows, "x", **role, complete_rows=True)
+    assert (table.values[:, 0].tolist(), table.skipped) == ([1.5, 3.5], 5)
+
+
+def test_a_total_without_a_group_is_called_a_total(read):
+    rows = ["site,x", *(f"a,{x}" for x in (1.5, 2, 7, 4, 3)), ",17.5"]
+    with pytest.raises(InputError, match=r"total.*--drop-last 1"):
+        read(rows, labels={"group": "site"})
+
+
+@pytest.mark.parametrize(
+    "counts", [[64, 32, 16, 8, 4, 2, 1, 1], [1, 1, 2, 4, 8, 16, 32], [500, 90, 150, 130, 80, 50]]
+)
+def test_half_of_the_counts_may_share_one_value(read, counts):
+    rows = ["x,from,to,n", *(f"{x},{x},{x + 1},{n}" for x, n in enumerate(counts))]
+    assert_array_equal(read(rows, "x", weights="n").weights, counts)
+    assert_array_equal(read(rows, numbers=ENDS, weights="n").weights, counts)
+
+
+@pytest.mark.parametrize(
+    ("row", "ends"),
+    [(",2.5,,", {}), (",999,,", {}), ("Total,3,,", {}), (",,0,5", ENDS), (",,0,", ENDS)],
+)
+def test_a_total_of_counts_is_known_by_the_rest_of_its_row(read, row, ends):
+    counts = enumerate([3, 9, 11, 14, 13])
+    rows = ["note,x,from,to,n", *(f",{x},{x},{x + 1},{n}" for x, n in counts), f"{row},50"]
+    with pytest.raises(InputError, match=r"Row 7.*total"):
+        read(rows, *([] if ends else ["x"]), numbers=ends, weights="n")

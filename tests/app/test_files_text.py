@@ -51,6 +51,7 @@ NAMED = {
     "title": "Old Faithful, 1985\n\n" + CLEAN,
     "title-that-is-the-name": "X\n" + CLEAN,
     "export-details": "Rows,12\nBy,Ann\n\n" + LABELLED,
+    "padded-export-details": "Rows,12,\n,,\n" + LABELLED,
     "group-names": ",time,time\n" + LABELLED,
     "sep-line": "sep=:\n" + CLEAN.replace(",", ":"),
     "long-preamble": "# setting 1\n" * 700 + CLEAN,
@@ -187,6 +188,12 @@ def test_a_number_among_notes_settles_nothing(read):
         ),
         ("Old Faithful\nx\n" + BARE, [], "'x'.*--skip-rows 1", {"skip_rows": 1}, X),
         (f"```csv\n{CLEAN}```\n", ["x"], "Markdown", {"skip_rows": 1, "drop_last": 1}, X),
+        ("5.1,60\n" + CLEAN, ["x"], "Row 1.*could be data.*--skip-rows 1", {"skip_rows": 1}, X),
+        ("T\n5.1,\n\n" + CLEAN, ["x"], "Row 2.*data.*--skip-rows 3", {"skip_rows": 3}, X),
+        ("a,5.1,60\n\n" + LABELLED, ["x"], "Row 1.*could be data", {"skip_rows": 2}, X),
+        (lines("d{i},{x}", "a,5.1\n\nday,x"), [], "Row 1.*could be data", {"skip_rows": 2}, X),
+        ("5.1\n\nx\n" + BARE, [], "Row 1.*could be data", {"skip_rows": 2}, X),
+        ("5.1\n" + lines("{x};{y}"), ["1"], "Row 1.*could be data", {"skip_rows": 1}, X),
         ("{draft}\n" + CLEAN, ["x"], "JSON.*--skip-rows", {"skip_rows": 1}, X),
         (BARE + "39.2\n", [], "--keep-totals", {"keep_totals": True}, [*X, 39.2]),
         ("39.2\n" + BARE, [], "--keep-totals", {"keep_totals": True}, [39.2, *X]),
@@ -272,7 +279,7 @@ def test_an_impossible_option_is_named(read, option):
 
 
 def test_missing_cells_are_counted_and_located(read):
-    table = read("x,n,note\nNA,1,\n1.5,2,\n\n2.5,,a\n#N/A,4,\n3.5,5,\n", weights="n")
+    table = read("x,n,note\nNA,1,\n1.5,2,\n\n,,a\n#N/A,4,\n3.5,5,\n", weights="n")
     assert_array_equal(table.values, [[1.5], [3.5]])
     assert_array_equal(table.weights, [2, 5])
     assert_array_equal(table.kept, [False, True, False, False, False, True])
