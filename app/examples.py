@@ -13,13 +13,23 @@ class Example(NamedTuple):
     """A data set's source, and how the command line reads and models it by default."""
 
     column: str
-    family: str
-    n_components: int
+    family: str | None
+    n_components: int | None
     credit: str
     event: str | None = None  # the column that is 0 where a row is right-censored
     weights: str | None = None
     point_mass: str | None = None
     dates: tuple[str, ...] = ()
+
+    def for_columns(self, chosen: list[str]) -> "Example":
+        """What still holds if these columns are fitted. Only a Gaussian model suits any."""
+        own = self._replace(
+            event=self.event if self.column in chosen else None,
+            weights=None if self.weights in chosen else self.weights,
+        )
+        if chosen == [self.column] or self.family == "gaussian":
+            return own
+        return own._replace(family=None, n_components=None, point_mass=None)
 
 
 EXAMPLES = {

@@ -56,16 +56,19 @@ def model_keywords(choice: Choice, known: Constraints, example: Example | None) 
     family, k = choice.family, choice.components
     if example is not None and (family or "").lower() != "auto":
         family = family or example.family
-        k = example.n_components if k is None and not known.fixed else k
+        k = example.n_components if k is None and not (known.fixed or known.shared) else k
     model = {"family": family, "n_components": k, "covariance_type": choice.covariance_type}
-    return model | constraint_keywords(known)
+    return model | constraint_keywords(known, example)
 
 
-def constraint_keywords(known: Constraints) -> dict[str, Any]:
+def constraint_keywords(known: Constraints, example: Example | None) -> dict[str, Any]:
+    """An example brings its point mass, unless the user names another, or none."""
     fixed = dict(map(_fixed_values, known.fixed or []))
     if len(fixed) < len(known.fixed or []):
         raise InputError("--fixed names a parameter twice; give all its values at once.")
-    found = {"fixed": fixed, "shared": words(known.shared), "point_mass": known.point_mass}
+    point_mass = known.point_mass or (example.point_mass if example else None)
+    point_mass = None if str(point_mass).lower() == "none" else point_mass
+    found = {"fixed": fixed, "shared": words(known.shared), "point_mass": point_mass}
     return {name: value for name, value in found.items() if value}
 
 

@@ -16,7 +16,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"mixcheck {mixcheck.__version__}")
+        print(f"mixcheck {mixcheck.__version__}", flush=True)
         raise typer.Exit
 
 
@@ -205,7 +205,7 @@ def select(
             given.x,
             **given.keywords,
             **{name: value for name, value in candidates.items() if value},
-            **arguments.constraint_keywords(constraints),
+            **arguments.constraint_keywords(constraints, given.example),
             lrt=lrt,
             loo=loo,
             random_state=seed,
@@ -236,14 +236,14 @@ def prune(
     from mixcheck.cli import arguments, inputs, outputs
 
     outputs.check_outputs([json], [file])
+    known = options.Constraints(shared=shared, point_mass=point_mass)
     with inputs.open_input(file, reading) as given, outputs.progress_on_stderr() as progress:
         pruned = mixcheck.prune(
             given.x,
             family or given.default_family,
             components,
             covariance_type=covariance_type,
-            shared=arguments.words(shared),
-            point_mass=point_mass,
+            **arguments.constraint_keywords(known, given.example),
             **given.keywords,
             random_state=seed,
             progress=progress,
@@ -292,6 +292,7 @@ def relabel(
     outputs.check_outputs([json, output], [draws, data])
     if data is None and reading.example is None:
         raise InputError("Give the data that the draws were fitted to, with --data FILE.")
+    known = options.Constraints(fixed=fixed, point_mass=point_mass)
     with inputs.open_input(data, reading) as given:
         found = compare.relabel(
             arguments.read_draws(draws),
@@ -302,7 +303,7 @@ def relabel(
             also=arguments.words(also),
             leave=arguments.words(leave),
             covariance_type=covariance_type,
-            **arguments.constraint_keywords(options.Constraints(fixed, None, point_mass)),
+            **arguments.constraint_keywords(known, given.example),
             sample_weight=given.keywords.get("sample_weight"),
         )
     if output is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.errors import InputError
 from mixcheck.examples import Example, example_named
 from mixcheck.files import FileRows, read_table
+from mixcheck.files.selection import find_column
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Input:
     @property
     def default_family(self) -> str:
         """For select and prune."""
-        return self.example.family if self.example else "gaussian"
+        return (self.example and self.example.family) or "gaussian"
 
     @property
     def counts(self) -> dict[str, int]:
@@ -49,11 +50,12 @@ def open_input(
     """The data that FILE or --example names."""
     if (file is None) == (reading.example is None):
         raise InputError("Give either a FILE or --example NAME, such as --example faithful.")
+    reading, example = _with_example(reading)
     _refuse_clashes(reading)
     columns, constants = _roles(reading)
     labels = _given(group=group, subject=subject)
     if file is None or file == "-" or not is_folder(file):
-        yield _from_file(file, reading, columns, constants, labels)
+        yield replace(_from_file(file, reading, columns, constants, labels), example=example)
         return
     refuse_file_options(reading)
     if labels:
@@ -73,6 +75,22 @@ def open_input(
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _example_file(reading: Reading) -> str:
+    return str(files("mixcheck") / "data" / f"{reading.example}.csv")
+
+
+def _with_example(reading: Reading) -> tuple[Reading, Example | None]:
+    """An example supplies the columns that the user did not name."""
+    if reading.example is None:
+        return reading, None
+    example = example_named(reading.example)
+    header = list(pd.read_csv(_example_file(reading), nrows=0))
+    columns = reading.column or ([example.column] if reading.lower is None else [])
+    example = example.for_columns([header[find_column(name, header)] for name in columns])
+    event, weights = reading.event or example.event, reading.weights or example.weights
+    return replace(reading, column=columns, event=event, weights=weights), example
 
 
 def _refuse_clashes(reading: Reading) -> None:
@@ -108,10 +126,9 @@ def _from_file(
 ) -> Input:
     if reading.scheduler is not None:
         raise InputError("--scheduler needs a folder or glob of Parquet files; leave it out.")
-    example = None if reading.example is None else example_named(reading.example)
     table = read_table(
-        str(files("mixcheck") / "data" / f"{reading.example}.csv") if file is None else file,
-        reading.column or ([example.column] if example else []),
+        _example_file(reading) if file is None else file,
+        reading.column or (),
         weights=reading.weights,
         numbers=columns,
         labels=labels,
@@ -146,7 +163,7 @@ def _from_file(
     source = f"the example {reading.example}"
     if file is not None:
         source = "standard input" if file == "-" else Path(file).name
-    return Input(x, keywords, source, table.skipped, n_incomplete, table, example)
+    return Input(x, keywords, source, table.skipped, n_incomplete, table)
 
 
 def _observed(frame: Any, roles: Mapping[str, Any], incomplete: bool) -> Any:

@@ -56,7 +56,7 @@ Shared = Annotated[
 ]
 PointMass = Annotated[
     str | None,
-    option("--point-mass", "zero, or never for a share that never fails.", MODEL, "KIND"),
+    option("--point-mass", "zero, never (a share never fails) or none.", MODEL, "KIND"),
 ]
 Seed = Annotated[
     int, option("--seed", "The same seed gives the same result (default 0).", MODEL, "N")

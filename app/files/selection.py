@@ -18,7 +18,7 @@ def choose_columns(header: list[str], sample: list[list[str]], request: Request)
     """Positions of the columns to fit, then of each role's, given each column's first cells."""
     header = [name.strip() for name in header]
     numeric = [i for i, cells in enumerate(sample) if _may_hold_numbers(header[i], cells)]
-    chosen = [_find(name, header, numeric) for name in request.names]
+    chosen = [find_column(name, header, numeric) for name in request.names]
     if any(chosen.count(index) > 1 for index in chosen[: len(request.columns)]):
         raise InputError("The same column is given twice. Name each column to fit once.")
     if request.columns or request.is_intervals:
@@ -46,7 +46,7 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().lstrip("# ").split())
 
 
-def _find(name: str, header: Sequence[str], numeric: Sequence[int]) -> int:
+def find_column(name: str, header: Sequence[str], numeric: Sequence[int] = ()) -> int:
     matches = [index for index, cell in enumerate(header) if cell == name.strip()]
     matches = matches or [i for i, cell in enumerate(header) if name_key(cell) == name_key(name)]
     if len(matches) > 1:
