@@ -5,6 +5,7 @@ import sys
 import warnings
 from typing import NoReturn
 
+from mixcheck.cli.startup import discard
 from mixcheck.core.errors import MixcheckError
 from mixcheck.printable import printable
 
@@ -29,14 +30,24 @@ def main() -> None:
         # On Windows, Typer would expand a glob that was quoted to keep it whole.
         app(prog_name="mixcheck", windows_expand_args=False)
     except MixcheckError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        _fail(str(error))
+    except OSError as error:  # such as a full stdout
+        _fail(f"{error}.")
     except (KeyboardInterrupt, SystemExit) as stop:
         if isinstance(stop, SystemExit) and stop.code != INTERRUPTED:
             raise
         _stop()
     finally:
         sys.unraisablehook, warnings.formatwarning = usual_hook, usual_format
+
+
+def _fail(cause: str) -> NoReturn:
+    for stream, words in ((sys.stdout, ""), (sys.stderr, f"Error: {printable(cause)}\n")):
+        try:
+            print(words, end="", file=stream, flush=True)
+        except OSError:
+            discard(stream)
+    sys.exit(BAD_INPUT)
 
 
 def _stop() -> NoReturn:

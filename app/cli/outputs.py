@@ -1,7 +1,6 @@
 """Where a command's results go. Files come first, since the reader of stdout may have left."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Callable, Iterable
@@ -15,6 +14,7 @@ from rich.console import RenderableType
 
 from mixcheck import terminal
 from mixcheck.cli.folders import is_folder, parquet_files
+from mixcheck.cli.startup import discard
 from mixcheck.compare.records import FORMAT_VERSION, plain
 from mixcheck.core.errors import InputError
 from mixcheck.core.progress import Progress
@@ -54,7 +54,9 @@ def emit(show: Callable[[], RenderableType], record: dict[str, Any], json_path: 
         else:
             terminal.print_out(show())
     except (BrokenPipeError, SystemExit):  # Rich exits on a closed pipe, as if the verdict were bad
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout)
+    except OSError as error:
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def command_line() -> str:

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import sys
+from typing import TextIO
 
 from platformdirs import user_cache_path
 
@@ -19,3 +20,8 @@ def prepare_process() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+
+
+def discard(stream: TextIO) -> None:
+    """Give up on a full or closed stream, which Python would try to flush again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

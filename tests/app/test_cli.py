@@ -26,8 +26,10 @@ from support import (
     scipy_log_likelihood,
 )
 
+import mixcheck
 from mixcheck.cli import main
 
+COUNTED = "-c time --event event --weights count"
 PROGRAM = Path(sys.executable).parent / "mixcheck"
 X = ideal((180, stats.lognorm(0.4, scale=5)), (120, stats.lognorm(0.3, scale=30)))
 
@@ -71,6 +73,36 @@ def test_an_example_prints_a_verdict_in_80_columns(run):
     assert "Verdict: " in done.out
     assert "profile" in done.out.lower()
     assert max(map(len, done.out.splitlines())) <= 80
+
+
+@pytest.mark.parametrize(
+    ("options", "spelt_out"),
+    [
+        ("circuits", f"{COUNTED} --family weibull --point-mass never -k 1"),
+        ("circuits -c 1 --point-mass none --family gamma", f"{COUNTED} --family gamma -k 1"),
+        ("circuits -c count -k 1", "-c count -k 1"),
+        ("veteran --family exponential", "-c time --event event --family exponential -k 1"),
+        ("seattle -k 1", "-c rain --family lognormal --point-mass zero -k 1"),
+        ("seattle -c temperature -k 1", "-c temperature -k 1"),
+        ("faithful -c eruptions", "-c eruptions -k 2"),
+    ],
+)
+def test_an_example_brings_what_belongs_to_its_column(run, options, spelt_out):
+    mixcheck.example(options.split()[0]).to_csv("copy.csv", index=False)
+    assert fitted(run, f"--example {options}") == fitted(run, f"copy.csv {spelt_out}")
+
+
+@pytest.mark.parametrize("command", ["check", "select", "prune", "relabel draws.npz"])
+def test_every_command_gets_an_examples_roles(run, monkeypatch, command):
+    def stop(*given, sample_weight, point_mass, **_):
+        (rows,) = (each for each in given if isinstance(each, mixcheck.Observations))
+        censored = sample_weight @ np.isinf(rows.upper)
+        raise mixcheck.InputError(f"{censored:g} of {sample_weight.sum():g}, {point_mass}")
+
+    name = command.split()[0]
+    monkeypatch.setattr(f"mixcheck.{'compare.' * (name == 'relabel')}{name}", stop)
+    np.savez("draws.npz", w=np.ones((2, 4, 1)))
+    assert "4128 of 4156, never" in run(f"{command} --example circuits").err
 
 
 def test_what_fit_writes_check_can_judge(run):
@@ -270,6 +302,17 @@ def test_a_closed_pipe_costs_no_file_and_is_no_error(run, saved, monkeypatch, ou
     assert (done.status, done.err) == (0, "")
     assert Path("page.html").exists()
     assert Path("out.json").exists() == ("out.json" in output)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+@pytest.mark.parametrize("line", ["report result.nc --json out.json", "--version", "--help"])
+def test_a_full_stdout_is_one_line_and_costs_no_file(run, saved, monkeypatch, line):
+    with open("/dev/full", "w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        done = run(line)
+    assert (done.status, done.err.count("\n")) == (2, 1)
+    assert "No space left" in done.err
+    assert Path("out.json").exists() == ("out.json" in line)
 
 
 def test_a_quoted_glob_stays_whole_on_windows(run, monkeypatch):
