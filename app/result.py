@@ -21,6 +21,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
 from mixcheck.core.options import one_of
 from mixcheck.core.progress import Progress, silent
+from mixcheck.display import recipes
 from mixcheck.models.prior import Prior
 from mixcheck.progress import with_progress
 
@@ -203,14 +204,17 @@ class Result(record.Result):
 
     def _kept_arguments(self) -> dict[str, Any]:
         """For a result that was loaded."""
-        rows = self.data.rows
-        if self.data.rows_kept != "all":
-            return {}
+        rows, weighted = self.data.rows, self.data.weight_type is not None
+        if weighted and self.data.rows_kept != "all":
+            raise UnavailableError(
+                f"The next step needs the weights, but the file holds only a {self.data.rows_kept} "
+                f"of the rows. Run it with your own: {recipes.next_call(self)}"
+            )
         groups = None
         if rows.group_names:
             groups = [rows.group_names[int(code)] for code in rows.column("group")]
         return {
-            "sample_weight": rows.weights,
+            "sample_weight": rows.weights if weighted else None,
             "weight_type": self.data.weight_type,
             "groups": groups,
             "subjects": rows.column("subject") if "subject" in rows.roles else None,

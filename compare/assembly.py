@@ -70,7 +70,8 @@ def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:
     source, fitted = estimation.as_given, estimation.fitted
     data, given, local = fitted.data, source.given, source.local
     plain = source.n_columns == 1 and not local.roles and not fitted.model.point_mass
-    if given is not None and (len(given) <= _MOST_KEPT_ROWS or not plain):
+    # A loaded result's next step needs each row's own weight.
+    if given is not None and (len(given) <= _MOST_KEPT_ROWS or source.weight_type or not plain):
         weights = None if given.weights is None else given.weights.copy()
         return given.changed(table=given.table.copy(), weights=weights), "all"
     if source.partitions is None and len(local) <= _MOST_KEPT_ROWS:

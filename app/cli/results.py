@@ -31,11 +31,9 @@ def with_origin(result: Result, given: Input) -> Result:
 def write_memberships(result: Result, given: Input, path: Path) -> None:
     """Rows of weight zero stay empty, and so do all if there is no fit."""
     assert given.table is not None
-    found, weights = pd.DataFrame(), given.table.weights
-    if result.mle is not None and result.data.rows_kept == "all":
-        found = result.memberships()
-    elif result.mle is not None:  # only a plain column is ever summarised
-        found = result.memberships(given.x if weights is None else given.x[weights > 0])
+    found = pd.DataFrame()
+    if result.mle is not None:  # only a plain column is ever summarised
+        found = result.memberships(None if result.data.rows_kept == "all" else given.x)
     outputs.write_memberships(found, given.table, path)
 
 

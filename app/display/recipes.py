@@ -1,6 +1,7 @@
 """The calls that repeat a check, or take its next step. Names stand in for the user's arrays."""
 
 import shlex
+from argparse import ArgumentParser
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any
@@ -8,6 +9,11 @@ from typing import Any
 from mixcheck.compare.intervals.methods import QUICK_METHODS
 from mixcheck.compare.result import Result
 from mixcheck.models.prior import Prior
+
+_MODEL_FLAGS = ["-k", "--components", "--family", "--covariance-type", "--fixed", "--shared"]
+_MODEL_FLAGS += ["--point-mass", "--estimate", "--draws", "--name"]
+_OUTPUT_FLAGS = ["--json", "--save", "--report", "--memberships"]  # not to overwrite these files
+_LINE = 72
 
 
 def python_call(result: Result) -> str:
@@ -24,14 +30,31 @@ def python_call(result: Result) -> str:
 
 
 def next_call(result: Result) -> str | None:
-    """The one better check, if there is one; as options if the result came from the command."""
+    """The one better check, if there is one; as a command if the result came from one."""
     if result.step.options is None:
         return None
     if result.provenance.command:
-        options = shlex.join(_command_options(result.step.options))
-        return f"Replace the model's options with: {options}"
+        return _next_command(result.provenance.command, result.step.options)
     arguments = _arguments(result, result.step.options)
-    return f"mixcheck.check(x, {', '.join(f'{name}={text}' for name, text in arguments.items())})"
+    listed = ", ".join(f"{name}={text}" for name, text in arguments.items())
+    remark = "  # x is Observations, as before" if result.data.rows.stated else ""
+    return f"mixcheck.check(x, {listed}){remark}"
+
+
+def _next_command(command: str, options: Mapping[str, Any]) -> str:
+    """The same command with another model, in lines that a shell takes as one."""
+    replaced = ArgumentParser(add_help=False, allow_abbrev=False)
+    replaced.add_argument(
+        *_MODEL_FLAGS, *_OUTPUT_FLAGS, *["--max-draws"] * ("max_draws" in options)
+    )
+    first, *rest = replaced.parse_known_args(shlex.split(command))[1]
+    lines = [first]
+    for word in map(shlex.quote, (*rest, *_command_options(options))):
+        if len(lines[-1]) + len(word) < _LINE:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(f"  {word}")
+    return " \\\n".join(lines)
 
 
 def _command_options(options: Mapping[str, Any]) -> Iterator[str]:

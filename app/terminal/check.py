@@ -65,7 +65,7 @@ def _verdict(result: Result, everything: bool) -> Text:
 def _next_step(result: Result) -> Group:
     step = Text.assemble(("Next step: ", "bold"), text(result.step.text))
     call = recipes.next_call(result)
-    return Group(step, text(f"  {call}", "cyan")) if call else Group(step)
+    return Group(step, *(text(f"  {line}", "cyan") for line in (call or "").splitlines()))
 
 
 def _findings(result: Result, everything: bool) -> Table | None:

@@ -4,26 +4,34 @@ import errno
 import json
 import os
 from dataclasses import dataclass, fields, is_dataclass, replace
+from datetime import timedelta, timezone
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from arviz_stats import ess
+from dateutil import tz
 from numpy.testing import assert_allclose, assert_array_equal
 from support import FAITHFUL, TWO_GAMMAS, WAITING, read_netcdf, scipy_log_likelihood
 
 import mixcheck
 from mixcheck import Observations
+from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.records import FORMAT_VERSION
 from mixcheck.core.arrays import Array
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.model import Model, covariance_named, read_fixed
 from mixcheck.saving.fields import converter
+from mixcheck.saving.frames import from_index, to_index
 
 SAVED = Path(__file__).parent / "saved"
+DAYS = pd.date_range("2020-03-01", periods=272)
+PST = timezone(timedelta(hours=-8), "PST")
 
 
 @pytest.fixture
@@ -99,6 +107,10 @@ def test_all_that_is_said_of_the_rows_comes_back(path):
     loaded = assert_comes_back(result, path)
     assert_same(loaded.memberships(), result.memberships())
     assert_same(loaded.weight_difference(2021, 2020), result.weight_difference(2021, 2020))
+    step = replace(loaded, step=Step("Again.", {"family": "auto"})).next_step
+    assert (step["weight_type"], step["groups"]) == ("sampling", (2020 + rows % 2).tolist())
+    assert_allclose(step["sample_weight"] / step["sample_weight"][1], rows % 7)
+    assert_array_equal(step["subjects"], rows // 2)
     record = loaded.to_dict()
     assert (record["point_mass"], record["fixed"]) == ("never", {"shapes": [2, None]})
     assert record["group_weights"] == result.group_weights.to_dict("records")
@@ -122,7 +134,12 @@ def test_a_result_without_a_fit_comes_back_too(path):
         pd.to_timedelta([None, *range(271)], unit="s"),
         pd.period_range("1990Q1", periods=272, freq="Q"),
         pd.MultiIndex.from_product([["a", "b"], range(136)], names=["site", None]),
-        pd.CategoricalIndex(["a", "b"] * 136),
+        pd.CategoricalIndex(["lo", None] * 136, ["lo", "mid", "hi"], ordered=True),
+        pd.CategoricalIndex(pd.cut(np.arange(272), 4)),
+        pd.interval_range(pd.Timestamp("2020", tz="Asia/Tokyo"), periods=272, closed="left"),
+        pd.MultiIndex.from_arrays([DAYS.tz_localize(PST), DAYS.date, DAYS.time, DAYS.to_period()]),
+        pd.Index([Decimal(n) / 4 for n in range(272)]),
+        DAYS.tz_localize("UTC"),
     ],
 )
 def test_the_index_comes_back(faithful, path, index):
@@ -133,6 +150,49 @@ def test_the_index_comes_back(faithful, path, index):
         assert found is None
     else:
         pd.testing.assert_frame_equal(found.to_frame(index=False), index.to_frame(index=False))
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        PST,
+        timezone(timedelta(hours=1), "CET"),  # which, unlike the real CET, has no summer time
+        timezone(timedelta(hours=5.5)),
+        tz.tzoffset("a, b", 3600),
+        ZoneInfo("America/New_York"),
+    ],
+)
+def test_a_zone_keeps_its_clock_and_its_name(zone):
+    index = DAYS.tz_localize(zone)
+    found = to_index(json.loads(json.dumps(from_index(index))))
+    assert found.strftime("%c %z %Z").tolist() == index.strftime("%c %z %Z").tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "hour"),
+    [("PST", 0), ("pytz.FixedOffset(60)", 0), ("UTC-08:00", 16), ("Asia/Tokyo", 9)],
+)
+def test_a_zone_that_was_saved_by_its_name_alone_keeps_the_instants(name, hour):
+    level = {"dtype": f"datetime64[s, {name}]", "values": [86_400]}
+    (found,) = to_index({"names": [None], "levels": [level]})
+    assert (found, found.hour) == (pd.Timestamp("1970-01-02", tz="UTC"), hour)
+
+
+def test_a_next_step_never_takes_a_summary_for_the_weights(faithful, path):
+    data = replace(faithful.data, rows=faithful.rows.distinct(), rows_kept="summary")
+    again = replace(faithful, data=data, step=Step("Again.", {"family": "auto"}), posterior=None)
+    again.save(path)
+    assert mixcheck.load(path).next_step == {"family": "auto"}
+    replace(again, data=replace(data, weight_type="counts")).save(path)
+    with pytest.raises(mixcheck.UnavailableError, match="sample_weight=sample_weight"):
+        _ = mixcheck.load(path).next_step
+
+
+def test_very_many_rows_keep_their_weights(monkeypatch, path):
+    monkeypatch.setattr("mixcheck.compare.assembly._MOST_KEPT_ROWS", 10)
+    x, weights = Observations(np.repeat([1.0, 5.0], 9)), np.arange(18) % 4
+    mixcheck.check(x, n_components=2, sample_weight=weights).save(path)
+    assert_array_equal(mixcheck.load(path).next_step["sample_weight"], weights)
 
 
 def test_every_model_comes_back():

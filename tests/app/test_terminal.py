@@ -133,9 +133,16 @@ def test_the_next_call_has_the_arguments_of_the_next_step(faithful):
     result = replace(faithful, request=request, step=Step("Again.", options))
     call = recipes.next_call(result).replace("mixcheck.check(x,", "dict(")
     assert eval(call, {"mixcheck": mixcheck}) == result.next_step
-    by_command = replace(result, provenance=Provenance(command="mixcheck check a.csv"))
-    flags = shlex.split(recipes.next_call(by_command).partition(": ")[2])
-    assert flags == ["--family", "gaussian", "-k", "2", "--fixed", "means=0.0,_"]
+
+
+@pytest.mark.parametrize(("lifted", "cap"), [({}, "--max-draws 100"), ({"max_draws": None}, "")])
+def test_the_next_command_is_whole_and_survives_being_pasted(faithful, lifted, cap):
+    data = "mixcheck check 'my data.csv' --event failed --weights n --group site --component 1"
+    command = f"{data} -k3 --family=gamma --estimate a.json --save b.nc --max-draws 100"
+    step = Step("Again.", {"n_components": 2, "fixed": {"means": [0.0, None]}, **lifted})
+    printed = repr(replace(faithful, step=step, provenance=Provenance(command=command)))
+    pasted = printed.partition("Again.\n")[2].replace("\\\n", "").partition("\n")[0]
+    assert shlex.split(pasted) == shlex.split(f"{data} {cap} -k 2 --fixed means=0.0,_")
 
 
 def test_names_are_neither_markup_nor_control_codes(faithful):
