@@ -32,7 +32,7 @@ def read_censoring(table: Table, column: int) -> Array:
 
 
 def read_labels(table: Table, column: int) -> Array:
-    text = f"trim(coalesce(c{column}::VARCHAR, ''), ' \t\n\u00a0{STORED}')"
+    text = f"trim(nfc_normalize(coalesce(c{column}::VARCHAR, '')), ' \t\n\u00a0{STORED}')"
     if not table.is_text(column):
         text = rf"regexp_replace({text}, '\.0*$|^-?nan$', '')"
     return table.fetch(f"if({text} = '\"', '', {text})")  # a ditto mark names nothing

@@ -81,6 +81,11 @@ def test_labels_stay_text(read):
     assert (table.labels["group"].tolist(), table.skipped) == (["NA", "None", "007"], 1)
 
 
+def test_an_accent_names_one_group_however_it_is_encoded(read):
+    table = read(["site,x", "Sa\u0303o,1.5", "S\u00e3o,2.5"], labels={"group": "site"})
+    assert table.labels["group"].tolist() == ["S\u00e3o"] * 2
+
+
 def test_a_misused_role_is_refused(read):
     with pytest.raises(InputError, match="no role 'evnt'"):
         read(["x,e", "1.5,1"], numbers={"evnt": "e"})
