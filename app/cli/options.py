@@ -56,7 +56,7 @@ Shared = Annotated[
 ]
 PointMass = Annotated[
     str | None,
-    option("--point-mass", "zero, or never for a share that never fails.", MODEL, "KIND"),
+    option("--point-mass", "zero, never (a share never fails) or none.", MODEL, "KIND"),
 ]
 Seed = Annotated[
     int, option("--seed", "The same seed gives the same result (default 0).", MODEL, "N")
@@ -85,7 +85,7 @@ class Reading:
         option("--weight-type", "counts (default for whole numbers) or sampling.", DATA, "TYPE"),
     ] = None
     complete_rows: Annotated[
-        bool, option("--complete-rows", "Skip the rows that lack one of the columns.", DATA)
+        bool, option("--complete-rows", "Skip the rows that lack any chosen cell.", DATA)
     ] = False
     example: Annotated[str | None, option("--example", f"{', '.join(EXAMPLES)}.", DATA, "NAME")] = (
         None
