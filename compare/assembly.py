@@ -31,7 +31,6 @@ def assemble(
 ) -> Result:
     fitted, data = estimation.fitted, estimation.fitted.data
     criteria = tables.criteria_table(estimation, evidence.rivals)
-    rows, rows_kept = _rows_to_keep(estimation)
     shown = Tables(criteria=criteria)
     if posterior is not None:
         shown = Tables(
@@ -42,7 +41,7 @@ def assemble(
         )
     return Result(
         request=replace(request, asked=estimation.wanted.options() if estimation.choice else None),
-        data=Data(rows, data.n, rows_kept, fitted.source.weight_type, estimation.in_cells),
+        data=data_of(estimation),
         findings=findings,
         notes=(*estimation.notes, *notes_on(evidence)),
         step=step,
@@ -63,6 +62,11 @@ def assemble(
         ),
         provenance=Provenance({name: version(name) for name in _PACKAGES}),
     )
+
+
+def data_of(estimation: Estimation) -> Data:
+    fitted, (rows, rows_kept) = estimation.fitted, _rows_to_keep(estimation)
+    return Data(rows, fitted.data.n, rows_kept, fitted.source.weight_type, estimation.in_cells)
 
 
 def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:

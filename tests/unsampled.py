@@ -1,26 +1,30 @@
-"""Results without a posterior, for display. They cost a fit by EM, and compile nothing."""
+"""Results without a posterior. They cost a fit by EM, and compile nothing."""
 
 from dataclasses import replace
 
+from support import estimated
+
 import mixcheck
+from mixcheck.compare.assembly import data_of
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.result import Data, Details, Request, Tables
+from mixcheck.compare.fit import starts_of
+from mixcheck.compare.result import Details, Request, Tables
 
 
-def unsampled(x, family, k, *, sample_weight=None, groups=None, **options):
-    fit = mixcheck.fit(x, family, k, sample_weight=sample_weight, groups=groups, **options)
+def unsampled(x, family, k, **options):
+    found = estimated(x, family, k, **options)
     return mixcheck.Result(
-        request=Request(fit.model),
-        data=Data(mixcheck.Observations.of(x, sample_weight, groups), fit.n),
+        request=Request(found.fitted.model),
+        data=data_of(found),
         findings=(),
-        notes=fit.notes,
+        notes=tuple(found.notes),
         step=Step("Report the shares."),
-        mle=fit.mle,
+        mle=found.fitted.parameters,
         map=None,
         estimate=None,
         posterior=None,
         tables=Tables(),
-        details=Details(fit.starts),
+        details=Details(starts_of(found.fitted.search)),
     )
 
 
