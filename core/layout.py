@@ -212,29 +212,28 @@ class Layout:
         if self.n_groups == 1:
             mass = None if masses is None else masses[..., 0]
             return mixture._replace(weights=weights[..., 0, :], point_mass=mass)
-        # A group may lack a component. Its logit stays finite, so that differences keep digits.
-        least = _LEAST_ROWS / np.maximum(self.group_sizes, 1)
         by_group = mixture._replace(
-            group_weights=np.maximum(weights.swapaxes(-1, -2), least),
-            group_point_masses=None if masses is None else np.clip(masses, least, 1 - least),
+            group_weights=weights.swapaxes(-1, -2), group_point_masses=masses
         )
         by_rows = by_group.pooled_by(np.array(self.group_sizes))
         return by_rows if self.population is None else by_rows.pooled_by(self.population(by_rows))
 
     def pack(self, mixture: Mixture) -> Array:
         """The inverse of `unpack`. It averages what is shared, and supplies what is missing."""
-        batch, tiny = mixture.weights.shape[:-1], np.finfo(float).tiny
-        weights = mixture.group_weights
+        batch, weights = mixture.weights.shape[:-1], mixture.group_weights
+        least = np.full(1, np.finfo(float).tiny)
+        if self.n_groups > 1:  # one may lack a component, and a vast logit would swamp all others
+            least = _LEAST_ROWS / np.maximum(self.group_sizes, 1)
         if weights is None or weights.shape[-1] != self.n_groups:
             weights = np.repeat(mixture.weights[..., None], self.n_groups, axis=-1)
-        log_free = np.log(np.maximum(weights.swapaxes(-1, -2)[..., self.free_weights], tiny))
+        log_free = np.log(np.maximum(weights, least).swapaxes(-1, -2)[..., self.free_weights])
         parts = [log_free[..., :-1] - log_free[..., -1:]]
         if self.point_mass:
             masses = mixture.group_point_masses
             if masses is None:
                 mass = _STARTING_POINT_MASS if mixture.point_mass is None else mixture.point_mass
                 masses = np.broadcast_to(np.asarray(mass)[..., None], (*batch, self.n_groups))
-            parts.append(special.logit(np.clip(masses, tiny, 1 - 1e-16)))
+            parts.append(special.logit(np.clip(masses, least, 1 - np.maximum(least, 1e-16))))
         own = self.coordinates_of(mixture).reshape(*batch, self.slots.size)
         return last_axis([*parts, self.sum_slots(own * self.uses.ravel())], batch)
 

@@ -4,7 +4,16 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import study
-from benchmarks.calibration import assumptions, groups, level, observed, ranks, real, verdicts
+from benchmarks.calibration import (
+    assumptions,
+    groups,
+    level,
+    observed,
+    pairs,
+    ranks,
+    real,
+    verdicts,
+)
 
 # Each has COUNTS, the number of cases of each scenario; `run`, for one case; and `print_tables`.
 STUDIES = {
@@ -13,6 +22,7 @@ STUDIES = {
     "level": level,
     "observed": observed,
     "groups": groups,
+    "pairs": pairs,
     "assumptions": assumptions,
     "real": real,
 }

@@ -10,7 +10,7 @@ from scipy import special
 from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array, slices
 from mixcheck.core.data import validation
-from mixcheck.core.data.empirical import empirical
+from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.rounding import Margin, in_cells
 from mixcheck.core.errors import InputError, UnavailableError
@@ -204,7 +204,7 @@ def _remarks(
                 (low, possible.sum(), at_least, 1, "more"),
                 (high, certain.sum(), at_most, -1, "fewer"),
             ):
-                telling = _telling_rows(result, rows, value, share)
+                telling = _telling_rows(result, rows, seen, value)
                 found, expected = (share, due) if sign > 0 else (1 - share, 1 - due)
                 if _chance_of_at_most(found * telling, telling, expected) < _CONTRADICTED:
                     notes[index] = (
@@ -214,14 +214,14 @@ def _remarks(
     return {"note": notes} if any(notes) else {}
 
 
-def _telling_rows(result: Result, rows: Observations, value: float, above: float) -> float:
-    """As many exact rows as would tell the share `above` a value this well (Peto and others)."""
+def _telling_rows(result: Result, rows: Observations, seen: Empirical, value: float) -> float:
+    """As many exact rows as would tell the share above a value this well (Peto and others, 1977)."""
     n, shares = result.data.n, rows.counts / rows.counts.sum()
     if result.groups and result.data.weight_type == "sampling":  # each group has a size of its own
         n = result.data.rows.counts.sum() ** 2 / np.square(result.data.rows.counts).sum()
-    sure_above = shares[(rows.lower >= value) & (rows.upper > value)].sum()
-    sides = (sure_above, above), (shares[rows.upper <= value].sum(), 1 - above)
-    return n * min(1, *((sure + 1 / n) / (share + 1 / n) for sure, share in sides))
+    high, low = min(value, rows.lower.max()), max(value, rows.upper.min())
+    sides = (rows.lower >= high, seen.lower >= high), (rows.upper <= low, seen.upper <= low)
+    return n * min(1, *(shares[sure].sum() / (seen.mass[at].sum() + 1e-300) for sure, at in sides))
 
 
 def _chance_of_at_most(count: float, n: float, share: float) -> float:

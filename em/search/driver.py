@@ -85,6 +85,8 @@ def maximize(
         runs.status[runs.running] = Status.EXHAUSTED
         if racing:
             runs.merge_twins()
+        if problem.layout.n_groups > 1:  # Newton's steps run on past the least share of a group
+            runs.vectors = problem.layout.pack(problem.layout.unpack(runs.vectors))
     return Ends(
         runs.vectors, runs.log_likelihood, runs.status, runs.leader, np.array(runs.histories)
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import optimize, stats
 from support import observed, two_of
 
 from mixcheck import InputError, Observations
@@ -31,7 +31,7 @@ REFUSED = {
     },
     "in another order": {"x": pd.Series(TIMES), "event": pd.Series([1, 1, 0, 0])[::-1]},
     "rounded_to must be a positive number": {"x": TIMES, "rounded_to": 0},
-    "take one column, not 2": {"x": np.eye(2), "rounded_to": 1},
+    "several columns with rounded_to": {"x": np.eye(2), "rounded_to": 1},
 }
 
 
@@ -47,7 +47,7 @@ def test_impossible_rows_are_refused_with_the_row_and_the_cause(cause):
         (Observations([1, 2], event=[True, False]), [1, 2], [1, INF]),
         (Observations([1, 2], event=[1, 0], rounded_to=0.5), [0.75, 2], [1.25, INF]),
         (Observations(lower=[np.nan, 2], upper=[1, np.nan]), [-INF, 2], [1, INF]),
-        (Observations([1, 2], rounded_to=1, truncated_below=1), [1, 1.5], [1.5, 2.5]),
+        (Observations([1, 2], rounded_to=1, truncated_below=1), [0.5, 1.5], [1.5, 2.5]),
         (Observations([1, 2], event=[0, 1], truncated_above=5), [1, 2], [5, 2]),
         (
             stats.CensoredData([2], left=[1], right=[5], interval=[[3, 4]]),
@@ -95,6 +95,28 @@ def test_turnbull_of_single_inspections_is_the_isotonic_regression():
     found = empirical(Observations.of(rows, counts))
     failed = [found.mass[found.upper <= time].sum() for time in TIMES]
     assert_allclose(failed, [1 / 4, 5 / 8, 5 / 8, 9 / 10], atol=1e-4)
+
+
+def test_turnbull_converges_on_thousands_of_single_inspections():
+    rng = np.random.default_rng(0)
+    times = np.sort(rng.uniform(0, 2.5, 3000))
+    failed = rng.weibull(1.5, 3000) <= times
+    found = empirical(
+        Observations(lower=np.where(failed, -INF, times), upper=np.where(failed, times, INF))
+    )
+    ours = np.append(0, np.cumsum(found.mass))[np.searchsorted(found.upper, times, side="right")]
+    assert_allclose(ours, optimize.isotonic_regression(failed).x, atol=1e-6)
+
+
+def test_turnbull_of_overlapping_intervals_meets_the_conditions_for_a_maximum():
+    x, (before, after) = two_of("gamma", 600), 4 * np.random.default_rng(0).random((2, 600))
+    found = empirical(Observations(lower=x - before, upper=x + after))
+
+    def holds(points):
+        return ((x - before)[:, None] < points) & (points <= (x + after)[:, None])
+
+    slopes = (1 / (holds(found.upper) @ found.mass)) @ holds(x + after)
+    assert_allclose(slopes.max(), 600, rtol=1e-4)  # no mass could be moved to anywhere better
 
 
 def test_turnbull_of_a_histogram_is_its_shares():
