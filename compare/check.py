@@ -69,6 +69,7 @@ def check(
     theirs = Theirs.read(estimate, draws, names, source.local, options)
     _refuse_too_large(theirs.wanted.n_components or 1, source.n_columns)
     fitter = Fitter(source, seed_from(random_state), progress)
+    theirs = theirs.narrowed(fitter)
 
     estimation = estimate_by_em(fitter, theirs.wanted, as_stated=theirs.as_stated)
     request = Request(estimation.fitted.model, prior, fitter.seed, max_draws, sampler)

@@ -15,7 +15,7 @@ class Verdict(StrEnum):
 
 
 class Code(StrEnum):
-    """In the order in which findings are shown."""
+    """In the order in which findings of one verdict are shown."""
 
     DEGENERATE = "degenerate"
     NOT_CONVERGED = "not_converged"
@@ -38,7 +38,7 @@ class Code(StrEnum):
 
     @property
     def verdict(self) -> Verdict:
-        """The best verdict that a finding with this code allows."""
+        """The best verdict that a finding with this code allows, unless it has a `severity`."""
         return _VERDICTS.get(self, Verdict.CAUTION)
 
 
@@ -69,10 +69,11 @@ class Finding:
     limit: float | None = None  # and the threshold that it crossed
     cause: str = ""  # which of the code's rules fired
     explains: tuple[Code, ...] = ()  # findings with the same cause, which this one stands for
+    severity: Verdict | None = None  # where the harm to a fit made elsewhere overrules the code's
 
     @property
     def verdict(self) -> Verdict:
-        return self.code.verdict
+        return self.severity or self.code.verdict
 
 
 def found(
@@ -82,10 +83,11 @@ def found(
     value: float | None = None,
     limit: float | None = None,
     components: Iterable[int | None] = (),
+    severity: Verdict | None = None,
 ) -> Finding:
     """A diagnostic's finding. Its advice is added once all findings are known."""
     value, limit = (None if each is None else float(each) for each in (value, limit))
-    return Finding(code, message, "", indices(components), value, limit, cause)
+    return Finding(code, message, "", indices(components), value, limit, cause, severity=severity)
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:

@@ -2,7 +2,9 @@
 
 # Is it a maximum?
 ESTIMATE_GAIN = 0.05  # nats; a likelihood ratio this close to one changes no conclusion
-ESTIMATE_MOVE = 0.25  # standard errors; a shift of this size costs a 95% interval under 1%
+ESTIMATE_MOVE = 0.5  # standard errors; a shift of this size costs a 95% interval 3%
+SHORT_GAIN = 0.1  # nats; within it, no function of the parameters is that far from the maximum
+GRAVE_GAIN = 2.0  # nats; beyond it, some function of them lies outside its 95% interval
 ROUNDED_DIGITS_COST = 0.02  # nats a row; what moving every component by a fifth of its sd costs
 SAME_OPTIMUM = 0.1  # standard errors; both optimisers end far closer than this
 CURVATURE_ERROR = 0.2  # relative; it changes a standard error by a tenth
@@ -45,6 +47,9 @@ PRIOR_SHARE = 0.4  # of a precision; the interval is then over a fifth narrower 
 STUCK_SHORTFALL = 3.0  # nats; a maximum this far behind has a twentieth of the best's likelihood
 COMPARABLE_RHAT = 1.1  # Gelman and Rubin's old limit; beyond it the chains are no one posterior
 DRAWS_WIDTH = 1.3  # times as wide or narrow; a 95% interval this much too narrow covers 87%
+GRAVE_SHIFT = 4.0  # posterior sds; two 95% intervals this far apart do not meet
+GRAVE_WIDTH = 3.0  # times as wide or narrow; a 95% interval this much too narrow covers under half
+GRAVE_MISFIT = 30.0  # nats, and one a parameter; a true posterior's draws lose half a nat for each
 FAIR_PRIOR_ROWS = 1.0  # that a fair prior is worth in a component: Kass and Wasserman's unit
 
 # Can the draws be believed? These follow Vehtari and others (2021).

@@ -96,12 +96,15 @@ def read_estimate(path: Path) -> Any:
     return found
 
 
-def read_draws(path: Path) -> Any:
-    """A posterior in a netCDF file, or as the named arrays of an .npz file."""
+def read_draws(paths: list[Path]) -> Any:
+    """A posterior in a netCDF or .npz file. The library reads CmdStan's files by their paths."""
     import numpy as np
 
     from mixcheck.saving.netcdf import open_netcdf
 
+    path = paths[0]
+    if len(paths) > 1 or path.suffix.lower() == ".csv" or path.expanduser().is_dir():
+        return paths
     content = _content(path, "draws")
     if not content.startswith(_ZIP):
         return open_netcdf(content, path)

@@ -48,7 +48,8 @@ def check(
         Path | None, option("--estimate", "Judge this fit: JSON, or a saved result.", MODEL, "PATH")
     ] = None,
     draws: Annotated[
-        Path | None, option("--draws", "Judge this posterior: netCDF or .npz.", MODEL, "PATH")
+        list[Path] | None,
+        option("--draws", "Judge this posterior: netCDF, .npz or CmdStan's CSV.", MODEL, "PATH"),
     ] = None,
     name: options.Names = None,
     weight_concentration: Annotated[
@@ -78,14 +79,14 @@ def check(
     from mixcheck.cli import arguments, inputs, outputs
 
     outputs.check_outputs(
-        [showing.json, save, showing.report, memberships], [file, estimate, draws]
+        [showing.json, save, showing.report, memberships], [file, estimate, *(draws or ())]
     )
-    if name and draws is None:
+    if name and not draws:
         raise InputError("--name maps the variables of --draws; give that too.")
     judged: dict[str, Any] = {}
     if estimate is not None:
         judged["estimate"] = arguments.read_estimate(estimate)
-    if draws is not None:
+    if draws:
         judged |= {"draws": arguments.read_draws(draws), "names": arguments.pairs(name) or None}
     with inputs.open_input(file, reading, group, subject) as given:
         if memberships is not None and given.table is None:
@@ -257,7 +258,8 @@ def prune(
 def relabel(
     *,
     draws: Annotated[
-        Path, typer.Argument(metavar="DRAWS", help="A netCDF or .npz file of posterior draws.")
+        list[Path],
+        typer.Argument(metavar="DRAWS", help="A netCDF or .npz file, or CmdStan's CSV files."),
     ],
     data: Annotated[
         str | None, option("--data", "The data that the draws were fitted to.", DATA, "FILE")
@@ -289,7 +291,7 @@ def relabel(
     from mixcheck.cli import arguments, inputs, outputs
     from mixcheck.saving.netcdf import write_netcdf
 
-    outputs.check_outputs([json, output], [draws, data])
+    outputs.check_outputs([json, output], [*draws, data])
     if data is None and reading.example is None:
         raise InputError("Give the data that the draws were fitted to, with --data FILE.")
     with inputs.open_input(data, reading) as given:

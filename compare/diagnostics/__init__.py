@@ -9,7 +9,7 @@ from mixcheck.compare.diagnostics import (
     their_draws,
 )
 from mixcheck.compare.evidence.records import Evidence
-from mixcheck.compare.findings import Code, Finding
+from mixcheck.compare.findings import Code, Finding, Verdict
 
 DIAGNOSTICS = (
     maximum.degenerate,
@@ -38,4 +38,5 @@ DIAGNOSTICS = (
 def diagnose(evidence: Evidence) -> tuple[Finding, ...]:
     """Every finding that applies, the gravest first, as yet without advice."""
     findings = [finding for diagnostic in DIAGNOSTICS for finding in diagnostic(evidence)]
-    return tuple(sorted(findings, key=lambda finding: list(Code).index(finding.code)))
+    findings.sort(key=lambda each: (list(Verdict).index(each.verdict), list(Code).index(each.code)))
+    return tuple(findings)

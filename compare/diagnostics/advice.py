@@ -27,8 +27,8 @@ _SYMPTOMS: dict[Code, tuple[Code, ...]] = {
     Code.WEAKLY_IDENTIFIED: (Code.PRIOR_SENSITIVE,),
 }
 # Only the user can act on these, so their advice is the next step.
-_USERS_CODES = (Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER)
-_USERS_CAUSES = ("draws", "pipeline", "edge", "groups", "chosen")
+_USERS_CODES = (Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER)
+_USERS_CAUSES = ("draws", "pipeline", "equal", "edge", "groups", "chosen")
 _CLEAR_STEP = 2.0  # in BIC
 
 

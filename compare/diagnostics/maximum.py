@@ -7,7 +7,8 @@ import numpy as np
 from mixcheck.compare import thresholds
 from mixcheck.compare.diagnostics.adequacy import place_of
 from mixcheck.compare.evidence.records import Audit, Evidence
-from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.compare.findings import Code, Finding, Verdict, found
+from mixcheck.core.arrays import Array
 from mixcheck.core.wording import counted, figure, listed, name_components
 
 _MOST_NAMED = 3
@@ -55,11 +56,9 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
         message = "EM did not reach a maximum: the likelihood is nearly flat where it stopped."
         yield found(Code.NOT_CONVERGED, "flat", message)
     audit = evidence.audit
-    if audit is None or audit.is_rounded_maximum or _at_a_saddle(audit):
+    if audit is None or audit.is_rounded_maximum or audit.is_close or _at_a_saddle(audit):
         return
     move, worst = audit.moves.max(), int(audit.moves.argmax())
-    if move <= thresholds.ESTIMATE_MOVE and audit.gain <= thresholds.ESTIMATE_GAIN:
-        return
     cause, opening = "estimate", "The estimate is short of a maximum."
     if audit.variational:
         cause = "variational"
@@ -71,10 +70,11 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
         f"{evidence.describe(worst)} by {figure(move, 2)} standard errors."
     )
     measured = (move, thresholds.ESTIMATE_MOVE)
-    if audit.gain > thresholds.ESTIMATE_GAIN:
-        measured = (audit.gain, thresholds.ESTIMATE_GAIN)
+    if audit.gain > thresholds.SHORT_GAIN:
+        measured = (audit.gain, thresholds.SHORT_GAIN)
     moved = evidence.owners(audit.moves >= min(thresholds.ESTIMATE_MOVE, move))
-    yield found(Code.NOT_CONVERGED, cause, message, *measured, moved)
+    severity = _severity(audit.gain, audit.moves, evidence)
+    yield found(Code.NOT_CONVERGED, cause, message, *measured, moved, severity)
 
 
 def local_optimum(evidence: Evidence) -> Iterator[Finding]:
@@ -96,7 +96,15 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
             f"{evidence.starts.total} starts reached, is {figure(gap, 3)} higher in "
             f"log-likelihood and differs in {name_components(audit.differing)}."
         )
-        yield found(Code.LOCAL_OPTIMUM, "estimate", message, gap, limit, audit.differing)
+        severity = _severity(audit.gain + gap, audit.from_best, evidence)
+        yield found(Code.LOCAL_OPTIMUM, "estimate", message, gap, limit, audit.differing, severity)
+
+
+def _severity(gain: float, moves: Array, evidence: Evidence) -> Verdict:
+    """A better fit rejects an estimate if it moves a share, or is far more likely."""
+    moved = np.flatnonzero(~(moves <= thresholds.ESTIMATE_MOVE))
+    of_shares = any(evidence.quantities[row].link == "logit" for row in moved)
+    return Verdict.CAUTION if gain <= thresholds.GRAVE_GAIN and not of_shares else Verdict.REJECTED
 
 
 def _at_a_saddle(audit: Audit) -> bool:
@@ -104,15 +112,20 @@ def _at_a_saddle(audit: Audit) -> bool:
 
 
 def narrower_model(evidence: Evidence) -> Iterator[Finding]:
-    """A pipeline's estimate may be its own model's maximum, and that model the wrong one."""
-    audit = evidence.audit
-    if audit is not None and audit.own_bic_loss > thresholds.CLEAR_BIC:
-        message = (
+    """An estimate may be its own model's maximum, and that model the wrong one."""
+    audit, limit = evidence.audit, thresholds.CLEAR_BIC
+    if audit is None or not limit < audit.own_bic_loss < np.inf:
+        return
+    cause = "equal"
+    reason = "The estimate's equal values were taken as shared, but free ones"
+    if audit.own_type:
+        cause = "pipeline"
+        reason = (
             f"The pipeline's {audit.own_type} covariances do not suit the data: the "
-            f"{evidence.model.covariance_type} ones shown here lower BIC by "
-            f"{audit.own_bic_loss:.1f}."
+            f"{evidence.model.covariance_type} ones shown here"
         )
-        yield found(Code.MISFIT, "pipeline", message, audit.own_bic_loss, thresholds.CLEAR_BIC)
+    message = f"{reason} lower BIC by {audit.own_bic_loss:.1f}."
+    yield found(Code.MISFIT, cause, message, audit.own_bic_loss, limit)
 
 
 def disagreement(evidence: Evidence) -> Iterator[Finding]:

@@ -13,6 +13,8 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
     if audit is not None:
         yield from _on_the_estimate(audit, evidence)
     theirs = evidence.their_draws
+    if theirs is not None and theirs.reading:
+        yield theirs.reading
     if theirs is not None and not theirs.sampling.switched:
         yield from _numbering("your draws'", theirs.order)
     if unseen is not None and (unseen.shares > 0.5).any():
@@ -43,6 +45,11 @@ def _on_the_estimate(audit: Audit, evidence: Evidence) -> Iterator[str]:
     yield from _numbering("the estimate's", audit.order)
     if audit.is_rounded_maximum and audit.gain > 1e-6 and not audit.identical:
         yield f"The estimate is a maximum, rounded; that costs {audit.gain:z.2f} in log-likelihood."
+    elif audit.is_close and round(audit.gain, 2) > 0:
+        yield (
+            f"The estimate stopped {audit.gain:.2f} short in log-likelihood, which moves no "
+            f"parameter by more than {audit.moves.max():.2f} standard errors."
+        )
     if audit.own_type:
         yield (
             f"The pipeline's covariances are {audit.own_type} only in its own units. The estimate "

@@ -27,6 +27,7 @@ _REMEDIES = {
         "draws": "Start your chains near the MLE shown here, and sample again.",
     },
     Code.MISFIT: {
+        "equal": "Fit again without that constraint, or check without the estimate.",
         "pipeline": "Fit again with the covariance type shown here.",
         "groups": (
             "A difference in weights would mislead, as it takes up the change in the component. "
@@ -55,6 +56,10 @@ _REMEDIES = {
         "moved": (
             "Make sure that your priors suit the data's units, and that your model has these "
             "rows and this likelihood. If you mean the prior, say so beside the result."
+        ),
+        "far": (
+            "Give the rows as your model saw them, in the same units. Make sure that the priors "
+            "suit those units, and that family= and names= say what the variables are."
         ),
         "sure": (
             "Look for a tight prior, rows counted twice, a variational approximation, or chains "

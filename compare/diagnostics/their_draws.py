@@ -7,8 +7,8 @@ import numpy as np
 
 from mixcheck.compare import thresholds
 from mixcheck.compare.diagnostics import posterior
-from mixcheck.compare.evidence.records import Evidence
-from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.compare.evidence.records import Evidence, TheirDraws
+from mixcheck.compare.findings import Code, Finding, Verdict, found
 from mixcheck.compare.quantities import Quantity
 from mixcheck.core.wording import figure, listed
 
@@ -37,7 +37,10 @@ def stuck_chains(evidence: Evidence) -> Iterator[Finding]:
 
 
 def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
-    return _by_our_rule(posterior.sampler_unresolved, evidence)
+    theirs = evidence.their_draws
+    apart = theirs is not None and not theirs.sampling.rhat_after <= thresholds.COMPARABLE_RHAT
+    for each in _by_our_rule(posterior.sampler_unresolved, evidence):
+        yield replace(each, severity=Verdict.REJECTED if apart else None)
 
 
 def label_switching(evidence: Evidence) -> Iterator[Finding]:
@@ -60,9 +63,21 @@ def _by_our_rule(
 
 def draws_differ(evidence: Evidence) -> Iterator[Finding]:
     theirs = evidence.their_draws
-    if theirs is None or theirs.differences is None or theirs.stuck.any():
+    if theirs is None or theirs.stuck.any():
         return
-    if not theirs.sampling.rhat_after <= thresholds.COMPARABLE_RHAT:
+    compared, limit = list(_against_ours(theirs, evidence)), thresholds.GRAVE_MISFIT
+    if not theirs.misfit > limit or any(each.cause == "far" for each in compared):
+        yield from compared
+        return
+    message = (
+        "Your draws do not describe these rows: their log-likelihood is "
+        f"{figure(theirs.misfit, 3)} below anything that a posterior's spread explains."
+    )
+    yield found(Code.DRAWS_DIFFER, "far", message, theirs.misfit, limit, (), Verdict.REJECTED)
+
+
+def _against_ours(theirs: TheirDraws, evidence: Evidence) -> Iterator[Finding]:
+    if theirs.differences is None or not theirs.sampling.rhat_after <= thresholds.COMPARABLE_RHAT:
         return
     seen = theirs.differences
     in_groups = (
@@ -85,9 +100,15 @@ def draws_differ(evidence: Evidence) -> Iterator[Finding]:
             )
             measured.append((values[row], limits[row]))
             owners += evidence.owners(values > limits)
+    # The graver limits make the same allowance for a fair prior and for chance.
+    shift = abs(seen.shifts) - seen.shifts_allowed + thresholds.POSTERIOR_SHIFT
+    width = np.maximum(tests["sure"][0], seen.width_ratios) / seen.ratios_allowed
+    far = shift.max() > thresholds.GRAVE_SHIFT
+    grave = far or width.max() * thresholds.DRAWS_WIDTH > thresholds.GRAVE_WIDTH
     if reasons:
         message = (
             f"Your draws {'; they '.join(reasons.values())}. That is more than a fair prior and "
             "Monte Carlo error explain."
         )
-        yield found(Code.DRAWS_DIFFER, next(iter(reasons)), message, *measured[0], owners)
+        cause, severity = "far" if far else next(iter(reasons)), Verdict.REJECTED if grave else None
+        yield found(Code.DRAWS_DIFFER, cause, message, *measured[0], owners, severity)

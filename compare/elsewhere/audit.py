@@ -118,6 +118,7 @@ def audit(followed: Followed, fitted: Fitted) -> tuple[Audit, Parameters]:
         variational=estimate.variational,
         n_switched_off=np.size(estimate.named["weights"]) - len(order),
         own_type="" if estimate.scaled is None else estimate.scaled.covariance.name,
+        own_bic_loss=estimate.bic_loss,
     )
     if there is not None and fitted.search.maxima:
         found = _with_destination(
@@ -140,7 +141,7 @@ def _with_destination(
     theirs = fitted.data.scaling.restore(matched.permute(np.argsort(order)))
     harmless = followed.estimate.typed and gain < thresholds.ROUNDED_DIGITS_COST * fitted.data.n
     higher = (followed.own_maxima or fitted.search).best_beyond_chance(than=there)
-    differs = np.abs(fitted.errors.distances(matched)) > 1
+    from_best = np.abs(fitted.errors.distances(matched))
     if followed.own_maxima is not None:  # its maximum is none of our model's
         errors, size = fitted.errors, followed.own_maxima.layout.n_parameters
         own_bic = bic(higher.log_likelihood + fitted.data.log_jacobian, size, fitted.data.n)
@@ -152,8 +153,9 @@ def _with_destination(
         shortfall=higher.log_likelihood - there.log_likelihood,
         higher_starts=higher.n_starts,
         differing=indices(
-            q.component for q, apart in zip(quantities(layout), differs, strict=True) if apart
+            q.component for q, apart in zip(quantities(layout), from_best, strict=True) if apart > 1
         ),
+        from_best=from_best,
         identical=found.identical or _identical(matched),
     )
 

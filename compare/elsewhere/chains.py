@@ -16,7 +16,7 @@ from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior.convergence import convergence_of, rhat_of
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.relabelling.permutations import stephens, switching_of, usual_order
-from mixcheck.compare.relabelling.reading import Sampled
+from mixcheck.compare.relabelling.reading import Sampled, describe_sources
 from mixcheck.core.arrays import Array, last_axis
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.strata import Rows
@@ -38,7 +38,7 @@ class FollowedChains:
     """Draws (chain, draw) in working units, and where EM goes from each chain's likeliest one."""
 
     mixture: Mixture
-    divergent: float
+    sampled: Sampled
     destinations: tuple[Search, ...]
 
     @property
@@ -53,7 +53,7 @@ def follow_chains(sampled: Sampled, fitted: Fitted) -> FollowedChains:
     few = _thinned(mixture)
     best = _log_likelihoods(fitted.layout, rows, few).argmax(axis=1)
     destinations = (fitted.refine(few.take((chain, [at]))) for chain, at in enumerate(best))
-    return FollowedChains(mixture, sampled.divergent, tuple(destinations))
+    return FollowedChains(mixture, sampled, tuple(destinations))
 
 
 def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) -> TheirDraws:
@@ -77,7 +77,7 @@ def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) 
         rhat_before=float(rhat_of(before).max()),
         rhat_after=float(rhat.max()),
         ess=float(ess.min()),
-        divergent=followed.divergent,
+        divergent=followed.sampled.divergent,
         switched_between_chains=switching.between_chains,
         switched_within_chains=switching.within_chains,
         sampler="theirs",
@@ -95,6 +95,8 @@ def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) 
         shortfalls,
         ranks,
         _differences(after.reshape(-1, after.shape[-1]), ess, fitted, posterior),
+        _misfit(followed.mixture, fitted),
+        describe_sources(followed.sampled.sources),
     )
 
 
@@ -143,6 +145,17 @@ def _standing(
         for draws in (followed.mixture, posterior.weighed)
     )
     return shortfalls, (ours.ravel() < np.median(theirs, axis=1)[:, None]).mean(axis=1)
+
+
+def _misfit(draws: Mixture, fitted: Fitted) -> float:
+    """The likelihood shows a gross fault even in what is not compared with our posterior."""
+    if fitted.source.partitions is not None and not fitted.data.stand_ins.summarizable:
+        return 0.0  # the error of a sample of the rows would swamp it
+    best, theirs = (
+        np.median(_log_likelihoods(fitted.layout, fitted.rows, each))
+        for each in (fitted.mle.mixture.take((None, None)), _thinned(draws))
+    )
+    return float(best - theirs - fitted.layout.n_parameters)
 
 
 def _differences(

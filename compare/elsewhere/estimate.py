@@ -10,7 +10,7 @@ import numpy as np
 from mixcheck.compare.elsewhere.estimators import Unwrapped
 from mixcheck.compare.elsewhere.mclust import in_our_layout
 from mixcheck.compare.elsewhere.pipelines import Affine, affine_of
-from mixcheck.compare.relabelling.structure import covariance_type_of
+from mixcheck.compare.relabelling.structure import covariance_type_of, implied_model
 from mixcheck.compare.request import Wanted
 from mixcheck.core.arrays import Array, diagonal
 from mixcheck.core.data.observations import Observations
@@ -18,7 +18,14 @@ from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family, Parameter
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import FULL, CovarianceType, covariance_named, read_fixed, read_shared
+from mixcheck.core.model import (
+    FULL,
+    CovarianceType,
+    Model,
+    covariance_named,
+    read_fixed,
+    read_shared,
+)
 from mixcheck.core.parameters import (
     Parameters,
     covariance_by_shape,
@@ -26,6 +33,7 @@ from mixcheck.core.parameters import (
     read_mixture,
     sources_in,
 )
+from mixcheck.core.usual_names import usual_names
 
 
 class Scaled(NamedTuple):
@@ -44,14 +52,16 @@ class Estimate:
     mixture: Mixture  # in the user's units
     numbers: tuple[int, ...]  # each component's index in what was handed in
     typed: bool = True  # plain numbers, which someone may have rounded
+    states_its_type: bool = False  # of covariance
     variational: bool = False
     scaled: Scaled | None = None
+    bic_loss: float = 0.0  # of the constraints that its numbers show
 
     @classmethod
     def read(cls, given: Any, rows: Observations, asked: Wanted) -> "Estimate":
         """From a fitted estimator or a mapping, with which the other arguments must agree."""
         if not hasattr(given, "fit"):
-            named = in_our_layout(_as_mapping(given), rows)
+            named = in_our_layout(_with_our_names(_as_mapping(given), asked), rows)
             _refuse_other_order(named, rows)
             return cls._of(_with_groups_in_order(named, rows), rows, asked)
         inner = Unwrapped.of(given)
@@ -82,13 +92,17 @@ class Estimate:
             named = {**named, **named.get("implied", {})}
             stated = named.get("covariance_type")
         covariance = None if stated is None else covariance_named(stated)
-        d = rows.n_columns
+        d, k = rows.n_columns, as_numbers(named.get("weights", 1), "The weights").size
+        for name in (each.name for each in sources_in(named, own).values()):
+            if as_numbers(named[name], f"The {name}").size == 1:  # it serves every component
+                named = {**named, name: np.repeat(named[name], k)}
         mixture = read_mixture(named, own, d, covariance)
         if covariance is None and own.multivariate:
             scale = sources_in(named, own)["scale"]
             shape = np.shape(named[scale.name])
             covariance = covariance_by_shape(scale, shape, mixture.weights.shape, d, None)
-        return cls(named, own, covariance or FULL, mixture, tuple(range(len(mixture.weights))))
+        numbers = tuple(range(len(mixture.weights)))
+        return cls(named, own, covariance or FULL, mixture, numbers, states_its_type=bool(stated))
 
     def _before(self, affine: Affine) -> "Estimate":
         """In the units that the rows had before a pipeline's steps."""
@@ -126,6 +140,19 @@ class Estimate:
         shared = asked.shared or read_shared(named.get("shared"))
         return Wanted(self.family, k, self.covariance.name, fixed, shared, point_mass)
 
+    def narrowed(self, wanted: Wanted) -> Wanted:
+        """With the constraints that plain numbers show, such as equal sds. No free fit has them."""
+        is_ours = {"family", "log_likelihood"} <= set(self.named)
+        if not self.typed or is_ours or (self.states_its_type and self.covariance == FULL):
+            return wanted  # its model is known
+        own = (self.covariance, wanted.fixed, wanted.shared, wanted.point_mass)
+        model = Model(self.family, len(self.numbers), *own)
+        model = implied_model(model, self.mixture, any_type=not self.states_its_type)
+        n_shared = len({*model.shared} - {"weights"}) + model.covariance.shared
+        if n_shared == len(self.family.parameters):
+            return wanted  # identical components are a fault, and no model
+        return replace(wanted, covariance_type=model.covariance.name, shared=model.shared)
+
     def is_rounded(self, maximum: Mixture, fewest_digits: int) -> bool:
         """Whether every number given is a maximum's, rounded to the digits that it shows."""
         weights = as_numbers(self.named["weights"], "weights")
@@ -157,6 +184,13 @@ class Estimate:
         if values.size != size and values.ndim == 3:
             values = diagonal(values)
         return values if values.size == size else values[:, 0]
+
+
+def _with_our_names(named: Mapping[str, Any], asked: Wanted) -> Mapping[str, Any]:
+    family = named.get("family") or (None if asked.family is None else asked.family.name)
+    usual = usual_names(named, (), family, n_batch_axes=0)
+    kept = {name: value for name, value in named.items() if name not in usual.values()}
+    return kept | {ours: named[theirs] for ours, theirs in usual.items()}
 
 
 def _refuse_other_order(named: Mapping[str, Any], rows: Observations) -> None:

@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mixcheck.compare.relabelling.structure import implied_model
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import GAUSSIAN
-from mixcheck.core.parameters import read_mixture
 
 # Each model's covariance type, and whether its components share the covariance besides.
 _MODELS = {
@@ -30,7 +27,7 @@ def in_our_layout(named: Mapping[str, Any], rows: Observations) -> Mapping[str, 
     flat = {**named, **_inner(named, "parameters")}
     flat |= _inner(flat, "variance")
     if "pro" in flat:
-        return _with_model(_renamed(flat, rows.n_columns), flat.get("modelName"), rows.n_columns)
+        return _with_model(_renamed(flat, rows.n_columns), flat.get("modelName"))
     d = rows.n_columns
     if d == 1 or not {"weights", "means"} <= set(named) or named.get("family"):
         return named
@@ -44,9 +41,9 @@ def in_our_layout(named: Mapping[str, Any], rows: Observations) -> Mapping[str, 
     else:
         shapes = {name: np.shape(named.get(name, ())) for name in ("means", "sds", "covariances")}
         turned = {name: np.transpose(named[name]) for name in shapes if shapes[name] == (d, k)}
-    if not last:
-        return {**named, **turned}
-    return _with_model({**named, **turned, "covariances": np.moveaxis(covariances, -1, 0)}, None, d)
+    if last:
+        turned["covariances"] = np.moveaxis(covariances, -1, 0)
+    return {**named, **turned}
 
 
 def _inner(named: Mapping[str, Any], name: str) -> Mapping[str, Any]:
@@ -76,18 +73,16 @@ def _renamed(flat: Mapping[str, Any], d: int) -> dict[str, Any]:
     return {"weights": weights, "means": means.reshape(d, k).T, "covariances": covariances}
 
 
-def _with_model(named: Mapping[str, Any], model_name: Any, d: int) -> Mapping[str, Any]:
-    """mclust writes covariances out in full, so the type is in the name, or else the numbers."""
+def _with_model(named: Mapping[str, Any], model_name: Any) -> Mapping[str, Any]:
+    """mclust writes covariances out in full, so the type is in the model's name."""
     if model_name is None:
-        model = implied_model(GAUSSIAN, read_mixture(named, GAUSSIAN, d))
-        kind, shared = model.covariance.name, "covariances" in model.shared
-    elif (name := str(np.ravel(model_name)[0])) in _MODELS:
-        kind, shared = _MODELS[name]
-    else:
+        return named
+    if (name := str(np.ravel(model_name)[0])) not in _MODELS:
         raise InputError(
             f"mclust's model {name!r} constrains the covariances in a way that none of ours does, "
             "so its maximum cannot be judged. Fit one of E, V, EII, VII, EEI, VVI, EEE and VVV."
         )
+    kind, shared = _MODELS[name]
     implied = {"covariance_type": kind, "shared": ["covariances"] if shared else []}
     return {**named, "implied": implied}
 

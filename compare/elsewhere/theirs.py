@@ -9,14 +9,14 @@ from mixcheck.compare.elsewhere.chains import FollowedChains, follow_chains, jud
 from mixcheck.compare.elsewhere.estimate import Estimate
 from mixcheck.compare.evidence.records import Audit, TheirDraws
 from mixcheck.compare.fit import Estimation
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.relabelling.reading import Sampled
 from mixcheck.compare.relabelling.structure import implied_model
 from mixcheck.compare.request import AUTO, Wanted
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
-from mixcheck.core.model import covariance_named, read_fixed
+from mixcheck.core.model import Model, covariance_named, read_fixed
 from mixcheck.core.parameters import Parameters
 from mixcheck.em.search.maxima import Maximum
 
@@ -81,6 +81,16 @@ class Theirs:
         )
         return cls(_wanted_by(sampled, asked), draws=sampled)
 
+    def narrowed(self, fitter: Fitter) -> "Theirs":
+        """Equal values in an estimate are a constraint, unless the free maximum rounds to them."""
+        if self.estimate is None or (wanted := self.estimate.narrowed(self.wanted)) == self.wanted:
+            return self
+        free = fitter.fit(self.wanted.candidates(fitter.source)[0])
+        if audit(follow(self.estimate, free), free)[0].is_rounded_maximum:
+            return self
+        bic_loss = fitter.fit(wanted.candidates(fitter.source)[0]).bic - free.bic
+        return Theirs(wanted, replace(self.estimate, bic_loss=bic_loss))
+
     @property
     def as_stated(self) -> bool:
         """Whether the values must be taken as exact, as the user's own software took them."""
@@ -98,13 +108,13 @@ def _wanted_by(sampled: Sampled, asked: Wanted) -> Wanted:
     if asked.n_components not in (None, k):
         raise InputError(f"The draws have {k} components, but K is given as {asked.n_components}.")
     fixed = asked.fixed or read_fixed(sampled.constants())
-    stated = covariance_named(kind) if kind or asked.shared else None
-    model = implied_model(sampled.model.family, sampled.mixture, stated, fixed)
+    stated = Model(sampled.model.family, k, covariance_named(kind), fixed, asked.shared)
+    model = implied_model(stated, sampled.mixture, any_type=kind is None)
     return replace(
         asked,
         family=model.family,
         n_components=k,
         covariance_type=model.covariance.name,
         fixed=fixed,
-        shared=asked.shared or model.shared,
+        shared=model.shared,
     )

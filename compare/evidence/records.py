@@ -40,11 +40,17 @@ class Audit(NamedTuple):
     shortfall: float = 0.0  # the nats by which a higher maximum beats the one that it leads to
     higher_starts: int = 0  # that reached this higher one
     differing: tuple[int, ...] = ()  # the components in which it differs
+    from_best: Array = np.zeros(1)  # (Q,), the standard errors from where it leads to the MLE
     identical: tuple[int, ...] = ()  # components that are alike, in it or where it leads
     variational: bool = False  # it was not meant to maximise the likelihood
     n_switched_off: int = 0  # a variational fit's empty components, which were left out
     own_type: str = ""  # a pipeline's covariance type, if that holds only in its own units
-    own_bic_loss: float = 0.0  # how much higher that model's BIC is than the one shown
+    own_bic_loss: float = 0.0  # the BIC that this type costs, or the equal values in plain numbers
+
+    @property
+    def is_close(self) -> bool:
+        """Whether running EM on would change no conclusion."""
+        return self.gain <= thresholds.SHORT_GAIN and self.moves.max() <= thresholds.ESTIMATE_MOVE
 
 
 class Agreement(NamedTuple):
@@ -221,6 +227,8 @@ class TheirDraws(NamedTuple):
     shortfalls: Array  # (chains,), the nats by which the maximum near each is below the best
     ranks: Array  # (chains,), the share of our draws that fit worse than its median; or NaN
     differences: Differences | None = None  # None unless our own draws can be believed
+    misfit: float = 0.0  # the nats by which their median is below the maximum, less one a parameter
+    reading: str = ""  # which variables were taken for our parameters, in words
 
     @property
     def stuck(self) -> Array:

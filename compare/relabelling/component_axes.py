@@ -1,10 +1,9 @@
-"""Which axes of a variable, in draws made elsewhere, run over the components."""
+"""Which axes of a variable, in draws made elsewhere, are known to run over the components."""
 
 import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -14,78 +13,80 @@ from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import permute_components
 
-_NOTICEABLE = 0.1  # of a variance, or a shift of about a third of a posterior sd
 _MOST_ELEMENTS = 64
 _BY_LABELS = 0.25  # of a variance; chance gives one over the number of draws for each order
-
-
-class _Effect(NamedTuple):
-    """What permuting does to a variable, summed over the components."""
-
-    scatter: float  # the change in log variance over the draws
-    shift: float  # the squared change in the mean, over the variance
+_FEWEST_STEPS = 20  # chance puts this many in one direction less than once in 10¹⁸ times
 
 
 @dataclass(frozen=True)
 class AxisFinder:
-    """An axis may have length K by chance, as two regression coefficients do when K is 2.
-
-    Where relabelling gathers the mixture's parameters, it gathers whatever follows the labels and
-    scatters whatever does not.
-    """
+    """An axis may have length K by chance, as two regression coefficients do when K is 2."""
 
     dimensions: set[Hashable]  # known to run over the components
     others: set[Hashable]  # known not to
-    switched: bool  # relabelling gathers the mixture's parameters
+    parameters: Array  # (chain, draw, K, all that is known of a component)
+    few: tuple[slice, slice]  # the chains and draws that those are
 
-    def axes(self, name: str, variable: xr.DataArray, orders: Array, told: bool) -> tuple[int, ...]:
-        """`told` says that the user named it as having a component axis."""
-        dims, k = variable.dims, orders.shape[-1]
-        fitting = [a for a in range(2, len(dims)) if variable.shape[a] == k]
-        known = tuple(axis for axis in fitting if dims[axis] in self.dimensions)
-        open_ = [a for a in fitting if a not in known and (told or dims[a] not in self.others)]
-        suspects = [axis for axis in open_ if self._may_be_components(str(dims[axis]))]
-        candidates = open_ if known or told else suspects
-        if told and not fitting:
-            raise InputError(f"{name!r} has no axis of {k} components after chain and draw.")
-        if not candidates or k == 1:
-            return known
-        values = _thinned(variable.to_numpy(), fitting)
-        places = {a: fitting.index(a) + 2 for a in fitting}
-        fewest = 1 if told and not known else 0
-        options = [
-            known + more
-            for size in range(fewest, len(candidates) + 1)
-            for more in combinations(candidates, size)
+    def unknown(self, variable: xr.DataArray) -> list[int]:
+        """The axes of length K that may or may not run over the components."""
+        return [
+            axis
+            for axis, dimension in enumerate(variable.dims[2:], 2)
+            if variable.shape[axis] == self.parameters.shape[2]
+            and dimension not in self.dimensions | self.others
         ]
 
-        def cost(axes: tuple[int, ...]) -> float:
-            scatter = _effect(values, [places[axis] for axis in axes], orders).scatter
-            return scatter + _NOTICEABLE * len(axes)
+    def unnamed(self, variable: xr.DataArray) -> list[int]:
+        """Those of them without a name of their own, or with one such as k_bis beside k."""
+        twins = (rf"^{re.escape(str(each))}(_.*|\d+)$" for each in self.dimensions)
+        pattern = "|".join([r"dim_\d+$", *twins])
+        return [a for a in self.unknown(variable) if re.search(pattern, str(variable.dims[a]))]
 
-        best = min(options, key=cost)
-        settled = permuted(values, [places[axis] for axis in best], orders)
-        harmless = []
-        for axis in (axis for axis in suspects if axis not in best):
-            effect = _effect(settled, [places[axis]], orders)
-            if effect.scatter < _NOTICEABLE and effect.shift < _NOTICEABLE:
-                harmless.append(axis)
-            elif not (self.switched and effect.scatter > _NOTICEABLE):
-                raise _undecided(name, len(fitting))
-        return best or tuple(harmless[:1])
+    def axes(self, name: str, variable: xr.DataArray, orders: Array, told: bool) -> tuple[int, ...]:
+        """Empty if only a guess remains. `told` says that the user gave it a component axis."""
+        known = tuple(a for a, each in enumerate(variable.dims) if each in self.dimensions)
+        unknown, values = self.unknown(variable), variable.to_numpy()
+        if not known and not told:
+            return tuple(a for a in self.unnamed(variable) if self._is_derived(values, a))[:1]
+        options = [
+            known + more
+            for size in range(0 if known else 1, len(unknown) + 1)
+            for more in combinations(unknown, size)
+        ]
+        if not options:
+            raise InputError(f"{name!r} has no axis of {orders.shape[2]} components.")
+        if len(options) == 1 or not renumbers(orders):
+            return options[0]
+        sound = [a for a in options if not depends_on_labels(permuted(values, a, orders), orders)]
+        if len(sound) == 1:
+            return sound[0]
+        if told:
+            raise InputError(
+                f"The draws do not show which axes of {name!r} run over the components. Count "
+                f"them from 0 after chain and draw, as in also={{{name!r}: (0, 1)}}."
+            )
+        return () if self.unnamed(variable) else known
 
-    def _may_be_components(self, dimension: str) -> bool:
-        """It has no name of its own, or one such as k_bis beside k."""
-        twin = any(
-            re.fullmatch(rf"{re.escape(str(d))}(_.*|\d+)", dimension) for d in self.dimensions
-        )
-        return twin or re.search(r"_dim_\d+$", dimension) is not None
+    def _is_derived(self, values: Array, axis: int) -> bool:
+        """Whether each element rises or falls with one parameter exactly, as log weights do."""
+        values = values[self.few]
+        if values.shape[:2] != self.parameters.shape[:2] or not values.size:
+            return False
+        parameters = self.parameters.reshape(-1, self.parameters.shape[-1])
+        elements = np.moveaxis(values, axis, 2).reshape(len(parameters), -1)
+        varying = elements[:, (elements != elements[0]).any(axis=0)].T.astype(float)
+        orders = parameters.argsort(axis=0)
+
+        def follows(element: Array) -> bool:  # a few steps may go astray by rounding
+            steps = np.nan_to_num(np.sign(np.diff(element[orders], axis=0)))
+            return bool(np.abs(steps.sum(axis=0)).max() >= max(0.9 * len(steps), _FEWEST_STEPS))
+
+        with np.errstate(invalid="ignore"):
+            return len(varying) > 0 and all(map(follows, varying[evenly(len(varying), 16)]))
 
 
-def gathers(arrays: Collection[Array], orders: Array) -> bool:
-    """Whether relabelling narrows some of these (chain, draw, K, ...), and widens none."""
-    scatters = [_effect(_thinned(values, [2]), [2], orders).scatter for values in arrays]
-    return min(scatters) < -_NOTICEABLE and max(scatters) < _NOTICEABLE
+def renumbers(orders: Array) -> bool:
+    return bool((orders != np.arange(orders.shape[-1])).any())
 
 
 def permuted(values: Array, axes: Collection[int], orders: Array) -> Array:
@@ -99,46 +100,12 @@ def depends_on_labels(values: Array, orders: Array) -> bool:
     """Whether a draw's order of components tells much about a variable's value."""
     orders = orders.reshape(-1, orders.shape[-1])
     _, codes, sizes = np.unique(orders, axis=0, return_inverse=True, return_counts=True)
-    if len(sizes) == 1:
+    if len(sizes) == 1 or not values.size:
         return False
-    ranks = rankdata(_thinned(values, []).reshape(len(orders), -1), axis=0)
+    values = values.reshape(len(orders), -1)
+    ranks = rankdata(values[:, evenly(values.shape[1], _MOST_ELEMENTS)], axis=0)
     ranks -= ranks.mean(axis=0)
     sums = np.zeros((len(sizes), ranks.shape[1]))
     np.add.at(sums, codes.ravel(), ranks)
     explained = (sums**2 / sizes[:, None]).sum(axis=0) / (np.square(ranks).sum(axis=0) + 1)
     return bool((explained > _BY_LABELS + len(sizes) / len(orders)).any())
-
-
-def _undecided(name: str, n_fitting: int) -> InputError:
-    if n_fitting > 1:
-        return InputError(
-            f"The draws do not show which axes of {name!r} run over the components. Count them "
-            f"from 0 after chain and draw, as in also={{{name!r}: (0, 1)}}; or pass leave={name!r} "
-            f"or --leave {name}."
-        )
-    return InputError(
-        f"The draws do not show whether {name!r} has one value for each component. If it has, pass "
-        f"also={name!r} or --also {name}; if not, leave={name!r} or --leave {name}."
-    )
-
-
-def _thinned(values: Array, axes: list[int]) -> Array:
-    """(chain, draw, the axes, a few of the other elements)."""
-    values = np.moveaxis(values, axes, range(2, 2 + len(axes)))
-    values = values.reshape(*values.shape[: 2 + len(axes)], -1)
-    return values[..., evenly(values.shape[-1], _MOST_ELEMENTS)].astype(float)
-
-
-def _effect(values: Array, axes: list[int], orders: Array) -> _Effect:
-    if not axes or (values == values[0, 0]).all():  # a constant stays with its component
-        return _Effect(0, 0)
-    # Ranks have no units and no tails. The 1 keeps the variance of tied ranks above zero.
-    before = rankdata(values.reshape(-1, values.shape[-1]), axis=0).reshape(values.shape)
-    after, draws = permuted(before, axes, orders), (0, 1)
-    old, new = before.var(axis=draws) + 1, after.var(axis=draws) + 1
-    moved = (after.mean(axis=draws) - before.mean(axis=draws)) ** 2
-    # Ranks miss a few draws that are thrown far, which the plain variance shows.
-    with np.errstate(all="ignore"):
-        plain = permuted(values, axes, orders).var(axis=draws).sum() / values.var(axis=draws).sum()
-        scatter = max(np.log(new / old).sum(axis=0).mean(), np.log(plain), key=abs)
-    return _Effect(scatter, (moved / old).sum(axis=0).mean())

@@ -1,9 +1,10 @@
 """From a sampler's variables to a batch of mixtures, and the model that they imply."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import product
+from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -14,14 +15,17 @@ from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import Parameter
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import CovarianceType, Model, covariance_named, read_fixed
-from mixcheck.core.parameters import covariance_by_shape, family_of, read_mixture, sources_in
+from mixcheck.core.model import COVARIANCE_TYPES, Model, covariance_named, read_fixed
+from mixcheck.core.parameters import family_of, read_mixture, sources_in
 from mixcheck.em.distribution import Distribution
 
-_FEW = 32  # draws, which show whose weight a single one is
+# By our names, each variable's axis of components; None if they share it.
+Axes: TypeAlias = dict[str, int | None]
+
+_FEW = 8  # draws of each chain, which show how the variables are laid out
 _MOST_ROWS = 2048
+_DECISIVE = 5.0  # nats, by which the rows must prefer another layout to the documented one
 _MASSES = ("point_mass", "group_point_masses")
 
 
@@ -33,7 +37,8 @@ class Sampled:
     model: Model
     mixture: Mixture  # (chain, draw), in the user's units
     arrays: Mapping[str, Array]  # by our names, (chain, draw, K, ...)
-    axes: Mapping[str, tuple[int, ...]]  # each source variable's component axis, if it has one
+    sources: Mapping[str, list[str]]  # the variables behind them: one, or one for each component
+    axes: Mapping[str, tuple[int, ...]]  # each lone source's component axis, if it has one
 
     @classmethod
     def read(
@@ -47,52 +52,38 @@ class Sampled:
         point_mass: str | None = None,
     ) -> "Sampled":
         """A parameter without a component axis is shared, and one without a variable is `fixed`."""
-        tree, held, d = as_tree(draws), dict(read_fixed(fixed)), rows.n_columns
+        tree, held = as_tree(draws), dict(read_fixed(fixed))
         posterior = tree["posterior"].to_dataset()
-        sources = find_sources(posterior, {} if names is None else names, list(held))
+        sources = find_sources(posterior, {} if names is None else names, held, family)
         own = family_of(sources | held, family, "The posterior")
-        stated = None if covariance_type is None else covariance_named(covariance_type)
         variables = {ours: _joined(posterior, theirs) for ours, theirs in sources.items()}
         variables = {
             ours: _in_order(each, rows.group_names) if ours.startswith("group_") else each
             for ours, each in variables.items()
         }
-        masses = {name: variables.pop(name).to_numpy() for name in _MASSES if name in variables}
-        if bool(masses) != (point_mass is not None):
+        if any(name in variables for name in _MASSES) != (point_mass is not None):
             raise InputError(
                 "Give both the kind of point mass, as point_mass=, and the variable that holds its "
                 'share, as names={"point_mass": ...}; or neither.'
             )
-        k, dimension = _components(variables, held)
-        leading = (posterior.sizes["chain"], posterior.sizes["draw"], k)
-        parameters = {each.name: each for each in (*own.parameters, *own.aliases)}
-        found = {
-            ours: _component_axis(variable, parameters.get(ours), dimension, k, d, stated)
-            for ours, variable in variables.items()
-        }
-        if k > 1 and not held and all(found.get(name) is None for name in parameters):
-            raise InputError(
-                "No parameter has a value for each component; they need the axes (chain, draw, K)."
-            )
-        arrays = {
-            ours: _per_component(ours, variables[ours].to_numpy(), axis, leading)
-            for ours, axis in found.items()
-        }
+        k, covariance = _n_components(variables, held), covariance_named(covariance_type)
+        stated = Model(own, k, covariance, tuple(held.items()), (), point_mass)
+        reader = _Reader(stated, rows)
+        listed = [ours for ours, theirs in sources.items() if len(theirs) > 1]
+        try:
+            found, second = reader.layout(variables, listed)
+            arrays, mixture = reader.mixture(variables, found, second)
+        except InputError as error:
+            if not (read := describe_sources(sources)):
+                raise
+            raise InputError(f"{error} {read}") from error
         axes = {
-            sources[ours][0]: () if axis is None else (axis,)
-            for ours, axis in found.items()
-            if len(sources[ours]) == 1
+            sources[ours][0]: () if (axis := found.get(ours)) is None else (axis,)
+            for ours in sources
+            if ours not in listed
         }
-        if "weights" not in variables and "group_weights" in variables:
-            arrays["weights"] = arrays["group_weights"].mean(axis=-1)
-        arrays |= {name: _with_fixed(name, arrays.get(name), held[name], leading) for name in held}
-        if "group_point_masses" in masses:
-            masses.setdefault("point_mass", masses["group_point_masses"].mean(axis=-1))
-        mixture = read_mixture(arrays | masses, own, d, stated, n_batch_axes=2)
-        if "weights" in variables and k == 2 and variables["weights"][0, 0].size == 1:
-            mixture = _with_likelier_weights(Distribution.of(own, mixture, point_mass), rows)
-        model = implied_model(own, mixture, stated, tuple(held.items()))
-        return cls(tree, replace(model, point_mass=point_mass), mixture, arrays, axes)
+        model = implied_model(stated, mixture, any_type=covariance_type is None)
+        return cls(tree, model, mixture, arrays, sources, axes)
 
     @cached_property
     def posterior(self) -> xr.Dataset:
@@ -116,6 +107,102 @@ class Sampled:
         return found
 
 
+def describe_sources(sources: Mapping[str, list[str]]) -> str:
+    """Which variables were taken for our parameters; empty if they have our names."""
+    pairs = [f"{ours}={','.join(own)}" for ours, own in sources.items() if own != [ours]]
+    return f"The draws were read with {', '.join(pairs)}." if pairs else ""
+
+
+@dataclass(frozen=True)
+class _Reader:
+    model: Model
+    rows: Observations
+
+    def layout(self, variables: Mapping[str, xr.DataArray], listed: list[str]) -> tuple[Axes, bool]:
+        """The component axes, and whether a single weight is the second component's.
+
+        Shapes and named dimensions mostly leave one layout. With as many columns as components
+        they may not, and one weight is the first's in Stan's log_mix and the second's in a
+        Bernoulli. The likelihood then decides.
+        """
+        few = {n: each.isel(draw=evenly(each.shape[1], _FEW)) for n, each in variables.items()}
+        n_weights = few["weights"][0, 0].size if "weights" in few else 0
+        single = (n_weights, self.model.n_components) == (1, 2)
+        layouts, refusals = [], []
+        for (axes, n_unusual), second in product(self._layouts(few, listed), {False, single}):
+            try:
+                layouts.append((axes, second, self.mixture(few, axes, second)[1], n_unusual))
+            except InputError as refusal:
+                refusals.append(refusal)
+        if not layouts:
+            raise refusals[0]
+        if len(layouts) > 1:
+            layouts.sort(key=lambda each: _DECISIVE * each[3] - self._log_likelihood(each[2]))
+        return layouts[0][:2]
+
+    def mixture(
+        self, variables: Mapping[str, xr.DataArray], axes: Axes, second: bool
+    ) -> tuple[dict[str, Array], Mixture]:
+        k, held = self.model.n_components, dict(self.model.fixed)
+        leading = (*next(iter(variables.values())).shape[:2], k)
+        if k > 1 and not held and all(axes[n] is None for n in axes if "weights" not in n):
+            raise InputError(
+                "No parameter has a value for each component; they need the axes (chain, draw, K)."
+            )
+        arrays = {n: _per_component(n, variables[n].to_numpy(), axes[n], leading) for n in axes}
+        if second:
+            arrays["weights"] = arrays["weights"][..., ::-1]
+        if "weights" not in axes and "group_weights" in axes:
+            arrays["weights"] = arrays["group_weights"].mean(axis=-1)
+        arrays |= {name: _with_fixed(name, arrays.get(name), held[name], leading) for name in held}
+        masses = {name: variables[name].to_numpy() for name in _MASSES if name in variables}
+        if "group_point_masses" in masses:
+            masses.setdefault("point_mass", masses["group_point_masses"].mean(axis=-1))
+        # Every array now has an axis of components, so none has the shape of a tied covariance.
+        family, d, kind = self.model.family, self.rows.n_columns, COVARIANCE_TYPES["diag"]
+        return arrays, read_mixture(arrays | masses, family, d, kind, n_batch_axes=2)
+
+    def _layouts(
+        self, variables: Mapping[str, xr.DataArray], listed: list[str]
+    ) -> list[tuple[Axes, int]]:
+        """Those in which no dimension has two meanings, and how many axes are unusual in each."""
+        names = [name for name in variables if name not in _MASSES]
+        options = [self._options(name, variables[name], name in listed) for name in names]
+        layouts = []
+        for chosen in product(*options):
+            axes = dict(zip(names, chosen, strict=True))
+            meanings = {(d, a == axes[n]) for n in names for a, d in enumerate(variables[n].dims)}
+            n_unusual = sum(axis != own[0] for axis, own in zip(chosen, options, strict=True))
+            if len(meanings) == len(dict(meanings)):
+                layouts.append((axes, n_unusual))
+        if not layouts:
+            raise InputError("The components' dimension must have one length, and one meaning.")
+        return layouts
+
+    def _options(self, name: str, variable: xr.DataArray, is_listed: bool) -> list[int | None]:
+        """The axes that could run over the components, from the likeliest."""
+        k, d = self.model.n_components, self.rows.n_columns
+        fitting = [axis for axis in range(2, variable.ndim) if variable.shape[axis] == k]
+        if is_listed and variable.shape[2] != k:
+            raise InputError(f"names lists {variable.shape[2]} {name} for {k} components.")
+        if is_listed:
+            return [2]
+        if "weights" in name:
+            return [_summing_axis(variable) if fitting else None]
+        scale = sources_in({name: None}, self.model.family).get("scale")
+        is_matrix = scale and scale.link == "matrix" and variable.shape[2:] == (d, d) and d > 1
+        is_tied = is_matrix or (scale and self.model.covariance.shared)
+        return [None, *fitting] if is_tied and k > 1 else [*fitting, None]
+
+    def _log_likelihood(self, mixture: Mixture) -> float:
+        """The median over the draws, as one of them may overflow."""
+        rows = self.rows.take(evenly(len(self.rows), _MOST_ROWS))
+        draws = Distribution.of(self.model.family, mixture.flatten(), self.model.point_mass)
+        with np.errstate(all="ignore"):
+            each = draws.explain(rows)[0] @ rows.counts
+            return float(np.median(np.nan_to_num(each, nan=-np.inf)))
+
+
 def _joined(posterior: xr.Dataset, names: list[str]) -> xr.DataArray:
     """One variable, or one for each component put together."""
     variables = [chains_first(posterior[name]) for name in names]
@@ -124,7 +211,7 @@ def _joined(posterior: xr.Dataset, names: list[str]) -> xr.DataArray:
     if len(variables) == 1:
         return variables[0]
     values = np.stack([variable.to_numpy() for variable in variables], axis=2)
-    return xr.DataArray(values).rename(dim_0="chain", dim_1="draw")
+    return xr.DataArray(values, dims=("chain", "draw", ",".join(names), *variables[0].dims[2:]))
 
 
 def _in_order(variable: xr.DataArray, groups: tuple[Any, ...]) -> xr.DataArray:
@@ -137,38 +224,21 @@ def _in_order(variable: xr.DataArray, groups: tuple[Any, ...]) -> xr.DataArray:
     return variable
 
 
-def _components(
+def _n_components(
     variables: Mapping[str, xr.DataArray], held: Mapping[str, tuple[Any, ...]]
-) -> tuple[int, Hashable]:
-    """K, and the name of the weights' dimension. A single weight that varies is one of two."""
+) -> int:
+    """A single weight that varies is one of two."""
     weights = variables.get("weights", variables.get("group_weights"))
     if weights is None:
-        return len(held["weights"]), None
+        return len(held["weights"])
+    if weights[0, 0].size == 1:
+        return 1 if (weights == 1).all() else 2
+    return weights.shape[_summing_axis(weights)]
+
+
+def _summing_axis(weights: xr.DataArray) -> int:
     values = as_numbers(weights.to_numpy(), "The weights")
-    if values[0, 0].size == 1:
-        return 1 if (values == 1).all() else 2, None
-    axis = min(range(2, values.ndim), key=lambda axis: np.abs(values.sum(axis) - 1).max())
-    return values.shape[axis], weights.dims[axis]
-
-
-def _component_axis(
-    variable: xr.DataArray,
-    parameter: Parameter | None,
-    dimension: Hashable,
-    k: int,
-    d: int,
-    stated: CovarianceType | None,
-) -> int | None:
-    if dimension in variable.dims:
-        return variable.dims.index(dimension)
-    fitting = [axis for axis in range(2, variable.ndim) if variable.shape[axis] == k]
-    if not fitting or parameter is None or d == 1:
-        return next(iter(fitting), None)
-    if parameter.link == "matrix":  # an axis of length K may be a tied covariance's columns
-        leading = (*variable.shape[:2], k)
-        if covariance_by_shape(parameter, variable.shape, leading, d, stated).shared:
-            return None
-    return fitting[0]
+    return min(range(2, values.ndim), key=lambda axis: np.abs(values.sum(axis) - 1).max())
 
 
 def _per_component(name: str, values: Array, axis: int | None, leading: tuple[int, ...]) -> Array:
@@ -185,8 +255,6 @@ def _per_component(name: str, values: Array, axis: int | None, leading: tuple[in
 def _with_fixed(
     name: str, drawn: Array | None, values: tuple[Any, ...], leading: tuple[int, ...]
 ) -> Array:
-    if len(values) != leading[2]:
-        raise InputError(f"fixed gives {len(values)} {name} for {leading[2]} components.")
     if drawn is not None and drawn.strides[2]:  # the draws hold every component's
         return drawn
     if drawn is None and None in values:
@@ -195,17 +263,3 @@ def _with_fixed(
     parts = [free if v is None else np.full((*leading[:2], *np.shape(v)), v) for v in values]
     stacked = np.stack([np.reshape(part, (*leading[:2], -1)) for part in parts], axis=2)
     return stacked.reshape(*leading, *np.shape(parts[0])[2:])
-
-
-def _with_likelier_weights(draws: Distribution, rows: Observations) -> Mixture:
-    """One weight is the first component's in Stan's log_mix, and the second's in a Bernoulli."""
-    first = draws.mixture
-    readings = first, first._replace(weights=first.weights[..., ::-1])
-    some = evenly(first.weights[..., 0].size, _FEW)
-    rows = rows.take(evenly(len(rows), _MOST_ROWS))
-
-    def log_likelihood(mixture: Mixture) -> float:
-        each = replace(draws, mixture=mixture.flatten().take(some)).explain(rows)[0]
-        return float((each @ rows.counts).sum())
-
-    return max(readings, key=log_likelihood)

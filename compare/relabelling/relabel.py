@@ -1,6 +1,6 @@
 """Undo label switching in draws made anywhere: NumPyro, PyMC or Stan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -11,6 +11,7 @@ from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.convergence import rhat_of
 from mixcheck.compare.quantities import linked
 from mixcheck.compare.records import plain
+from mixcheck.compare.relabelling.component_axes import renumbers
 from mixcheck.compare.relabelling.draws import Names
 from mixcheck.compare.relabelling.permutations import (
     Anchors,
@@ -23,14 +24,15 @@ from mixcheck.compare.relabelling.permutations import (
     switching_of,
     usual_order,
 )
-from mixcheck.compare.relabelling.reading import Sampled
+from mixcheck.compare.relabelling.reading import Sampled, describe_sources
 from mixcheck.compare.relabelling.rewriting import Also, has_named_components, rewrite
-from mixcheck.core.arrays import Array, Seed
+from mixcheck.core.arrays import Array, Seed, evenly
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.points import points_of
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.stand_ins import thinned
 from mixcheck.core.data.strata import Stratum
+from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, permute_components
 from mixcheck.core.options import generator, one_of
@@ -43,6 +45,8 @@ _MOST_ANCHORS = 1024
 _MOST_MEMBERSHIPS = 5 * 10**7
 _N_CANDIDATES = 100
 _N_PIVOTS = 4
+_FAR = 8.0  # nats of standardised density, and two for each column: a normal's at over 4 sds
+_MOST_FAR = 0.25  # of the rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,14 +63,16 @@ class Relabelling:
     switching: Switching
     certainty: Array  # (K,), the mean probability that a component's label is right
     permuted: tuple[str, ...]  # the variables that belong to components
-    recoded: tuple[str, ...]  # the variables whose values are the rows' labels
-    still_switched: tuple[str, ...]  # those that depend on the labels in some other way
+    recoded: tuple[str, ...]  # the variables whose values are labels
+    untouched: tuple[str, ...]  # the others, apart from shared parameters and those in `leave`
+    still_switched: tuple[str, ...]  # those of them that follow the labels, or may
     family: str
+    names: Mapping[str, list[str]]  # the variables that were read as each of our parameters
 
     @property
     def renumbered(self) -> bool:
         """Whether any draw's components changed their numbers."""
-        return bool((self.permutations != np.arange(len(self.certainty))).any())
+        return renumbers(self.permutations)
 
     def to_dict(self) -> dict[str, Any]:
         """All but the draws and permutations, as plain values for JSON."""
@@ -86,13 +92,20 @@ class Relabelling:
         ]
         if self.rhat_after > thresholds.MAX_RHAT:
             lines[2] += " The chains still differ; check(x, draws=...) says why."
+        lines += filter(None, [describe_sources(self.names)])
         for names, title in (
             (self.permuted, "Permuted"),
             (self.recoded, "Recoded"),
-            (self.still_switched, "Still switched, so compute them anew"),
+            ([each for each in self.untouched if each not in self.still_switched], "Untouched"),
+            (self.still_switched, "Untouched, and may still be switched"),
         ):
             if names:
                 lines.append(f"{title}: {', '.join(map(repr, names))}.")
+        if self.still_switched:
+            lines.append(
+                "Name in also= or --also those that hold a label, or a value for each component. "
+                "Compute anew any other that depends on the labels."
+            )
         return "\n".join(lines)
 
 
@@ -113,16 +126,17 @@ def relabel(
 ) -> Relabelling:
     """Give each component one label across all draws.
 
-    `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree or a NumPyro `MCMC`, and `x`
-    the data. `names` maps our names to the model's, such as {"weights": "w", "sds": "sigma"}; a
-    list names one variable for each component. One weight will do for two components, a parameter
-    without a component axis is shared, and `fixed` gives those that the model holds constant.
+    `draws` is a mapping of (chain, draw, K, ...) arrays, a DataTree, a NumPyro `MCMC` or the paths
+    of CmdStan's CSV files, and `x` the data. Usual names such as w, mu and sigma are recognised.
+    `names` maps ours to any others, as in {"weights": "share", "sds": "spread"}; a list names one
+    variable for each component. One weight will do for two components, a parameter without a
+    component axis is shared, and `fixed` gives those that the model holds constant.
 
     Components are numbered by their means, unless their dimension has named coordinates: each name
     then stays with the component that it has in most draws. Other variables, in any group, are
-    permuted along each axis that is the components' dimension, or is unnamed and seen to follow
-    the labels. `also` names more to permute, or maps them to their component axes, and `leave`
-    names those to keep as they are. A variable that holds each row's label is recoded.
+    permuted if they have the components' dimension or are an exact function of a parameter, and
+    recoded if they hold each row's label. The rest are listed as untouched. `also` names more to
+    permute or recode, or maps them to their component axes, and `leave` names those to keep.
     """
     method = one_of("method", method, METHODS)
     source = Source.of(x, sample_weight)
@@ -137,6 +151,10 @@ def relabel(
         centres = layout.family.centres(sampled.mixture.flatten())
         rng = generator(random_state)
         orders, sure = _find_orders(layout, points, mixture.flatten(), centres, method, rng)
+        if not source.local.roles and not np.isnan(source.local.values).any():
+            _refuse_other_rows(
+                layout, mixture.flatten(), thinned(points, _MOST_ANCHORS, rng), data.sd
+            )
         numbering = layout.ordering(permute_components(centres, orders).mean(axis=0))
         if has_named_components(sampled):
             numbering = usual_order(orders).argsort()
@@ -154,9 +172,23 @@ def relabel(
         certainty=sure[numbering],
         permuted=rewritten.permuted,
         recoded=rewritten.recoded,
+        untouched=rewritten.untouched,
         still_switched=rewritten.still_switched,
         family=layout.family.name,
+        names=sampled.sources,
     )
+
+
+def _refuse_other_rows(layout: Layout, draws: Mixture, rows: Stratum, sds: Array) -> None:
+    """Rows far from every component all go to the widest, which would sort the draws by noise."""
+    few = draws.take(evenly(len(draws.weights), _N_CANDIDATES)).continuous()
+    densities = evaluate(components_of(layout), few, rows)[0] + np.log(sds).sum()
+    far = (~(densities > -_FAR - 2 * len(sds))).all(axis=0)
+    if np.average(far, weights=rows.counts) > _MOST_FAR:
+        raise InputError(
+            f"Read as a {layout.family.name} mixture, the draws do not describe these rows. Give "
+            "the rows as the model saw them, in the same units, or give the family."
+        )
 
 
 def _find_orders(

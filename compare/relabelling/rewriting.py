@@ -11,24 +11,22 @@ import xarray as xr
 from mixcheck.compare.relabelling.component_axes import (
     AxisFinder,
     depends_on_labels,
-    gathers,
     permuted,
+    renumbers,
 )
 from mixcheck.compare.relabelling.draws import chains_first
 from mixcheck.compare.relabelling.reading import Sampled
-from mixcheck.compare.relabelling.row_labels import first_label, recode
-from mixcheck.core.arrays import Array
+from mixcheck.compare.relabelling.row_labels import first_labels, first_row_label, recode
+from mixcheck.core.arrays import Array, evenly, last_axis
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import permute_components
 from mixcheck.em.distribution import Distribution
 
-# What our own NumPyro models sample for each component. A chain that never switches cannot show it.
-_OUR_SITES = ("standard_locations", "log_relative_scales", "correlation_factors", "inverse_dfs")
-
 # Variables, or for each its component axes, counted from 0 after chain and draw.
 Also: TypeAlias = str | Sequence[str] | Mapping[str, int | Sequence[int]]
 
+_FEW = 128  # draws, which show whether a variable is a function of a parameter
 # Groups whose draws are not the posterior's, or say nothing of a component.
 _UNRELATED = ("prior", "warmup", "sample_stats", "log_likelihood", "chains")
 
@@ -39,6 +37,7 @@ class Rewritten(NamedTuple):
     tree: xr.DataTree
     permuted: tuple[str, ...]
     recoded: tuple[str, ...]
+    untouched: tuple[str, ...]
     still_switched: tuple[str, ...]
 
 
@@ -74,17 +73,18 @@ def rewrite(
     leave = [leave] if isinstance(leave, str) else leave
     told = also if isinstance(also, Mapping) else dict.fromkeys(also)
     _check_names([*told, *leave], variables)
-    if both := [name for name in leave if name in sampled.axes or name in told]:
+    sources = [name for names in sampled.sources.values() for name in names]
+    if both := [name for name in leave if name in sources or name in told]:
         raise InputError(f"{both[0]!r} belongs to the components, so it cannot be left as it is.")
     rewriter = _Rewriter(sampled, orders, rows, told)
-    done: dict[str, list[str]] = {"permuted": [], "recoded": [], "switched": [], "": []}
+    done = {}
     for title, group, name, variable in variables:
         if title not in leave and name not in leave:
-            what, values = rewriter.rewritten(title, name, variable)
-            done[what].append(title)
+            done[title], values = rewriter.rewritten(title, name, variable)
             if values is not None:
                 tree[group][name] = variable.variable.copy(data=values)
-    return Rewritten(tree, *(tuple(done[what]) for what in ("permuted", "recoded", "switched")))
+    lists = (("permuted",), ("recoded",), ("untouched", "switched"), ("switched",))
+    return Rewritten(tree, *(tuple(name for name in done if done[name] in own) for own in lists))
 
 
 def _variables(tree: xr.DataTree) -> Iterator[tuple[str, str, str, xr.DataArray]]:
@@ -113,33 +113,49 @@ class _Rewriter:
 
     def rewritten(self, title: str, name: str, variable: xr.DataArray) -> tuple[str, Array | None]:
         """What was done to one variable, and its new values if it has any."""
-        values, places = variable.to_numpy(), self._places(variable)
+        values, places, k = variable.to_numpy(), self._places(variable), self.orders.shape[2]
+        firsts = first_labels(values, k) if values.size else []
+        has_dimension = self._finder.dimensions & set(variable.dims)
+        may_follow = firsts or has_dimension or self._finder.unnamed(variable)
+        left = "switched" if may_follow and renumbers(self.orders) else "untouched"
         if places is None:
-            return "switched" if self._finder.dimensions & set(variable.dims) else "", None
-        orders = self.orders[places]
-        if axes := self._axes(title, name, variable, orders):
+            return left, None
+        orders, told = self.orders[places], bool({title, name} & set(self.told))
+        if (own := self._of_one_component(title, values, places)) is not None:
+            return "permuted", own.reshape(values.shape).astype(values.dtype)
+        if title in self.sampled.axes:
+            axes = self.sampled.axes[title]
+            return ("permuted", permuted(values, axes, orders)) if axes else ("shared", None)
+        if told and len(firsts) == 1 and k not in values.shape[2:]:
+            return "recoded", recode(values, firsts[0], orders)
+        if axes := self._axes(title, name, variable, orders, told):
             return "permuted", permuted(values, axes, orders)
-        for whole in self.sampled.arrays.values():
-            if (component := _copied_component(values, whole[places])) is not None:
-                own = permute_components(whole[places], orders)[:, :, component]
-                return "permuted", own.reshape(values.shape).astype(values.dtype)
         model, mixture = self.sampled.model, self.sampled.mixture.take(places)
         draws = Distribution.of(model.family, mixture, model.point_mass)
-        first = first_label(values, draws, self.rows)
-        if first is not None:
-            return "recoded", recode(values, first, orders)
-        return "switched" if values.size and depends_on_labels(values, orders) else "", None
+        first = first_row_label(values, draws, self.rows)
+        new = None if first is None else recode(values, first, orders)
+        if new is not None and not depends_on_labels(new, orders):  # a model may sort its own
+            return "recoded", new
+        return "switched" if depends_on_labels(values, orders) else left, None
+
+    def _of_one_component(self, title: str, values: Array, places: Any) -> Array | None:
+        """The new values of a variable that `names` lists for one component, or that copies one."""
+        varies = (values != values[0, 0]).any()  # a constant equals a fixed value only by chance
+        for ours, whole in self.sampled.arrays.items():
+            listed = self.sampled.sources.get(ours, [])
+            component = listed.index(title) if title in listed and len(listed) > 1 else None
+            if component is None and (varies or title in listed):
+                component = _copied_component(values, whole[places])
+            if component is not None:
+                return permute_components(whole[places], self.orders[places])[:, :, component]
+        return None
 
     def _axes(
-        self, title: str, name: str, variable: xr.DataArray, orders: Array
+        self, title: str, name: str, variable: xr.DataArray, orders: Array, told: bool
     ) -> tuple[int, ...]:
-        if title in self.sampled.axes:
-            return self.sampled.axes[title]
         stated = self.told.get(title, self.told.get(name))
-        if stated is None and name in _OUR_SITES and variable.shape[2:3] == orders.shape[2:]:
-            return (2,)
         if stated is None:
-            return self._finder.axes(title, variable, orders, bool({title, name} & set(self.told)))
+            return self._finder.axes(title, variable, orders, told)
         axes = tuple(int(axis) + 2 for axis in np.atleast_1d(stated))
         if not all(
             axis >= 2 and variable.shape[axis : axis + 1] == orders.shape[2:] for axis in axes
@@ -162,14 +178,20 @@ class _Rewriter:
 
     @cached_property
     def _finder(self) -> AxisFinder:
-        posterior, own = self.sampled.posterior, component_dimensions(self.sampled)
-        others = {each for name in self.sampled.axes for each in posterior[name].dims} - own
-        return AxisFinder(own, others, gathers(self.sampled.arrays.values(), self.orders))
+        sampled, mixture = self.sampled, self.sampled.mixture
+        own = component_dimensions(sampled)
+        sources = (sampled.posterior[name] for names in sampled.sources.values() for name in names)
+        others = {dimension for source in sources for dimension in source.dims} - own
+        few = slice(None), evenly(mixture.weights.shape[1], _FEW // len(mixture.weights) + 1)
+        mixture, given = mixture.take(few), [each[few] for each in sampled.arrays.values()]
+        correlation_factors = mixture.scales / mixture.sds[..., None]
+        known = [*given, mixture.locations, mixture.sds, mixture.scales, correlation_factors]
+        return AxisFinder(own, others, last_axis(known, mixture.weights.shape), few)
 
 
 def _copied_component(values: Array, whole: Array) -> int | None:
     """The component whose parameter this variable is, as the p of weights (p, 1 - p)."""
-    if values.size != whole[:, :, 0].size or (values == values[0, 0]).all():
+    if values.size != whole[:, :, 0].size:
         return None
     own = values.reshape(whole[:, :, :1].shape)
     same = np.abs(whole - own) <= 1e-3 * own.std() + 1e-6 * np.abs(own)  # float32 passes

@@ -1,4 +1,4 @@
-"""Variables whose values are each row's label, such as the z of a PyMC or Stan model."""
+"""Variables whose values are labels, such as the z of a PyMC or Stan model."""
 
 from dataclasses import replace
 
@@ -12,7 +12,16 @@ _MOST_DRAWS = 50
 _MOST_ROWS = 1024
 
 
-def first_label(values: Array, draws: Distribution, given: Observations | None) -> int | None:
+def first_labels(values: Array, k: int) -> list[int]:
+    """Which of 0 and 1 these values could count from, if they were labels."""
+    return [
+        first
+        for first in (0, 1)
+        if all(np.isin(each, first + np.arange(k)).all() for each in (values[0, 0], values))
+    ]
+
+
+def first_row_label(values: Array, draws: Distribution, given: Observations | None) -> int | None:
     """0 or 1 if `values` (chain, draw, rows) are labels that count from there, or else None.
 
     Small whole numbers can be anything, such as an outlier flag. Labels also follow each draw's
@@ -22,13 +31,10 @@ def first_label(values: Array, draws: Distribution, given: Observations | None) 
         return None
     flat, k = values.reshape(-1, len(given)), draws.mixture.weights.shape[-1]
     some, rows = evenly(len(flat), _MOST_DRAWS), evenly(len(given), _MOST_ROWS)
-    for first in (0, 1):
-        labels = np.arange(first, first + k)
-        if not (np.isin(flat[0], labels).all() and np.isin(flat, labels).all()):
-            continue
+    for first in first_labels(values, k):
         few = replace(draws, mixture=draws.mixture.flatten().take(some))
         chances = few.explain(given.take(rows))[1][:, :k]
-        chosen = flat[some, None, rows] == labels[:, None]
+        chosen = flat[some, None, rows] == first + np.arange(k)[:, None]
         seen, if_labels = (chances * chosen).mean(), (chances * chances).mean()
         if_unrelated = (chances.mean(axis=-1) * chosen.mean(axis=-1)).mean()
         if seen > (if_labels + if_unrelated) / 2:
@@ -37,6 +43,7 @@ def first_label(values: Array, draws: Distribution, given: Observations | None) 
 
 
 def recode(values: Array, first: int, orders: Array) -> Array:
-    """The labels (chain, draw, rows) once each draw's components have taken their new order."""
-    new = np.take_along_axis(orders.argsort(axis=-1), values.astype(int) - first, axis=-1)
-    return (new + first).astype(values.dtype)
+    """The labels (chain, draw, ...) once each draw's components have taken their new order."""
+    old = values.reshape(*values.shape[:2], -1).astype(int) - first
+    new = np.take_along_axis(orders.argsort(axis=-1), old, axis=-1)
+    return (new + first).astype(values.dtype).reshape(values.shape)

@@ -132,6 +132,16 @@ def test_relabel_writes_draws_in_one_order(run, faithful):
     assert_allclose(fixed["raw"], mirrored["weights"])
 
 
+def test_relabel_reads_a_file_from_cmdstan_for_each_chain(run):
+    Path("run").mkdir()
+    for chain, line in enumerate(["0.36,0.64,54.{},80.1", "0.64,0.36,80.1,54.{}"]):
+        rows = "".join(f"0,{line.format(draw)},5.9\n" for draw in range(10))
+        Path(f"run/{chain}.csv").write_text(f"lp__,theta.1,theta.2,mu.1,mu.2,sigma\n{rows}")
+    for draws in ("run/0.csv run/1.csv", "run"):
+        done = run(f"relabel {draws} --data faithful.csv --column waiting --json -")
+        assert json.loads(done.out)["switching"]["between_chains"]
+
+
 def test_a_saved_result_is_an_estimate(run, saved):
     done = run("check faithful.csv --column waiting --estimate result.nc --json -")
     assert_allclose(json.loads(done.out)["estimate"]["means"], saved.mle.means)

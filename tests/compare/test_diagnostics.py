@@ -93,7 +93,7 @@ def heap(value, end="", **fields):
     return having(heaps=(Heap(0, value, 50, 2, end, 1),), **fields)
 
 
-def their_draws(shortfall=0.0, shift=0.0, ratio=1.0, **sampling):
+def their_draws(shortfall=0.0, shift=0.0, ratio=1.0, misfit=0.0, **sampling):
     """With a shift of 1 and a ratio of 2 allowed."""
     differences = records.Differences(
         second_mean(shift), np.ones(6), second_mean(ratio, 1), np.full(6, 2)
@@ -103,7 +103,7 @@ def their_draws(shortfall=0.0, shift=0.0, ratio=1.0, **sampling):
         (np.array([0, shortfall]), np.array([0.5, 0])),
     )
     return having(
-        their_draws=records.TheirDraws(own, (0, 1), *np.ones((4, 6)), *chains, differences)
+        their_draws=records.TheirDraws(own, (0, 1), *np.ones((4, 6)), *chains, differences, misfit)
     )
 
 
@@ -113,7 +113,7 @@ def found(evidence):
 
 # The code and cause, the limit, and the evidence for a measured value. These fire above the limit.
 ABOVE = [
-    ("not_converged", "estimate", limits.ESTIMATE_GAIN, lambda v: part("audit", gain=v)),
+    ("not_converged", "estimate", limits.SHORT_GAIN, lambda v: part("audit", gain=v)),
     (
         "not_converged",
         "estimate",
@@ -160,10 +160,17 @@ ABOVE = [
     ("misfit", "family", limits.FAMILY_MATTERS * N, lambda v: rival(Model(GAMMA, 2), 50, v)),
     ("disagreement", "", limits.SAME_OPTIMUM, lambda v: part("agreement", slope=v)),
     ("disagreement", "", limits.CURVATURE_ERROR, lambda v: part("agreement", curvature_error=v)),
-    ("misfit", "pipeline", limits.CLEAR_BIC, lambda v: part("audit", own_bic_loss=v)),
+    (
+        "misfit",
+        "pipeline",
+        limits.CLEAR_BIC,
+        lambda v: part("audit", own_bic_loss=v, own_type="diag"),
+    ),
+    ("misfit", "equal", limits.CLEAR_BIC, lambda v: part("audit", own_bic_loss=v)),
     ("local_optimum", "draws", limits.STUCK_SHORTFALL, their_draws),
     ("sampler_unresolved", "draws", limits.MAX_RHAT, lambda v: their_draws(rhat_after=v)),
     ("draws_differ", "moved", 1, lambda v: their_draws(shift=v)),
+    ("draws_differ", "far", limits.GRAVE_MISFIT, lambda v: their_draws(misfit=v)),
     ("draws_differ", "sure", 2, lambda v: their_draws(ratio=1 / v)),
     ("draws_differ", "vague", 2, lambda v: their_draws(ratio=v)),
     ("family_sensitive", "", limits.SHAPE_MOVE, shape_moving),
@@ -297,6 +304,41 @@ def test_a_finding_without_a_limit(code, cause, evidence):
 )
 def test_what_only_looks_like_a_fault_gets_no_finding(evidence):
     assert found(evidence) == []
+
+
+@pytest.mark.parametrize(
+    ("limit", "make", "milder"),
+    [
+        (limits.GRAVE_GAIN, lambda v: part("audit", gain=v, moves=second_mean(1)), "caution"),
+        (limits.GRAVE_GAIN, lambda v: part("audit", shortfall=v), "caution"),
+        (limits.ESTIMATE_MOVE, lambda v: part("audit", gain=0.2, moves=np.full(6, v)), "caution"),
+        (
+            limits.ESTIMATE_MOVE,
+            lambda v: part("audit", shortfall=0.2, from_best=np.full(6, v)),
+            "caution",
+        ),
+        (limits.COMPARABLE_RHAT, lambda v: their_draws(rhat_after=v), "inconclusive"),
+        (
+            limits.GRAVE_SHIFT + 1 - limits.POSTERIOR_SHIFT,
+            lambda v: their_draws(shift=-v),
+            "caution",
+        ),
+        (limits.GRAVE_WIDTH * 2 / limits.DRAWS_WIDTH, lambda v: their_draws(ratio=v), "caution"),
+        (
+            limits.GRAVE_WIDTH * 2 / limits.DRAWS_WIDTH,
+            lambda v: their_draws(ratio=1 / v),
+            "caution",
+        ),
+    ],
+)
+def test_work_made_elsewhere_is_rejected_once_the_harm_is_grave(limit, make, milder):
+    assert verdict_of(diagnose(make(limit - 1e-4))) == milder
+    assert verdict_of(diagnose(make(limit + 1e-4))) == "rejected"
+
+
+def test_a_finding_that_rejects_comes_first():
+    evidence = replace(their_draws(rhat_after=1.58), edge=records.Edge("lower", 500, 99))
+    assert found(evidence) == [("sampler_unresolved", "draws"), ("misfit", "edge")]
 
 
 def test_the_cases_above_reach_every_diagnostic():

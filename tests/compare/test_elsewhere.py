@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 from arviz_stats import loo
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
+from scipy import optimize, special, stats
 from sklearn.decomposition import PCA
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.model_selection import GridSearchCV
@@ -45,6 +45,7 @@ class Audited:
     def __init__(self, x, estimate, groups=None, **options):
         theirs = read(x, estimate, groups=groups, **options)
         fitter = Fitter(Source.of(x, groups=groups), 0)
+        theirs = theirs.narrowed(fitter)
         estimation = estimate_by_em(fitter, theirs.wanted, as_stated=theirs.as_stated)
         leads = theirs.followed(estimation.fitted)
         fitted = leads.added_to(estimation).fitted
@@ -159,7 +160,7 @@ def test_mclusts_layout_is_taken_as_it_is(k, kind, name):
         scales = found.estimate.mixture.scales
         assert_allclose(found.estimate.mixture.locations, fit.means_)
         assert_allclose(scales @ scales.mT, covariances)
-        assert found.wanted.covariance_type == kind
+        assert found.estimate.narrowed(found.wanted).covariance_type == kind
 
 
 def test_mclusts_one_variance_is_a_tied_fit():
@@ -180,6 +181,58 @@ def test_mclusts_one_variance_is_a_tied_fit():
 def test_a_layout_that_cannot_be_read_is_refused(given, cause):
     with pytest.raises(mixcheck.InputError, match=cause):
         read(FAITHFUL, given)
+
+
+@pytest.mark.parametrize("kind", ["tied", "full"])
+def test_equal_covariances_are_shared_unless_the_user_says_that_they_are_free(kind):
+    fit = GaussianMixture(2, covariance_type="tied", **EXACT).fit(FAITHFUL)
+    given = {"weights": fit.weights_, "means": fit.means_, "covariances": [fit.covariances_] * 2}
+    audited = Audited(FAITHFUL, given, covariance_type=None if kind == "tied" else kind)
+    assert audited.model.covariance_type == kind
+    assert codes(audited) == (set() if kind == "tied" else {"not_converged"})
+
+
+@pytest.mark.parametrize("written", [lambda sd: [sd, sd], float, lambda sd: [round(sd, 2)] * 2])
+def test_an_equal_sd_is_shared_and_what_that_costs_is_named(written):
+    x = FAITHFUL[["eruptions"]]
+    tied, free = (GaussianMixture(2, covariance_type=t, **EXACT).fit(x) for t in ("tied", "full"))
+    sd = written(tied.covariances_.item() ** 0.5)
+    audited = Audited(x, {"lambda": tied.weights_, "mu": tied.means_, "sigma": sd})  # as mixtools
+    assert (audited.model.covariance_type, codes(audited)) == ("tied", {"misfit"})
+    assert_allclose(finding(audited, "misfit").value, tied.bic(x) - free.bic(x), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("family", "own"), [("gamma", stats.gamma), ("weibull", stats.weibull_min)]
+)
+def test_equal_shapes_are_shared(family, own):
+    """The components are so far apart that each row's is known."""
+    parts = [own(9, scale=1).ppf((np.arange(60) + 0.5) / 60), 99 * own(11).rvs(40, random_state=0)]
+
+    def cost(logs):
+        shape, *scales = np.exp(logs)
+        return -sum(own.logpdf(x, shape, 0, s).sum() for x, s in zip(parts, scales, strict=True))
+
+    shape, *scales = np.exp(optimize.minimize(cost, np.log([10, 1, 99])).x)
+    given = {"weights": [0.6, 0.4], "shapes": [shape, shape], "scales": scales}
+    audited = Audited(np.concatenate(parts), given, family=family)
+    assert (audited.model.shared, codes(audited)) == (("shapes",), set())
+
+
+def test_sds_that_are_equal_only_by_rounding_stay_free():
+    audited = Audited(
+        WAITING, {"weights": [0.361, 0.639], "means": [54.6, 80.1], "sds": [5.87] * 2}
+    )
+    assert (audited.model.covariance_type, codes(audited)) == ("full", set())
+
+
+def test_a_fit_that_stopped_a_little_short_gets_only_a_note():
+    x = FAITHFUL[["eruptions"]]
+    early, exact = (GaussianMixture(2, **own).fit(x) for own in ({"random_state": 0}, EXACT))
+    short, audited = len(x) * (exact.score(x) - early.score(x)), Audited(x, early)
+    assert short > 0.05
+    assert not audited.findings
+    assert f"stopped {short:.2f} short" in audited.words
 
 
 def test_a_variational_fit_is_described_as_one():
@@ -272,6 +325,29 @@ def test_draws_that_differ_are_named(change, cause):
     result = mixcheck.check(APART, draws=posterior_of_apart(**change), names=NAMES)
     assert codes(result) == {"draws_differ"}
     assert finding(result, "draws_differ").cause == cause
+
+
+@pytest.mark.parametrize(
+    "max_draws",
+    [pytest.param(None, marks=pytest.mark.slow), 100],
+    ids=["compared", "ours unsettled"],
+)
+def test_draws_in_other_units_are_rejected_and_stay_so_when_saved(tmp_path, max_draws):
+    draws = posterior_of_apart()
+    assert mixcheck.check(APART, draws=draws, max_draws=max_draws).verdict != "rejected"
+    draws |= {"mu": draws["mu"] * 1.1, "sigma": draws["sigma"] * 1.1}
+    mixcheck.check(APART, draws=draws, max_draws=max_draws).save(tmp_path / "result.nc")
+    result = mixcheck.load(tmp_path / "result.nc")
+    assert (result.verdict, result.findings[0].code) == ("rejected", "draws_differ")
+    assert "same units" in result.step.text
+    assert "The draws were read with weights=w, means=mu, sds=sigma." in result.notes
+
+
+@pytest.mark.slow
+def test_a_ts_scales_are_not_compared_but_must_describe_the_rows():
+    draws = posterior_of_apart() | {"nu": np.random.default_rng(0).uniform(20, 60, (4, 500))}
+    assert "draws_differ" not in codes(mixcheck.check(APART, draws=draws))
+    assert mixcheck.check(APART, draws=draws | {"sigma": 3 * draws["sigma"]}).verdict == "rejected"
 
 
 def test_one_chain_on_a_lower_maximum_is_named():

@@ -95,9 +95,7 @@ def test_a_tree_with_its_own_names_carries_other_variables_along():
     tree = xr.DataTree.from_dict(
         {"posterior": posterior, "observed_data": xr.Dataset({"y": ("row", APART)})}
     )
-    with pytest.raises(mixcheck.InputError, match="w, mu, sigma"):
-        relabel(tree, APART)
-    fixed = relabel(tree, APART, names={"weights": "w", "means": "mu", "sds": "sigma"}).posterior
+    fixed = relabel(tree, APART).posterior
     assert_array_equal(fixed["posterior"]["effect"][:, :, 1], np.sort(named["means"]))
     assert_array_equal(fixed["posterior"]["baseline"], named["means"])
     assert_array_equal(tree["posterior"]["mu"], named["means"])
@@ -132,36 +130,54 @@ def test_one_switched_draw_does_not_disturb_the_coefficients():
     assert_array_equal(relabel(named, APART).posterior["posterior"]["beta"], named["beta"])
 
 
-def test_a_constant_or_uninformative_variable_stays_with_its_component():
-    named = shuffled(simulated([0, 30], [1, 2], 0.1))
-    named["noise"] = np.random.default_rng(3).normal(size=named["means"].shape)
+@pytest.mark.parametrize("switch", [shuffled, dict], ids=["switched", "only renumbered"])
+def test_an_unnamed_axis_is_listed_until_the_user_says_what_it_is(switch):
+    named, rng = simulated([30, 0], [1, 2], 0.1), np.random.default_rng(3)
+    named = switch(named | {"effect": rng.normal([5, -5], 1, named["means"].shape)})
+    named["beta"] = rng.normal([0.5, -2], 0.1, named["means"].shape)
     named["concentration"] = np.broadcast_to([1, 4], named["means"].shape)
-    fixed = relabel(named, APART)
-    for name in ("noise", "concentration"):
-        expected = np.take_along_axis(named[name], fixed.permutations, axis=2)
-        assert_array_equal(fixed.posterior["posterior"][name], expected)
-
-
-def test_without_switching_the_user_says_what_is_renumbered():
-    named = simulated([30, 0], [1, 2], 0.1)
-    named["spread"] = named["sds"] ** 2
-    named["beta"] = np.random.default_rng(3).normal([0.5, -2], 0.1, named["means"].shape)
-    with pytest.raises(mixcheck.InputError, match="whether 'beta' has one value for each"):
-        relabel(named, APART, also="spread")
+    unsure = relabel(named, APART)
+    assert unsure.still_switched == unsure.untouched == ("effect", "beta", "concentration")
+    for name in unsure.untouched:
+        assert_array_equal(unsure.posterior["posterior"][name], named[name])
     with pytest.raises(mixcheck.InputError, match="'means' belongs to the components"):
         relabel(named, APART, leave="means")
-    fixed = relabel(named, APART, also="spread", leave="beta").posterior["posterior"]
-    assert_array_equal(fixed["beta"], named["beta"])
-    assert_array_equal(fixed["spread"], named["spread"][..., ::-1])
+    fixed = relabel(named, APART, also="effect", leave=["beta", "concentration"])
+    assert not fixed.untouched
+    assert_array_equal(fixed.posterior["posterior"]["beta"], named["beta"])
+    assert_allclose(fixed.posterior["posterior"]["effect"].mean("draw"), [[-5, 5]] * 4, atol=0.3)
 
 
-def test_a_function_of_ordered_means_is_not_taken_for_an_unrelated_variable():
+def test_an_exact_function_of_a_parameter_follows_it_and_a_close_one_is_only_listed():
     named = simulated([0, 0], [1, 4], 0.1)
     order = named["means"].argsort()
-    named = {name: np.take_along_axis(values, order, axis=2) for name, values in named.items()}
-    x = ideal((200, stats.norm(0, 1)), (200, stats.norm(0, 4)))
-    with pytest.raises(mixcheck.InputError, match="whether 'medians'"):
-        relabel(named | {"medians": np.exp(named["means"])}, x)
+    drawn = {name: np.take_along_axis(values, order, axis=2) for name, values in named.items()}
+    drawn |= {"medians": np.exp(drawn["means"]), "tau": np.float32(drawn["sds"] ** -2)}
+    drawn["near"] = np.random.default_rng(0).normal(drawn["sds"], 0.01)
+    fixed = relabel(drawn, ideal((200, stats.norm(0, 1)), (200, stats.norm(0, 4))))
+    posterior = fixed.posterior["posterior"]
+    assert_allclose(posterior["medians"], np.exp(posterior["means"]))
+    assert_allclose(posterior["tau"], posterior["sds"] ** -2, rtol=1e-6)
+    assert fixed.still_switched == ("near",)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_predicted_labels_are_listed_and_recoded_on_request(first):
+    (_, drawn), rng = mirrored(), np.random.default_rng(0)
+    drawn["z_rep"] = first + (rng.random((4, 200, len(APART))) < drawn["weights"][..., 1:])
+    drawn["z_new"] = drawn["z_rep"][..., 0]
+    assert relabel(drawn, APART).still_switched == ("z_rep", "z_new")
+    fixed = relabel(drawn, APART, also=["z_rep", "z_new"])
+    assert fixed.recoded == ("z_rep", "z_new")
+    shares = (fixed.posterior["posterior"]["z_rep"] - first).mean(["draw", "z_rep_dim_0"])
+    assert_allclose(shares, 51 / 202, atol=0.01)
+
+
+def test_labels_that_the_model_has_sorted_already_are_not_recoded():
+    named = simulated([0, 30], [1, 2], 0.1)
+    drawn = {name: np.concatenate([v[:3], v[3:, :, ::-1]]) for name, v in named.items()}
+    drawn["is_high"] = np.broadcast_to(APART > 15, (4, 200, len(APART)))
+    assert_array_equal(relabel(drawn, APART).posterior["posterior"]["is_high"], drawn["is_high"])
 
 
 @pytest.mark.parametrize(("first", "dtype"), [(0, int), (1, float)], ids=["PyMC", "Stan"])
@@ -269,7 +285,8 @@ def test_what_cannot_be_repaired_is_named():
     assert_array_equal(fixed.posterior["posterior"]["p"], named["weights"][..., 0])
     assert fixed.still_switched == ("gap",)
     assert "between chains" in repr(fixed)
-    assert "compute them anew: 'gap'" in repr(fixed)
+    assert fixed.untouched == ("gap", "total")
+    assert "may still be switched: 'gap'" in repr(fixed)
 
 
 def test_fixed_values_need_no_variable_and_may_rule_switching_out():
