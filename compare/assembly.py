@@ -31,7 +31,6 @@ def assemble(
 ) -> Result:
     fitted, data = estimation.fitted, estimation.fitted.data
     criteria = tables.criteria_table(estimation, evidence.rivals)
-    rows, rows_kept = _rows_to_keep(estimation)
     shown = Tables(criteria=criteria)
     if posterior is not None:
         shown = Tables(
@@ -42,7 +41,7 @@ def assemble(
         )
     return Result(
         request=replace(request, asked=estimation.wanted.options() if estimation.choice else None),
-        data=Data(rows, data.n, rows_kept, fitted.source.weight_type, estimation.in_cells),
+        data=data_of(estimation),
         findings=findings,
         notes=(*estimation.notes, *notes_on(evidence)),
         step=step,
@@ -65,12 +64,18 @@ def assemble(
     )
 
 
+def data_of(estimation: Estimation) -> Data:
+    fitted, (rows, rows_kept) = estimation.fitted, _rows_to_keep(estimation)
+    return Data(rows, fitted.data.n, rows_kept, fitted.source.weight_type, estimation.in_cells)
+
+
 def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:
     """All the rows, unless very many exact ones of one column have a faithful summary."""
     source, fitted = estimation.as_given, estimation.fitted
-    data, given, local = fitted.data, source.given, source.local
+    data, given, local = fitted.data, source.as_weighted, source.local
     plain = source.n_columns == 1 and not local.roles and not fitted.model.point_mass
-    if given is not None and (len(given) <= _MOST_KEPT_ROWS or not plain):
+    # A loaded result's next step needs each row's own weight.
+    if given is not None and (len(given) <= _MOST_KEPT_ROWS or source.weight_type or not plain):
         weights = None if given.weights is None else given.weights.copy()
         return given.changed(table=given.table.copy(), weights=weights), "all"
     if source.partitions is None and len(local) <= _MOST_KEPT_ROWS:

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from mixcheck.compare.population import layout_for
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core.arrays import Array
 from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
@@ -91,12 +93,22 @@ class Fitted:
 
     @cached_property
     def errors(self) -> StandardErrors:
+        return self._errors(held=False)
+
+    @cached_property
+    def interior_errors(self) -> StandardErrors:
+        """With each share that lies at 0 or 1 held there, since its logit is then arbitrary."""
+        held = self.layout.shares_at_bounds(self.mle.mixture)
+        return self._errors(held) if held.any() else self.errors
+
+    def _errors(self, held: Array | bool) -> StandardErrors:
         rows = self.rows if self.data.stand_ins.summarizable else self.data
-        return StandardErrors.at(Problem(self.layout, rows), self.mle.mixture)
+        return StandardErrors.at(Problem(self.layout, rows), self.mle.mixture, held)
 
     @cached_property
     def anchors(self) -> Anchors:
-        return Anchors.of(self.layout, self.mle.mixture, self.data.points, _N_ANCHORS, self.rng(1))
+        data, mle = self.data, self.mle.mixture
+        return Anchors.of(self.layout, mle, data.points, data.local, _N_ANCHORS, self.rng(1))
 
     def distribution(self, mixture: Mixture | None = None) -> Distribution:
         """Of the MLE, or of another working mixture of this model."""
@@ -160,7 +172,7 @@ class Fitter:
 
         data = self.source.dataset(model)
         rng = np.random.default_rng([self.seed, model.n_components])
-        layout, settings = data.layout(model), _ROUGH if rough else DEFAULTS
+        layout, settings = layout_for(self.source, model), _ROUGH if rough else DEFAULTS
         if layout.n_parameters > _SLOW_PARAMETERS:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
         return Searcher(layout, data, rng, settings, progress, rough=rough)

@@ -8,6 +8,7 @@ Slopes hold the correlations. With T unit lower triangular and the slopes below 
 T (y - location) has uncorrelated entries whose scales are exp(log scales).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from mixcheck.core.model import FULL, CovarianceType
 MAX_PARAMETERS = 6000
 HELD = -1
 _STARTING_POINT_MASS = 0.3
+_NO_ROWS, _LEAST_ROWS = 0.01, 1e-11
 
 
 class Owners(NamedTuple):
@@ -67,7 +69,9 @@ class Layout:
     n_groups: int = 1
     shear: float = 0  # the location's slot holds the location plus this times the log scale
     constrained: bool = False  # by the user, beyond the family and the covariance type
-    group_sizes: tuple[float, ...] = field(default=(1.0,), compare=False)
+    group_sizes: tuple[float, ...] = field(default=(1.0,), compare=False)  # in rows
+    # The groups' sizes (..., groups) in the population, where its groups are not as the rows'.
+    population: Callable[[Mixture], Array] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.n_parameters > MAX_PARAMETERS:
@@ -208,14 +212,14 @@ class Layout:
         if self.n_groups == 1:
             mass = None if masses is None else masses[..., 0]
             return mixture._replace(weights=weights[..., 0, :], point_mass=mass)
-        sizes = np.array(self.group_sizes) / sum(self.group_sizes)
-        rows = (weights * (sizes if masses is None else sizes * (1 - masses))[..., None]).sum(-2)
-        return mixture._replace(
-            weights=rows / rows.sum(axis=-1, keepdims=True),
-            point_mass=None if masses is None else masses @ sizes,
-            group_weights=weights.swapaxes(-1, -2),
-            group_point_masses=masses,
+        # A group may lack a component. Its logit stays finite, so that differences keep digits.
+        least = _LEAST_ROWS / np.maximum(self.group_sizes, 1)
+        by_group = mixture._replace(
+            group_weights=np.maximum(weights.swapaxes(-1, -2), least),
+            group_point_masses=None if masses is None else np.clip(masses, least, 1 - least),
         )
+        by_rows = by_group.pooled_by(np.array(self.group_sizes))
+        return by_rows if self.population is None else by_rows.pooled_by(self.population(by_rows))
 
     def pack(self, mixture: Mixture) -> Array:
         """The inverse of `unpack`. It averages what is shared, and supplies what is missing."""
@@ -233,6 +237,19 @@ class Layout:
             parts.append(special.logit(np.clip(masses, tiny, 1 - 1e-16)))
         own = self.coordinates_of(mixture).reshape(*batch, self.slots.size)
         return last_axis([*parts, self.sum_slots(own * self.uses.ravel())], batch)
+
+    def shares_at_bounds(self, mixture: Mixture) -> Array:
+        """(P,): the slots to hold, so that no share that has next to no rows can change."""
+        parts, sizes = self.split(self.pack(mixture)), np.array(self.group_sizes)[:, None]
+        masses = special.expit(parts.point_logits.reshape(self.n_groups, -1))
+        rows = sizes * (1 - masses.sum(axis=1, keepdims=True)) * np.exp(parts.log_weights)
+        rows = rows[:, self.free_weights]
+        held = rows < _NO_ROWS
+        if self.n_logits:  # logits are taken against the last weight; if it is gone, another serves
+            held[np.arange(self.n_groups), rows.argmax(axis=1)] |= held[:, -1]
+        at_ends = sizes * np.minimum(masses, 1 - masses) < _NO_ROWS
+        shares = np.append(held[:, : self.n_logits], at_ends)
+        return np.pad(shares, (0, self.n_parameters - self.n_shares))
 
     def sum_slots(self, values: Array) -> Array:
         """Add up values (..., K m) by slot, for the components' part of the vector."""

@@ -19,6 +19,7 @@ from mixcheck.models.target import Density, Target
 # likelihood a far one can lie in another basin, and a faulty density misses from nearer too.
 _DISTANCES = (1.0, 0.6, 0.4, 0.3)
 _WELL_CURVED = 1e-3  # along a flatter direction, standard errors are too long to test
+_LONGEST = 10.0  # nor can a longer one be tested, as where a scale is lost within rounding cells
 _MOST_CURVATURES = 15
 _AT_A_MAXIMUM = 1e-4  # the nats that one step of EM may still gain
 
@@ -46,7 +47,7 @@ def rounding_allowance(data: Dataset, mixture: Mixture) -> float:
 
 def preconditioner(fitted: Fitted) -> Array:
     """Steps of one standard error, as columns. They speed the optimiser up, and decide nothing."""
-    steps = fitted.errors.steps
+    steps = fitted.interior_errors.steps
     steps = steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
     at_bound = np.eye(len(steps))[~steps.any(axis=0)]  # which has no standard error
     return np.vstack([steps, at_bound]).T
@@ -57,13 +58,16 @@ def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
 
     No other basin can confuse this test, so it catches an EM that stops short or misjudges itself.
     """
-    errors, vector = fitted.errors, fitted.layout.pack(fitted.mle.mixture)
-    steps = errors.steps[(errors.information.retained > _WELL_CURVED) & errors.steps.any(axis=1)]
+    errors, vector = fitted.interior_errors, fitted.layout.pack(fitted.mle.mixture)
+    lengths = errors.information.length_of(fitted.layout, errors.steps)
+    lengths = np.maximum(lengths, np.abs(errors.steps).max(axis=1))
+    testable = (errors.information.retained > _WELL_CURVED) & (lengths > 0) & (lengths < _LONGEST)
+    steps = errors.steps[testable]
     blurred = rounding_allowance(fitted.data, fitted.mle.mixture) > thresholds.LIKELIHOOD_ERROR
     if blurred or not fitted.mle.converged or not len(steps):
         return Agreement()
     some = steps[:_MOST_CURVATURES]
-    nudges = 0.02 / np.maximum(np.abs(some).max(axis=1, keepdims=True), 1)
+    nudges = 0.02 / np.maximum(lengths[testable][:_MOST_CURVATURES, None], 1)
     points = np.vstack([vector, vector - nudges * some, vector + nudges * some])
     slopes = target.gradients(points, Density.FLAT)[1]
     below, above = np.split(slopes[1:], 2)
@@ -78,7 +82,7 @@ def flat_optimum(
     target: Target, fitted: Fitted, rng: np.random.Generator
 ) -> tuple[Agreement, Mixture]:
     """Maximise NumPyro's likelihood from a start off the MLE, and see whether it comes back."""
-    layout, errors, mle = fitted.layout, fitted.errors, fitted.mle
+    layout, errors, mle = fitted.layout, fitted.interior_errors, fitted.mle
     seen = derivatives_at_mle(target, fitted)
     vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
     for distance in _DISTANCES:
