@@ -14,6 +14,7 @@ from mixcheck.compare.relabelling.structure import covariance_type_of, implied_m
 from mixcheck.compare.request import Wanted
 from mixcheck.core.arrays import Array, diagonal
 from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.usual_names import usual_names
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family, Parameter
@@ -33,7 +34,6 @@ from mixcheck.core.parameters import (
     read_mixture,
     sources_in,
 )
-from mixcheck.core.usual_names import usual_names
 
 
 class Scaled(NamedTuple):

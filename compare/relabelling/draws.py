@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from mixcheck.compare.relabelling.cmdstan import read_cmdstan
+from mixcheck.core.data.usual_names import usual_names
 from mixcheck.core.errors import InputError
 from mixcheck.core.parameters import NAMES, families_of
-from mixcheck.core.usual_names import usual_names
 
 # From our names to the model's: one variable, or one for each component.
 Names: TypeAlias = Mapping[str, str | Sequence[str]]
