@@ -176,7 +176,7 @@ class Result:
         return self._all_draws.take(chosen)
 
     @cached_property
-    def source(self) -> Source:
+    def as_given(self) -> Source:
         """The rows as they were given, before any were put in their rounding cells."""
         rows, kind = self.data.rows, self.data.weight_type
         if kind == "sampling" and self.data.rows_kept == "all":
@@ -187,7 +187,7 @@ class Result:
     def fitted(self) -> Fitted:
         """The fit back in working units, for what needs the rows again."""
         model = self.request.model
-        source = self.source.in_cells(model.point_mass) if self.data.in_cells else self.source
+        source = self.as_given.in_cells(model.point_mass) if self.data.in_cells else self.as_given
         data = source.dataset(model)
         mixture = data.scaling.standardize(self.distribution.mixture)
         assert self.mle is not None

@@ -193,7 +193,7 @@ class Layout:
             own[..., :d] - self.shear * log_scales if self.shear else own[..., :d],
             log_scales,
             triangles,
-            None if extra is None else xp.maximum(extras, extra.lowest),
+            None if extra is None else xp.clip(extras, extra.lowest, extra.highest),
         )
 
     def unpack(self, vector: Array) -> Mixture:

@@ -97,7 +97,8 @@ def support_of(problem: Problem, mixture: Mixture, runs: Array | None = None) ->
         collapsed = ~(distinct >= fewest)
         # On the edge between two cells, a scale can shrink for ever and still split its rows.
         is_thin = mixture.sds[..., 0] < _ON_AN_EDGE * np.exp(log_widths / total)
-        collapsed |= is_thin & (distinct < 2.5 * _VALUES_IN_A_CELL) & (fewest > 0)
+        two_cells = 2.5 * _VALUES_IN_A_CELL * layout.n_groups  # each group counts them anew
+        collapsed |= is_thin & (distinct < two_cells) & (fewest > 0)
         if layout.n_columns > 1 and fewest.any() and not layout.covariance.isotropic:
             flat = _on_a_plane(mixture, problem.rows.resolution, is_a_handful(layout, distinct))
             collapsed |= flat & (fewest > 0)

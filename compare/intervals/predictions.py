@@ -84,7 +84,7 @@ def _as_fitted(result: Result, rows: Observations) -> Observations:
     if step and not rows.stated:
         return Observations(rows.lower, rounded_to=step)
     if result.data.in_cells and not rows.stated:
-        return in_cells(rows, result.source.margins[0], keep_zeros=keep_zeros)
+        return in_cells(rows, result.as_given.margins[0], keep_zeros=keep_zeros)
     return rows
 
 
@@ -215,7 +215,7 @@ def _remarks(
 
 
 def _telling_rows(result: Result, rows: Observations, seen: Empirical, value: float) -> float:
-    """As many exact rows as would tell the share above a value this well (Peto and others, 1977)."""
+    """As many exact rows as would tell the share above a value this well (Peto and others)."""
     n, shares = result.data.n, rows.counts / rows.counts.sum()
     if result.groups and result.data.weight_type == "sampling":  # each group has a size of its own
         n = result.data.rows.counts.sum() ** 2 / np.square(result.data.rows.counts).sum()

@@ -21,7 +21,7 @@ _DISTANCES = (1.0, 0.6, 0.4, 0.3)
 _WELL_CURVED = 1e-3  # along a flatter direction, standard errors are too long to test
 _LONGEST = 10.0  # nor can a longer one be tested, as where a scale is lost within rounding cells
 _MOST_CURVATURES = 15
-_AT_A_MAXIMUM = 1e-4  # the nats that one step of EM may still gain
+_SAME_SLOPE = 1e-4  # the nats that one step of EM would gain from the difference
 
 
 def plain_at(fitted: Fitted, mixtures: Mixture) -> Array:
@@ -82,7 +82,7 @@ def flat_optimum(
     target: Target, fitted: Fitted, rng: np.random.Generator
 ) -> tuple[Agreement, Mixture]:
     """Maximise NumPyro's likelihood from a start off the MLE, and see whether it comes back."""
-    layout, errors, mle = fitted.layout, fitted.interior_errors, fitted.mle
+    layout, errors, mle = fitted.layout, fitted.errors, fitted.mle
     seen = derivatives_at_mle(target, fitted)
     vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
     for distance in _DISTANCES:
@@ -104,12 +104,15 @@ def flat_optimum(
 
 
 def _em_denies(target: Target, vector: Array) -> bool:
-    """Whether EM sees a regular point that is no maximum, where NumPyro's gradient vanishes."""
+    """Whether EM sees another slope than NumPyro does, at a regular point.
+
+    Otherwise NumPyro's optimiser has only stopped elsewhere, as on a ridge or at another maximum.
+    """
     with np.errstate(all="ignore"):
-        slopes = information_at(Problem(target.layout, target.rows), vector[None]).slopes
-    return bool(
-        np.square(slopes).sum() / 2 > _AT_A_MAXIMUM and not has_collapsed(target, vector[None])[0]
-    )
+        seen = information_at(Problem(target.layout, target.rows), vector[None]).take(0)
+        theirs = target.gradients(vector[None], Density.FLAT)[1][0] @ seen.directions
+    differs = np.square(seen.slopes - theirs).sum() / 2 > _SAME_SLOPE
+    return bool(differs and not has_collapsed(target, vector[None])[0])
 
 
 def find_map(target: Target, fitted: Fitted) -> tuple[Mixture, float] | None:

@@ -208,7 +208,7 @@ def test_a_lognormal_whose_mean_overflows_is_still_drawn():
 
 
 def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
-    guess = {"weights": [0.5, 0.5], "means": [0, 1], "sds": [0.1, 0.1]}
+    guess = {"weights": [0.5, 0.5], "means": [0, 1], "sds": [0.1, 0.2]}
     result = mixcheck.check(np.repeat([0.0, 1.0], 20), estimate=guess)
     page = report.page(result)
     assert result.mle is None

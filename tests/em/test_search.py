@@ -81,7 +81,7 @@ def test_spikes_on_tied_values_are_counted_and_never_returned():
 
 def test_rows_along_the_rounding_grid_are_a_collapse():
     # Eruptions were timed in seconds and waits in minutes, so some rows line up almost exactly.
-    fit = GaussianMixture(5, random_state=0).fit(FAITHFUL)
+    fit = GaussianMixture(5, n_init=100, random_state=0).fit(FAITHFUL)
     for maximum in fit.maxima_:
         assert np.sqrt(np.linalg.eigvalsh(maximum.parameters.covariances)).min() > 1e-3
     assert fit.bic(FAITHFUL) > GaussianMixture(2, random_state=0).fit(FAITHFUL).bic(FAITHFUL)
