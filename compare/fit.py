@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mixcheck.compare.evidence.grid import judge_grid
-from mixcheck.compare.evidence.outliers import name_gross_outliers
+from mixcheck.compare.evidence.outliers import gross_outliers
 from mixcheck.compare.evidence.records import Grid, Starts
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
@@ -41,7 +41,11 @@ class Estimation:
     @property
     def notes(self) -> list[str]:
         source, fitted = self.as_given, self.fitted
-        notes = list(name_gross_outliers(source))
+        notes = [
+            f"The values of {source.local.names[each.column]} lie from {each.low:.6g} to "
+            f"{each.high:.6g}, apart from {each.named}. The fit takes all of them as real."
+            for each in gross_outliers(source)
+        ]
         if self.choice is not None:
             notes.append(self.choice.note)
         if self.grid is not None and self.in_cells:

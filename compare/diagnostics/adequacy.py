@@ -57,7 +57,7 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
     """The first that applies. Family comes last, as any of the others can make one look better."""
     if evidence.goodness is None:
         return
-    rules = (_groups, _covariance, _edge, _shape, _strays, _family)
+    rules = (_outlier, _groups, _covariance, _edge, _shape, _strays, _family)
     finding = next(filter(None, (rule(evidence) for rule in rules)), None)
     n_values, too_few = evidence.fewest_values, 3 * evidence.model.n_components
     if finding is not None:
@@ -71,6 +71,17 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
             "values, which any such mixture can match."
         )
         yield found(Code.NOT_CHECKED, "few values", message, n_values, too_few)
+
+
+def _outlier(evidence: Evidence) -> Finding | None:
+    worst = min(evidence.gross, key=lambda each: each.expected, default=None)
+    if worst is None or not worst.expected < thresholds.GROSS_EXPECTED:
+        return None
+    message = (
+        f"The mixture bends towards a gross outlier in {evidence.names[worst.column]}, and still "
+        f"does not explain it: {worst.named}."
+    )
+    return found(Code.MISFIT, "outlier", message, worst.expected, thresholds.GROSS_EXPECTED)
 
 
 def _groups(evidence: Evidence) -> Finding | None:

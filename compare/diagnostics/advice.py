@@ -28,7 +28,7 @@ _SYMPTOMS: dict[Code, tuple[Code, ...]] = {
 }
 # Only the user can act on these, so their advice is the next step.
 _USERS_CODES = (Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER)
-_USERS_CAUSES = ("draws", "pipeline", "equal", "edge", "groups", "chosen")
+_USERS_CAUSES = ("draws", "pipeline", "equal", "outlier", "edge", "groups", "chosen")
 _CLEAR_STEP = 2.0  # in BIC
 
 
@@ -91,7 +91,8 @@ def _better_check(
     model, open_ = evidence.model, wanted.anything_else()
     is_theirs = evidence.audit is not None or evidence.their_draws is not None
     needs_mending = is_theirs and (verdict == Verdict.REJECTED or Code.DRAWS_DIFFER in codes)
-    if verdict == Verdict.TRUSTED or needs_mending:
+    has_outlier = any(each.cause == "outlier" for each in findings)  # another model would hide it
+    if verdict == Verdict.TRUSTED or needs_mending or has_outlier:
         return None
     ours = {each.code for each in findings if each.cause != "draws"}
     uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in ours else {}

@@ -6,6 +6,10 @@ from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Code, Finding
 
 _ALLOWED_FOR = "The default intervals on the weights allow for this."
+_FOR_OUTLIERS = (
+    "If such a value is an error or a code for 'missing', remove it and check again. If it is "
+    "real, take the tails of this fit as rough."
+)
 _REMEDIES = {
     Code.DEGENERATE: {
         "spike": "If the rows under the spike are real, they are a heap and no component.",
@@ -33,6 +37,7 @@ _REMEDIES = {
             "A difference in weights would mislead, as it takes up the change in the component. "
             "Check each group on its own."
         ),
+        "outlier": _FOR_OUTLIERS,
         "strays": "Such rows can bend a component. If they are errors, correct them.",
         "": "Take the shares as approximate, and quantiles in the tails as rough.",
     },
@@ -167,6 +172,8 @@ def has_zero_heap(evidence: Evidence) -> bool:
 def _for_heap(evidence: Evidence) -> str:
     heap = next((each for each in evidence.heaps[:3] if each.end), evidence.heaps[0])
     value = repr(float(heap.value)).removesuffix(".0")
+    if any(g.column == heap.column and not g.low <= heap.value <= g.high for g in evidence.gross):
+        return _FOR_OUTLIERS
     if has_zero_heap(evidence):
         return (
             'If those are true zeros, give them a share of their own with point_mass="zero" '

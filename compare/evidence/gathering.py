@@ -9,7 +9,7 @@ from mixcheck.compare.evidence import crowding
 from mixcheck.compare.evidence.goodness import goodness_of_fit
 from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.compare.evidence.identifiability import identification, prior_pull
-from mixcheck.compare.evidence.outliers import outliers
+from mixcheck.compare.evidence.outliers import gross_outliers, outliers
 from mixcheck.compare.evidence.records import Evidence, Rival, RivalModes, Sampling, Unseen
 from mixcheck.compare.evidence.shapes import rival_of, smaller_mixtures
 from mixcheck.compare.evidence.shares import measure_shares
@@ -49,6 +49,7 @@ def em_evidence(estimation: Estimation) -> Evidence:
         if rows.local.all_exact
         else data.n_distinct,
         strays=crowding.strays(rows, fit, data.n),
+        gross=tuple(gross_outliers(rows, fit)),
         edge=crowding.sharp_edge(rows, fit),
         group_shift=group_shift(fitted),
         rivals=(*shares.rivals, *smaller_mixtures(fitted, estimation.fitter)),

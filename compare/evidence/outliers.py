@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare.evidence.records import Heap
+from mixcheck.compare import thresholds
+from mixcheck.compare.evidence.records import Gross, Heap
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.source import Source
 from mixcheck.core.wording import counted, listed
+from mixcheck.em.distribution import Distribution
 
 _MOST_VALUES = 3  # distinct ones at each end
 _MOST_NAMED = 3
 _MOST_SHARE = 0.1  # of the rows; more are a part of the data, which the fit shows
-_GROSS = 3.0  # times the whole range of the other values
+_FEWEST_VALUES = 5
 
 
 def outliers(source: Source) -> tuple[Heap, ...]:
@@ -34,17 +36,19 @@ def outliers(source: Source) -> tuple[Heap, ...]:
     return tuple(found)
 
 
-def name_gross_outliers(source: Source) -> Iterator[str]:
-    """A sentence for each column that has any. A heavy tail would take them in without a word."""
+def gross_outliers(source: Source, fit: Distribution | None = None) -> Iterator[Gross]:
+    """Those of each column that has any. A heavy tail would take them in without a word."""
     rows = source.local if source.given is None else source.given
-    for column, name in enumerate(rows.names):
+    for column in range(rows.n_columns):
         values = source.margins[column].values
         lower = upper = rows.values[:, column]
         if "upper" in rows.roles:
             ends, upper = np.append(source.local.lower, source.local.upper), rows.upper
             values = np.unique(ends[np.isfinite(ends)])
+        if len(values) < _FEWEST_VALUES:
+            continue
         low, high = _bulk(values, _MOST_VALUES * (2 if rows.rounded_to else 1))
-        if not len(values) or (low, high) == (values[0], values[-1]):
+        if (low, high) == (values[0], values[-1]):
             continue
         far = np.flatnonzero(((upper < low) | (lower > high)) & (rows.counts > 0))
         if not 0 < rows.counts[far].sum() <= _MOST_SHARE * rows.counts.sum():
@@ -55,21 +59,20 @@ def name_gross_outliers(source: Source) -> Iterator[str]:
             for row in far[:_MOST_NAMED]
         ]
         named += [counted(len(far) - len(named), "more row")] * (len(far) > len(named))
-        yield (
-            f"Far from all other values of {name}, which lie from {low:.6g} to {high:.6g}: "
-            f"{listed(named)}. The fit takes such a value as real, so remove it if it is an error "
-            "or a code for 'missing'."
-        )
+        expected = np.inf
+        if fit is not None:
+            own = fit.margin(column)
+            tails = np.where(upper[far] < low, own.cdf(upper[far]), own.sf(lower[far]))
+            expected = float(tails.min() * rows.counts.sum())
+        yield Gross(column, float(low), float(high), listed(named), expected)
 
 
 def _bulk(values: Array, most: int) -> tuple[float, float]:
     """The range of rising values that grows from the middle ones until it meets a gross gap."""
-    if len(values) < 5:
-        return (values[0], values[-1]) if len(values) else (0, 0)
     trimmed = min(most, len(values) // 4)
     first, last = trimmed, len(values) - 1 - trimmed
     while True:
-        reach = _GROSS * (values[last] - values[first])
+        reach = thresholds.GROSS_GAP * (values[last] - values[first])
         if first > 0 and values[first] - values[first - 1] <= reach:
             first -= 1
         elif last < len(values) - 1 and values[last + 1] - values[last] <= reach:

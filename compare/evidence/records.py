@@ -117,6 +117,16 @@ class Strays(NamedTuple):
     surprise: float  # nats
 
 
+class Gross(NamedTuple):
+    """The values of a column that lie far outside the range of all its others."""
+
+    column: int
+    low: float  # that range
+    high: float
+    named: str  # the values, with their rows
+    expected: float  # rows as far out as the furthest, by the fit
+
+
 class Edge(NamedTuple):
     """An end at which the data stop abruptly, while the fit runs on."""
 
@@ -292,6 +302,7 @@ class Evidence:
     goodness: Goodness | None = None
     fewest_values: float = np.inf  # distinct ones, in any column
     strays: Strays | None = None
+    gross: tuple[Gross, ...] = ()
     edge: Edge | None = None
     group_shift: GroupShift | None = None
     rivals: tuple[Rival, ...] = ()  # other shapes with the same K, and any family with fewer

@@ -45,8 +45,10 @@ def robust_intervals(result: Result, level: float) -> Robust:
         bounds = _stretched(draws, tails, *arms)
         if not result.sampling.resolved:
             bounds = _span(bounds, own)
-        elif result.groups and (pulled := _reaches_beyond(own[0], bounds[0], _PULLED)).any():
-            # Each group's prior is worth K rows, which over many small groups adds up.
+        elif (
+            _has_small_groups(result)
+            and (pulled := _reaches_beyond(own[0], bounds[0], _PULLED)).any()
+        ):
             bounds[0] = np.where(pulled, own[0], bounds[0])
             reasons.append("the prior's pull on small groups")
     widened = []
@@ -60,6 +62,11 @@ def robust_intervals(result: Result, level: float) -> Robust:
     if widened:
         reasons.insert(0, f"shapes that the data cannot rule out ({listed(widened)})")
     return Robust(_span(bounds, shares.estimates[..., None]), tuple(reasons))
+
+
+def _has_small_groups(result: Result) -> bool:
+    """Each group's prior is worth K rows. Half √n such rows can move a share by half its error."""
+    return bool(len(result.groups) * result.n_components > np.sqrt(result.data.n) / 2)
 
 
 def _reaches_beyond(other: Array, bounds: Array, share: float) -> Array:

@@ -12,6 +12,8 @@ from unsampled import unsampled
 import mixcheck
 from mixcheck import Observations
 from mixcheck.compare import thresholds
+from mixcheck.compare.diagnostics.adequacy import misfit
+from mixcheck.compare.evidence.gathering import em_evidence
 from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.compare.posterior.convergence import untied
 from mixcheck.core.mixture import stack
@@ -139,6 +141,15 @@ def test_a_component_on_the_edge_between_two_cells_keeps_a_width():
 )
 def test_a_gross_outlier_is_named_with_its_row(x, named):
     assert named in " ".join(mixcheck.fit(x, "student_t", 1).notes)
+
+
+def test_an_outlier_that_a_heavy_tail_takes_in_is_a_misfit_but_a_cauchys_largest_is_none():
+    def judged(x):
+        evidence = em_evidence(estimated(x, "student_t", 1))
+        return len(evidence.gross), [each.cause for each in misfit(evidence)]
+
+    assert judged(np.append(ideal((500, stats.norm())), -999)) == (1, ["outlier"])
+    assert judged(np.append(ideal((500, stats.cauchy())), 5000)) == (1, [])
 
 
 def test_neither_a_long_tail_nor_a_wide_last_bin_is_an_outlier():
