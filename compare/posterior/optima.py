@@ -20,6 +20,7 @@ from mixcheck.models.target import Density, Target
 _DISTANCES = (1.0, 0.6, 0.4, 0.3)
 _WELL_CURVED = 1e-3  # along a flatter direction, standard errors are too long to test
 _LONGEST = 10.0  # nor can a longer one be tested, as where a scale is lost within rounding cells
+_NUDGES = (0.02, 0.001)  # the first keeps more digits, and the second follows a sharper bend
 _MOST_CURVATURES = 15
 _SAME_SLOPE = 1e-4  # the nats that one step of EM would gain from the difference
 
@@ -66,16 +67,18 @@ def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
     blurred = rounding_allowance(fitted.data, fitted.mle.mixture) > thresholds.LIKELIHOOD_ERROR
     if blurred or not fitted.mle.converged or not len(steps):
         return Agreement()
-    some = steps[:_MOST_CURVATURES]
-    nudges = 0.02 / np.maximum(lengths[testable][:_MOST_CURVATURES, None], 1)
-    points = np.vstack([vector, vector - nudges * some, vector + nudges * some])
-    slopes = target.gradients(points, Density.FLAT)[1]
-    below, above = np.split(slopes[1:], 2)
-    curvatures = ((below - above) * some / (2 * nudges)).sum(axis=1)
-    return Agreement(
-        slope=float(np.linalg.norm(steps @ slopes[0])),
-        curvature_error=float(np.abs(curvatures - 1).max()),
-    )
+    some, lengths = steps[:_MOST_CURVATURES], lengths[testable][:_MOST_CURVATURES, None]
+    error = np.full(len(some), np.inf)
+    for nudge in _NUDGES:
+        moves = nudge / np.maximum(lengths, 1)
+        points = np.vstack([vector, vector - moves * some, vector + moves * some])
+        slopes = target.gradients(points, Density.FLAT)[1]
+        below, above = np.split(slopes[1:], 2)
+        error = np.minimum(error, np.abs(((below - above) * some / (2 * moves)).sum(axis=1) - 1))
+        if error.max() <= thresholds.CURVATURE_ERROR:
+            break
+    slope = float(np.linalg.norm(steps @ slopes[0]))
+    return Agreement(slope=slope, curvature_error=float(error.max()))
 
 
 def flat_optimum(

@@ -71,6 +71,13 @@ def test_a_bound_is_no_disagreement(case):
     assert not codes(result) & {"disagreement", "not_checked"}
 
 
+@pytest.mark.slow
+def test_components_that_coincide_are_no_disagreement():
+    x = mixcheck.example("galaxies")["velocity"]
+    rows = Observations(x[x > 19_300], truncated_below=19_300)
+    assert "disagreement" not in codes(mixcheck.check(rows, "exponential", 4, max_draws=100))
+
+
 @pytest.mark.parametrize("family", ["exponential", "lognormal", "weibull"])
 def test_components_keep_their_labels_beyond_the_censoring(family):
     result = unsampled(LIFE_TEST, family, 2, sample_weight=UNITS)
