@@ -60,11 +60,7 @@ def _observations(result: Result, x: Any) -> Observations:
 def _chosen(result: Result, x: Any) -> Any:
     """The fit's columns, by name wherever both sides have names."""
     names, frame = result.names, None if isinstance(x, Observations) else validation.as_frame(x)
-    given = (
-        x.names
-        if isinstance(x, Observations)
-        else tuple(frame.columns if frame is not None else ())
-    )
+    given = tuple(getattr(x, "names", ()) if frame is None else frame.columns)
     if len(given) < 2 or (frame is None and _are_made_up(given)):
         return x
     if set(names) <= set(given):
@@ -196,16 +192,12 @@ def _remarks(
             reach = np.interp(values, margin.values, margin.steps) / 2
         for index, step in enumerate(reach):
             (low, at_least), (high, at_most) = ((x[index], p[index]) for x, p in (least, most))
-            possible, certain = (
-                seen.mass[seen.upper > low - step],
-                seen.mass[seen.lower > high + step],
-            )
-            for value, share, due, sign, words in (
-                (low, possible.sum(), at_least, 1, "more"),
-                (high, certain.sum(), at_most, -1, "fewer"),
+            for value, share, due, words in (
+                (low, seen.mass[seen.upper > low - step].sum(), at_least, "more"),
+                (high, seen.mass[seen.lower > high + step].sum(), at_most, "fewer"),
             ):
                 telling = _telling_rows(result, rows, seen, value)
-                found, expected = (share, due) if sign > 0 else (1 - share, 1 - due)
+                found, expected = (share, due) if words == "more" else (1 - share, 1 - due)
                 if _chance_of_at_most(found * telling, telling, expected) < _CONTRADICTED:
                     notes[index] = (
                         f"the data contradict this: {n * share:,.0f} of {n:,.0f} rows lie above "

@@ -15,7 +15,8 @@ from mixcheck.core.model import MAX_GROUPS
 
 WINDOW = {"truncated_below": -np.inf, "truncated_above": np.inf}
 _HALVES = np.array([[-0.5], [0.5]])
-_ON_THE_GRID = 1e-6  # of a step; in float64, 0.3 is not quite three steps of 0.1
+# Of a step. 0.3 is not quite three steps of 0.1, and a value in float32 is further off.
+_ON_THE_GRID, _ON_THE_LIMIT = 1e-6, 1e-2
 
 
 class Observations:
@@ -75,14 +76,20 @@ class Observations:
         censored = x is None or event is not None
         refuse_clashes(columns=self.table.shape[1] > 1, censored=censored, **kinds)
         self._refuse_other_index(*given.values())
+        if rounded_to is not None:
+            self._read_step(rounded_to)
         if x is None:
             self._read_ends(upper)
         elif event is not None or rounded_to is not None:
             self._read_events(event)
         for role in (role for role in WINDOW if role in given):
             self._read_window(role, given[role], has_events=event is not None)
-        if rounded_to is not None:
-            self._read_rounding(rounded_to)
+        if self.rounded_to and len(self):
+            values = np.unique(
+                self.lower[(self.lower == self.upper) | (self.upper == np.inf).all()]
+            )
+            steps = np.full(len(values), self.rounded_to)
+            self.table = self.in_cells(values, values + _HALVES * steps, steps).table
         elif "upper" in self.roles and self.truncated:
             self.table = self.with_ends(self.lower, self.upper).table
 
@@ -228,9 +235,10 @@ class Observations:
         for role, sign, end in (("truncated_below", 1, 0), ("truncated_above", -1, 1)):
             if role in self.roles:
                 limit = self.column(role)
-                nearest = np.searchsorted(values, limit, side=("left", "right")[end]) - end
+                nearest = np.searchsorted(values + sign * _ON_THE_LIMIT * steps, limit) - end
                 nearest = np.clip(nearest, 0, len(values) - 1)
-                room = np.floor(sign * (values[nearest] - limit) / steps[nearest] + _ON_THE_GRID)
+                room = sign * (values[nearest] - limit) / steps[nearest]
+                room = np.where(abs(room) < _ON_THE_LIMIT, 0, np.floor(room + _ON_THE_GRID))
                 new._set(role, cells[end, nearest] - sign * room * steps[nearest])
         x = self.lower
         place = np.minimum(np.searchsorted(values, x), len(values) - 1)
@@ -305,13 +313,10 @@ class Observations:
             )
         self._set("upper", np.where(seen, x, np.inf))
 
-    def _read_rounding(self, given: Any) -> None:
+    def _read_step(self, given: Any) -> None:
         if np.ndim(given) or not 0 < validation.as_numbers(given, "rounded_to") < np.inf:
             raise InputError(f"rounded_to must be a positive number, not {given!r}.")
-        self.rounded_to = step = float(given)
-        values = np.unique(self.lower[(self.lower == self.upper) | (self.upper == np.inf).all()])
-        if len(values):
-            self.table = self.in_cells(values, values + _HALVES * step, step + 0 * values).table
+        self.rounded_to = float(given)
 
     def _read_window(self, role: str, given: Any, has_events: bool) -> None:
         given = np.full(len(self), given) if np.ndim(given) == 0 else given
@@ -319,8 +324,9 @@ class Observations:
         edge = np.where(np.isnan(edge), WINDOW[role], edge)
         self._set(role, edge)
         sign, near = (1, self.upper) if role == "truncated_below" else (-1, self.lower)
+        inside, slack = sign * near, _ON_THE_LIMIT * (self.rounded_to or 0)
         outside = np.where(
-            self.lower == self.upper, sign * near < sign * edge, sign * near <= sign * edge
+            self.lower == self.upper, inside + slack < sign * edge, inside <= sign * edge
         )
         if has_events and role == "truncated_below":  # it left before it entered
             outside |= (self.upper == np.inf) & (self.lower < edge)

@@ -67,6 +67,19 @@ def test_a_limit_on_rounded_values_lets_whole_cells_through(limits, window):
     assert_allclose(rows.table, [[0.25, 0.35, *window], [0.65, 0.75, *window]])
 
 
+def test_a_row_may_enter_after_the_last_rounded_event():
+    rows = Observations([2, 9], event=[1, 0], rounded_to=1, truncated_below=[1, 6])
+    assert_allclose(rows.column("truncated_below"), [0.5, 5.5])
+
+
+def test_rounding_error_in_a_value_does_not_move_it_past_its_limit():
+    x = np.float32([1000.1, 1000.2])  # the first is a little lower, and the second higher
+    rows = Observations(x, rounded_to=0.1, truncated_below=1000.1, truncated_above=1000.2)
+    assert_allclose(rows.table[:, 2:], [[1000.05, 1000.25]] * 2, atol=1e-4)
+    strictly = Observations([501, 502], rounded_to=1, truncated_below=500.001)
+    assert_allclose(strictly.column("truncated_below"), 500.5)
+
+
 @pytest.mark.slow
 def test_the_numpyro_model_pools_truncated_groups_by_their_whole_sizes():
     x, groups = np.linspace(1, 9, 30), np.arange(30) % 3 > 0
