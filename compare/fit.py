@@ -196,7 +196,7 @@ def fit(
     source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups)
     estimation = estimate_by_em(Fitter(source, seed_from(random_state), progress), wanted)
     fitted, notes = estimation.fitted, estimation.notes
-    if not fitted.mle.converged:
+    if not fitted.search.best(*notes).converged:
         notes.append("EM did not converge: the likelihood is nearly flat. Use fewer components.")
     if fitted.search.unfinished:
         notes.append("Further starts were still finding higher maxima, so this may not be the MLE.")

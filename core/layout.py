@@ -237,16 +237,16 @@ class Layout:
         own = self.coordinates_of(mixture).reshape(*batch, self.slots.size)
         return last_axis([*parts, self.sum_slots(own * self.uses.ravel())], batch)
 
-    def shares_at_bounds(self, mixture: Mixture) -> Array:
-        """(P,): the slots to hold, so that no share that has next to no rows can change."""
+    def shares_at_bounds(self, mixture: Mixture, fewest: float = _NO_ROWS) -> Array:
+        """(P,): the slots to hold, so that no share with under the `fewest` rows can change."""
         parts, sizes = self.split(self.pack(mixture)), np.array(self.group_sizes)[:, None]
         masses = special.expit(parts.point_logits.reshape(self.n_groups, -1))
         rows = sizes * (1 - masses.sum(axis=1, keepdims=True)) * np.exp(parts.log_weights)
         rows = rows[:, self.free_weights]
-        held = rows < _NO_ROWS
+        held = rows < fewest
         if self.n_logits:  # logits are taken against the last weight; if it is gone, another serves
             held[np.arange(self.n_groups), rows.argmax(axis=1)] |= held[:, -1]
-        at_ends = sizes * np.minimum(masses, 1 - masses) < _NO_ROWS
+        at_ends = sizes * np.minimum(masses, 1 - masses) < fewest
         shares = np.append(held[:, : self.n_logits], at_ends)
         return np.pad(shares, (0, self.n_parameters - self.n_shares))
 

@@ -158,6 +158,7 @@ def fit(
         found = mixcheck.fit(
             given.x, **given.keywords, **model, random_state=seed, progress=progress
         )
+    found = given.noted(found)
     record = found.to_dict() | given.counts
     outputs.emit(lambda: terminal.show_fit(found, given.n_skipped), record, json)
 
@@ -212,6 +213,7 @@ def select(
             random_state=seed,
             progress=progress,
         )
+    chosen = given.noted(chosen)
     record = chosen.to_dict() | given.counts
     outputs.emit(lambda: terminal.show_selection(chosen, given.n_skipped), record, json)
 
@@ -249,6 +251,7 @@ def prune(
             random_state=seed,
             progress=progress,
         )
+    pruned = given.noted(pruned)
     record = pruned.to_dict() | given.counts
     outputs.emit(lambda: terminal.show_pruned(pruned, given.n_skipped), record, json)
 

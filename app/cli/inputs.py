@@ -1,5 +1,6 @@
 """From FILE and the options on data to what the library takes."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,8 +16,10 @@ from mixcheck.cli.options import Reading
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.errors import InputError
+from mixcheck.core.wording import counted
 from mixcheck.examples import Example, example_named
 from mixcheck.files import FileRows, read_table
+from mixcheck.files.notation import quoted
 from mixcheck.files.selection import find_column
 
 
@@ -36,6 +39,14 @@ class Input:
     def default_family(self) -> str:
         """For select and prune."""
         return (self.example and self.example.family) or "gaussian"
+
+    def noted(self, outcome: Any) -> Any:
+        """With a note on what was not read, since rows of data can look like a title."""
+        preamble = self.table.preamble if self.table else ()
+        if not (above := [line for line in preamble if re.search(r"\d", line)]):
+            return outcome
+        lines = f"{counted(len(above), 'line')} with a number, from {quoted(above[0])}"
+        return replace(outcome, notes=(f"Above the table, and not read: {lines}.", *outcome.notes))
 
     @property
     def counts(self) -> dict[str, int]:

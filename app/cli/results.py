@@ -25,7 +25,7 @@ def with_origin(result: Result, given: Input) -> Result:
         n_skipped=given.n_skipped,
     )
     credit = [given.example.credit] if given.example else []
-    return replace(result, provenance=provenance, notes=(*result.notes, *credit))
+    return given.noted(replace(result, provenance=provenance, notes=(*result.notes, *credit)))
 
 
 def write_memberships(result: Result, given: Input, path: Path) -> None:

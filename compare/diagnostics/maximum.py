@@ -41,7 +41,9 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _every_start_collapsed(evidence: Evidence) -> Finding:
-    suspects = (*evidence.heaps, *evidence.outliers)[:_MOST_NAMED]
+    suspects = list({s[:2]: s for s in (*evidence.heaps, *evidence.outliers)}.values())[
+        :_MOST_NAMED
+    ]
     places = [f"{counted(round(s.rows), 'row')} at {place_of(s, evidence)}" for s in suspects]
     onto = f"tied values or outliers ({listed(places)})" if places else "a few rows"
     message = (

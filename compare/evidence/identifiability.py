@@ -15,6 +15,7 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.wording import listed, name_components
 from mixcheck.models.prior import Prior
 
+_FEW_ROWS = 2.0  # a count this small has no bell
 _WORTH_NAMING = 0.75  # a direction that keeps more of its information is not weak
 
 
@@ -41,11 +42,13 @@ def comparable(fitted: Fitted) -> Array:
     """The quantities whose MLE should be the centre of a bell.
 
     Degrees of freedom have a bound that the MLE often sits on, and they take the scale with them.
+    So has a group's share of next to no rows, and it takes the pooled shares with it.
     """
-    skipped = ("extra", "scale") if fitted.model.family.extra else ()
-    return np.array([each.role not in skipped for each in quantities(fitted.layout)]) & (
-        fitted.errors.errors > 0
-    )
+    layout, skipped = fitted.layout, ["extra", "scale"] if fitted.model.family.extra else []
+    if layout.n_groups > 1 and layout.shares_at_bounds(fitted.mle.mixture, _FEW_ROWS).any():
+        skipped += ["weight", "point mass"]
+    judged = np.array([each.role not in skipped for each in quantities(layout)])
+    return judged & (fitted.errors.errors > 0)
 
 
 def _unlike_the_mle(fitted: Fitted, map_: Mixture | None, draws: Mixture) -> tuple[Array, Array]:

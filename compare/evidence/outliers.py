@@ -69,16 +69,23 @@ def gross_outliers(source: Source, fit: Distribution | None = None) -> Iterator[
 
 def _bulk(values: Array, most: int) -> tuple[float, float]:
     """The range of rising values that grows from the middle ones until it meets a gross gap."""
-    trimmed = min(most, len(values) // 4)
+    trimmed, middle = min(most, len(values) // 4), values[len(values) // 2]
     first, last = trimmed, len(values) - 1 - trimmed
-    while True:
-        reach = thresholds.GROSS_GAP * (values[last] - values[first])
-        if first > 0 and values[first] - values[first - 1] <= reach:
-            first -= 1
-        elif last < len(values) - 1 and values[last + 1] - values[last] <= reach:
-            last += 1
-        else:
-            return values[first], values[last]
+
+    def reach(end: int) -> float:
+        return float(thresholds.GROSS_GAP * abs(values[end] - middle))
+
+    while last < len(values) - 1 and values[last + 1] - values[last] <= reach(last):
+        last += 1
+    while first > 0 and (gap := values[first] - values[first - 1]) <= reach(first):
+        # A negative code among positive values need only stand clear of their lowest quarter.
+        if (
+            values[first - 1] < 0 <= values[first]
+            and gap > values[len(values) // 4 + trimmed] - values[first]
+        ):
+            break
+        first -= 1
+    return values[first], values[last]
 
 
 def _describe(lower: float, upper: float, is_rounded: bool) -> str:

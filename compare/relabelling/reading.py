@@ -1,5 +1,6 @@
 """From a sampler's variables to a batch of mixtures, and the model that they imply."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 import xarray as xr
 
 from mixcheck.compare.relabelling.draws import Names, as_tree, chains_first, find_sources
+from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.relabelling.structure import implied_model
 from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
@@ -19,6 +21,7 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import COVARIANCE_TYPES, Model, covariance_named, read_fixed
 from mixcheck.core.parameters import family_of, read_mixture, sources_in
 from mixcheck.em.distribution import Distribution
+from mixcheck.em.search.matching import gaps
 
 # By our names, each variable's axis of components; None if they share it.
 Axes: TypeAlias = dict[str, int | None]
@@ -26,6 +29,7 @@ Axes: TypeAlias = dict[str, int | None]
 _FEW = 8  # draws of each chain, which show how the variables are laid out
 _MOST_ROWS = 2048
 _DECISIVE = 5.0  # nats, by which the rows must prefer another layout to the documented one
+_AGAINST_NAMES = 100  # times that, to take two differently named dimensions for the components
 _MASSES = ("point_mass", "group_point_masses")
 
 
@@ -61,6 +65,7 @@ class Sampled:
             ours: _in_order(each, rows.group_names) if ours.startswith("group_") else each
             for ours, each in variables.items()
         }
+        _refuse_other_order(variables, rows.names)
         if any(name in variables for name in _MASSES) != (point_mass is not None):
             raise InputError(
                 "Give both the kind of point mass, as point_mass=, and the variable that holds its "
@@ -123,7 +128,7 @@ class _Reader:
 
         Shapes and named dimensions mostly leave one layout. With as many columns as components
         they may not, and one weight is the first's in Stan's log_mix and the second's in a
-        Bernoulli. The likelihood then decides.
+        Bernoulli. The likelihood then decides, and how closely the draws agree once relabelled.
         """
         few = {n: each.isel(draw=evenly(each.shape[1], _FEW)) for n, each in variables.items()}
         n_weights = few["weights"][0, 0].size if "weights" in few else 0
@@ -137,7 +142,11 @@ class _Reader:
         if not layouts:
             raise refusals[0]
         if len(layouts) > 1:
-            layouts.sort(key=lambda each: _DECISIVE * each[3] - self._log_likelihood(each[2]))
+            layouts.sort(
+                key=lambda each: (
+                    _DECISIVE * each[3] + _scatter(each[2]) - self._log_likelihood(each[2])
+                )
+            )
         return layouts[0][:2]
 
     def mixture(
@@ -165,14 +174,19 @@ class _Reader:
     def _layouts(
         self, variables: Mapping[str, xr.DataArray], listed: list[str]
     ) -> list[tuple[Axes, int]]:
-        """Those in which no dimension has two meanings, and how many axes are unusual in each."""
+        """Those in which no dimension has two meanings, and how unusual each is."""
         names = [name for name in variables if name not in _MASSES]
         options = [self._options(name, variables[name], name in listed) for name in names]
         layouts = []
         for chosen in product(*options):
             axes = dict(zip(names, chosen, strict=True))
             meanings = {(d, a == axes[n]) for n in names for a, d in enumerate(variables[n].dims)}
-            n_unusual = sum(axis != own[0] for axis, own in zip(chosen, options, strict=True))
+            # A model that puts one matrix's components last puts all of them last.
+            places = {axis for n, axis in axes.items() if axis and variables[n].ndim == 4}
+            unusual = any(axis != own[0] for axis, own in zip(chosen, options, strict=True))
+            dimensions = (str(variables[n].dims[axis]) for n, axis in axes.items() if axis)
+            named = {each for each in dimensions if not re.search(r"_dim_\d+$|,", each)}
+            n_unusual = unusual + (len(places) > 1) + _AGAINST_NAMES * (len(named) > 1)
             if len(meanings) == len(dict(meanings)):
                 layouts.append((axes, n_unusual))
         if not layouts:
@@ -203,6 +217,21 @@ class _Reader:
             return float(np.median(np.nan_to_num(each, nan=-np.inf)))
 
 
+def _scatter(mixture: Mixture) -> float:
+    """The nats by which draws of the sds lie apart, once each is matched with the first.
+
+    A layout that takes columns for components swaps what never switched, and so scatters it.
+    """
+    draws = Mixture(*mixture.flatten()[:3])
+    draws = draws._replace(weights=np.ones_like(draws.weights))
+    with np.errstate(all="ignore"):
+        apart = gaps(draws.take((slice(None), None)), draws.take(0).take((slice(None), None)))
+        spreads = np.log(
+            draws.permute(assign(-np.nan_to_num(apart, nan=1e9, posinf=1e9))[0]).sds
+        ).std(axis=0)
+    return float(len(apart) * np.nansum(np.log(spreads + 1e-3)))
+
+
 def _joined(posterior: xr.Dataset, names: list[str]) -> xr.DataArray:
     """One variable, or one for each component put together."""
     variables = [chains_first(posterior[name]) for name in names]
@@ -222,6 +251,13 @@ def _in_order(variable: xr.DataArray, groups: tuple[Any, ...]) -> xr.DataArray:
         if labels and sorted(labels) == sorted(names):
             variable = variable.isel({dimension: [labels.index(name) for name in names]})
     return variable
+
+
+def _refuse_other_order(variables: Mapping[str, xr.DataArray], columns: tuple[str, ...]) -> None:
+    for index in (index for each in variables.values() for index in each.indexes.values()):
+        labels = [str(label) for label in index[: len(columns) + 1]]
+        if labels != list(columns) and sorted(labels) == sorted(columns):
+            raise InputError(f"The draws are of the columns {labels}; give the data in that order.")
 
 
 def _n_components(

@@ -126,7 +126,8 @@ class _Rewriter:
         if title in self.sampled.axes:
             axes = self.sampled.axes[title]
             return ("permuted", permuted(values, axes, orders)) if axes else ("shared", None)
-        if told and len(firsts) == 1 and k not in values.shape[2:]:
+        has_axis = has_dimension or self.told.get(title, self.told.get(name)) is not None
+        if told and len(firsts) == 1 and not has_axis:
             return "recoded", recode(values, firsts[0], orders)
         if axes := self._axes(title, name, variable, orders, told):
             return "permuted", permuted(values, axes, orders)

@@ -63,8 +63,8 @@ def usual_names(
     best = [f for f in used if f in by_our_names or not any(used[f] < u for u in used.values())]
     if len(best) > 1:
         raise InputError(
-            f"The variables {listed(sorted(set().union(*used.values())))} could be a "
-            f"{' or a '.join(each.name for each in best)} mixture's; give the family."
+            f"The variables {listed(sorted(set().union(*used.values())))} could be of the "
+            f"{' or the '.join(each.name for each in best)} family; give the family."
         )
     for pairs in matches[best[0]] if best else ():
         found |= _only(pairs)

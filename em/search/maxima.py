@@ -54,12 +54,13 @@ class Search:
         ]
         return max(above, key=lambda maximum: maximum.log_likelihood, default=None)
 
-    def best(self) -> Maximum:
-        """The MLE. Raises `DegenerateFitError` if there is none."""
+    def best(self, *notes: str) -> Maximum:
+        """The MLE. Raises `DegenerateFitError` if there is none, with any notes on the data."""
         if not self.maxima:
             raise DegenerateFitError(
                 f"All {self.n_starts} starts collapsed: a component shrank onto a few tied values "
                 "or outliers, where the likelihood has no maximum. Use fewer components."
+                + "".join(f" {note}" for note in notes)
             )
         return self.maxima[0]
 

@@ -395,3 +395,11 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path, request):
         assert process.communicate(timeout=120)[1] == "Interrupted.\n"
     assert process.returncode == 130
     assert not os.listdir(work)
+
+
+def test_lines_of_numbers_above_the_table_are_counted(run):
+    rows = [f"s{i},{value:.3f}," for i, value in enumerate(X[:60])]
+    Path("x.csv").write_text("\n".join([*rows[:20], "id,x,g", *(row + "a" for row in rows[20:])]))
+    said = " ".join(run("fit x.csv -c x -k 1").out.split())
+    assert "fitted to 40 rows" in said
+    assert "not read: 20 lines with a number" in said

@@ -72,6 +72,12 @@ def test_a_bound_is_no_disagreement(case):
 
 
 @pytest.mark.slow
+def test_groups_that_each_hold_one_component_are_trusted():
+    x = np.append(ideal((200, stats.norm(0))), ideal((200, stats.norm(6))))
+    assert mixcheck.check(x, "gaussian", 2, groups=np.arange(400) // 200).verdict == "trusted"
+
+
+@pytest.mark.slow
 def test_components_that_coincide_are_no_disagreement():
     x = mixcheck.example("galaxies")["velocity"]
     rows = Observations(x[x > 19_300], truncated_below=19_300)
@@ -140,6 +146,7 @@ def test_a_component_on_the_edge_between_two_cells_keeps_a_width():
     [
         (np.insert(TWO, 7, -999), "-999 in row 8"),
         (pd.Series(np.insert(TWO, 7, 99), np.arange(201) + 50), "99 in the row with index 57"),
+        (np.insert(ideal((300, stats.gamma(4, scale=300))), 7, -999), "-999 in row 8"),
         (np.insert(TWO, [1, 2], [-99, 999]), "-99 in row 2 and 999 in row 4"),
         (np.insert(TWO, [0] * 5, -999), "-999 in row 3 and 2 more rows"),
         (Observations(np.insert(TWO, 7, -999).round(1), rounded_to=0.1), "-999 in row 8"),
@@ -148,6 +155,11 @@ def test_a_component_on_the_edge_between_two_cells_keeps_a_width():
 )
 def test_a_gross_outlier_is_named_with_its_row(x, named):
     assert named in " ".join(mixcheck.fit(x, "student_t", 1).notes)
+
+
+def test_an_outlier_that_leaves_no_fit_is_named_in_the_error():
+    with pytest.raises(mixcheck.DegenerateFitError, match="-999 in row 8"):
+        mixcheck.fit(np.insert(TWO, 7, -999), "gaussian", 2)
 
 
 def test_an_outlier_that_a_heavy_tail_takes_in_is_a_misfit_but_a_cauchys_largest_is_none():

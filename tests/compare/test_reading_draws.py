@@ -81,7 +81,7 @@ def test_the_usual_names_need_no_telling(variables, options, family, expected):
     [
         ("theta! pi! mu sigma", "Both theta and pi could give the weights"),
         ("w! mu sigma sd", "Both sigma and sd"),
-        ("w! alpha beta", "gamma or a weibull"),
+        ("w! alpha beta", "gamma or the weibull"),
         ("w! locs scales", "gaussian or .* exponential"),
         ("w! mu tau", "Say which"),
         ("w! lambda", "Say which"),
@@ -232,3 +232,45 @@ def test_a_chain_given_twice_or_not_at_all_is_refused(tmp_path):
         relabel(tmp_path, rows(1))
     with pytest.raises(mixcheck.InputError, match="twice"):
         relabel([write_run(tmp_path)[0], tmp_path], rows(1))
+
+
+def square_draws(sds):
+    """Two columns and two components with sds (K, d), of which every other chain is switched."""
+    rng, centres = np.random.default_rng(0), np.array([[0.0, 1], [6, 9]])
+    x = rng.normal(centres[np.arange(300) % 3 // 2], np.asarray(sds)[np.arange(300) % 3 // 2])
+    drawn = {
+        "w": rng.dirichlet([200, 100], (4, 200)),
+        "mu": rng.normal(centres, 0.08, (4, 200, 2, 2)),
+        "sigma": rng.lognormal(np.log(sds), 0.04, (4, 200, 2, 2)),
+    }
+    for values in drawn.values():
+        values[1::2] = values[1::2, :, ::-1].copy()
+    return x, drawn
+
+
+def test_means_and_similar_sds_that_both_have_their_components_last():
+    x, drawn = square_draws([[1.0, 1.0], [1.15, 1.0]])
+    turned = drawn | {name: drawn[name].swapaxes(2, 3) for name in ("mu", "sigma")}
+    by_chain = relabel(turned, x).posterior["posterior"]["sigma"].mean("draw")
+    assert_allclose(by_chain, [[[1, 1.15], [1, 1]]] * 4, atol=0.02)
+
+
+@pytest.mark.parametrize(("second", "dimension"), [(1.1, "sigma_dim_0"), (1.0, "feature")])
+def test_one_sd_for_each_column_is_not_swapped(second, dimension):
+    x, drawn = square_draws([[1, second]] * 2)
+    drawn["sigma"] = np.random.default_rng(1).lognormal(np.log([1, second]), 0.04, (4, 200, 2))
+    axes = {"w": ["cluster"], "mu": ["cluster", "mu_dim_1"], "sigma": [dimension]}
+    named = xr.Dataset({name: (["chain", "draw", *axes[name]], drawn[name]) for name in drawn})
+    assert_array_equal(relabel(named, x).posterior["posterior"]["sigma"], drawn["sigma"])
+
+
+def test_as_many_predicted_labels_as_components_are_recoded():
+    x, drawn = square_draws([[1.0, 1.0], [1.15, 1.0]])
+    labels = (np.random.default_rng(1).random((4, 200, 2)) < [0.1, 0.3]).astype(int)
+    drawn["z"] = np.where(np.arange(4)[:, None, None] % 2, 1 - labels, labels)
+    assert_array_equal(relabel(drawn, x, also="z").posterior["posterior"]["z"], labels)
+
+
+def test_columns_in_another_order_than_the_draws_name_are_refused(faithful_2d):
+    with pytest.raises(mixcheck.InputError, match="give the data in that order"):
+        relabel(faithful_2d.posterior, mixcheck.example("faithful").iloc[:, ::-1])
