@@ -45,7 +45,8 @@ def refuse_totals(
             cause = f"{value:.12g} looks like {kind} of the rows above it"
             remedy = f"Pass --drop-last {dropped + table.rows_from(place)} to end the table there"
             raise table.refusal(place, column, f"{cause}. {remedy}, or {_OVERRIDE}.")
-    is_first = len(places) and _summary(given[0], given[1:]) == "the total" and may_sum(places[0])
+    first_sums = len(places) and _summary(given[0], given[1:]) == "the total"
+    is_first = first_sums and may_sum(int(places[0]))
     for at in places[:1] if is_first else _subtotals(np.nan_to_num(values), table.says_total):
         cause = f"{values[at]:.12g} is a total of the rows next to it"
         raise table.refusal(int(at), column, f"{cause}. Remove the totals, or pass {_OVERRIDE}.")

@@ -56,7 +56,7 @@ def gross_outliers(source: Source, fit: Distribution | None = None) -> Iterator[
         named = [
             _describe(lower[row], upper[row], bool(rows.rounded_to))
             + ("" if source.given is None else f" in {rows.name_row(row)}")
-            for row in far[:_MOST_NAMED]
+            for row in far[:_MOST_NAMED].tolist()
         ]
         named += [counted(len(far) - len(named), "more row")] * (len(far) > len(named))
         expected = np.inf
