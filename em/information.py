@@ -37,10 +37,15 @@ class Information(NamedTuple):
         return np.maximum(self.retained, FLAT)
 
     @property
+    def gain(self) -> Array:
+        """g'H⁻¹g / 2, and what one unit along each direction that curves upwards would add."""
+        rising = np.where(self.retained > -FLAT, 0, -self.retained)
+        return (self.slopes**2 / self.kept + rising).sum(axis=-1) / 2
+
+    @property
     def gap(self) -> Array:
-        """g'H⁻¹g / 2: the nats left to gain, infinite unless this is near a maximum."""
-        gap = (self.slopes**2 / self.kept).sum(axis=-1) / 2
-        return np.where(self.retained[..., 0] > -FLAT, gap, np.inf)
+        """The nats left to gain, infinite unless this is near a maximum."""
+        return np.where(self.retained[..., 0] > -FLAT, self.gain, np.inf)
 
     @property
     def singular(self) -> Array:

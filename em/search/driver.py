@@ -195,7 +195,8 @@ class _Runs:
             self.damping[own] = np.clip(damping, self.least_damping, 1 if closed else _MOST_DAMPING)
             left = left[~kept]
         stuck = left[self.damping[runs[left]] >= _MOST_DAMPING]
-        there = gap[stuck] < _NEARLY_THERE
+        # A bent ridge looks like a slight saddle, but no step of any length has led out of it.
+        there = information.gain[stuck] < _NEARLY_THERE
         self.status[runs[stuck]] = np.where(there, Status.CONVERGED, Status.EXHAUSTED)
 
     def merge_twins(self) -> None:

@@ -141,6 +141,17 @@ def test_a_component_on_the_edge_between_two_cells_keeps_a_width():
     assert_allclose(fit.weights_[0], 500 / 870, atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_bent_ridge_is_a_maximum_wherever_a_run_meets_it(seed):
+    """Two cells fix only the share of a component that lies below their common edge."""
+    values, counts = [0, 1, 4, 5, 6, 7, 8], [300, 200, 20, 90, 150, 90, 20]
+    rows = Observations(values, rounded_to=1)
+    fit = GaussianMixture(2, random_state=seed).fit(rows, sample_weight=counts)
+    assert fit.converged_
+    below = stats.norm.cdf(0.5, fit.means_[0, 0], np.sqrt(fit.covariances_.min()))
+    assert_allclose(below, 300 / 500, atol=1e-3)
+
+
 @pytest.mark.parametrize(
     ("x", "named"),
     [
