@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
@@ -132,6 +132,13 @@ def test_any_finite_array_ends_in_a_verdict_or_our_error(x, family):
     st.integers(1, 2),
     st.sampled_from([None, None, "zero", "never"]),
     st.booleans(),
+)
+@example(
+    [(4.817400705705185e29, 0), (2.398612451109666, 0), (0, 0.5), (2.0640354974733777, 0.5)],
+    "gamma",
+    2,
+    None,
+    True,
 )
 def test_any_censored_rows_end_in_a_finite_fit_or_our_error(rows, family, k, point_mass, truncated):
     ends = np.sort([(value, value + reach) for value, reach in rows]).T

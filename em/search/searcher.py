@@ -191,6 +191,13 @@ class Searcher:
             return found + Search(self.layout, n_abandoned=sum(m.n_starts for m in waiting))
         return found + Search(self.layout, tuple(waiting))
 
+    def _has_escaped(self, mixtures: Mixture) -> Array:
+        """Whether a component ran so far beyond a limit that no number holds its location."""
+        family = self.layout.family
+        location = next(each for each in family.parameters if each.role == "location")
+        values = family.value(location, self.data.scaling.restore(mixtures))
+        return ~np.isfinite(values).reshape(len(values), -1).all(axis=1)
+
     def _collect(self, ends: Ends, n_starts: Array, earlier: list[Array] | None = None) -> Search:
         """Apply the collapse rule, on the real rows, to where each run ended."""
         totals = np.bincount(ends.leader, n_starts, minlength=len(n_starts)).astype(int)
@@ -203,7 +210,8 @@ class Searcher:
             mixtures = self.layout.ordered(self.layout.unpack(ends.vectors[ended]))
             support = support_of(self.problem, mixtures)
             charges = clump_charges(self.layout, mixtures, support, self.data)
-        regular = np.logical_or(np.any(self.ridge), ~support.collapsed.any(axis=1))
+            escaped = self._has_escaped(mixtures)
+        regular = np.logical_or(np.any(self.ridge), ~support.collapsed.any(axis=1)) & ~escaped
         maxima = tuple(
             Maximum(
                 mixtures.take(index),
