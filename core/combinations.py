@@ -22,14 +22,9 @@ OPTIONS = {
 
 _ONE_COLUMN = "censoring, rounding, truncation and point masses take one column; choose one"
 _IN_MEMORY = "groups and subjects need the rows in memory; compute them"
-_NO_ORDER = (
-    "it keeps no order of rows, so nothing can be paired with them; use "
-    "mixcheck.Observations(time, event=...) or Observations(lower=..., upper=...)"
-)
-_ENDS_ALONE = (
-    "it holds only the ends of one column's rows in memory; use "
-    "mixcheck.Observations(time, event=...) or Observations(lower=..., upper=...)"
-)
+_INSTEAD = "use mixcheck.Observations(time, event=...) or Observations(lower=..., upper=...)"
+_NO_ORDER = f"it keeps no order of rows, so nothing can be paired with them; {_INSTEAD}"
+_ENDS_ALONE = f"it holds only the ends of one column's rows in memory; {_INSTEAD}"
 REFUSED = {
     ("columns", "censored"): _ONE_COLUMN,
     ("columns", "rounded"): _ONE_COLUMN,
