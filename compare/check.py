@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 from mixcheck.compare.assembly import assemble
 from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.diagnostics.advice import Step, settle
 from mixcheck.compare.diagnostics.support import best_smaller
 from mixcheck.compare.elsewhere.theirs import Judged, Theirs
-from mixcheck.compare.evidence.gathering import em_evidence, one_more, with_posterior
+from mixcheck.compare.evidence.gathering import em_evidence, one_more
+from mixcheck.compare.evidence.posterior import with_posterior
 from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Finding
 from mixcheck.compare.fit import Estimation, estimate_by_em
@@ -17,6 +18,7 @@ from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.posterior.exploration import Posterior, compile_ahead, explore_posterior
 from mixcheck.compare.posterior.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPORTED, SAMPLERS
 from mixcheck.compare.relabelling.draws import Names
+from mixcheck.compare.request import Options, parted
 from mixcheck.compare.result import Request, Result
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
@@ -36,13 +38,6 @@ def check(
     family: str | None = None,
     n_components: int | None = None,
     *,
-    covariance_type: str | None = None,
-    fixed: Any = None,
-    shared: Any = None,
-    point_mass: str | None = None,
-    sample_weight: Any = None,
-    weight_type: str | None = None,
-    groups: Any = None,
     subjects: Any = None,
     estimate: Any = None,
     draws: Any = None,
@@ -52,6 +47,7 @@ def check(
     max_draws: int | None = None,
     random_state: Seed = 0,
     progress: Progress = silent,
+    **options: Unpack[Options],
 ) -> Result:
     """Fit a mixture by EM and by NumPyro, compare the two, and say whether to trust it.
 
@@ -64,9 +60,10 @@ def check(
     and K. A chain keeps up to `max_draws`: by default 8,000, or 2,000 if BIC prefers a smaller K.
     """
     prior, sampler, max_draws = _sampling_options(prior, sampler, max_draws)
-    source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups, subjects=subjects)
-    options = (family, n_components, covariance_type, fixed, shared, point_mass)
-    theirs = Theirs.read(estimate, draws, names, source.local, options)
+    of_model, of_rows = parted(options)
+    source = Source.of(x, subjects=subjects, **of_rows)
+    asked = of_model | {"family": family, "n_components": n_components}
+    theirs = Theirs.read(estimate, draws, names, source.local, asked)
     _refuse_too_large(theirs.wanted.n_components or 1, source.n_columns)
     fitter = Fitter(source, seed_from(random_state), progress)
     theirs = theirs.narrowed(fitter)

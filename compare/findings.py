@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 
 class Verdict(StrEnum):
@@ -17,41 +18,32 @@ class Verdict(StrEnum):
 class Code(StrEnum):
     """In the order in which findings of one verdict are shown."""
 
-    DEGENERATE = "degenerate"
-    NOT_CONVERGED = "not_converged"
-    LOCAL_OPTIMUM = "local_optimum"
-    DISAGREEMENT = "disagreement"
-    DRAWS_DIFFER = "draws_differ"
-    TIES = "ties"
-    ROUNDING = "rounding"
-    UNSUPPORTED_COMPONENT = "unsupported_component"
-    MISFIT = "misfit"
-    RIVAL_MODES = "rival_modes"
-    DEPENDENT_ROWS = "dependent_rows"
-    FAMILY_SENSITIVE = "family_sensitive"
-    WEAKLY_IDENTIFIED = "weakly_identified"
-    PRIOR_SENSITIVE = "prior_sensitive"
-    SEARCH_UNFINISHED = "search_unfinished"
-    SAMPLER_UNRESOLVED = "sampler_unresolved"
-    NOT_CHECKED = "not_checked"
-    LABEL_SWITCHING = "label_switching"
+    verdict: Verdict  # the best that a finding with this code allows, unless it has a `severity`
+    meaning: str  # in a client's words
 
-    @property
-    def verdict(self) -> Verdict:
-        """The best verdict that a finding with this code allows, unless it has a `severity`."""
-        return _VERDICTS.get(self, Verdict.CAUTION)
+    def __new__(cls, name: str, verdict: Any = None, meaning: str = "") -> "Code":
+        code = str.__new__(cls, name)
+        code._value_, code.verdict, code.meaning = name, Verdict(verdict), meaning
+        return code
 
-
-_VERDICTS = {
-    **dict.fromkeys(
-        (Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.DISAGREEMENT),
-        Verdict.REJECTED,
-    ),
-    **dict.fromkeys(
-        (Code.SEARCH_UNFINISHED, Code.SAMPLER_UNRESOLVED, Code.NOT_CHECKED), Verdict.INCONCLUSIVE
-    ),
-    Code.LABEL_SWITCHING: Verdict.TRUSTED,
-}
+    DEGENERATE = "degenerate", "rejected", "A component has collapsed, or holds no rows."
+    NOT_CONVERGED = "not_converged", "rejected", "The fit has not reached a maximum."
+    LOCAL_OPTIMUM = "local_optimum", "rejected", "A better fit exists."
+    DISAGREEMENT = "disagreement", "rejected", "The two independent calculations disagree."
+    DRAWS_DIFFER = "draws_differ", "caution", "Your draws differ from our posterior."
+    TIES = "ties", "caution", "Rows are heaped on single values."
+    ROUNDING = "rounding", "caution", "Rounding matters, and the fit does not allow for it."
+    UNSUPPORTED_COMPONENT = "unsupported_component", "caution", "The data show fewer components."
+    MISFIT = "misfit", "caution", "The model misses something in the data."
+    RIVAL_MODES = "rival_modes", "caution", "The data can be read in more than one way."
+    DEPENDENT_ROWS = "dependent_rows", "caution", "The rows are not independent."
+    FAMILY_SENSITIVE = "family_sensitive", "caution", "A share depends on the components' shape."
+    WEAKLY_IDENTIFIED = "weakly_identified", "caution", "The data do not pin down every component."
+    PRIOR_SENSITIVE = "prior_sensitive", "caution", "The prior affects the answer."
+    SEARCH_UNFINISHED = "search_unfinished", "inconclusive", "A better fit may yet exist."
+    SAMPLER_UNRESOLVED = "sampler_unresolved", "inconclusive", "Sampling did not settle."
+    NOT_CHECKED = "not_checked", "inconclusive", "One of the checks could not be run."
+    LABEL_SWITCHING = "label_switching", "trusted", "Labels were swapped, and that is undone."
 
 
 @dataclass(frozen=True)
@@ -80,14 +72,17 @@ def found(
     code: Code,
     cause: str,
     message: str,
+    advice: str,
     value: float | None = None,
     limit: float | None = None,
     components: Iterable[int | None] = (),
     severity: Verdict | None = None,
 ) -> Finding:
-    """A diagnostic's finding. Its advice is added once all findings are known."""
+    """A diagnostic's finding, with plain numbers."""
     value, limit = (None if each is None else float(each) for each in (value, limit))
-    return Finding(code, message, "", indices(components), value, limit, cause, severity=severity)
+    return Finding(
+        code, message, advice, indices(components), value, limit, cause, severity=severity
+    )
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
@@ -98,3 +93,8 @@ def verdict_of(findings: Iterable[Finding]) -> Verdict:
 def indices(components: Iterable[int | None]) -> tuple[int, ...]:
     """Sorted, distinct, plain ints. None stands for a parameter that all components share."""
     return tuple(sorted({int(index) for index in components if index is not None}))
+
+
+# Advice that several diagnostics give.
+ALLOWED_FOR = "The default intervals on the weights allow for this."
+BARELY_DETERMINED = "This mostly comes of components that the data barely determine."

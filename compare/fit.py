@@ -1,14 +1,14 @@
 """From the user's arguments to EM's fit: the first half of a check, and all of `mixcheck.fit`."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 from mixcheck.compare.evidence.grid import judge_grid
 from mixcheck.compare.evidence.outliers import gross_outliers
 from mixcheck.compare.evidence.records import Grid, Starts
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Options, Specification, parted
 from mixcheck.compare.selection.choice import Choice, choose
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
@@ -24,7 +24,7 @@ from mixcheck.em.search.maxima import Search
 class Estimation:
     """EM's answer to a request."""
 
-    wanted: Wanted
+    wanted: Specification
     fitted: Fitted
     fitter: Fitter  # for other models of the rows as they were fitted
     as_given: Source  # the rows before any were put in their rounding cells
@@ -79,7 +79,7 @@ class Estimation:
         return notes
 
 
-def estimate_by_em(fitter: Fitter, wanted: Wanted, *, as_stated: bool = False) -> Estimation:
+def estimate_by_em(fitter: Fitter, wanted: Specification, *, as_stated: bool = False) -> Estimation:
     """A plain array is taken as exact unless its grid matters, and is then fitted by its cells."""
     source = fitter.source
     exact = _answer(fitter, wanted, source)
@@ -99,7 +99,7 @@ def estimate_by_em(fitter: Fitter, wanted: Wanted, *, as_stated: bool = False) -
 
 
 def estimate_model(fitter: Fitter, model: Model) -> Estimation:
-    return estimate_by_em(fitter, Wanted.of(**model.options()))
+    return estimate_by_em(fitter, Specification.of(**model.options()))
 
 
 def cells_for_one_more(fitter: Fitter, model: Model) -> Fitter | None:
@@ -110,14 +110,14 @@ def cells_for_one_more(fitter: Fitter, model: Model) -> Fitter | None:
     larger = model.with_components(model.n_components + 1)
     if not fitter.allows(larger) or not fitter.screen(larger).search.n_collapsed:
         return None
-    cells = Fitter(source.in_cells(model.point_mass), fitter.seed)
+    cells = Fitter(source.in_cells(model), fitter.seed)
     if not cells.allows(larger) or cells.screen(larger).bic >= cells.screen(model).bic:
         return None
     ruling = estimate_model(fitter, larger)
     return ruling.fitter if ruling.in_cells else None
 
 
-def _answer(fitter: Fitter, wanted: Wanted, as_given: Source) -> Estimation:
+def _answer(fitter: Fitter, wanted: Specification, as_given: Source) -> Estimation:
     candidates = wanted.candidates(fitter.source)
     if wanted.is_one_model:
         return Estimation(wanted, fitter.fit(candidates[0]), fitter, as_given)
@@ -178,22 +178,16 @@ def fit(
     family: str | None = None,
     n_components: int | None = None,
     *,
-    covariance_type: str | None = None,
-    fixed: Any = None,
-    shared: Any = None,
-    point_mass: str | None = None,
-    sample_weight: Any = None,
-    weight_type: str | None = None,
-    groups: Any = None,
     random_state: Seed = 0,
     progress: Progress = silent,
+    **options: Unpack[Options],
 ) -> Fit:
     """The maximum-likelihood estimate by EM alone. The arguments are those of `check`.
 
     Raises `DegenerateFitError` if every start collapses.
     """
-    wanted = Wanted.of(family, n_components, covariance_type, fixed, shared, point_mass)
-    source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups)
+    of_model, of_rows = parted(options)
+    wanted, source = Specification.of(family, n_components, **of_model), Source.of(x, **of_rows)
     estimation = estimate_by_em(Fitter(source, seed_from(random_state), progress), wanted)
     fitted, notes = estimation.fitted, estimation.notes
     if not fitted.search.best(*notes).converged:

@@ -10,7 +10,6 @@ from mixcheck.compare.population import layout_for
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core.arrays import Array
-from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
 from mixcheck.core.data.strata import Strata
@@ -21,6 +20,7 @@ from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
 from mixcheck.em.collapse import sum_log_likelihood
+from mixcheck.em.criteria import bic, charged_parameters
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import DEFAULTS, Settings
@@ -113,7 +113,7 @@ class Fitted:
     def distribution(self, mixture: Mixture | None = None) -> Distribution:
         """Of the MLE, or of another working mixture of this model."""
         own = self.mle.mixture if mixture is None else mixture
-        return Distribution(self.model.family, own, self.data.scaling, self.model.point_mass)
+        return Distribution(self.model.family, own, self.data.scaling)
 
     def refine(self, starts: Mixture) -> Search:
         """The maxima that a batch of working mixtures leads to."""

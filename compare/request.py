@@ -11,41 +11,49 @@ from mixcheck.core.model import (
     COVARIANCE_TYPES,
     FULL,
     CovarianceType,
-    Fixed,
     Model,
-    constraint_options,
+    ModelOptions,
+    Structure,
     covariance_named,
-    read_fixed,
-    read_shared,
 )
 from mixcheck.core.options import one_of, whole_number
 
 AUTO = "auto"
 
 
+class Options(ModelOptions, total=False):
+    """The keywords that `check`, `fit`, `select` and `prune` have in common."""
+
+    sample_weight: Any
+    weight_type: str | None
+    groups: Any
+
+
+def parted(options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The model's options, and the rows'."""
+    of_model = {name: v for name, v in options.items() if name in ModelOptions.__annotations__}
+    return of_model, {name: v for name, v in options.items() if name not in of_model}
+
+
 @dataclass(frozen=True)
-class Wanted:
-    """The model options. What is None is to be chosen."""
+class Specification(Structure):
+    """A model in which what is None is left to BIC."""
 
     family: Family | None
     n_components: int | None
     covariance_type: str | None = None
-    fixed: Fixed = ()
-    shared: tuple[str, ...] = ()
-    point_mass: str | None = None
 
     @classmethod
     def of(
         cls,
         family: str | None,
         n_components: int | None,
-        covariance_type: str | None = None,
-        fixed: Any = None,
-        shared: Any = None,
-        point_mass: str | None = None,
-    ) -> "Wanted":
+        covariance_type: Any = None,
+        **options: Any,
+    ) -> "Specification":
         """Given neither a family nor K, both are chosen. With K alone, the family is Gaussian."""
-        fixed, shared = read_fixed(fixed), read_shared(shared)
+        structure = cls.read(**options)
+        fixed, shared = structure["fixed"], structure["shared"]
         if n_components is not None:
             n_components = whole_number("The number of components", n_components)
         elif fixed:
@@ -56,28 +64,27 @@ class Wanted:
             own = FAMILIES.get(one_of("family", family, [AUTO, *FAMILIES]))
         if covariance_type is not None:
             covariance_type = covariance_named(covariance_type).name
-        return cls(own, n_components, covariance_type, fixed, shared, point_mass)
+        return cls(own, n_components, covariance_type, **structure)
 
     @property
     def is_one_model(self) -> bool:
         return self.family is not None and self.n_components is not None
 
     def options(self) -> dict[str, Any]:
-        """The keyword arguments that ask for this."""
         family = AUTO if self.family is None else self.family.name
         named = {"n_components": self.n_components, "covariance_type": self.covariance_type}
-        named |= constraint_options(self.fixed, self.shared, self.point_mass)
+        named |= super().options()
         return {"family": family, **{name: v for name, v in named.items() if v is not None}}
 
-    def anything_else(self) -> "Wanted":
+    def anything_else(self) -> "Specification":
         """Any family and K. Constraints belong to one family, so they stay with it."""
         if self.fixed or self.shared:
             return replace(self, n_components=self.n_components if self.fixed else None)
-        return Wanted(None, None, point_mass=self.point_mass)
+        return Specification(None, None, **self.structure)
 
     def model(self, source: Source, family: Family, k: int, covariance: CovarianceType) -> Model:
         """One with these constraints. Raises `InputError` unless the rows allow it."""
-        model = Model(family, k, covariance, self.fixed, self.shared, self.point_mass)
+        model = Model(family, k, covariance, **self.structure)
         source.dataset(model).layout(model)
         return model
 

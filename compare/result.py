@@ -9,18 +9,12 @@ import pandas as pd
 import xarray as xr
 
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.evidence.records import (
-    Goodness,
-    Sampling,
-    Shares,
-    Starts,
-    TheirDraws,
-    WeakestDirection,
-)
+from mixcheck.compare.evidence.records import Goodness, Shares, Starts, WeakestDirection
 from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Finding, Verdict, verdict_of
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.population import layout_for
+from mixcheck.compare.posterior.records import Sampling, TheirDraws
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.observations import Observations
@@ -156,7 +150,7 @@ class Result:
     def layout(self) -> Layout:
         """In the user's units."""
         model = self.request.model
-        return layout_of(model, Scaling.none(model.family.positive, len(self.names)))
+        return layout_of(model, Scaling.none(model, len(self.names)))
 
     @cached_property
     def distribution(self) -> Distribution:
@@ -167,7 +161,7 @@ class Result:
 
     def distribution_of(self, parameters: Parameters) -> Distribution:
         model = self.request.model
-        return Distribution.of(model.family, parameters.mixture(), model.point_mass)
+        return Distribution.of(model, parameters.mixture())
 
     def draws(self, most: int | None = None) -> Distribution:
         """The posterior as a flat batch, or up to `most` draws spread evenly over the chains."""
@@ -187,7 +181,7 @@ class Result:
     def fitted(self) -> Fitted:
         """The fit back in working units, for what needs the rows again."""
         model = self.request.model
-        source = self.as_given.in_cells(model.point_mass) if self.data.in_cells else self.as_given
+        source = self.as_given.in_cells(model) if self.data.in_cells else self.as_given
         data = source.dataset(model)
         mixture = data.scaling.standardize(self.distribution.mixture)
         assert self.mle is not None
@@ -208,7 +202,7 @@ class Result:
             raise UnavailableError("This result has no posterior; its findings say why.")
         model = self.request.model
         mixture = mixture_from(self.posterior["posterior"].to_dataset(), model.family).flatten()
-        return Distribution.of(model.family, mixture, model.point_mass)
+        return Distribution.of(model, mixture)
 
 
 _PARTS = ("request", "data", "tables", "details", "provenance")

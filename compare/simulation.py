@@ -42,8 +42,7 @@ class Simulator:
 
     def strata(self, data_sets: Sequence[Observations]) -> Strata:
         """Side by side, each summarised around the fit's components if that makes it shorter."""
-        data, point_mass = self.fitted.data, self.fitted.model.point_mass
-        tables = [stratify(rows, data.scaling, point_mass) for rows in data_sets]
+        tables = [stratify(rows, self.fitted.data.scaling) for rows in data_sets]
         return side_by_side([Strata(tuple(map(self._summary, table))) for table in tables])
 
     def batches(self, n_rows: int, n_replicates: int, rng: np.random.Generator) -> Iterator[Strata]:

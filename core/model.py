@@ -1,13 +1,13 @@
 """Which mixture is meant, in the user's terms and without parameter values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields, replace
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import MOST_DEGREES_OF_FREEDOM, Family, Parameter
+from mixcheck.core.families import MOST_DEGREES_OF_FREEDOM, Family, Parameter, family_named
 from mixcheck.core.options import one_of, whole_number
 
 MAX_COMPONENTS = 50
@@ -48,14 +48,58 @@ def covariance_named(name: str | None) -> CovarianceType:
     return COVARIANCE_TYPES[one_of("covariance type", name, COVARIANCE_TYPES)]
 
 
-@dataclass(frozen=True)
-class Model:
-    family: Family
-    n_components: int
-    covariance: CovarianceType = FULL
+class StructureOptions(TypedDict, total=False):
+    """A `Structure` as users write it."""
+
+    fixed: Any
+    shared: Any
+    point_mass: str | None
+
+
+class ModelOptions(StructureOptions, total=False):
+    """The keywords of every function that takes a model, besides its family and K."""
+
+    covariance_type: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class Structure:
+    """What the user states of a model, and BIC never chooses."""
+
     fixed: Fixed = ()
     shared: tuple[str, ...] = ()
     point_mass: str | None = None
+
+    @staticmethod
+    def read(fixed: Any = None, shared: Any = None, point_mass: Any = None) -> dict[str, Any]:
+        """The fields, from `StructureOptions`."""
+        kind = None if point_mass is None else one_of("point mass", point_mass, POINT_MASSES)
+        return {"fixed": read_fixed(fixed), "shared": read_shared(shared), "point_mass": kind}
+
+    @property
+    def structure(self) -> dict[str, Any]:
+        """The fields, to carry over to another model."""
+        return {each.name: getattr(self, each.name) for each in fields(Structure)}
+
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that ask for this."""
+        fixed = {name: _nested(each, list) for name, each in self.fixed}
+        named = self.structure | {"fixed": fixed, "shared": list(self.shared)}
+        return {name: value for name, value in named.items() if value}
+
+
+@dataclass(frozen=True)
+class Model(Structure):
+    family: Family
+    n_components: int
+    covariance: CovarianceType = FULL
+
+    @classmethod
+    def of(cls, family: str, k: int, covariance_type: Any = None, **options: Any) -> "Model":
+        """From the user's arguments."""
+        return cls(
+            family_named(family), k, covariance_named(covariance_type), **cls.read(**options)
+        )
 
     def __post_init__(self) -> None:
         k = whole_number("The number of components", self.n_components)
@@ -67,9 +111,6 @@ class Model:
                 f"A {self.family.title} mixture has no {self.covariance.name} covariance; "
                 "leave the covariance type out, and use shared= for a common parameter."
             )
-        if self.point_mass is not None:
-            mass = one_of("point mass", self.point_mass, POINT_MASSES)
-            object.__setattr__(self, "point_mass", mass)
         self._check_constraints()
 
     @property
@@ -84,11 +125,10 @@ class Model:
         return [known[name] for name in (*dict(self.fixed), *self.shared) if name in known]
 
     def options(self) -> dict[str, Any]:
-        """The keyword arguments that ask for this model."""
         own: dict[str, Any] = {"family": self.family.name, "n_components": self.n_components}
         if self.covariance != FULL and self.family.multivariate:
             own["covariance_type"] = self.covariance.name
-        return own | constraint_options(self.fixed, self.shared, self.point_mass)
+        return own | super().options()
 
     def with_components(self, n_components: int) -> "Model":
         return replace(self, n_components=n_components)
@@ -119,15 +159,6 @@ class Model:
                     "contradict or repeat each other; keep one."
                 )
             by_role[parameter.role] = parameter.name
-
-
-def constraint_options(
-    fixed: Fixed, shared: tuple[str, ...], point_mass: str | None
-) -> dict[str, Any]:
-    """Those of the three that are set, as users write them."""
-    values = {name: _nested(each, list) for name, each in fixed}
-    named = {"fixed": values, "shared": list(shared), "point_mass": point_mass}
-    return {name: value for name, value in named.items() if value}
 
 
 def read_fixed(fixed: Any) -> Fixed:

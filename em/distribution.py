@@ -15,7 +15,7 @@ from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Stratum, placed_strata
 from mixcheck.core.families import Family
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import FULL
+from mixcheck.core.model import FULL, Model
 from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families import BY_FAMILY, Components
 from mixcheck.em.problem import arguments
@@ -48,13 +48,15 @@ class Distribution:
     family: Family
     mixture: Mixture  # in the working units of `scaling`
     scaling: Scaling
-    point_mass: str | None = None
 
     @classmethod
-    def of(cls, family: Family, mixture: Mixture, point_mass: str | None = None) -> "Distribution":
+    def of(cls, model: Model, mixture: Mixture) -> "Distribution":
         """For a mixture in the user's units."""
-        scaling = Scaling.none(family.positive, mixture.locations.shape[-1])
-        return cls(family, mixture, scaling, point_mass)
+        return cls(model.family, mixture, Scaling.none(model, mixture.locations.shape[-1]))
+
+    @property
+    def point_mass(self) -> str | None:
+        return self.scaling.point_mass
 
     @property
     def components(self) -> Components:
@@ -71,10 +73,17 @@ class Distribution:
         )
         return replace(self, mixture=own, scaling=self.scaling.column(column))
 
-    def component(self, index: int) -> "Distribution":
-        """One component on its own."""
-        own = self.mixture.continuous().permute(np.array([index]))
-        return replace(self, mixture=own._replace(weights=0 * own.weights + 1), point_mass=None)
+    def continuous(self) -> "Distribution":
+        """The components of all groups together, without any point mass."""
+        scaling = replace(self.scaling, point_mass=None)
+        return Distribution(self.family, self.mixture.continuous(), scaling)
+
+    def component(self, *indices: int) -> "Distribution":
+        """One component on its own, or several in their proportions."""
+        own = self.mixture.continuous().permute(np.array(indices))
+        weights = own.weights + 1e-300
+        own = own._replace(weights=weights / weights.sum(axis=-1, keepdims=True))
+        return replace(self.continuous(), mixture=own)
 
     def in_group(self, group: int) -> "Distribution":
         return replace(self, mixture=self.mixture.in_group(group))
@@ -89,7 +98,7 @@ class Distribution:
         batch, k = mixture.weights.shape[:-1], mixture.weights.shape[-1]
         log_likelihood = np.zeros((*batch, len(rows)))
         responsibility = np.zeros((*batch, k + (self.point_mass is not None), len(rows)))
-        for stratum, places in placed_strata(rows, self.scaling, self.point_mass):
+        for stratum, places in placed_strata(rows, self.scaling):
             own, shares = evaluate(self.components, mixture, stratum)
             if stratum.kind.form == "exact":
                 own += self.scaling.log_jacobian(stratum.values, stratum.kind.missing)
@@ -102,8 +111,7 @@ class Distribution:
         """(..., n) at rows (n, d). It leaves the point mass out, and is -inf off the support."""
         inside = x[:, 0] > 0 if self.family.positive else np.ones(len(x), dtype=bool)
         found = np.full((*self.mixture.weights.shape[:-1], len(x)), -np.inf)
-        continuous = replace(self, mixture=self.mixture.continuous(), point_mass=None)
-        found[..., inside] = continuous.explain(Observations(x[inside]))[0]
+        found[..., inside] = self.continuous().explain(Observations(x[inside]))[0]
         return found + np.log1p(-self._mass)
 
     def weighted_densities(self, x: Array) -> Array:

@@ -11,7 +11,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from mixcheck.core import criteria
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data import validation
@@ -20,10 +19,11 @@ from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family, family_named
 from mixcheck.core.mixture import Mixture, stack
-from mixcheck.core.model import Model, covariance_named, read_fixed, read_shared
+from mixcheck.core.model import Model, ModelOptions
 from mixcheck.core.options import generator, whole_number
 from mixcheck.core.parameters import Parameters, read_mixture, sources_in
 from mixcheck.core.progress import Progress, silent
+from mixcheck.em import criteria
 from mixcheck.em.collapse import support_of
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
@@ -119,7 +119,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """The probability that each row came from each component, (n, K), then the point mass."""
         own, rows = self._distribution(), self._rows(X)
-        rows.faults().refuse_for(own.family, rows.n_columns, own.point_mass)
+        rows.faults().refuse_for(self._model(len(own.mixture.weights)), rows.n_columns)
         return own.explain(rows)[1].T
 
     def score_samples(self, X: Any) -> Array:
@@ -182,9 +182,8 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return family_named(self.family)
 
     def _model(self, n_components: int) -> Model:
-        covariance = covariance_named(getattr(self, "covariance_type", None))
-        constraints = read_fixed(self.fixed), read_shared(self.shared), self.point_mass
-        return Model(self._family(), n_components, covariance, *constraints)
+        options: Any = {name: getattr(self, name, None) for name in ModelOptions.__annotations__}
+        return Model.of(self.family, n_components, **options)
 
     def _given_start(self, searcher: Searcher) -> Mixture | None:
         """The user's start, with k-means supplying whatever was left out."""
@@ -243,7 +242,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         mixture = read_mixture(named, family, n_columns, model.covariance)
         if model.point_mass and (mixture.point_mass is None or not 0 <= mixture.point_mass < 1):
             raise InputError(f"point_mass_ must be a share below 1, not {self.point_mass_!r}.")
-        return Distribution.of(family, mixture, model.point_mass)
+        return Distribution.of(model, mixture)
 
     def _n_parameters(self) -> int:
         own = self._distribution()

@@ -1,7 +1,7 @@
 """The plain NumPyro model, which defines the mixture, and which users can run themselves."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +18,7 @@ from mixcheck.core.errors import InputError
 from mixcheck.core.families import family_named
 from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import Model, covariance_named, read_fixed, read_shared
+from mixcheck.core.model import Model, StructureOptions
 from mixcheck.models.families import BY_FAMILY
 from mixcheck.models.plain_likelihood import group_sizes, mixture_of, row_log_likelihoods
 from mixcheck.models.prior import Prior, ScaledPrior
@@ -36,25 +36,21 @@ def model_of(name: str) -> Callable[..., None]:
         prior: Prior | None = None,
         sample_weight: Any = None,
         observed: bool = True,
-        fixed: Any = None,
-        shared: Any = None,
-        point_mass: str | None = None,
         groups: Any = None,
+        **options: Unpack[StructureOptions],
     ) -> None:
         """A NumPyro model of `x`, with the sites `weights`, `means` and the family's parameters.
 
         `x` is (n,), (n, d) or `Observations`, and the options are those of `check`. With
         `observed=False`, `x` only scales the prior, and `Predictive` draws the site "x" anew.
         """
-        covariance, prior = covariance_named(covariance_type), prior or Prior()
-        model = Model(
-            family, n_components, covariance, read_fixed(fixed), read_shared(shared), point_mass
-        )
+        model = Model.of(name, n_components, covariance_type=covariance_type, **options)
+        prior = prior or Prior()
         rows: Observations | None = None
         sizes: tuple[float, ...] = (1.0,)
         counts: AnyArray
         sd: AnyArray
-        if isinstance(x, Observations) or point_mass or groups is not None:
+        if isinstance(x, Observations) or model.point_mass or groups is not None:
             source = Source.of(x, sample_weight, weight_type="counts", groups=groups)
             data, rows = source.dataset(model), source.given
             if rows is None or not observed:
@@ -72,7 +68,7 @@ def model_of(name: str) -> Callable[..., None]:
             y = jnp.log(x) if family.positive else x
             mean = jnp.average(y, axis=0, weights=counts)
             sd = jnp.sqrt(jnp.average((y - mean) ** 2, axis=0, weights=counts))
-        layout = layout_of(model, Scaling.none(family.positive, len(mean)), sizes)
+        layout = layout_of(model, Scaling.none(model, len(mean)), sizes)
         center = mean if prior.center is None else 0 * mean + prior.center
         spread = sd if prior.spread is None else 0 * sd + prior.spread
         scaled = prior.around(layout, center, spread)

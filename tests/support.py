@@ -10,7 +10,7 @@ from scipy import special, stats
 import mixcheck
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Specification
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.source import Source
@@ -197,15 +197,15 @@ def estimated(x, family="gaussian", k=2, *, seed=0, **options):
     """EM's half of a check, which compiles nothing. The options are those of `check`."""
     of_rows = {"sample_weight", "weight_type", "groups", "subjects"}
     source = Source.of(x, **{name: options.pop(name) for name in of_rows & set(options)})
-    return estimate_by_em(Fitter(source, seed), Wanted.of(family, k, **options))
+    return estimate_by_em(Fitter(source, seed), Specification.of(family, k, **options))
 
 
 def layout(family, k, d=1, n_groups=1, **options):
     """In the user's units."""
-    own = Wanted.of(family, k, **options)
+    own = Specification.of(family, k, **options)
     covariance = covariance_named(own.covariance_type)
-    model = Model(own.family, k, covariance, own.fixed, own.shared, own.point_mass)
-    return layout_of(model, Scaling.none(own.family.positive, d), (1.0,) * n_groups)
+    model = Model(own.family, k, covariance, **own.structure)
+    return layout_of(model, Scaling.none(model, d), (1.0,) * n_groups)
 
 
 def slow(*values):

@@ -3,13 +3,33 @@
 Each has a module of its own, so that `fit` does not wait for JAX.
 """
 
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from mixcheck.compare.request import Options
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
 
-def public(function: Function) -> Function:
-    """Name the function as users import it, which is where pickle must find it."""
-    function.__module__ = "mixcheck"
-    return function
+def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Spell out `**options` for `help` and for misspelt names, and put it where pickle looks."""
+    given = inspect.signature(function)
+    *own, _ = given.parameters.values()
+    options = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in Options.__annotations__.items()
+    ]
+    signature = given.replace(parameters=[*own, *options])
+
+    @wraps(function)
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
+        for name in kwargs.keys() - signature.parameters:
+            raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
+        return function(*args, **kwargs)
+
+    vars(wrapper).update(__signature__=signature)
+    wrapper.__module__ = "mixcheck"
+    return wrapper

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Shares
 from mixcheck.compare.findings import Code, Finding, Verdict
 from mixcheck.compare.intervals import robust
 from mixcheck.compare.result import Result
+from mixcheck.core import thresholds
 from mixcheck.core.wording import counted, listed
 from mixcheck.display import shares
 from mixcheck.display.fits import POINT_MASS_CLAUSES
@@ -20,26 +20,6 @@ MEANINGS = {
     Verdict.CAUTION: "Use {subject} only within the limits that the findings state.",
     Verdict.INCONCLUSIVE: "No fault was found, but the check could not be completed.",
     Verdict.TRUSTED: "Every check that applies has passed.",
-}
-# Each finding in a client's words.
-CONCERNS = {
-    Code.DEGENERATE: "A component has collapsed, or holds no rows.",
-    Code.NOT_CONVERGED: "The fit has not reached a maximum of the likelihood.",
-    Code.LOCAL_OPTIMUM: "A better fit exists.",
-    Code.DISAGREEMENT: "The two independent calculations disagree.",
-    Code.TIES: "Rows are heaped on single values.",
-    Code.ROUNDING: "Rounding matters, and the fit does not allow for it.",
-    Code.UNSUPPORTED_COMPONENT: "The data do not support this many components.",
-    Code.MISFIT: "The model misses something in the data.",
-    Code.RIVAL_MODES: "The data can be read in more than one way.",
-    Code.DEPENDENT_ROWS: "The rows are not independent.",
-    Code.FAMILY_SENSITIVE: "A share depends on the shape assumed for the components.",
-    Code.WEAKLY_IDENTIFIED: "The data do not pin down every component.",
-    Code.PRIOR_SENSITIVE: "The prior affects the answer.",
-    Code.DRAWS_DIFFER: "Your draws differ from our posterior.",
-    Code.SEARCH_UNFINISHED: "A longer search may find a better fit.",
-    Code.SAMPLER_UNRESOLVED: "Sampling did not settle on a posterior.",
-    Code.NOT_CHECKED: "One of the checks could not be run.",
 }
 HARMLESS = "Harmless. Our sampler swapped labels, and that is undone."
 _MOST_SPELT_OUT = 3

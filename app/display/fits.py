@@ -57,7 +57,7 @@ def parameter_label(parameter: str, component: Any) -> str:
 
 def components(model: Model, names: Sequence[str], parameters: Parameters) -> Grid:
     """One set of parameters, with a row for each component if there is one column."""
-    layout = layout_of(model, Scaling.none(model.family.positive, len(names)))
+    layout = layout_of(model, Scaling.none(model, len(names)))
     mixture, notes = parameters.mixture(), []
     cells: dict[str, list[str]] = {}
     for quantity, value in zip(quantities(layout), values(layout, mixture), strict=True):

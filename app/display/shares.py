@@ -156,9 +156,6 @@ def _nested(result: Result) -> Iterator[tuple[Share, str]]:
 
 def typical(fit: Distribution, components: tuple[int, ...]) -> tuple[str, str]:
     """The median and the middle 90% of some components together."""
-    own = fit.mixture.continuous().permute(np.array(components))
-    weights = own.weights + 1e-300
-    together = Distribution.of(fit.family, own._replace(weights=weights / weights.sum()))
-    low, median, high = ends = together.ppf(_TYPICAL)
+    low, median, high = ends = fit.component(*components).ppf(_TYPICAL)
     errors = np.minimum((high - low) / 10, ends / 10 if fit.family.positive else np.full(3, np.inf))
     return number(median, errors[1]), f"{number(low, errors[0])} to {number(high, errors[2])}"

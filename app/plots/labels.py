@@ -46,7 +46,7 @@ def _draw_curves(shown: Column, ax: Axes) -> None:
     x = shown.grid
 
     def responsibilities(fit: Distribution) -> Array:
-        return Distribution.of(fit.family, fit.mixture.continuous()).explain(Observations(x))[1]
+        return fit.continuous().explain(Observations(x))[1]
 
     curves, bands = responsibilities(shown.fit), None
     if shown.draws is not None:

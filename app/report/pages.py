@@ -69,7 +69,6 @@ def _environment() -> jinja2.Environment:
         "INDENT": INDENT,
         "is_aside": answer.is_aside,
         "HARMLESS": answer.HARMLESS,
-        "CONCERNS": answer.CONCERNS,
     }
     return environment
 

@@ -9,8 +9,9 @@ import xarray as xr
 
 from mixcheck.compare import quantities
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.evidence.records import Gap, Goodness, Sampling, Starts, WeakestDirection
+from mixcheck.compare.evidence.records import Gap, Goodness, Starts, WeakestDirection
 from mixcheck.compare.findings import Finding
+from mixcheck.compare.posterior.records import Sampling
 from mixcheck.compare.result import Data, Details, Intervals, Provenance, Request, Result, Tables
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.model import Model

@@ -10,7 +10,7 @@ from mixcheck.compare.evidence.gathering import measure_shares
 from mixcheck.compare.fit import estimate_by_em, starts_of
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.intervals.robust import wilson
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Specification
 from mixcheck.compare.result import Data, Details, Request, Tables
 from mixcheck.core.data.source import Source
 
@@ -41,7 +41,7 @@ def result_of(name, case, rng):
 
 def _without_posterior(x, family, n_components, random_state, sample_weight=None, **about_rows):
     source = Source.of(x, sample_weight, **about_rows)
-    wanted = Wanted.of(family, n_components, None, None, None, None)
+    wanted = Specification.of(family, n_components)
     fitted = estimate_by_em(Fitter(source, random_state), wanted).fitted
     return mixcheck.Result(
         request=Request(fitted.model, seed=random_state),

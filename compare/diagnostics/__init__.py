@@ -36,7 +36,7 @@ DIAGNOSTICS = (
 
 
 def diagnose(evidence: Evidence) -> tuple[Finding, ...]:
-    """Every finding that applies, the gravest first, as yet without advice."""
+    """Every finding that applies, the gravest first."""
     findings = [finding for diagnostic in DIAGNOSTICS for finding in diagnostic(evidence)]
     findings.sort(key=lambda each: (list(Verdict).index(each.verdict), list(Code).index(each.code)))
     return tuple(findings)

@@ -4,13 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Evidence, Heap, Rival
 from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.core import thresholds
 from mixcheck.core.families import FAMILIES
+from mixcheck.core.thresholds import CLEAR_BIC
 from mixcheck.core.wording import counted, figure, listed
 
 _MOST_NAMED = 3
+_FOR_OUTLIERS = (
+    "If such a value is an error or a code for 'missing', remove it and check again. If it is "
+    "real, take the tails of this fit as rough."
+)
+_APPROXIMATE = "Take the shares as approximate, and quantiles in the tails as rough."
 
 
 def ties(evidence: Evidence) -> Iterator[Finding]:
@@ -27,7 +33,46 @@ def ties(evidence: Evidence) -> Iterator[Finding]:
     message = f"Values are heaped beyond what rounding explains: {named}."
     limit = None if largest.expected is None else thresholds.HEAP_TIMES_EXPECTED * largest.expected
     owners = [heap.component for heap in shown]
-    yield found(Code.TIES, largest.end, message, largest.rows, limit, owners)
+    yield found(
+        Code.TIES, largest.end, message, advice_on_heaps(evidence), largest.rows, limit, owners
+    )
+
+
+def has_zero_heap(evidence: Evidence) -> bool:
+    one_column = len(evidence.names) == 1 and evidence.model.point_mass is None
+    return one_column and any(heap.value == 0 for heap in evidence.heaps[:1])
+
+
+def advice_on_heaps(evidence: Evidence) -> str:
+    heap = next((each for each in evidence.heaps[:3] if each.end), evidence.heaps[0])
+    value = repr(float(heap.value)).removesuffix(".0")
+    if any(g.column == heap.column and not g.low <= heap.value <= g.high for g in evidence.gross):
+        return _FOR_OUTLIERS
+    if has_zero_heap(evidence):
+        return (
+            'If those are true zeros, give them a share of their own with point_mass="zero" '
+            "(--point-mass zero). If they stand for values below a limit, they are censored."
+        )
+    if len(evidence.names) > 1:
+        return (
+            "Find out why: a default, a limit, or a code for 'unknown'. A code should be a "
+            "missing cell, as in mixcheck.Observations(x) with NaN."
+        )
+    if heap.end == "upper":
+        return (
+            f"If {value} is a cap, those rows are censored: use mixcheck.Observations(x, event=x "
+            f"< {value}), or write >{value} in a file."
+        )
+    if heap.end == "lower":
+        return (
+            f"If {value} is a detection limit, those rows are censored: use "
+            f"mixcheck.Observations(lower=np.where(x > {value}, x, -np.inf), upper=x), or write "
+            f"<{value} in a file."
+        )
+    return (
+        "Find out why: a default, or a code for a rough reading. Give such rows the range that "
+        "they stand for, with mixcheck.Observations(lower=..., upper=...)."
+    )
 
 
 def place_of(heap: Heap, evidence: Evidence) -> str:
@@ -46,11 +91,19 @@ def rounding(evidence: Evidence) -> Iterator[Finding]:
         effect = f"allowing for that moves {grid.quantity} by about {move} standard errors"
     cause = "bins"
     opening = "The values look like the middles of uneven bins, whose edges cannot be known"
+    advice = (
+        "Give the bins' edges, with mixcheck.Observations(lower=..., upper=...) or --lower and "
+        "--upper."
+    )
     if grid.is_even:
         cause, step = "stated", figure(grid.step, 3)
         opening = f"The values are taken as exact, but they are rounded to about {step}"
+        advice = (
+            "Say how the values were rounded, with mixcheck.Observations(x, rounded_to=...) or "
+            "--rounded-to."
+        )
     message = f"{opening}, and {effect}."
-    yield found(Code.ROUNDING, cause, message, grid.move, thresholds.ROUNDING_MOVE)
+    yield found(Code.ROUNDING, cause, message, advice, grid.move, thresholds.ROUNDING_MOVE)
 
 
 def misfit(evidence: Evidence) -> Iterator[Finding]:
@@ -64,24 +117,25 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
         yield finding
     elif not np.isfinite(evidence.goodness.gap.size):
         message = "Goodness of fit could not be checked: its statistic is undefined."
-        yield found(Code.NOT_CHECKED, "goodness", message)
+        yield found(Code.NOT_CHECKED, "goodness", message, "Plot the fit.")
     elif n_values <= too_few:
         message = (
             f"Goodness of fit could not be checked: there are only {n_values:.0f} distinct "
             "values, which any such mixture can match."
         )
-        yield found(Code.NOT_CHECKED, "few values", message, n_values, too_few)
+        advice = "Use a model for categories, or data measured more finely."
+        yield found(Code.NOT_CHECKED, "few values", message, advice, n_values, too_few)
 
 
 def _outlier(evidence: Evidence) -> Finding | None:
     worst = min(evidence.gross, key=lambda each: each.expected, default=None)
-    if worst is None or not worst.expected < thresholds.GROSS_EXPECTED:
+    if worst is None or not worst.expected < (limit := thresholds.GROSS_EXPECTED):
         return None
     message = (
         f"The mixture bends towards a gross outlier in {evidence.names[worst.column]}, and still "
         f"does not explain it: {worst.named}."
     )
-    return found(Code.MISFIT, "outlier", message, worst.expected, thresholds.GROSS_EXPECTED)
+    return found(Code.MISFIT, "outlier", message, _FOR_OUTLIERS, worst.expected, limit)
 
 
 def _groups(evidence: Evidence) -> Finding | None:
@@ -93,7 +147,11 @@ def _groups(evidence: Evidence) -> Finding | None:
         f"The components are not the same in every group: component {shift.component + 1}'s "
         f"{shift.quantity} differs most, in group {shift.group} (likelihood-ratio test, {p_value})."
     )
-    return found(Code.MISFIT, "groups", message, shift.p_value, limit, [shift.component])
+    advice = (
+        "A difference in weights would mislead, as it takes up the change in the component. "
+        "Check each group on its own."
+    )
+    return found(Code.MISFIT, "groups", message, advice, shift.p_value, limit, [shift.component])
 
 
 def _clearly_better(evidence: Evidence, same_family: bool, matters: float) -> Rival | None:
@@ -103,7 +161,7 @@ def _clearly_better(evidence: Evidence, same_family: bool, matters: float) -> Ri
         for each in evidence.rivals
         if each.model.n_components == evidence.model.n_components
         and (each.model.family == evidence.model.family) == same_family
-        and each.bic_gain >= thresholds.CLEAR_BIC
+        and each.bic_gain >= CLEAR_BIC
         and each.gain >= matters * evidence.n
     ]
     return max(
@@ -120,18 +178,24 @@ def _covariance(evidence: Evidence) -> Finding | None:
         f"The components' covariances are not {evidence.model.covariance.name}: with "
         f"{better.model.covariance.name} covariance, BIC is lower by {better.bic_gain:.0f}."
     )
-    return found(Code.MISFIT, "covariance", message, better.bic_gain, thresholds.CLEAR_BIC)
+    return found(Code.MISFIT, "covariance", message, _APPROXIMATE, better.bic_gain, CLEAR_BIC)
 
 
 def _edge(evidence: Evidence) -> Finding | None:
     edge = evidence.edge
     if edge is None or edge.expected <= thresholds.EDGE_ROWS:
         return None
+    side = "below" if edge.end == "lower" else "above"
     message = (
         f"The data stop sharply at {edge.value:.6g}, while the fit expects "
-        f"{figure(edge.expected, 2)} rows {'below' if edge.end == 'lower' else 'above'} it."
+        f"{figure(edge.expected, 2)} rows {side} it."
     )
-    return found(Code.MISFIT, "edge", message, edge.expected, thresholds.EDGE_ROWS)
+    advice = (
+        "If rows beyond it could not have been recorded, the data are truncated: use "
+        f"mixcheck.Observations(x, truncated_{side}={float(edge.value)!r}), with the true limit, "
+        f"or --truncated-{side}."
+    )
+    return found(Code.MISFIT, "edge", message, advice, edge.expected, thresholds.EDGE_ROWS)
 
 
 def _shape(evidence: Evidence) -> Finding | None:
@@ -145,7 +209,7 @@ def _shape(evidence: Evidence) -> Finding | None:
         f"are off by up to {gap.largest:.1%}, more than chance explains (Anderson-Darling, "
         "against data simulated from the fit)."
     )
-    return found(Code.MISFIT, "shape", message, gap.size, goodness.chance_size)
+    return found(Code.MISFIT, "shape", message, _APPROXIMATE, gap.size, goodness.chance_size)
 
 
 def _strays(evidence: Evidence) -> Finding | None:
@@ -158,7 +222,8 @@ def _strays(evidence: Evidence) -> Finding | None:
         f"The mixture does not explain {counted(round(strays.rows), 'row')} with "
         f"{evidence.names[strays.column]} {place}, where it expects under a tenth as many."
     )
-    return found(Code.MISFIT, "strays", message, strays.surprise, thresholds.STRAY_SURPRISE)
+    advice = "Such rows can bend a component. If they are errors, correct them."
+    return found(Code.MISFIT, "strays", message, advice, strays.surprise, thresholds.STRAY_SURPRISE)
 
 
 def _family(evidence: Evidence) -> Finding | None:
@@ -170,4 +235,4 @@ def _family(evidence: Evidence) -> Finding | None:
         f"{better.model.family.title} components and the same K, BIC is lower by "
         f"{better.bic_gain:.0f}."
     )
-    return found(Code.MISFIT, "family", message, better.bic_gain, thresholds.CLEAR_BIC)
+    return found(Code.MISFIT, "family", message, _APPROXIMATE, better.bic_gain, CLEAR_BIC)

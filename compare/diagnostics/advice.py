@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mixcheck.compare.diagnostics.remedies import has_zero_heap, remedy
+from mixcheck.compare.diagnostics.adequacy import has_zero_heap
 from mixcheck.compare.diagnostics.support import best_smaller
 from mixcheck.compare.evidence.records import Evidence, Rival
 from mixcheck.compare.findings import Code, Finding, Verdict, verdict_of
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Specification
 from mixcheck.compare.selection.choice import name_model
 from mixcheck.core.families import FAMILIES
 
@@ -43,15 +43,26 @@ class Step:
 def settle(
     findings: Sequence[Finding],
     evidence: Evidence,
-    wanted: Wanted,
+    wanted: Specification,
     capped: bool,
     larger: Callable[[], Rival | None],
 ) -> tuple[tuple[Finding, ...], Step]:
     """`capped` says that the user limited the draws, and `larger` fits one component more."""
     merged = _merged(findings, evidence)
-    advised = tuple(replace(each, advice=remedy(each, evidence, merged)) for each in merged)
+    advised = tuple(_offering_our_fit(each, evidence, merged) for each in merged)
     step = _better_check(merged, evidence, wanted, capped, larger)
     return advised, step or Step(_what_to_report(advised, evidence))
+
+
+def _offering_our_fit(finding: Finding, evidence: Evidence, findings: list[Finding]) -> Finding:
+    """In place of the user's estimate, if nothing speaks against ours."""
+    starts, of_estimate = evidence.starts, finding.cause in ("spike", "empty", "estimate", "saddle")
+    if not of_estimate or not starts.at_mle or any(f.code == Code.DISAGREEMENT for f in findings):
+        return finding
+    offer = "Use the MLE shown here instead."
+    if starts.unfinished or not starts.converged:
+        offer = "The best fit found here is higher, but may not be the MLE either."
+    return replace(finding, advice=f"{offer} {finding.advice}")
 
 
 def _merged(findings: Sequence[Finding], evidence: Evidence) -> list[Finding]:
@@ -83,7 +94,7 @@ def _heaps_explain(misfit: Finding, evidence: Evidence) -> bool:
 def _better_check(
     findings: Sequence[Finding],
     evidence: Evidence,
-    wanted: Wanted,
+    wanted: Specification,
     capped: bool,
     larger: Callable[[], Rival | None],
 ) -> Step | None:
@@ -123,7 +134,7 @@ def _better_check(
     return None
 
 
-def _would_win(rival: Rival, evidence: Evidence, open_: Wanted) -> bool:
+def _would_win(rival: Rival, evidence: Evidence, open_: Specification) -> bool:
     """Whether the choice by BIC would try this rival, and clearly prefer it."""
     model, gain = rival.model, rival.bic_gain
     if model.family.name not in FAMILIES or open_.family not in (None, model.family):

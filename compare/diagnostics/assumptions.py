@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Evidence, Rival
-from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.compare.findings import ALLOWED_FOR, Code, Finding, found
+from mixcheck.core import thresholds
 from mixcheck.core.model import Model
 from mixcheck.core.wording import listed
 
@@ -29,7 +29,7 @@ def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
     least = thresholds.SHAPE_MATTERS * np.minimum(shares.estimates, 1 - shares.estimates)
     matters = [np.abs(each.shares - shares.estimates) > least for each in plausible]
     moves = (np.array([shares.moves(each) for each in plausible]) * matters)[:, 0, columns]
-    if moves.max() <= thresholds.SHAPE_MOVE:
+    if moves.max() <= (limit := thresholds.SHAPE_MOVE):
         return
     worst = int(moves.max(axis=0).argmax())
     ranked = [plausible[index] for index in np.argsort(-moves[:, worst])[:_MOST_NAMED]]
@@ -43,8 +43,9 @@ def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
         f"{shares.estimates[0, columns[worst]]:.3f} as fitted, and {others} under shapes that the "
         "data cannot rule out."
     )
-    moved = np.flatnonzero(moves.max(axis=0)[:k] > thresholds.SHAPE_MOVE)
-    yield found(Code.FAMILY_SENSITIVE, "", message, moves.max(), thresholds.SHAPE_MOVE, moved)
+    moved = np.flatnonzero(moves.max(axis=0)[:k] > limit)
+    advice = f"{ALLOWED_FOR} Report them, and not the estimate alone."
+    yield found(Code.FAMILY_SENSITIVE, "", message, advice, moves.max(), limit, moved)
 
 
 def dependent_rows(evidence: Evidence) -> Iterator[Finding]:
@@ -55,10 +56,14 @@ def dependent_rows(evidence: Evidence) -> Iterator[Finding]:
     limit = thresholds.DEPENDENCE_WIDENS
     if widening.max() <= limit:
         return
-    alike = "Neighbouring rows" if shares.design == "order" else "Rows of one subject"
+    alike, ending = "Rows of one subject", ", and are too narrow."
+    if shares.design == "order":
+        alike = "Neighbouring rows"
+        ending = ". If the order is only that of a sorted file, such as by age, shuffle the rows."
+    advice = f"{ALLOWED_FOR} All other intervals take the rows as independent{ending}"
     message = (
         f"{alike} tend to come from the same component, so the {evidence.n:,.0f} rows say only as "
         f"much about the weights as about {evidence.n / widening.max() ** 2:,.0f} independent ones."
     )
     widened = np.flatnonzero(widening[:, : evidence.model.n_components].max(axis=0) > limit)
-    yield found(Code.DEPENDENT_ROWS, shares.design, message, widening.max(), limit, widened)
+    yield found(Code.DEPENDENT_ROWS, shares.design, message, advice, widening.max(), limit, widened)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare import thresholds
-from mixcheck.compare.diagnostics.adequacy import place_of
+from mixcheck.compare.diagnostics.adequacy import advice_on_heaps, place_of
 from mixcheck.compare.evidence.records import Audit, Evidence
-from mixcheck.compare.findings import Code, Finding, Verdict, found
+from mixcheck.compare.findings import BARELY_DETERMINED, Code, Finding, Verdict, found
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.wording import counted, figure, listed, name_components
 
 _MOST_NAMED = 3
+_FEWER = "Use fewer components."
 
 
 def degenerate(evidence: Evidence) -> Iterator[Finding]:
@@ -26,18 +27,25 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
         own = np.flatnonzero(audit.collapsed)
     spike = "a spike" if len(evidence.names) == 1 else "a spike or plane"
     why = f"{spike} through so few makes the likelihood as large as you like"
-    cause = "spike"
+    cause, advice = (
+        "spike",
+        "If the rows under the spike are real, they are a heap and no component.",
+    )
     state = f"shrinks onto a few rows when EM runs on: {why}"
     if audit.counts.min() < 0.5 and audit.collapses:
         own, cause = audit.counts.argsort()[:1], "empty"
         state = "lies so far from the data that it holds no rows"
+        advice = "Make sure that the estimate has the data's units and order of columns."
         if audit.variational:
             cause, state = "switched off", "was switched off by its prior, and holds no rows"
+            advice = "Leave n_components out, to judge the other components."
     elif audit.collapsed.any():
         rows = audit.distinct_rows[own[0]]
         state = f"has collapsed. It rests on {rows:.1f} effective distinct rows: {why}"
     message = f"The estimate's component at {figure(audit.centres[own[0]], 4)} {state}."
-    yield found(Code.DEGENERATE, cause, message, audit.distinct_rows[own[0]], components=own)
+    yield found(
+        Code.DEGENERATE, cause, message, advice, audit.distinct_rows[own[0]], components=own
+    )
 
 
 def _every_start_collapsed(evidence: Evidence) -> Finding:
@@ -50,22 +58,28 @@ def _every_start_collapsed(evidence: Evidence) -> Finding:
         f"All {evidence.starts.total} starts collapsed: a component shrank onto {onto}, where the "
         "likelihood grows without bound. There is no fit to report."
     )
-    return found(Code.DEGENERATE, "every start", message, evidence.starts.collapsed)
+    advice = advice_on_heaps(evidence) if evidence.heaps else _FEWER
+    return found(Code.DEGENERATE, "every start", message, advice, evidence.starts.collapsed)
 
 
 def not_converged(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.starts.converged:
         message = "EM did not reach a maximum: the likelihood is nearly flat where it stopped."
-        yield found(Code.NOT_CONVERGED, "flat", message)
+        yield found(Code.NOT_CONVERGED, "flat", message, _FEWER)
     audit = evidence.audit
     if audit is None or audit.is_rounded_maximum or audit.is_close or _at_a_saddle(audit):
         return
     move, worst = audit.moves.max(), int(audit.moves.argmax())
     cause, opening = "estimate", "The estimate is short of a maximum."
+    advice = "In scikit-learn, lower tol and reg_covar, and raise max_iter."
     if audit.variational:
         cause = "variational"
         opening = (
             "The estimate is a variational posterior's, so it does not maximise the likelihood."
+        )
+        advice = (
+            "For the maximum of the likelihood, use the MLE shown here, or GaussianMixture. Keep "
+            "your fit only if you mean its priors."
         )
     message = (
         f"{opening} Running EM on gains {figure(audit.gain, 3)} in log-likelihood, and moves "
@@ -76,7 +90,7 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
         measured = (audit.gain, thresholds.SHORT_GAIN)
     moved = evidence.owners(audit.moves >= min(thresholds.ESTIMATE_MOVE, move))
     severity = _severity(audit.gain, audit.moves, evidence)
-    yield found(Code.NOT_CONVERGED, cause, message, *measured, moved, severity)
+    yield found(Code.NOT_CONVERGED, cause, message, advice, *measured, moved, severity)
 
 
 def local_optimum(evidence: Evidence) -> Iterator[Finding]:
@@ -90,7 +104,8 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
             "have identical parameters, so that EM cannot part them. The best fit is "
             f"{figure(gap, 3)} higher in log-likelihood."
         )
-        yield found(Code.LOCAL_OPTIMUM, "saddle", message, gap, limit, audit.identical)
+        advice = "Start EM from components that differ."
+        yield found(Code.LOCAL_OPTIMUM, "saddle", message, advice, gap, limit, audit.identical)
     elif not audit.shortfall <= limit:
         gap = audit.shortfall
         message = (
@@ -99,7 +114,8 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
             f"log-likelihood and differs in {name_components(audit.differing)}."
         )
         severity = _severity(audit.gain + gap, audit.from_best, evidence)
-        yield found(Code.LOCAL_OPTIMUM, "estimate", message, gap, limit, audit.differing, severity)
+        advice, which = "In scikit-learn, raise n_init.", audit.differing
+        yield found(Code.LOCAL_OPTIMUM, "estimate", message, advice, gap, limit, which, severity)
 
 
 def _severity(gain: float, moves: Array, evidence: Evidence) -> Verdict:
@@ -118,16 +134,16 @@ def narrower_model(evidence: Evidence) -> Iterator[Finding]:
     audit, limit = evidence.audit, thresholds.CLEAR_BIC
     if audit is None or not limit < audit.own_bic_loss < np.inf:
         return
-    cause = "equal"
+    cause, advice = "equal", "Fit again without that constraint, or check without the estimate."
     reason = "The estimate's equal values were taken as shared, but free ones"
     if audit.own_type:
-        cause = "pipeline"
+        cause, advice = "pipeline", "Fit again with the covariance type shown here."
         reason = (
             f"The pipeline's {audit.own_type} covariances do not suit the data: the "
             f"{evidence.model.covariance_type} ones shown here"
         )
     message = f"{reason} lower BIC by {audit.own_bic_loss:.1f}."
-    yield found(Code.MISFIT, cause, message, audit.own_bic_loss, limit)
+    yield found(Code.MISFIT, cause, message, advice, audit.own_bic_loss, limit)
 
 
 def disagreement(evidence: Evidence) -> Iterator[Finding]:
@@ -168,7 +184,7 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
             "The cross-check could not be completed: NumPyro's optimiser reached no maximum to "
             "hold against EM's."
         )
-        yield found(Code.NOT_CHECKED, "optimiser", message)
+        yield found(Code.NOT_CHECKED, "optimiser", message, BARELY_DETERMINED)
     else:
         tests += [
             (optimum, distance, thresholds.SAME_OPTIMUM),
@@ -179,7 +195,11 @@ def disagreement(evidence: Evidence) -> Iterator[Finding]:
         reasons = listed(dict.fromkeys(each[0] for each in failed))
         message = f"The two independent computations disagree: {reasons}."
         apart = (seen.optimum_distances > thresholds.SAME_OPTIMUM) & (not seen.optimiser_failed)
-        yield found(Code.DISAGREEMENT, "", message, *failed[0][1:], evidence.owners(apart))
+        advice = (
+            "Trust neither. This points to a fault in mixcheck or a limit of float64; please "
+            "report it, with the data if you can."
+        )
+        yield found(Code.DISAGREEMENT, "", message, advice, *failed[0][1:], evidence.owners(apart))
 
 
 def search_unfinished(evidence: Evidence) -> Iterator[Finding]:
@@ -189,4 +209,8 @@ def search_unfinished(evidence: Evidence) -> Iterator[Finding]:
             f"After {starts.total} starts, new ones were still finding higher maxima. The fit "
             "shown is the best so far, and may not be the MLE."
         )
-        yield found(Code.SEARCH_UNFINISHED, "", message, starts.total)
+        advice = (
+            "Other seeds may end elsewhere. Fewer components, or a simpler covariance type, "
+            "leave fewer maxima."
+        )
+        yield found(Code.SEARCH_UNFINISHED, "", message, advice, starts.total)

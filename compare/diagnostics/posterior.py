@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 
-from mixcheck.compare import thresholds
-from mixcheck.compare.evidence.records import Evidence, Sampling
-from mixcheck.compare.findings import Code, Finding, found
+from mixcheck.compare.evidence.records import Evidence
+from mixcheck.compare.findings import ALLOWED_FOR, BARELY_DETERMINED, Code, Finding, found
+from mixcheck.compare.posterior.records import Sampling
 from mixcheck.compare.relabelling.permutations import describe_switching
+from mixcheck.core import thresholds
 from mixcheck.core.wording import listed, name_components
+
+_WIDENED = (
+    "The default intervals on the weights are widened to hold the likelihood's too. Take other "
+    "posterior figures as rough."
+)
 
 
 def rival_modes(evidence: Evidence) -> Iterator[Finding]:
     seen, sampling = evidence.rival_modes, evidence.sampling
     if seen is None or sampling is None or not sampling.resolved:
         return
-    if seen.mass < thresholds.RIVAL_MASS:
+    if seen.mass < (limit := thresholds.RIVAL_MASS):
         return
     message = (
         f"The data can be read in more than one way. {seen.subject}'s mode holds "
@@ -21,7 +27,11 @@ def rival_modes(evidence: Evidence) -> Iterator[Finding]:
         f"{listed(f'{w:.2f}' for w in seen.weights)}, holds {seen.largest:.0%} and differs in "
         f"{name_components(seen.components)}."
     )
-    yield found(Code.RIVAL_MODES, "", message, seen.mass, thresholds.RIVAL_MASS, seen.components)
+    advice = (
+        f"{ALLOWED_FOR} Report each mode, as result.modes lists them: posterior means fall between "
+        "them."
+    )
+    yield found(Code.RIVAL_MODES, "", message, advice, seen.mass, limit, seen.components)
 
 
 def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
@@ -30,7 +40,7 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
         return
     if seen.map_failed:
         message = "The MAP could not be checked: the optimiser reached no regular mode."
-        yield found(Code.NOT_CHECKED, "map", message)
+        yield found(Code.NOT_CHECKED, "map", message, BARELY_DETERMINED)
     pulls = {
         "the prior moves {} by {:.1f} standard errors, from the MLE to the MAP": seen.to_map,
         "doubling its strength moves {} by {:.1f} posterior sds": seen.when_squared,
@@ -46,9 +56,12 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
             measured.append((pull.max(), limit))
             owners += evidence.owners(pull > limit)
     if reasons:
-        cause = "default" if seen.is_default else "chosen"
+        cause, advice = "chosen", "Make sure that you mean the prior that you chose."
+        if seen.is_default:
+            cause = "default"
+            advice = "The data say little here; only more rows or fewer components would help."
         message = f"The answer depends on the prior: {'; '.join(reasons)}."
-        yield found(Code.PRIOR_SENSITIVE, cause, message, *measured[0], owners)
+        yield found(Code.PRIOR_SENSITIVE, cause, message, advice, *measured[0], owners)
 
 
 def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
@@ -58,21 +71,24 @@ def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
             "The posterior could not be checked: it is too far from normal for the sampler that "
             "partitioned rows allow."
         )
-        yield found(Code.NOT_CHECKED, "partitioned", message)
+        advice = (
+            "The default intervals rest on the likelihood alone. For a posterior, check a random "
+            "sample that fits in memory."
+        )
+        yield found(Code.NOT_CHECKED, "partitioned", message, advice)
     elif evidence.no_posterior:
         message = "There is no posterior: the chains collapsed onto a few tied values or outliers."
-        yield found(Code.SAMPLER_UNRESOLVED, "collapsed", message)
+        yield found(Code.SAMPLER_UNRESOLVED, "collapsed", message, _WIDENED)
     elif sampling is not None and not sampling.resolved:
         texts, values, limits = zip(*_failures(sampling), strict=True)
         message = (
             f"The chains have not settled after {sampling.n_draws:,} draws each: {listed(texts)}."
         )
-        yield found(
-            Code.SAMPLER_UNRESOLVED, "unsettled", message, values[0], limits[0], sampling.unsettled
-        )
+        measured = values[0], limits[0], sampling.unsettled
+        yield found(Code.SAMPLER_UNRESOLVED, "unsettled", message, _WIDENED, *measured)
     elif sampling is not None and not evidence.mle_mode_sampled and not any(rival_modes(evidence)):
         message = "The posterior around the MLE could not be checked: too few draws fell there."
-        yield found(Code.NOT_CHECKED, "mode", message)
+        yield found(Code.NOT_CHECKED, "mode", message, BARELY_DETERMINED)
 
 
 def _failures(sampling: Sampling) -> Iterator[tuple[str, float, float]]:
@@ -98,4 +114,5 @@ def label_switching(evidence: Evidence) -> Iterator[Finding]:
             f"The components' labels were permuted {places}, and this was undone: R-hat went from "
             f"{before:.2f} to {after:.2f}."
         )
-        yield found(Code.LABEL_SWITCHING, "", message, before, components=sampling.switched)
+        advice = "Nothing to do. Labels are arbitrary, and all results follow the MLE's order."
+        yield found(Code.LABEL_SWITCHING, "", message, advice, before, components=sampling.switched)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Evidence, Identification, Rival
-from mixcheck.compare.findings import Code, Finding, found, indices
+from mixcheck.compare.findings import BARELY_DETERMINED, Code, Finding, found, indices
+from mixcheck.core import thresholds
 from mixcheck.core.wording import figure, name_components
 
 
@@ -42,7 +42,11 @@ def unsupported_component(evidence: Evidence) -> Iterator[Finding]:
         f"{best.model.n_components}{which}. "
         f"The fit would miss {name_components(indices(spare))} least."
     )
-    yield found(Code.UNSUPPORTED_COMPONENT, cause, message, best.bic_gain, 0, spare)
+    advice = (
+        "Do not read the single weights as sizes of groups, unless you know from elsewhere that "
+        "there are this many."
+    )
+    yield found(Code.UNSUPPORTED_COMPONENT, cause, message, advice, best.bic_gain, 0, spare)
 
 
 def weakly_identified(evidence: Evidence) -> Iterator[Finding]:
@@ -51,14 +55,17 @@ def weakly_identified(evidence: Evidence) -> Iterator[Finding]:
         return
     if not seen.defined:
         message = "Identifiability could not be checked: a standard error is undefined."
-        yield found(Code.NOT_CHECKED, "errors", message)
+        yield found(Code.NOT_CHECKED, "errors", message, BARELY_DETERMINED)
     elif reasons := list(_reasons(evidence, seen)):
         components = indices(index for each in reasons for index in each.components)
         texts, first = "; ".join(each.text for each in reasons), reasons[0]
         message = f"The data do not pin down {name_components(components)}: {texts}."
         if seen.weakest.components:
             message += f" {seen.weakest.text}"
-        yield found(Code.WEAKLY_IDENTIFIED, "", message, first.value, first.limit, components)
+        advice = "Report the default intervals, not the MLE and its standard errors."
+        if evidence.model.n_components > 1:
+            advice += " Read overlapping components as one group."
+        yield found(Code.WEAKLY_IDENTIFIED, "", message, advice, *first[2:], components)
 
 
 def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:

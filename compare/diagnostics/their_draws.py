@@ -5,17 +5,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.diagnostics import posterior
-from mixcheck.compare.evidence.records import Evidence, TheirDraws
+from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Code, Finding, Verdict, found
+from mixcheck.compare.posterior.records import TheirDraws
 from mixcheck.compare.quantities import Quantity
+from mixcheck.core import thresholds
 from mixcheck.core.wording import figure, listed
 
 _DIFFERENCES = {
     "moved": "put {} {} of our sds from both our posterior and the MLE",
     "sure": "are too sure of {}, with an interval {} times narrower than ours",
     "vague": "are too vague about {}, with an interval {} times as wide as ours",
+}
+_ADVICE = {
+    "moved": (
+        "Make sure that your priors suit the data's units, and that your model has these "
+        "rows and this likelihood. If you mean the prior, say so beside the result."
+    ),
+    "far": (
+        "Give the rows as your model saw them, in the same units. Make sure that the priors "
+        "suit those units, and that family= and names= say what the variables are."
+    ),
+    "sure": (
+        "Look for a tight prior, rows counted twice, a variational approximation, or chains "
+        "that missed a mode. Otherwise report the intervals shown here."
+    ),
+    "vague": (
+        "Make sure that your model saw all of these rows, and that warm-up draws were left out."
+    ),
 }
 
 
@@ -33,13 +51,18 @@ def stuck_chains(evidence: Evidence) -> Iterator[Finding]:
         f"{which} stayed around a lower maximum. From there EM ends up to {figure(worst, 3)} below "
         "the best log-likelihood, and the posterior has next to no mass so low."
     )
-    yield found(Code.LOCAL_OPTIMUM, "draws", message, worst, thresholds.STUCK_SHORTFALL)
+    advice = "Start your chains near the MLE shown here, and sample again."
+    yield found(Code.LOCAL_OPTIMUM, "draws", message, advice, worst, thresholds.STUCK_SHORTFALL)
 
 
 def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
     theirs = evidence.their_draws
     apart = theirs is not None and not theirs.sampling.rhat_after <= thresholds.COMPARABLE_RHAT
-    for each in _by_our_rule(posterior.sampler_unresolved, evidence):
+    advice = (
+        "Run your chains for longer, from near the MLE shown here; against divergences, raise the "
+        "target acceptance rate. Until then, report the intervals shown here."
+    )
+    for each in _by_our_rule(posterior.sampler_unresolved, evidence, advice):
         yield replace(each, severity=Verdict.REJECTED if apart else None)
 
 
@@ -47,18 +70,19 @@ def label_switching(evidence: Evidence) -> Iterator[Finding]:
     """Of the user's draws where there are any, since ours would only be mistaken for them."""
     if evidence.their_draws is None:
         return posterior.label_switching(evidence)
-    return _by_our_rule(posterior.label_switching, evidence)
+    advice = "Pass your draws through mixcheck.compare.relabel before you summarise a component."
+    return _by_our_rule(posterior.label_switching, evidence, advice)
 
 
 def _by_our_rule(
-    diagnostic: Callable[[Evidence], Iterator[Finding]], evidence: Evidence
+    diagnostic: Callable[[Evidence], Iterator[Finding]], evidence: Evidence, advice: str
 ) -> Iterator[Finding]:
     if evidence.their_draws is None:
         return
     known = (evidence.model, evidence.names, evidence.n, evidence.starts)
     for each in diagnostic(Evidence(*known, sampling=evidence.their_draws.sampling)):
         message = f"In your draws, {each.message[0].lower()}{each.message[1:]}"
-        yield replace(each, message=message, cause="draws")
+        yield replace(each, message=message, advice=advice, cause="draws")
 
 
 def draws_differ(evidence: Evidence) -> Iterator[Finding]:
@@ -73,7 +97,8 @@ def draws_differ(evidence: Evidence) -> Iterator[Finding]:
         "Your draws do not describe these rows: their log-likelihood is "
         f"{figure(theirs.misfit, 3)} below anything that a posterior's spread explains."
     )
-    yield found(Code.DRAWS_DIFFER, "far", message, theirs.misfit, limit, (), Verdict.REJECTED)
+    measured = theirs.misfit, limit, (), Verdict.REJECTED
+    yield found(Code.DRAWS_DIFFER, "far", message, _ADVICE["far"], *measured)
 
 
 def _against_ours(theirs: TheirDraws, evidence: Evidence) -> Iterator[Finding]:
@@ -111,4 +136,6 @@ def _against_ours(theirs: TheirDraws, evidence: Evidence) -> Iterator[Finding]:
             "Monte Carlo error explain."
         )
         cause, severity = "far" if far else next(iter(reasons)), Verdict.REJECTED if grave else None
-        yield found(Code.DRAWS_DIFFER, cause, message, *measured[0], owners, severity)
+        yield found(
+            Code.DRAWS_DIFFER, cause, message, _ADVICE[cause], *measured[0], owners, severity
+        )

@@ -31,7 +31,7 @@ def to_arviz(result: Result, max_rows: int = MAX_ROWS) -> xr.DataTree:
     rows = source.given.take(chosen).changed(weights=None, stated=True)
     groups = _thinned(result.posterior, len(rows) * (1 + rows.n_columns))
     mixture = mixture_from(groups["posterior"], model.family)
-    draws = Distribution.of(model.family, mixture.flatten(), model.point_mass)
+    draws = Distribution.of(model, mixture.flatten())
     shape = (*mixture.weights.shape[:2], len(rows))
     rng = np.random.default_rng(result.request.seed)
     coords = {axis: groups["posterior"][axis] for axis in ("chain", "draw")} | {

@@ -4,20 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.elsewhere.estimate import Estimate, Scaled
 from mixcheck.compare.evidence.records import Audit
 from mixcheck.compare.findings import indices
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.quantities import quantities
 from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
-from mixcheck.core.criteria import bic
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.parameters import Parameters
 from mixcheck.em.collapse import support_of
+from mixcheck.em.criteria import bic
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.matching import SAME_POINT, gaps, match_components
 from mixcheck.em.search.maxima import Maximum, Search

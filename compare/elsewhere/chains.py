@@ -7,16 +7,17 @@ from operator import add
 import numpy as np
 from scipy import special
 
-from mixcheck.compare import quantities, thresholds
+from mixcheck.compare import quantities
 from mixcheck.compare.elsewhere.audit import in_working_units
 from mixcheck.compare.evidence.identifiability import comparable
-from mixcheck.compare.evidence.records import Differences, Sampling, TheirDraws
 from mixcheck.compare.findings import indices
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior.convergence import convergence_of, rhat_of
 from mixcheck.compare.posterior.exploration import Posterior
+from mixcheck.compare.posterior.records import Differences, Sampling, TheirDraws
 from mixcheck.compare.relabelling.permutations import stephens, switching_of, usual_order
 from mixcheck.compare.relabelling.reading import Sampled, describe_sources
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, last_axis
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.strata import Rows

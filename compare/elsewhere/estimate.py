@@ -11,7 +11,7 @@ from mixcheck.compare.elsewhere.estimators import Unwrapped
 from mixcheck.compare.elsewhere.mclust import in_our_layout
 from mixcheck.compare.elsewhere.pipelines import Affine, affine_of
 from mixcheck.compare.relabelling.structure import covariance_type_of, implied_model
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Specification
 from mixcheck.core.arrays import Array, diagonal
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.usual_names import usual_names
@@ -58,7 +58,7 @@ class Estimate:
     bic_loss: float = 0.0  # of the constraints that its numbers show
 
     @classmethod
-    def read(cls, given: Any, rows: Observations, asked: Wanted) -> "Estimate":
+    def read(cls, given: Any, rows: Observations, asked: Specification) -> "Estimate":
         """From a fitted estimator or a mapping, with which the other arguments must agree."""
         if not hasattr(given, "fit"):
             named = in_our_layout(_with_our_names(_as_mapping(given), asked), rows)
@@ -78,7 +78,7 @@ class Estimate:
         return found if affine is None else found._before(affine)
 
     @classmethod
-    def _of(cls, named: Mapping[str, Any], rows: Observations, asked: Wanted) -> "Estimate":
+    def _of(cls, named: Mapping[str, Any], rows: Observations, asked: Specification) -> "Estimate":
         family = None if asked.family is None else asked.family.name
         own = family_of(named, named.get("family") or family, "The estimate")
         if asked.family not in (None, own):
@@ -123,7 +123,7 @@ class Estimate:
         """Whether it is our own fit, by the likelihood of the values' rounding cells."""
         return self.named.get("in_cells") is True
 
-    def wanted(self, asked: Wanted) -> Wanted:
+    def wanted(self, asked: Specification) -> Specification:
         """The model that the estimate and the other arguments agree on."""
         k, named = len(self.mixture.weights), self.named
         if asked.n_components not in (None, k):
@@ -138,15 +138,15 @@ class Estimate:
             )
         fixed = asked.fixed or read_fixed(named.get("fixed"))
         shared = asked.shared or read_shared(named.get("shared"))
-        return Wanted(self.family, k, self.covariance.name, fixed, shared, point_mass)
+        own = Model.read(None, shared, point_mass)
+        return replace(Specification(self.family, k, self.covariance.name, **own), fixed=fixed)
 
-    def narrowed(self, wanted: Wanted) -> Wanted:
+    def narrowed(self, wanted: Specification) -> Specification:
         """With the constraints that plain numbers show, such as equal sds. No free fit has them."""
         is_ours = {"family", "log_likelihood"} <= set(self.named)
         if not self.typed or is_ours or (self.states_its_type and self.covariance == FULL):
             return wanted  # its model is known
-        own = (self.covariance, wanted.fixed, wanted.shared, wanted.point_mass)
-        model = Model(self.family, len(self.numbers), *own)
+        model = Model(self.family, len(self.numbers), self.covariance, **wanted.structure)
         model = implied_model(model, self.mixture, any_type=not self.states_its_type)
         n_shared = len({*model.shared} - {"weights"}) + model.covariance.shared
         if n_shared == len(self.family.parameters):
@@ -186,7 +186,7 @@ class Estimate:
         return values if values.size == size else values[:, 0]
 
 
-def _with_our_names(named: Mapping[str, Any], asked: Wanted) -> Mapping[str, Any]:
+def _with_our_names(named: Mapping[str, Any], asked: Specification) -> Mapping[str, Any]:
     family = named.get("family") or (None if asked.family is None else asked.family.name)
     usual = usual_names(named, (), family, n_batch_axes=0)
     kept = {name: value for name, value in named.items() if name not in usual.values()}

@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.elsewhere.audit import Followed, audit, follow
 from mixcheck.compare.elsewhere.chains import FollowedChains, follow_chains, judge_draws
 from mixcheck.compare.elsewhere.estimate import Estimate
-from mixcheck.compare.evidence.records import Audit, TheirDraws
+from mixcheck.compare.evidence.records import Audit
 from mixcheck.compare.fit import Estimation
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.posterior.exploration import Posterior
+from mixcheck.compare.posterior.records import TheirDraws
 from mixcheck.compare.relabelling.reading import Sampled
 from mixcheck.compare.relabelling.structure import implied_model
-from mixcheck.compare.request import AUTO, Wanted
+from mixcheck.compare.request import AUTO, Specification
+from mixcheck.core import thresholds
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model, covariance_named, read_fixed
@@ -55,18 +56,19 @@ class Leads:
 class Theirs:
     """What the user made elsewhere, and the model that it and the other arguments ask for."""
 
-    wanted: Wanted
+    wanted: Specification
     estimate: Estimate | None = None
     draws: Sampled | None = None
 
     @classmethod
     def read(
-        cls, estimate: Any, draws: Any, names: Any, rows: Observations, options: tuple[Any, ...]
+        cls, estimate: Any, draws: Any, names: Any, rows: Observations, options: dict[str, Any]
     ) -> "Theirs":
-        """`options` are the arguments of `Wanted.of`."""
+        """`options` are the arguments of `Specification.of`."""
         if estimate is None and draws is None and names is None:
-            return cls(Wanted.of(*options))
-        asked = Wanted.of(options[0] or AUTO, *options[1:])  # K alone does not mean Gaussian here
+            return cls(Specification.of(**options))
+        # K alone does not mean Gaussian here.
+        asked = Specification.of(options.pop("family") or AUTO, **options)
         if estimate is not None and draws is not None:
             raise InputError("Give an estimate or draws, not both; each has a check of its own.")
         if names is not None and draws is None:
@@ -103,12 +105,14 @@ class Theirs:
         )
 
 
-def _wanted_by(sampled: Sampled, asked: Wanted) -> Wanted:
+def _wanted_by(sampled: Sampled, asked: Specification) -> Specification:
     k, kind = sampled.model.n_components, asked.covariance_type
     if asked.n_components not in (None, k):
         raise InputError(f"The draws have {k} components, but K is given as {asked.n_components}.")
     fixed = asked.fixed or read_fixed(sampled.constants())
-    stated = Model(sampled.model.family, k, covariance_named(kind), fixed, asked.shared)
+    stated = Model(
+        sampled.model.family, k, covariance_named(kind), fixed=fixed, shared=asked.shared
+    )
     model = implied_model(stated, sampled.mixture, any_type=kind is None)
     return replace(
         asked,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import special
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Edge, Heap, Strays
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import WINDOW
 from mixcheck.core.data.rounding import Margin

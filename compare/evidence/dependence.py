@@ -72,7 +72,7 @@ def _influence(fitted: Fitted, rows: Observations, along: Array) -> Array:
     """(n, Q): how far one more row like each would move each share."""
     problem, vector = Problem(fitted.layout, fitted.rows), fitted.layout.pack(fitted.mle.mixture)
     found = np.zeros((len(rows), along.shape[1]))
-    for stratum, places in placed_strata(rows, fitted.data.scaling, fitted.model.point_mass):
+    for stratum, places in placed_strata(rows, fitted.data.scaling):
         scores = np.nan_to_num(row_scores(problem, vector, stratum, along))
         found[places] += -scores if stratum.kind.window else scores
     return found

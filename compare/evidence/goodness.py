@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Gap, Goodness
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.population import untruncated_sizes
 from mixcheck.compare.simulation import Simulator, refit
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, systematic_hits
 from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Grid
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.population import layout_for
 from mixcheck.compare.quantities import quantities
+from mixcheck.core import thresholds
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.mixture import Mixture
@@ -31,7 +31,7 @@ def judge_grid(fitted: Fitted) -> tuple[Grid, Fitter] | None:
     hidden = fitted.search.n_collapsed > 0 and len(margin.values) <= _MOST_CELLS_SEARCHED
     if regular and not hidden and _sheppard(fitted) < _NEGLIGIBLE:
         return None
-    cells = Fitter(source.in_cells(model.point_mass), fitted.seed)
+    cells = Fitter(source.in_cells(model), fitted.seed)
     step = float(np.median(margin.steps))
     if not cells.allows(model):
         return None

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.dependence import design_effects
 from mixcheck.compare.evidence.records import GroupShift
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import linked, quantities
 from mixcheck.compare.simulation import Simulator
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import hold_components
 from mixcheck.core.data.strata import Strata, stratify
@@ -61,10 +61,7 @@ def _p_value(fitted: Fitted, gains: Array, dfs: Array) -> float:
         return p_value(1)
     simulator, rng, n = Simulator(fitted), fitted.rng(12), round(fitted.data.n)
     n_replicates = max(min(_SIMULATED_GROUPS // layout.n_groups, _SIMULATED_ROWS // n), 2)
-    tables = (
-        stratify(simulator.rows(n, rng), fitted.data.scaling, fitted.model.point_mass)
-        for _ in range(n_replicates)
-    )
+    tables = (stratify(simulator.rows(n, rng), fitted.data.scaling) for _ in range(n_replicates))
     gain, df = np.sum([_refits(fitted, rows)[:2] for rows in tables], axis=(0, 2))
     return p_value(max(2 * gain / max(df, 1), 1), max(df, 1))
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.fitter import Fitted
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 

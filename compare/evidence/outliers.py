@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Gross, Heap
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.source import Source
 from mixcheck.core.wording import counted, listed

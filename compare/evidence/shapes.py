@@ -3,23 +3,23 @@
 The data need not tell two families apart. It is enough to see whether a weight cares.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from mixcheck.compare import thresholds
-from mixcheck.compare.evidence.clusters import Clusters, membership_matrix, shares_of
 from mixcheck.compare.evidence.records import Rival
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.population import of_population
 from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
-from mixcheck.core.criteria import bic, charged_parameters
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Strata
 from mixcheck.core.errors import InputError
@@ -27,6 +27,7 @@ from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import COVARIANCE_TYPES, FULL, Model
 from mixcheck.em.collapse import support_of
+from mixcheck.em.criteria import bic, charged_parameters
 from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Settings, Status, maximize
@@ -37,9 +38,12 @@ _HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explai
 _SLIGHT = 0.2  # standard errors
 
 
-def rival_shapes(fitted: Fitted, clusters: Clusters) -> tuple[Rival, ...]:
-    """Each other family or covariance type, and skewed and heavy-tailed ones, with the same K."""
-    refitter, model = _Refitter(fitted, fitted.rows, clusters), fitted.model
+def rival_shapes(fitted: Fitted, function: Callable[[Mixture], Array]) -> tuple[Rival, ...]:
+    """Each other family or covariance type, and skewed and heavy-tailed ones, with the same K.
+
+    Each comes with its own values of `function`, and their standard errors.
+    """
+    refitter, model = _Refitter(fitted, fitted.rows, function), fitted.model
     if fitted.source.n_columns > 1:
         kinds = [
             replace(model, covariance=c) for c in COVARIANCE_TYPES.values() if not model.constrained
@@ -72,7 +76,7 @@ def rival_shapes(fitted: Fitted, clusters: Clusters) -> tuple[Rival, ...]:
 
 def smaller_mixtures(fitted: Fitted, fitter: Fitter) -> Iterator[Rival]:
     """This family with each smaller K, and for one column the other families too."""
-    model, refitter, hopeful = fitted.model, _Refitter(fitted, fitted.rows, ()), True
+    model, refitter, hopeful = fitted.model, _Refitter(fitted, fitted.rows), True
     for k in range(model.n_components - 1, 0, -1):
         for smaller in filter(fitter.allows, _with_fewer(model, k)):
             own = fitter.screen(smaller)
@@ -151,14 +155,8 @@ def _as_family(model: Model, family: Family, share_extra: bool = True) -> Model 
     elif extra and share_extra:
         shared.append(extra.name)
     covariance = model.covariance if family.multivariate else FULL
-    return Model(
-        family,
-        model.n_components,
-        covariance,
-        tuple(fixed),
-        tuple(dict.fromkeys(shared)),
-        model.point_mass,
-    )
+    constraints: Any = {"fixed": tuple(fixed), "shared": tuple(dict.fromkeys(shared))}
+    return replace(model, family=family, covariance=covariance, **constraints)
 
 
 @dataclass(frozen=True)
@@ -167,7 +165,7 @@ class _Refitter:
 
     fitted: Fitted
     rows: Strata
-    clusters: Clusters
+    function: Callable[[Mixture], Array] = attrgetter("weights")
 
     def screened(self, model: Model) -> Rival | None:
         """On a sample first, which mostly shows that the rival is hopeless or changes nothing."""
@@ -177,15 +175,14 @@ class _Refitter:
         if own is None or found is None:
             return self.rival(model)
         gain, shift = found.gain - own.gain, found.shares - own.shares
-        matrix = membership_matrix(self.clusters)
-        errors = self.fitted.errors.of(partial(shares_of, membership=matrix))
+        errors = self.fitted.errors.of(self.function)
         slight = (
             np.abs(shift) <= _SLIGHT * errors + 1e-9
         ).all() and gain < thresholds.CLEAR_BIC / 2
         if not slight and gain > min(found.extra_parameters, 0) - _HOPELESS:
             return self.rival(model)
         gain = min(gain, 0) * (1 if slight else self.rows.n / _SCREENING_ROWS)
-        shares = np.clip(shares_of(self.fitted.mle.mixture, matrix) + shift, 0, 1)
+        shares = np.clip(self.function(self.fitted.mle.mixture) + shift, 0, 1)
         bic_gain = -bic(gain, found.extra_parameters, self.fitted.data.n)
         return found._replace(gain=gain, bic_gain=bic_gain, shares=shares, errors=errors)
 
@@ -214,14 +211,14 @@ class _Refitter:
         found = Rival(model, gain, extra, -bic(gain, charged, n))
         if start is not None:
             return found
-        anchors, mixture, matrix = fitted.anchors, mixture.take(0), membership_matrix(self.clusters)
+        anchors, mixture = fitted.anchors, mixture.take(0)
         moved = Strata(anchors.rows).rescaled(fitted.data.scaling, scaling)[0].strata
         claimed = anchors._replace(layout=layout, rows=moved).memberships(mixture.take(None))
         pivot = anchors.memberships(fitted.mle.mixture.take(None))[0]
         order = assign(anchors.agreement(claimed, pivot))[0][0]
 
         def shares(batch: Mixture) -> Array:
-            return shares_of(batch.permute(order), matrix)
+            return self.function(batch.permute(order))
 
         return found._replace(
             shares=shares(mixture), errors=StandardErrors.at(problem, mixture).of(shares)
@@ -243,7 +240,8 @@ class _Refitter:
         if model.family.positive != own.logarithmic:
             typical = abs(float(np.median(own.to_user(self.fitted.anchors.points.values)))) or 1.0
             center, spread = (np.log(typical), 1.0) if model.family.positive else (0.0, typical)
-            return Scaling(model.family.positive, np.array([center]), np.array([spread]))
+            moved = replace(own, center=np.array([center]), spread=np.array([spread]))
+            return replace(moved, logarithmic=model.family.positive)
         if model.covariance.isotropic:
             return replace(own, spread=np.full_like(own.spread, np.sqrt(np.mean(own.spread**2))))
         return own

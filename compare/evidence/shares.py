@@ -17,5 +17,5 @@ def measure_shares(fitted: Fitted) -> Shares:
     design = design_effects(fitted, shares)
     errors = np.nan_to_num(fitted.errors.of(shares), nan=np.inf)
     return Shares(
-        clusters, shares(fitted.mle.mixture), errors, *design, rival_shapes(fitted, clusters)
+        clusters, shares(fitted.mle.mixture), errors, *design, rival_shapes(fitted, shares)
     )

@@ -111,7 +111,7 @@ def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.
         rows = rows.in_groups(groups, result.groups)
     rows = rows.changed(index=pd.RangeIndex(len(rows)) if rows.index is None else rows.index)
     rows = rows.counted().without("subject") if x is None else rows
-    rows.faults().refuse_for(model.family, rows.n_columns, model.point_mass)
+    rows.faults().refuse_for(model, rows.n_columns)
     table = np.nan_to_num(rows.table, nan=np.inf)  # since NaN never equals NaN
     _, first, place = np.unique(table, axis=0, return_index=True, return_inverse=True)
     distinct = rows.take(first)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.importance import laplace_proposal, pool_metropolis
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.scaling import Scaling

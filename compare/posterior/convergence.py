@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from arviz_stats.base import array_stats
 
-from mixcheck.compare import thresholds
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 
 WANTED_ESS = 1000  # the samplers aim above the least that will do

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Agreement
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior import optima
@@ -15,6 +14,7 @@ from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
 from mixcheck.compare.posterior.modes import Mode, find_modes, plausible
 from mixcheck.compare.posterior.pooling import Draws
 from mixcheck.compare.posterior.sampling import CHEAP, sample
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture, stack
 from mixcheck.core.progress import Progress

@@ -7,11 +7,11 @@ import numpy as np
 from arviz_stats.base import array_stats
 from scipy import special
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.convergence import WANTED_ESS
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, has_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.progress import Progress
 from mixcheck.models.samplers.funnel import Funnel

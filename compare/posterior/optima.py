@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.evidence.records import Agreement
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior.modes import has_collapsed
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.mixture import Mixture

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.convergence import (
     WANTED_ESS,
     Convergence,
@@ -17,6 +16,7 @@ from mixcheck.compare.posterior.convergence import (
 from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
 from mixcheck.compare.quantities import linked
 from mixcheck.compare.relabelling.permutations import Switching, certainty, stephens, switching_of
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture

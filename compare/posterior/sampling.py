@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.adaptive import is_affordable, sample_adaptively
 from mixcheck.compare.posterior.convergence import WANTED_ESS
 from mixcheck.compare.posterior.importance import around_modes
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, has_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool
+from mixcheck.core import thresholds
 from mixcheck.core.progress import Progress
 from mixcheck.models.samplers.nuts import STATISTICS, Chain, draw, warm_up
 from mixcheck.models.target import Density, Target

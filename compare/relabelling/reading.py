@@ -72,7 +72,7 @@ class Sampled:
                 'share, as names={"point_mass": ...}; or neither.'
             )
         k, covariance = _n_components(variables, held), covariance_named(covariance_type)
-        stated = Model(own, k, covariance, tuple(held.items()), (), point_mass)
+        stated = Model(own, k, covariance, **Model.read(fixed, None, point_mass))
         reader = _Reader(stated, rows)
         listed = [ours for ours, theirs in sources.items() if len(theirs) > 1]
         try:
@@ -211,7 +211,7 @@ class _Reader:
     def _log_likelihood(self, mixture: Mixture) -> float:
         """The median over the draws, as one of them may overflow."""
         rows = self.rows.take(evenly(len(self.rows), _MOST_ROWS))
-        draws = Distribution.of(self.model.family, mixture.flatten(), self.model.point_mass)
+        draws = Distribution.of(self.model, mixture.flatten())
         with np.errstate(all="ignore"):
             each = draws.explain(rows)[0] @ rows.counts
             return float(np.median(np.nan_to_num(each, nan=-np.inf)))

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from mixcheck.compare import thresholds
 from mixcheck.compare.posterior.convergence import rhat_of
 from mixcheck.compare.quantities import linked
 from mixcheck.compare.records import plain
@@ -26,6 +25,7 @@ from mixcheck.compare.relabelling.permutations import (
 )
 from mixcheck.compare.relabelling.reading import Sampled, describe_sources
 from mixcheck.compare.relabelling.rewriting import Also, has_named_components, rewrite
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, Seed, evenly
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.points import points_of

@@ -132,7 +132,7 @@ class _Rewriter:
         if axes := self._axes(title, name, variable, orders, told):
             return "permuted", permuted(values, axes, orders)
         model, mixture = self.sampled.model, self.sampled.mixture.take(places)
-        draws = Distribution.of(model.family, mixture, model.point_mass)
+        draws = Distribution.of(model, mixture)
         first = first_row_label(values, draws, self.rows)
         new = None if first is None else recode(values, first, orders)
         if new is not None and not depends_on_labels(new, orders):  # a model may sort its own

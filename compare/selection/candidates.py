@@ -3,18 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
 
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Options, Specification, parted
 from mixcheck.compare.selection.choice import choose
 from mixcheck.compare.selection.likelihood_ratio import likelihood_ratio_test
 from mixcheck.compare.selection.rounding import compare_by_rounding_rule
-from mixcheck.core import criteria
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
@@ -24,6 +23,7 @@ from mixcheck.core.options import seed_from, whole_number
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
 from mixcheck.core.wording import listed
+from mixcheck.em import criteria
 from mixcheck.em.collapse import is_a_handful
 
 _DEFAULT_SIZES = range(1, 7)
@@ -106,17 +106,11 @@ def select(
     family: str | Iterable[str] = "gaussian",
     n_components: int | Iterable[int] | None = None,
     *,
-    covariance_type: str | Iterable[str] | None = None,
-    fixed: Any = None,
-    shared: Any = None,
-    point_mass: str | None = None,
-    sample_weight: Any = None,
-    weight_type: str | None = None,
-    groups: Any = None,
     lrt: bool = False,
     loo: bool = False,
     random_state: Seed = 0,
     progress: Progress = silent,
+    **options: Unpack[Options],
 ) -> Selection:
     """Fit every combination, by default with K from 1 to 6, and compare them on one likelihood.
 
@@ -125,14 +119,16 @@ def select(
     the one before, and `loo` adds PSIS-LOO. A candidate that cannot be fitted is a row whose
     `status` says why. The other arguments are those of `check`.
     """
-    kinds = product(_several(family, "family"), _several(covariance_type, "covariance type"))
+    of_model, of_rows = parted(options)
+    types = _several(of_model.pop("covariance_type", None), "covariance type")
     wishes = [
-        Wanted.of(name or "auto", None, kind, fixed, shared, point_mass) for name, kind in kinds
+        Specification.of(name or "auto", None, kind, **of_model)
+        for name, kind in product(_several(family, "family"), types)
     ]
     if n_components is None:
         n_components = wishes[0].n_components or _DEFAULT_SIZES
     sizes = sorted(whole_number("The number of components", k) for k in _several(n_components, "K"))
-    source = Source.of(x, sample_weight, weight_type=weight_type, groups=groups)
+    source = Source.of(x, **of_rows)
     if lrt and source.weight_type == "sampling":
         raise InputError(
             "The likelihood-ratio test simulates rows, so it cannot use sampling weights. If the "
@@ -166,7 +162,7 @@ def _several(given: Any, what: str) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def _rows(wanted: Wanted, source: Source, sizes: list[int]) -> list[_Row]:
+def _rows(wanted: Specification, source: Source, sizes: list[int]) -> list[_Row]:
     if wanted.family is None:
         kinds = [(model.family, model.covariance) for model in wanted.candidates(source)]
     else:
@@ -175,7 +171,9 @@ def _rows(wanted: Wanted, source: Source, sizes: list[int]) -> list[_Row]:
     return [_Row(*kind, k) for kind, k in product(kinds, sizes)]
 
 
-def _fit_all(fitter: Fitter, wanted: Wanted, rows: list[_Row], screened: bool) -> list[_Outcome]:
+def _fit_all(
+    fitter: Fitter, wanted: Specification, rows: list[_Row], screened: bool
+) -> list[_Outcome]:
     """Raises the first refusal if the rows allow no candidate at all."""
     models, refusals = {}, {}
     for row in rows:

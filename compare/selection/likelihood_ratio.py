@@ -78,7 +78,7 @@ def _replicates(null: Fitted, size: int, rng: np.random.Generator) -> Iterator[D
     simulator = Simulator(null, rounded=bool((real.lower == real.upper).any()))
     for _ in range(size):
         rows = simulator.rows(min(round(null.data.n), _MOST_ROWS), rng)
-        part = Part(rows, stratify(rows, scaling, null.model.point_mass))
+        part = Part(rows, stratify(rows, scaling))
         with suppress(InputError):
             yield Dataset.of(InMemory(part), scaling)
 

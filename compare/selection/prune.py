@@ -9,13 +9,14 @@ occupied one must earn its parameters.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy import special
 
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.records import plain
+from mixcheck.compare.request import Options, parted
 from mixcheck.compare.selection.growth import one_larger
 from mixcheck.compare.selection.rounding import compare_by_rounding_rule
 from mixcheck.core.arrays import Array, Seed
@@ -25,10 +26,9 @@ from mixcheck.core.data.source import Source
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS, thinned
 from mixcheck.core.data.strata import Rows, Stratum
 from mixcheck.core.errors import DegenerateFitError, InputError
-from mixcheck.core.families import family_named
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, stack
-from mixcheck.core.model import Model, covariance_named, read_shared
+from mixcheck.core.model import Model
 from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
@@ -91,26 +91,24 @@ def prune(
     family: str = "gaussian",
     max_components: int = 10,
     *,
-    covariance_type: str | None = None,
-    shared: Any = None,
-    point_mass: str | None = None,
-    sample_weight: Any = None,
-    weight_type: str | None = None,
     prior: Prior = SPARSE_PRIOR,
     random_state: Seed = 0,
     progress: Progress = silent,
+    **options: Unpack[Options],
 ) -> Pruned:
     """Start from `max_components` under a sparse prior, and report those that stay occupied.
 
     The other arguments are those of `check`.
     """
-    covariance, shared = covariance_named(covariance_type), read_shared(shared)
-    model = Model(family_named(family), max_components, covariance, (), shared, point_mass)
-    if "weights" in shared:
+    of_model, of_rows = parted(options)
+    if options.get("fixed") is not None or options.get("groups") is not None:
+        raise InputError("prune takes neither fixed= nor groups=; use select.")
+    model = Model.of(family, max_components, **of_model)
+    if "weights" in model.shared:
         raise InputError("prune empties components, so their weights cannot be shared; use select.")
     if not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
-    source = Source.of(x, sample_weight, weight_type=weight_type)
+    source = Source.of(x, **of_rows)
     seed = seed_from(random_state)
     pruned, notes = compare_by_rounding_rule(
         Fitter(source, seed),

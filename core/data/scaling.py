@@ -1,28 +1,33 @@
 """The map between the user's units and the working units, in which no constant has a unit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
+from mixcheck.core.model import Model
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """y = (x - center) / spread for each column, with log x in place of x if `logarithmic`."""
+    """y = (x - center) / spread for each column, with log x in place of x if `logarithmic`.
+
+    Rows at a point mass have no y, and keep only their label.
+    """
 
     logarithmic: bool
     center: Array  # (d,)
     spread: Array  # (d,)
+    point_mass: str | None = None
 
     @classmethod
-    def none(cls, logarithmic: bool, n_columns: int = 1) -> "Scaling":
+    def none(cls, model: Model, n_columns: int = 1) -> "Scaling":
         """For a mixture that is in the user's units already."""
-        return cls(logarithmic, np.zeros(n_columns), np.ones(n_columns))
+        return cls(model.family.positive, np.zeros(n_columns), np.ones(n_columns), model.point_mass)
 
     def column(self, index: int) -> "Scaling":
-        return Scaling(self.logarithmic, self.center[[index]], self.spread[[index]])
+        return replace(self, center=self.center[[index]], spread=self.spread[[index]])
 
     def to_working(self, x: Array) -> Array:
         """Rows (..., d) in working units; -inf below the support of positive data."""

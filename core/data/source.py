@@ -97,16 +97,17 @@ class Source:
 
     def dataset(self, model: Model) -> Dataset:
         """Raises `InputError` if the rows lie outside the family's support."""
-        self.faults.refuse_for(model.family, self.n_columns, model.point_mass)
+        self.faults.refuse_for(model, self.n_columns)
         isotropic = model.covariance.isotropic and self.n_columns > 1
         key = model.family.positive, isotropic, model.point_mass
         if key not in self._datasets:
             self._refuse_absent_point_mass(model.point_mass)
             scaling = self._scaling(model.family.positive, isotropic)
-            local = Part(self.local, stratify(self.local, scaling, model.point_mass))
+            scaling = replace(scaling, point_mass=model.point_mass)
+            local = Part(self.local, stratify(self.local, scaling))
             parts: Parts = InMemory(local)
             if self.partitions is not None:
-                parts = self.partitions.parts(local, scaling, model.point_mass)
+                parts = self.partitions.parts(local, scaling)
             self._datasets[key] = replace(Dataset.of(parts, scaling), in_cells=self.is_in_cells)
         return self._datasets[key]
 
@@ -121,9 +122,9 @@ class Source:
         """Whether this is one plain column that seems to have been rounded."""
         return self.n_columns == 1 and not self.local.stated and self.margins[0].is_rounded
 
-    def in_cells(self, point_mass: str | None) -> "Source":
+    def in_cells(self, model: Model) -> "Source":
         """The same source, with each exact value of its one column put in its rounding cell."""
-        rounded = partial(in_cells, margin=self.margins[0], keep_zeros=point_mass == "zero")
+        rounded = partial(in_cells, margin=self.margins[0], keep_zeros=model.point_mass == "zero")
         given, local = None if self.given is None else rounded(self.given), rounded(self.local)
         return replace(self, given=given, local=local, is_in_cells=True, _datasets={})
 

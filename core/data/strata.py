@@ -134,15 +134,13 @@ def add_by_group(parts: Sequence[dict[int, Sums]]) -> dict[int, Sums]:
     return {group: add(found[group]) for group in sorted(found)}
 
 
-def stratify(rows: Observations, scaling: Scaling, point_mass: str | None = None) -> Strata:
+def stratify(rows: Observations, scaling: Scaling) -> Strata:
     """The strata of distinct rows."""
-    strata = [stratum for stratum, _ in placed_strata(rows, scaling, point_mass)]
+    strata = [stratum for stratum, _ in placed_strata(rows, scaling)]
     return Strata(tuple(each.merged() if rows.truncated else each for each in strata))
 
 
-def placed_strata(
-    rows: Observations, scaling: Scaling, point_mass: str | None = None
-) -> Iterator[tuple[Stratum, Any]]:
+def placed_strata(rows: Observations, scaling: Scaling) -> Iterator[tuple[Stratum, Any]]:
     """Each stratum, and the places of its rows.
 
     Truncation divides a row's likelihood by the probability of its window. So a window is one more
@@ -150,13 +148,13 @@ def placed_strata(
     """
     if rows.n_columns > 1:
         yield from _by_missing_cells(rows, scaling)
-    elif not rows.roles and point_mass is None:
+    elif not rows.roles and scaling.point_mass is None:
         yield Stratum(scaling.to_working(rows.values), rows.counts), slice(None)
     else:
-        yield from _by_form(rows, rows.lower, rows.upper, scaling, point_mass, window=False)
+        yield from _by_form(rows, rows.lower, rows.upper, scaling, window=False)
         if rows.truncated:
             below, above = map(rows.column, WINDOW)
-            yield from _by_form(rows, below, above, scaling, point_mass, window=True)
+            yield from _by_form(rows, below, above, scaling, window=True)
 
 
 def _by_missing_cells(rows: Observations, scaling: Scaling) -> Iterator[tuple[Stratum, Any]]:
@@ -178,15 +176,10 @@ _FORMS: tuple[Form, ...] = ("between", "below", "above", "exact", "point")
 
 
 def _by_form(
-    rows: Observations,
-    lower: Array,
-    upper: Array,
-    scaling: Scaling,
-    point_mass: str | None,
-    window: bool,
+    rows: Observations, lower: Array, upper: Array, scaling: Scaling, window: bool
 ) -> Iterator[tuple[Stratum, Any]]:
     ends = scaling.to_working(np.column_stack([lower, upper]))
-    holds = np.zeros(len(rows), dtype=bool)
+    holds, point_mass = np.zeros(len(rows), dtype=bool), scaling.point_mass
     if point_mass == "never":
         holds = upper == np.inf
     elif point_mass == "zero":  # a window holds its lower end; a row's interval does not

@@ -10,8 +10,7 @@ import numpy as np
 from mixcheck.core.arrays import Array
 from mixcheck.core.combinations import refuse_clashes
 from mixcheck.core.errors import InputError
-from mixcheck.core.families import Family
-from mixcheck.core.model import MAX_COLUMNS
+from mixcheck.core.model import MAX_COLUMNS, Model
 from mixcheck.core.wording import counted
 
 # A variance is a square, which must fit in a float64.
@@ -172,8 +171,9 @@ class Faults(NamedTuple):
                 "use larger units, or NaN if they are codes for missing values."
             )
 
-    def refuse_for(self, family: Family, n_columns: int, point_mass: str | None) -> None:
-        """Raise if the data lie outside a family's support."""
+    def refuse_for(self, model: Model, n_columns: int) -> None:
+        """Raise if the data lie outside a model's support."""
+        family, point_mass = model.family, model.point_mass
         refuse_clashes(columns=n_columns > 1, point_mass=point_mass is not None)
         if n_columns > 1 and not family.multivariate:
             raise InputError(

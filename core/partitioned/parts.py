@@ -36,8 +36,8 @@ class Partitions:
     variances: Array
     factor: float = 1.0  # by which sampling weights are rescaled
 
-    def parts(self, local: Part, scaling: Scaling, point_mass: str | None) -> "_Parts":
-        return _Parts(self, local, partial(_part, scaling, point_mass, self.factor))
+    def parts(self, local: Part, scaling: Scaling) -> "_Parts":
+        return _Parts(self, local, partial(_part, scaling, self.factor))
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,9 @@ def _thin(chance: float, partition: Partition) -> Observations:
     return rows.take(hits > 0)
 
 
-def _part(scaling: Scaling, point_mass: str | None, factor: float, raw: Observations) -> Part:
+def _part(scaling: Scaling, factor: float, raw: Observations) -> Part:
     raw = raw if factor == 1 else raw.changed(weights=raw.counts * factor)
-    return Part(raw, stratify(raw, scaling, point_mass))
+    return Part(raw, stratify(raw, scaling))
 
 
 def _draw(stride: float, n_isolated: int, sds: Array, partition: Partition) -> Observations:

@@ -123,7 +123,9 @@ def with_sites(best: Mixture, sites: list[Mixture]) -> Mixture:
 
 
 def _crowded_windows(layout: Layout, best: Mixture, bins: Bins) -> list[Mixture]:
-    below = Distribution(layout.family, best, Scaling.none(False)).cdf(bins.edges)
+    below = Distribution(layout.family, best, Scaling(False, np.zeros(1), np.ones(1))).cdf(
+        bins.edges
+    )
     first, stop, observed, due, surprise = scan(bins.counts, below)
     surprise[surprise < np.where(stop - first >= _BROAD_BINS, _NOTABLE, _SURPRISING)] = 0
     sites: list[Mixture] = []

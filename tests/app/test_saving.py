@@ -197,7 +197,9 @@ def test_very_many_rows_keep_their_weights(monkeypatch, path):
 
 def test_every_model_comes_back():
     fixed = read_fixed({"locations": [[0, 1], None], "dfs": [np.inf, 4]})
-    constrained = Model(FAMILIES["student_t"], 2, covariance_named("diag"), fixed, ("weights",))
+    constrained = Model(
+        FAMILIES["student_t"], 2, covariance_named("diag"), fixed=fixed, shared=("weights",)
+    )
     for model in (constrained, *(Model(family, 3) for family in FAMILIES.values())):
         assert through_json(model, Model) == model
 

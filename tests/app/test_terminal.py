@@ -13,9 +13,9 @@ from unsampled import renamed, unsampled
 import mixcheck
 from mixcheck import terminal
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.findings import Code, Finding, Verdict
+from mixcheck.compare.findings import Code, Finding
 from mixcheck.compare.result import Provenance
-from mixcheck.display import answer, grids, recipes
+from mixcheck.display import grids, recipes
 
 
 def words_of(shown):
@@ -124,7 +124,7 @@ def test_a_rejected_fit_is_not_to_be_reported(faithful):
 
 
 def test_every_finding_has_plain_words():
-    assert set(answer.CONCERNS) == {code for code in Code if code.verdict is not Verdict.TRUSTED}
+    assert len({code.meaning for code in Code} - {""}) == len(Code)
 
 
 def test_the_next_call_has_the_arguments_of_the_next_step(faithful):

@@ -11,11 +11,11 @@ from unsampled import unsampled
 
 import mixcheck
 from mixcheck import Observations
-from mixcheck.compare import thresholds
 from mixcheck.compare.diagnostics.adequacy import misfit
 from mixcheck.compare.evidence.gathering import em_evidence
 from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.compare.posterior.convergence import untied
+from mixcheck.core import thresholds
 from mixcheck.core.mixture import stack
 from mixcheck.em import GaussianMixture
 

@@ -7,15 +7,16 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from mixcheck.compare import thresholds as limits
 from mixcheck.compare.diagnostics import DIAGNOSTICS, diagnose
 from mixcheck.compare.diagnostics.advice import settle
 from mixcheck.compare.diagnostics.notes import notes_on
 from mixcheck.compare.evidence import records
 from mixcheck.compare.evidence.records import Evidence, Heap, Rival
 from mixcheck.compare.findings import Code, Finding, verdict_of
+from mixcheck.compare.posterior.records import Differences
 from mixcheck.compare.quantities import quantities
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Specification
+from mixcheck.core import thresholds as limits
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.families import GAMMA, GAUSSIAN
@@ -33,7 +34,7 @@ SOUND = Evidence(
     ("x",),
     N,
     records.Starts(100, at_mle=90),
-    quantities(layout_of(MODEL, Scaling.none(False))),
+    quantities(layout_of(MODEL, Scaling.none(MODEL))),
     agreement=records.Agreement(),
     goodness=records.Goodness(records.Gap(0.01, 0.01, 0), None, limits.GAP_MATTERS),
     spare_first=(0, 1),
@@ -95,9 +96,7 @@ def heap(value, end="", **fields):
 
 def their_draws(shortfall=0.0, shift=0.0, ratio=1.0, misfit=0.0, **sampling):
     """With a shift of 1 and a ratio of 2 allowed."""
-    differences = records.Differences(
-        second_mean(shift), np.ones(6), second_mean(ratio, 1), np.full(6, 2)
-    )
+    differences = Differences(second_mean(shift), np.ones(6), second_mean(ratio, 1), np.full(6, 2))
     own, chains = (
         SOUND.sampling._replace(**sampling),
         (np.array([0, shortfall]), np.array([0.5, 0])),
@@ -396,7 +395,7 @@ def together(*parts):
 
 
 def settled(evidence, wanted=None, capped=False):
-    wanted = wanted or Wanted.of("gaussian", 2)
+    wanted = wanted or Specification.of("gaussian", 2)
     return settle(diagnose(evidence), evidence, wanted, capped, lambda: None)
 
 
@@ -447,7 +446,7 @@ def test_findings_with_one_cause_are_one_finding():
 
 
 def test_a_check_that_bic_chose_leads_nowhere_but_to_a_point_mass():
-    steps = [settled(evidence, Wanted.of(None, None))[1].options for evidence in FAULTY]
+    steps = [settled(evidence, Specification.of(None, None))[1].options for evidence in FAULTY]
     assert [each for each in steps if each] == [{"family": "auto", "point_mass": "zero"}]
 
 

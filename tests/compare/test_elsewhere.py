@@ -20,9 +20,10 @@ from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.diagnostics.advice import settle
 from mixcheck.compare.diagnostics.notes import notes_on
 from mixcheck.compare.elsewhere.theirs import Theirs
-from mixcheck.compare.evidence.records import Differences, Evidence, Sampling, Starts, TheirDraws
+from mixcheck.compare.evidence.records import Evidence, Starts
 from mixcheck.compare.fit import estimate_by_em, starts_of
 from mixcheck.compare.fitter import Fitter
+from mixcheck.compare.posterior.records import Differences, Sampling, TheirDraws
 from mixcheck.compare.quantities import Quantity, quantities
 from mixcheck.core.data.source import Source
 from mixcheck.core.families import GAUSSIAN

@@ -7,11 +7,11 @@ from scipy import stats
 from support import APART, WAITING, codes, draws, estimated, finding, ideal
 
 import mixcheck
-from mixcheck.compare import thresholds
 from mixcheck.compare.posterior import importance, sampling
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import find_modes
 from mixcheck.compare.posterior.optima import preconditioner
+from mixcheck.core import thresholds
 from mixcheck.core.progress import silent
 from mixcheck.models.samplers.independence import Proposal, StudentT, Trials, run_chains
 from mixcheck.models.samplers.nuts import Chain

@@ -21,7 +21,7 @@ from support import (
 import mixcheck
 from mixcheck.core.families import FAMILIES, RIVAL_SHAPES
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import COVARIANCE_TYPES
+from mixcheck.core.model import COVARIANCE_TYPES, Model
 from mixcheck.core.parameters import read_mixture
 from mixcheck.em import GammaMixture, GaussianMixture, LognormalMixture
 from mixcheck.em.distribution import Distribution
@@ -93,7 +93,7 @@ def assert_is_scipys(ours, theirs, probabilities=PROBABILITIES):
 @pytest.mark.parametrize(("name", "parameters"), EXTREME_SHAPES, ids=str)
 def test_density_tails_quantiles_and_draws_are_scipys(name, parameters):
     named, family = {"weights": [1], **parameters}, FAMILIES[name]
-    ours = Distribution.of(family, read_mixture(named, family, 1))
+    ours = Distribution.of(Model(family, 1), read_mixture(named, family, 1))
     assert_is_scipys(ours, scipy_components(named)[0])
 
 
@@ -101,7 +101,7 @@ def rival_shape(name, extra):
     mixture = Mixture(
         np.ones(1), np.ones((1, 1)), np.full((1, 1, 1), 0.5), np.array([extra], float)
     )
-    return Distribution.of(RIVAL_SHAPES[name], mixture)
+    return Distribution.of(Model(RIVAL_SHAPES[name], 1), mixture)
 
 
 @pytest.mark.parametrize("skew", [-2.5, -0.4, -0.029, 0.029, 0.031, 1, 2.5])
@@ -179,7 +179,10 @@ def test_a_mixtures_quantiles_invert_its_distribution_function(point_mass):
     named = {"weights": [0.3, 0.7], "shapes": [0.5, 50], "rates": [1, 1]}
     mass = 0.2 if point_mass else 0
     mixture = read_mixture(named | {"point_mass": mass or None}, FAMILIES["gamma"], 1)
-    ours, q = Distribution.of(FAMILIES["gamma"], mixture, point_mass), np.array([0.21, 0.5, 0.79])
+    ours, q = (
+        Distribution.of(Model.of("gamma", 1, point_mass=point_mass), mixture),
+        np.array([0.21, 0.5, 0.79]),
+    )
     x, parts = ours.ppf(q), stats.gamma([[0.5], [50]])
     below = (1 - mass) * ([0.3, 0.7] @ parts.cdf(x)) + mass * (point_mass == "zero")
     assert_allclose([below, ours.cdf(x), 1 - ours.sf(x)], [q] * 3)

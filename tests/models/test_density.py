@@ -25,7 +25,7 @@ from support import (
 )
 
 from mixcheck import Observations, models
-from mixcheck.compare.request import Wanted
+from mixcheck.compare.request import Specification
 from mixcheck.core.data.source import Source
 from mixcheck.core.families import GAUSSIAN
 from mixcheck.core.model import Model
@@ -133,7 +133,9 @@ def test_the_sampled_prior_is_the_plain_models_with_its_jacobians(x, family, opt
         name: value for name, value in options.items() if name in ("sample_weight", "groups")
     }
     source = Source.of(x, **of_rows)
-    wanted = Wanted.of(family, 2, **{name: options[name] for name in options.keys() - of_rows})
+    wanted = Specification.of(
+        family, 2, **{name: options[name] for name in options.keys() - of_rows}
+    )
     (model,) = wanted.candidates(source)
     data = source.dataset(model)
     layout = data.layout(model)
