@@ -85,6 +85,11 @@ class Layout:
         return len(self.owners.weight)
 
     @property
+    def n_labels(self) -> int:
+        """The components, and then any point mass, which is a label without parameters."""
+        return self.n_components + (self.point_mass is not None)
+
+    @property
     def correlated(self) -> bool:
         return self.covariance.correlated and self.n_columns > 1
 

@@ -30,6 +30,14 @@ class Mixture(NamedTuple):
         """Each component's scale along each column, (..., K, d)."""
         return np.sqrt(np.square(self.scales).sum(axis=-1))
 
+    @property
+    def shares(self) -> Array:
+        """Each label's share of all rows, (..., labels): the components, then any point mass."""
+        if self.point_mass is None:
+            return np.asarray(self.weights)
+        mass = np.asarray(self.point_mass)[..., None]
+        return np.concatenate([self.weights * (1 - mass), mass], axis=-1)
+
     def map(self, function: Callable[[Array], Array]) -> "Mixture":
         return Mixture(*(None if field is None else function(field) for field in self))
 

@@ -13,7 +13,7 @@ from mixcheck.core.options import one_of, whole_number
 MAX_COMPONENTS = 50
 MAX_COLUMNS = 100
 MAX_GROUPS = 200
-POINT_MASSES = ("zero", "never")
+POINT_MASSES = {"zero": 0.0, "never": np.inf}  # and the value at which each lies
 
 # For each fixed parameter, its name and each component's value, or None where it is free.
 Fixed: TypeAlias = tuple[tuple[str, tuple[Any, ...]], ...]
@@ -81,6 +81,11 @@ class Structure:
         """The fields, to carry over to another model."""
         return {each.name: getattr(self, each.name) for each in fields(Structure)}
 
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        """The values at which the labels that follow the components lie: none, 0 or infinity."""
+        return () if self.point_mass is None else (POINT_MASSES[self.point_mass],)
+
     def options(self) -> dict[str, Any]:
         """The keyword arguments that ask for this."""
         fixed = {name: _nested(each, list) for name, each in self.fixed}
@@ -117,6 +122,10 @@ class Model(Structure):
     def covariance_type(self) -> str | None:
         """The name that users see: None for a family that has no choice of covariance."""
         return self.covariance.name if self.family.multivariate else None
+
+    @property
+    def n_labels(self) -> int:
+        return self.n_components + len(self.atoms)
 
     @property
     def constrained(self) -> list[Parameter]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import Model
+from mixcheck.core.model import Model, Structure
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,11 @@ class Scaling:
     def none(cls, model: Model, n_columns: int = 1) -> "Scaling":
         """For a mixture that is in the user's units already."""
         return cls(model.family.positive, np.zeros(n_columns), np.ones(n_columns), model.point_mass)
+
+    @property
+    def atoms(self) -> tuple[float, ...]:
+        """As `Model.atoms`. So `np.isin(x, atoms)` marks the values that have no y."""
+        return Structure(point_mass=self.point_mass).atoms
 
     def column(self, index: int) -> "Scaling":
         return replace(self, center=self.center[[index]], spread=self.spread[[index]])
