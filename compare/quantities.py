@@ -1,4 +1,4 @@
-"""The numbers of a mixture that are shown side by side, and the scale each is compared on."""
+"""What is reported of a mixture: named functions of it, each with a scale that is near normal."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,22 +12,41 @@ from mixcheck.core.mixture import Mixture
 
 
 class Quantity(NamedTuple):
-    name: str  # weight, mean, sd, correlation, shape, ...
+    name: str  # weight, cluster, mean, sd, correlation, shape, ...
     component: int | None  # None if it belongs to no one component
     columns: tuple[int, ...] = ()
     link: str = "identity"  # the scale on which distances are taken; or logit, log or atanh
-    role: str = "weight"  # or point mass, location, scale or extra
+    role: str = "weight"  # or cluster, point mass, location, scale or extra
+    members: tuple[int, ...] = ()  # of a cluster
+    group: int | None = None  # None for all the data
 
-    def label(self, names: Sequence[str]) -> str:
+    @property
+    def components(self) -> tuple[int, ...]:
+        return self.members if self.component is None else (self.component,)
+
+    @property
+    def is_shared(self) -> bool:
+        return self.component is None and self.link != "logit"
+
+    def label(self, names: Sequence[str], number: str = "") -> str:
         """'sd', or 'sd of waiting' where there are several columns."""
         if len(names) == 1 or not self.columns:
-            return self.name
-        return f"{self.name} of {' and '.join(names[column] for column in self.columns)}"
+            return self.name + number
+        return f"{self.name}{number} of {' and '.join(names[column] for column in self.columns)}"
+
+    def numbered(self, names: Sequence[str]) -> str:
+        """'mean 1', 'mean 1 of waiting' or 'shared sd'."""
+        number = "" if self.component is None else f" {self.component + 1}"
+        return "shared " * self.is_shared + self.label(names, number)
 
     def describe(self, names: Sequence[str]) -> str:
-        if self.component is not None:
-            return f"component {self.component + 1}'s {self.label(names)}"
-        return f"the {'' if self.role == 'point mass' else 'shared '}{self.label(names)}"
+        if self.component is None:
+            return f"the {self.numbered(names)}"
+        return f"component {self.component + 1}'s {self.label(names)}"
+
+
+_WEIGHT = Quantity("weight", None, link="logit")
+_POINT_MASS = Quantity("point mass", None, link="logit", role="point mass")
 
 
 class _Block(NamedTuple):
@@ -73,16 +92,38 @@ def linked(layout: Layout, mixture: Mixture) -> Array:
     return last_axis(parts, mixture.weights.shape[:-1])
 
 
+def share_values(mixture: Mixture, membership: Array) -> Array:
+    """(..., 1 + groups, Q): the shares of components, clusters and any point mass.
+
+    `membership` (..., K, clusters) says which cluster each component belongs to.
+    """
+    weights, mass = mixture.weights[..., None, :], mixture.point_mass
+    masses = [] if mass is None else [np.asarray(mass)[..., None]]
+    if mixture.group_weights is not None:
+        weights = np.concatenate([weights, mixture.group_weights.swapaxes(-1, -2)], axis=-2)
+        masses += [] if mass is None else [mixture.group_point_masses]
+    points = [np.concatenate(masses, axis=-1)[..., None]] if masses else []
+    return np.concatenate([weights, weights @ membership, *points], axis=-1)
+
+
+def share_quantities(clusters: Sequence[tuple[int, ...]], values: Array) -> list[Quantity]:
+    """The name of each of one mixture's `share_values`, row by row."""
+    own = [_WEIGHT._replace(component=k) for k in range(sum(map(len, clusters)))]
+    own += [Quantity("cluster", None, (), "logit", "cluster", members) for members in clusters]
+    own += [_POINT_MASS] * (values.shape[1] - len(own))
+    return [each._replace(group=group) for group in (None, *range(len(values) - 1)) for each in own]
+
+
 def _blocks(layout: Layout, mixture: Mixture) -> Iterator[_Block]:
     family = layout.family
     named = layout.family.named(mixture)
     k = layout.n_components
     columns: list[tuple[int, ...]] = [(column,) for column in range(layout.n_columns)]
     if k > 1:
-        yield _Block(Quantity("weight", None, link="logit"), [()], mixture.weights[..., None])
+        yield _Block(_WEIGHT, [()], mixture.weights[..., None])
     if layout.point_mass:
         mass = np.asarray(mixture.point_mass)[..., None, None]
-        yield _Block(Quantity("point mass", None, (), "logit", "point mass"), [()], mass, True)
+        yield _Block(_POINT_MASS, [()], mass, True)
     if family.positive and "means" in named:
         yield _Block(Quantity("mean", None, (), "log", "location"), columns, named["means"])
     for each in family.parameters:

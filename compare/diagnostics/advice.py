@@ -154,7 +154,7 @@ def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
     if gravest.verdict == Verdict.REJECTED or needs_the_user:
         return gravest.advice
     shares, k = evidence.shares, evidence.model.n_components
-    if k == 1 and evidence.model.point_mass:
+    if k == 1 and shares is not None and len(shares.labels) > 1:
         return "Report the point mass with its interval, and the findings beside it."
     if k == 1 or shares is None or len(shares.clusters) == 1:
         return "Use the fit as a description of the data's shape, and not as a count of groups."

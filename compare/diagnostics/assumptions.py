@@ -1,6 +1,7 @@
 """Do the weights lean on the family, or on the rows being independent?"""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -20,32 +21,27 @@ def name_shape(rival: Rival, own: Model) -> str:
 
 
 def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
-    shares, k = evidence.shares, evidence.model.n_components
-    plausible = [] if shares is None else [each for each in shares.rivals if each.plausible]
-    if shares is None or not plausible:
+    shares, limit = evidence.shares, thresholds.SHAPE_MOVE
+    if shares is None or not shares.plausible:
         return
-    # Of the weights and any point mass, over all the data.
-    columns = np.r_[:k, k + len(shares.clusters) : shares.estimates.shape[1]]
     least = thresholds.SHAPE_MATTERS * np.minimum(shares.estimates, 1 - shares.estimates)
-    matters = [np.abs(each.shares - shares.estimates) > least for each in plausible]
-    moves = (np.array([shares.moves(each) for each in plausible]) * matters)[:, 0, columns]
-    if moves.max() <= (limit := thresholds.SHAPE_MOVE):
+    moves = np.array(
+        [shares.moves(r) * (abs(r.shares - shares.estimates) > least) for r in shares.plausible]
+    )[:, 0]
+    moved = {at: each for at, each in shares.labels.items() if moves[:, at].max() > limit}
+    if not moved:
         return
-    worst = int(moves.max(axis=0).argmax())
-    ranked = [plausible[index] for index in np.argsort(-moves[:, worst])[:_MOST_NAMED]]
-    others = listed(
-        f"{each.shares[0, columns[worst]]:.3f} ({name_shape(each, evidence.model)})"
-        for each in ranked
-    )
-    what = f"Component {worst + 1}'s weight" if worst < k else "The point mass"
+    worst = max(moved, key=lambda at: moves[:, at].max())
+    ranked = [shares.plausible[index] for index in np.argsort(-moves[:, worst])[:_MOST_NAMED]]
+    others = listed(f"{r.shares[0, worst]:.3f} ({name_shape(r, evidence.model)})" for r in ranked)
     message = (
-        f"{what} depends on the components' shape. It is "
-        f"{shares.estimates[0, columns[worst]]:.3f} as fitted, and {others} under shapes that the "
+        f"{moved[worst].describe(evidence.names).capitalize()} depends on the components' shape. "
+        f"It is {shares.estimates[0, worst]:.3f} as fitted, and {others} under shapes that the "
         "data cannot rule out."
     )
-    moved = np.flatnonzero(moves.max(axis=0)[:k] > limit)
     advice = f"{ALLOWED_FOR} Report them, and not the estimate alone."
-    yield found(Code.FAMILY_SENSITIVE, "", message, advice, moves.max(), limit, moved)
+    owners = (each.component for each in moved.values())
+    yield found(Code.FAMILY_SENSITIVE, "", message, advice, moves[:, worst].max(), limit, owners)
 
 
 def dependent_rows(evidence: Evidence) -> Iterator[Finding]:
@@ -65,5 +61,5 @@ def dependent_rows(evidence: Evidence) -> Iterator[Finding]:
         f"{alike} tend to come from the same component, so the {evidence.n:,.0f} rows say only as "
         f"much about the weights as about {evidence.n / widening.max() ** 2:,.0f} independent ones."
     )
-    widened = np.flatnonzero(widening[:, : evidence.model.n_components].max(axis=0) > limit)
+    widened = (q.component for q in compress(shares.quantities, widening.ravel() > limit))
     yield found(Code.DEPENDENT_ROWS, shares.design, message, advice, widening.max(), limit, widened)

@@ -80,20 +80,6 @@ def _ridgeline(mixture: Mixture, first: int, second: int) -> Array:
     return ends[0] + np.linalg.solve(blend, pull)[..., 0]
 
 
-def shares_of(mixture: Mixture, membership: Array) -> Array:
-    """(..., 1 + groups, Q): the shares of components, clusters and any point mass.
-
-    `membership` (..., K, clusters) says which cluster each component belongs to.
-    """
-    weights, mass = mixture.weights[..., None, :], mixture.point_mass
-    masses = [] if mass is None else [np.asarray(mass)[..., None]]
-    if mixture.group_weights is not None:
-        weights = np.concatenate([weights, mixture.group_weights.swapaxes(-1, -2)], axis=-2)
-        masses += [] if mass is None else [mixture.group_point_masses]
-    points = [np.concatenate(masses, axis=-1)[..., None]] if masses else []
-    return np.concatenate([weights, weights @ membership, *points], axis=-1)
-
-
 def membership_matrix(clusters: Clusters) -> Array:
     k = sum(map(len, clusters))
     return np.array([np.isin(np.arange(k), members) for members in clusters], dtype=float).T

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixcheck.compare.posterior.records import Sampling, TheirDraws
-from mixcheck.compare.quantities import Quantity
+from mixcheck.compare.quantities import Quantity, share_quantities
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.model import Model
@@ -161,8 +161,7 @@ class Rival(NamedTuple):
 class Shares(NamedTuple):
     """What the robust intervals rest on.
 
-    Arrays have a row for all the data, and then one for each group. Their columns are the
-    components, then the clusters, and then any point mass.
+    Arrays have the shape of `share_values`, and `quantities` names their entries.
     """
 
     clusters: tuple[tuple[int, ...], ...]
@@ -173,6 +172,21 @@ class Shares(NamedTuple):
     design: str = ""  # "order", "subjects" or "weights", if that widens anything
     is_sorted: bool = False  # the rows' order shows only how the file was written
     rivals: tuple[Rival, ...] = ()  # with the same K
+    is_singular: bool = False  # the information, so that some errors mean nothing
+
+    @property
+    def quantities(self) -> list[Quantity]:
+        return share_quantities(self.clusters, self.estimates)
+
+    @property
+    def plausible(self) -> list[Rival]:
+        return [each for each in self.rivals if each.plausible]
+
+    @property
+    def labels(self) -> dict[int, Quantity]:
+        """The shares of the labels in all the data, by their places in the flattened arrays."""
+        overall = enumerate(self.quantities[: self.estimates.shape[1]])
+        return {place: each for place, each in overall if each.role != "cluster"}
 
     def moves(self, rival: Rival) -> Array:
         """The standard errors by which a rival moves each share."""

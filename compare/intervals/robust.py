@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.diagnostics.assumptions import name_shape
-from mixcheck.compare.evidence.clusters import membership_matrix, memberships_by_rows, shares_of
+from mixcheck.compare.evidence.clusters import membership_matrix, memberships_by_rows
 from mixcheck.compare.findings import Code
+from mixcheck.compare.quantities import share_values as shares_of
 from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.wording import listed
