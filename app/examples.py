@@ -1,7 +1,8 @@
 """Small data sets to try mixcheck on, with their credits."""
 
+from collections.abc import Mapping
 from importlib.resources import files
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mixcheck.core.errors import InputError
 
@@ -13,98 +14,82 @@ class Example(NamedTuple):
     """A data set's source, and how the command line reads and models it by default."""
 
     column: str
-    family: str | None
-    n_components: int | None
+    model: Mapping[str, Any]  # as keywords of `check`
     credit: str
-    event: str | None = None  # the column that is 0 where a row is right-censored
-    weights: str | None = None
-    point_mass: str | None = None
+    roles: Mapping[str, str] = {}  # the column of each
     dates: tuple[str, ...] = ()
 
     def for_columns(self, chosen: list[str]) -> "Example":
         """What still holds if these columns are fitted. Only a Gaussian model suits any."""
-        own = self._replace(
-            event=self.event if self.column in chosen else None,
-            weights=None if self.weights in chosen else self.weights,
-        )
-        if chosen == [self.column] or self.family == "gaussian":
-            return own
-        return own._replace(family=None, n_components=None, point_mass=None)
+        roles = {role: column for role, column in self.roles.items() if column not in chosen}
+        if self.column not in chosen:
+            roles.pop("event", None)
+        suits = chosen == [self.column] or self.model["family"] == "gaussian"
+        return self._replace(roles=roles, model=self.model if suits else {})
 
 
 EXAMPLES = {
     "faithful": Example(
         "waiting",
-        "gaussian",
-        2,
+        {"family": "gaussian", "n_components": 2},
         "Old Faithful geyser, in minutes. W. Härdle, by way of R's datasets.",
     ),
     "galaxies": Example(
         "velocity",
-        "gaussian",
-        3,
+        {"family": "gaussian", "n_components": 3},
         "Galaxy velocities in km/s. Postman, Huchra and Geller (1986) and Roeder (1990), by way "
         "of R's MASS.",
     ),
     "geyser": Example(
         "duration",
-        "gaussian",
-        3,
+        {"family": "gaussian", "n_components": 3},
         "Old Faithful in 1985, in minutes. Azzalini and Bowman (1990), by way of R's MASS.",
     ),
     "rivers": Example(
         "length",
-        "gamma",
-        2,
+        {"family": "gamma", "n_components": 2},
         "North American rivers, in miles. World Almanac and Book of Facts (1975), by way of R's "
         "datasets.",
     ),
     "circuits": Example(
         "time",
-        "weibull",
-        1,
+        {"family": "weibull", "n_components": 1, "point_mass": "never"},
         "A life test of integrated circuits, in hours. Meeker (1987), by way of SurPyval.",
-        event="event",
-        weights="count",
-        point_mass="never",
+        {"weights": "count", "event": "event"},
     ),
     "veteran": Example(
         "time",
-        "weibull",
-        1,
+        {"family": "weibull", "n_components": 1},
         "Survival in a lung cancer trial, in days. Kalbfleisch and Prentice (1980), by way of R's "
         "survival.",
-        event="event",
+        {"event": "event"},
     ),
     "seattle": Example(
         "rain",
-        "lognormal",
-        2,
+        {"family": "lognormal", "n_components": 2, "point_mass": "zero"},
         "Seattle's daily rain in mm and highest temperature in degrees Celsius, 2012 to 2015. "
         "NOAA, by way of vega_datasets.",
-        point_mass="zero",
         dates=("date",),
     ),
     "airquality": Example(
         "ozone",
-        "gamma",
-        1,
+        {"family": "gamma", "n_components": 1},
         "New York's air, May to September 1973. New York State Department of Conservation and the "
         "National Weather Service, by way of R's datasets.",
     ),
     "four_gammas": Example(
         "x",
-        "gamma",
-        4,
+        {"family": "gamma", "n_components": 4},
         "Simulated: 2,500 values each of shapes 2, 15, 20, 55 and rates 3, 2, 4, 3.",
     ),
 }
 
 
-def example_named(name: str) -> Example:
+def example_file(name: str) -> str:
+    """The path of an example's table. An unknown name is refused with the choices."""
     if name not in EXAMPLES:
         raise InputError(f"Unknown example {name!r}; choose from {', '.join(EXAMPLES)}.")
-    return EXAMPLES[name]
+    return str(files("mixcheck") / "data" / f"{name}.csv")
 
 
 def example(name: str) -> "pd.DataFrame":
@@ -115,8 +100,6 @@ def example(name: str) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    known = example_named(name)
-    with (files("mixcheck") / "data" / f"{name}.csv").open() as file:
-        frame = pd.read_csv(file, parse_dates=list(known.dates))
-    frame.attrs["credit"] = known.credit
+    frame = pd.read_csv(example_file(name), parse_dates=list(EXAMPLES[name].dates))
+    frame.attrs["credit"] = EXAMPLES[name].credit
     return frame

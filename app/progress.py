@@ -30,7 +30,7 @@ def with_progress(function: Callable[Arguments, Returned]) -> Callable[Arguments
             return function(*args, **kwargs)
         if not isinstance(given, bool | None):
             raise InputError(f"progress takes a function of (stage, done, total), not {given!r}.")
-        with progress_line(wanted=given is not False and _is_watched()) as progress:
+        with progress_line(shown=given is not False and _is_watched()) as progress:
             kwargs["progress"] = progress
             return function(*args, **kwargs)
 
@@ -38,9 +38,9 @@ def with_progress(function: Callable[Arguments, Returned]) -> Callable[Arguments
 
 
 @contextmanager
-def progress_line(*, wanted: bool) -> Iterator[Progress]:
+def progress_line(*, shown: bool) -> Iterator[Progress]:
     """A thread draws the line, so that its clock runs on while JAX compiles."""
-    if not wanted:
+    if not shown:
         yield silent
         return
     draw = _notebook_line() if _in_notebook() else _draw_on_terminal

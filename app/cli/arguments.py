@@ -8,10 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import mixcheck
-from mixcheck.cli.options import Choice, Constraints
 from mixcheck.core.errors import InputError
-from mixcheck.core.model import MAX_COMPONENTS
-from mixcheck.examples import Example
 
 _NETCDF, _ZIP = b"\x89HDF", b"PK\x03\x04"
 
@@ -22,9 +19,11 @@ def words(given: list[str] | str | None) -> list[str]:
     return [word.strip() for value in values for word in value.split(",") if word.strip()]
 
 
-def sizes(given: list[str] | None) -> list[int]:
+def sizes(given: list[str]) -> list[int]:
     """The values of K in words such as 1-6 or 2,3,5. A single number N means 1 to N."""
-    items = words(given) or ["6"]
+    from mixcheck.core.model import MAX_COMPONENTS
+
+    items = words(given)
     found: list[int] = []
     for item in items:
         low, dash, high = item.replace("..", "-").replace(":", "-").partition("-")
@@ -38,7 +37,7 @@ def sizes(given: list[str] | None) -> list[int]:
     return found
 
 
-def pairs(given: list[str] | None) -> dict[str, Any]:
+def pairs(given: list[str]) -> dict[str, Any]:
     """The OURS=THEIRS pairs of --name. In means=a,b each component has a variable of its own."""
     found: dict[str, list[str]] = {}
     theirs = None
@@ -51,39 +50,29 @@ def pairs(given: list[str] | None) -> dict[str, Any]:
     return {ours: names[0] if len(names) == 1 else names for ours, names in found.items()}
 
 
-def model_keywords(choice: Choice, known: Constraints, example: Example | None) -> dict[str, Any]:
-    """An example brings its family and K, unless another option settles them."""
-    family, k = choice.family, choice.components
-    if example is not None and (family or "").lower() != "auto":
-        family = family or example.family
-        k = example.n_components if k is None and not (known.fixed or known.shared) else k
-    model = {"family": family, "n_components": k, "covariance_type": choice.covariance_type}
-    return model | constraint_keywords(known, example)
+def unless_none(word: str) -> str | None:
+    """The word none takes back what an example supplies."""
+    return None if word.lower() == "none" else word
 
 
-def constraint_keywords(known: Constraints, example: Example | None) -> dict[str, Any]:
-    """An example brings its point mass, unless the user names another, or none."""
-    fixed = dict(map(_fixed_values, known.fixed or []))
-    if len(fixed) < len(known.fixed or []):
+def fixed_values(given: list[str]) -> dict[str, list[Any]]:
+    """Each parameter's values, from words such as means=0,_."""
+    fixed = {}
+    for word in given:
+        name, _, values = word.partition("=")
+        try:
+            cells = ast.literal_eval(f"[{values.replace('inf', '1e999').replace('_', ' None ')}]")
+        except (ValueError, SyntaxError, TypeError):
+            cells = []
+        if not cells:
+            raise InputError(
+                "--fixed takes a value for each component, with _ where it is free: means=0,_ or, "
+                f"in several columns, means=[0,0],_. It cannot read {word!r}."
+            )
+        fixed[name.strip()] = cells
+    if len(fixed) < len(given):
         raise InputError("--fixed names a parameter twice; give all its values at once.")
-    point_mass = known.point_mass or (example.point_mass if example else None)
-    point_mass = None if str(point_mass).lower() == "none" else point_mass
-    found = {"fixed": fixed, "shared": words(known.shared), "point_mass": point_mass}
-    return {name: value for name, value in found.items() if value}
-
-
-def _fixed_values(word: str) -> tuple[str, list[Any]]:
-    name, _, values = word.partition("=")
-    try:
-        cells = ast.literal_eval(f"[{values.replace('inf', '1e999').replace('_', ' None ')}]")
-    except (ValueError, SyntaxError, TypeError):
-        cells = []
-    if not cells:
-        raise InputError(
-            "--fixed takes a value for each component, with _ where it is free: means=0,_ or, in "
-            f"several columns, means=[0,0],_. It cannot read {word!r}."
-        )
-    return name.strip(), cells
+    return fixed
 
 
 def read_estimate(path: Path) -> Any:

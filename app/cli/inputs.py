@@ -1,26 +1,27 @@
 """From FILE and the options on data to what the library takes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mixcheck.cli.folders import is_folder, open_folder, refuse_file_options
-from mixcheck.cli.options import Reading
+from mixcheck.cli.options import Data, Roles
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.errors import InputError
 from mixcheck.core.wording import counted
-from mixcheck.examples import Example, example_named
-from mixcheck.files import FileRows, read_table
+from mixcheck.examples import EXAMPLES, Example, example_file
+from mixcheck.files.folders import Frames, is_folder, open_folder
 from mixcheck.files.notation import quoted
+from mixcheck.files.request import Request
 from mixcheck.files.selection import find_column
+from mixcheck.files.table import FileRows, read_file
+from mixcheck.roles import ROLES
 
 
 @dataclass(frozen=True)
@@ -28,17 +29,12 @@ class Input:
     """The rows to fit, and where they came from."""
 
     x: Any
-    keywords: dict[str, Any]  # those given of sample_weight, weight_type, groups and subjects
+    keywords: dict[str, Any]  # what goes with the rows, such as sample_weight and groups
     source: str
     n_skipped: int
     n_incomplete: int  # rows that lack one of several columns, and are used
-    table: FileRows | None = None  # None for a folder
+    table: FileRows | None  # None for a folder
     example: Example | None = None
-
-    @property
-    def default_family(self) -> str:
-        """For select and prune."""
-        return (self.example and self.example.family) or "gaussian"
 
     def noted(self, outcome: Any) -> Any:
         """With a note on what was not read, since rows of data can look like a title."""
@@ -55,133 +51,88 @@ class Input:
 
 
 @contextmanager
-def open_input(
-    file: str | None, reading: Reading, group: str | None = None, subject: str | None = None
-) -> Iterator[Input]:
+def open_input(data: Data) -> Iterator[Input]:
     """The data that FILE or --example names."""
-    if (file is None) == (reading.example is None):
+    if (data.file is None) == (data.example is None):
         raise InputError("Give either a FILE or --example NAME, such as --example faithful.")
-    reading, example = _with_example(reading)
-    _refuse_clashes(reading)
-    columns, constants = _roles(reading)
-    labels = _given(group=group, subject=subject)
-    if file is None or file == "-" or not is_folder(file):
-        yield replace(_from_file(file, reading, columns, constants, labels), example=example)
+    data, example = _with_example(data)
+    _refuse_clashes(data)
+    file, constants = str(data.file), _constants(data)
+    roles = {role: name for role, name in data.roles.items() if role not in constants}
+    request = Request(data.columns or [], roles, censored=True, incomplete=True, **data.reading)
+    if file != "-" and is_folder(file):
+        with open_folder(file, request, data.scheduler) as rows:
+            yield _input(rows, data, file)
         return
-    refuse_file_options(reading)
-    if labels:
-        raise InputError(f"--{next(iter(labels))} needs a single file, not a folder of them.")
-    with open_folder(
-        file,
-        reading.column or (),
-        reading.weights,
-        columns,
-        reading.scheduler,
-        complete_rows=reading.complete_rows,
-    ) as folder:
-        x = _observed(folder.x, folder.numbers | constants, folder.n_incomplete > 0)
-        keywords = _given(sample_weight=folder.weights, weight_type=reading.weight_type)
-        yield Input(x, keywords, file, folder.n_skipped, folder.n_incomplete)
+    if data.scheduler is not None:
+        raise InputError("--scheduler needs a folder or glob of Parquet files; leave it out.")
+    table = read_file(file, request)
+    name = "standard input" if file == "-" else Path(file).name
+    source = f"the example {data.example}" if example else name
+    yield replace(_input(_in_pandas(table), data, source, table), example=example)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def _input(rows: Frames, data: Data, source: str, table: FileRows | None = None) -> Input:
+    """Each role's column goes to `Observations`, or beside them as a keyword."""
+    keywords: dict[str, Any] = {} if data.weight_type is None else {"weight_type": data.weight_type}
+    observed: dict[str, Any] = _constants(data)
+    for role, cells in rows.cells.items():
+        if keyword := ROLES[role].keyword:
+            keywords[keyword] = cells
+        else:
+            observed[role] = cells
+    x = rows.frame  # a plain frame stays one, so that the library may find out that it is rounded
+    if table is not None and table.censoring is not None:
+        x = _with_censored_cells(x, table.censoring, observed)
+    elif observed or rows.n_incomplete:
+        x = Observations(None if "lower" in observed else x, **observed)
+    return Input(x, keywords, source, rows.n_skipped, rows.n_incomplete, table)
 
 
-def _example_file(reading: Reading) -> str:
-    return str(files("mixcheck") / "data" / f"{reading.example}.csv")
+def _with_example(data: Data) -> tuple[Data, Example | None]:
+    """An example supplies the file, and the columns that the user did not name."""
+    if data.example is None:
+        return data, None
+    file, example = example_file(data.example), EXAMPLES[data.example]
+    header = list(pd.read_csv(file, nrows=0))
+    columns = data.columns or (None if "lower" in data.roles else [example.column])
+    example = example.for_columns([header[find_column(name, header)] for name in columns or ()])
+    roles = Roles({**example.roles, **data.roles})
+    return replace(data, file=file, columns=columns, roles=roles), example
 
 
-def _with_example(reading: Reading) -> tuple[Reading, Example | None]:
-    """An example supplies the columns that the user did not name."""
-    if reading.example is None:
-        return reading, None
-    example = example_named(reading.example)
-    header = list(pd.read_csv(_example_file(reading), nrows=0))
-    columns = reading.column or ([example.column] if reading.lower is None else [])
-    example = example.for_columns([header[find_column(name, header)] for name in columns])
-    event, weights = reading.event or example.event, reading.weights or example.weights
-    return replace(reading, column=columns, event=event, weights=weights), example
-
-
-def _refuse_clashes(reading: Reading) -> None:
-    if (reading.lower is None) != (reading.upper is None):
+def _refuse_clashes(data: Data) -> None:
+    if ("lower" in data.roles) != ("upper" in data.roles):
         raise InputError("Give both --lower and --upper. An empty cell in either is an open end.")
-    others = _given(
-        column=reading.column or None, event=reading.event, rounded_to=reading.rounded_to
-    )
-    if reading.lower is not None and others:
-        name = next(iter(others)).replace("_", "-")
-        raise InputError(f"--lower and --upper say all that is known of a row; leave out --{name}.")
-    if reading.weight_type is not None and reading.weights is None:
+    others = {
+        "--column": data.columns,
+        "--event": data.roles.get("event"),
+        "--rounded-to": data.rounded_to,
+    }
+    flag = next((flag for flag, value in others.items() if value is not None), None)
+    if flag and "lower" in data.roles:
+        raise InputError(f"--lower and --upper say all that is known of a row; leave out {flag}.")
+    if data.weight_type is not None and "weights" not in data.roles:
         raise InputError("--weight-type describes the column of --weights; give that too.")
 
 
-def _roles(reading: Reading) -> tuple[dict[str, str], dict[str, float]]:
-    """The arguments of `Observations` that name a column, and those that are one number."""
-    columns = _given(**{role: vars(reading)[role] for role in ("event", "lower", "upper", *WINDOW)})
-    constants = _given(rounded_to=reading.rounded_to)
-    for role in WINDOW.keys() & columns.keys():
-        if not np.isnan(number := pd.to_numeric(columns[role], errors="coerce")):
-            constants[role] = float(number)
-            del columns[role]
-    return columns, constants
+def _constants(data: Data) -> dict[str, float]:
+    """The arguments of `Observations` that are one number for all rows."""
+    found = {} if data.rounded_to is None else {"rounded_to": data.rounded_to}
+    for role, word in data.roles.items():
+        if ROLES[role].may_be_constant and not np.isnan(x := pd.to_numeric(word, errors="coerce")):
+            found[role] = float(x)
+    return found
 
 
-def _from_file(
-    file: str | None,
-    reading: Reading,
-    columns: Mapping[str, str],
-    constants: Mapping[str, float],
-    labels: Mapping[str, str],
-) -> Input:
-    if reading.scheduler is not None:
-        raise InputError("--scheduler needs a folder or glob of Parquet files; leave it out.")
-    table = read_table(
-        _example_file(reading) if file is None else file,
-        reading.column or (),
-        weights=reading.weights,
-        numbers=columns,
-        labels=labels,
-        censored=True,
-        incomplete=True,
-        complete_rows=reading.complete_rows,
-        decimal=reading.decimal,
-        thousands=reading.thousands,
-        separator=reading.separator,
-        quote=reading.quote,
-        encoding=reading.encoding,
-        sheet=reading.sheet,
-        skip_rows=reading.skip_rows,
-        drop_last=reading.drop_last,
-        keep_totals=reading.keep_totals,
-    )
+def _in_pandas(table: FileRows) -> Frames:
+    """Indexed by line, so that the library names a faulty row as the file does."""
     lines = pd.Index(table.lines, name="line")
     frame = pd.DataFrame(table.values, lines, list(table.names), copy=False)
-    roles = {role: pd.Series(cells, lines) for role, cells in table.numbers.items()}
-    roles |= constants
+    numbers = {role: pd.Series(column, lines) for role, column in table.numbers.items()}
     n_incomplete = int(np.isnan(table.values).any(axis=1).sum())
-    if table.censoring is not None:
-        x = _with_censored_cells(frame, table.censoring, roles)
-    else:
-        x = _observed(frame, roles, n_incomplete > 0)
-    keywords = _given(
-        sample_weight=table.weights,
-        weight_type=reading.weight_type,
-        groups=table.labels.get("group"),
-        subjects=table.labels.get("subject"),
-    )
-    source = f"the example {reading.example}"
-    if file is not None:
-        source = "standard input" if file == "-" else Path(file).name
-    return Input(x, keywords, source, table.skipped, n_incomplete, table)
-
-
-def _observed(frame: Any, roles: Mapping[str, Any], incomplete: bool) -> Any:
-    """A plain frame stays one, so that the library may find out that it is rounded."""
-    if not roles and not incomplete:
-        return frame
-    return Observations(None if "lower" in roles else frame, **roles)
+    weights = {} if table.weights is None else {"weights": table.weights}
+    return Frames(frame, weights | numbers | table.labels, table.skipped, n_incomplete)
 
 
 def _with_censored_cells(frame: pd.DataFrame, sides: Array, roles: dict[str, Any]) -> Observations:

@@ -1,161 +1,180 @@
-"""The options that several commands share, each declared once."""
+"""The options, each declared once, in records that the commands take."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
-from functools import wraps
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+import mixcheck
+from mixcheck.cli.arguments import fixed_values, pairs, sizes, unless_none, words
+from mixcheck.cli.flags import Flag, Keywords
+from mixcheck.examples import EXAMPLES, Example
+from mixcheck.roles import ROLES, Role
 
-from mixcheck.examples import EXAMPLES
+POSITIONAL = "Arguments"
+argument = partial(Flag, POSITIONAL)
+data = partial(Flag, "Data")
+observed = partial(Flag, "How the data were observed")
+reading = partial(Flag, "Reading a file")
+model = partial(Flag, "Model")
+question = partial(Flag, "Questions")
+output = partial(Flag, "Output")
 
-DATA, MODEL, OUTPUT = "Data", "Model", "Output"
-_OBSERVED, _READING, _QUESTIONS = "How the data were observed", "Reading a file", "Questions"
+_K = ("-k", "--components")
+_FORMATS = (
+    "CSV, TSV, a list of numbers, Parquet, xlsx or .npy; - for standard input; or a folder or glob "
+    "of Parquet files."
+)
+_FAMILIES = "auto, gaussian, student_t, gamma, lognormal, weibull or exponential."
 
-
-def option(
-    name: str, help: str, panel: str, metavar: str | None = None, short: str | None = None
-) -> Any:
-    names = [name] if short is None else [short, name]
-    return Option(*names, help=help, rich_help_panel=panel, metavar=metavar, show_default=False)
-
-
-DataFile = Annotated[
-    str | None,
-    Argument(
-        metavar="FILE",
-        help="CSV, TSV, a list of numbers, Parquet, xlsx or .npy; - for standard input; or a "
-        "folder or glob of Parquet files.",
-        show_default=False,
-    ),
-]
-Group = Annotated[
-    str | None, option("--group", "A column of groups, each with its own weights.", DATA, "NAME")
-]
-FamilyName = Annotated[
-    str | None,
-    option(
-        "--family",
-        "auto, gaussian, student_t, gamma, lognormal, weibull or exponential.",
-        MODEL,
-        "NAME",
-    ),
-]
-Covariance = Annotated[
-    str | None, option("--covariance-type", "full, tied, diag or spherical.", MODEL, "TYPE")
-]
-Fixed = Annotated[
-    list[str] | None,
-    option("--fixed", "Known values, as in means=0,_ (_ is free).", MODEL, "NAME=VALUES"),
-]
-Shared = Annotated[
-    list[str] | None,
-    option("--shared", "What all components share, such as shapes.", MODEL, "NAMES"),
-]
-PointMass = Annotated[
-    str | None,
-    option("--point-mass", "zero, never (a share never fails) or none.", MODEL, "KIND"),
-]
-Seed = Annotated[
-    int, option("--seed", "The same seed gives the same result (default 0).", MODEL, "N")
-]
+Json = Annotated[str | None, output("Write JSON to a file, or to stdout with -.", "PATH")]
 Names = Annotated[
     list[str] | None,
-    option("--name", "A variable of the draws, as in weights=w; repeat it.", MODEL, "OURS=THEIRS"),
+    model(
+        "A variable of the draws, as in weights=w; repeat it.", "OURS=THEIRS", ("--name",), pairs
+    ),
 ]
-Json = Annotated[
-    str | None, option("--json", "Write JSON to a file, or to stdout with -.", OUTPUT, "PATH")
-]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """Which data to take, how they were observed, and how to read them."""
+def _role_flag(role: Role) -> Flag:
+    panel = data if role.keyword else observed
+    return panel(role.help, "X|NAME" if role.may_be_constant else "NAME")
 
-    column: Annotated[
-        list[str] | None, option("--column", "Repeat it for several.", DATA, "NAME", "-c")
+
+class Roles(Keywords):
+    """The column of each role."""
+
+    __annotations__ = {name: Annotated[str, _role_flag(role)] for name, role in ROLES.items()}
+
+
+class Reading(Keywords):
+    """How to read the rows, for `files.Request`."""
+
+    complete_rows: Annotated[bool, data("Skip the rows that lack any chosen cell.")]
+    separator: Annotated[str, reading("A character, tab or space.", "CHAR")]
+    quote: Annotated[str, reading("\", ' or none.", "CHAR")]
+    decimal: Annotated[str, reading("The decimal mark.", "CHAR")]
+    thousands: Annotated[str, reading("The thousands separator.", "CHAR")]
+    encoding: Annotated[str, reading("Such as cp1252 (default utf-8).", "NAME")]
+    sheet: Annotated[str, reading("A workbook's sheet.", "NAME")]
+    skip_rows: Annotated[int, reading("Rows above the header.", "N")]
+    drop_last: Annotated[int, reading("Rows of totals or notes at the end.", "N")]
+    keep_totals: Annotated[bool, reading("Read rows that look like totals as data.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    """Which data to take, and how they were observed."""
+
+    file: Annotated[str | None, argument(_FORMATS, "FILE")] = None
+    columns: Annotated[
+        list[str] | None, data("Repeat it for several.", "NAME", ("-c", "--column"))
     ] = None
-    weights: Annotated[
-        str | None, option("--weights", "A column of counts or sampling weights.", DATA, "NAME")
-    ] = None
+    roles: Roles
     weight_type: Annotated[
-        str | None,
-        option("--weight-type", "counts (default for whole numbers) or sampling.", DATA, "TYPE"),
+        str | None, data("counts (default for whole numbers) or sampling.", "TYPE")
     ] = None
-    complete_rows: Annotated[
-        bool, option("--complete-rows", "Skip the rows that lack any chosen cell.", DATA)
-    ] = False
-    example: Annotated[str | None, option("--example", f"{', '.join(EXAMPLES)}.", DATA, "NAME")] = (
+    rounded_to: Annotated[float | None, observed("The step of the rounding.", "X")] = None
+    reading: Reading
+    example: Annotated[str | None, data(f"{', '.join(EXAMPLES)}.", "NAME")] = None
+    scheduler: Annotated[str | None, data("A Dask scheduler, for Parquet folders.", "ADDRESS")] = (
         None
     )
-    scheduler: Annotated[
-        str | None, option("--scheduler", "A Dask scheduler, for Parquet folders.", DATA, "ADDRESS")
-    ] = None
-    event: Annotated[
-        str | None, option("--event", "A column: 1 if seen, 0 if censored.", _OBSERVED, "NAME")
-    ] = None
-    lower: Annotated[
-        str | None, option("--lower", "A column of intervals' lower ends.", _OBSERVED, "NAME")
-    ] = None
-    upper: Annotated[
-        str | None, option("--upper", "A column of their upper ends.", _OBSERVED, "NAME")
-    ] = None
-    rounded_to: Annotated[
-        float | None, option("--rounded-to", "The step of the rounding.", _OBSERVED, "X")
-    ] = None
-    truncated_below: Annotated[
-        str | None,
-        option("--truncated-below", "Smaller values went unrecorded.", _OBSERVED, "X|NAME"),
-    ] = None
-    truncated_above: Annotated[
-        str | None,
-        option("--truncated-above", "Larger values went unrecorded.", _OBSERVED, "X|NAME"),
-    ] = None
-    separator: Annotated[
-        str | None, option("--separator", "A character, tab or space.", _READING, "CHAR")
-    ] = None
-    quote: Annotated[str | None, option("--quote", "\", ' or none.", _READING, "CHAR")] = None
-    decimal: Annotated[str | None, option("--decimal", "The decimal mark.", _READING, "CHAR")] = (
-        None
-    )
-    thousands: Annotated[
-        str | None, option("--thousands", "The thousands separator.", _READING, "CHAR")
-    ] = None
-    encoding: Annotated[
-        str, option("--encoding", "Such as cp1252 (default utf-8).", _READING, "NAME")
-    ] = "utf-8"
-    sheet: Annotated[str | None, option("--sheet", "A workbook's sheet.", _READING, "NAME")] = None
-    skip_rows: Annotated[
-        int | None, option("--skip-rows", "Rows above the header.", _READING, "N")
-    ] = None
-    drop_last: Annotated[
-        int, option("--drop-last", "Rows of totals or notes at the end.", _READING, "N")
-    ] = 0
-    keep_totals: Annotated[
-        bool, option("--keep-totals", "Read rows that look like totals as data.", _READING)
-    ] = False
 
 
-@dataclass(frozen=True)
-class Choice:
-    """One model, or what BIC is to choose."""
-
-    family: FamilyName = None
-    components: Annotated[
-        int | None, option("--components", "How many; BIC chooses if left out.", MODEL, "K", "-k")
+@dataclass(frozen=True, kw_only=True)
+class DataOfDraws(Data):
+    file: Annotated[
+        str | None, data("The data that the draws were fitted to.", "FILE", ("--data",))
     ] = None
-    covariance_type: Covariance = None
 
 
-@dataclass(frozen=True)
-class Constraints:
-    """What is known of the mixture."""
+class Model(Keywords):
+    """One model, or what BIC is to choose. A new option here reaches every command that fits."""
 
-    fixed: Fixed = None
-    shared: Shared = None
-    point_mass: PointMass = None
+    family: Annotated[str, model(_FAMILIES, "NAME")]
+    n_components: Annotated[int, model("How many; BIC chooses if left out.", "K", _K)]
+    covariance_type: Annotated[str, model("full, tied, diag or spherical.", "TYPE")]
+    fixed: Annotated[
+        list[str],
+        model("Known values, as in means=0,_ (_ is free).", "NAME=VALUES", read=fixed_values),
+    ]
+    shared: Annotated[
+        list[str], model("What all components share, such as shapes.", "NAMES", read=words)
+    ]
+    point_mass: Annotated[
+        str, model("zero, never (a share never fails) or none.", "KIND", read=unless_none)
+    ]
+    random_state: Annotated[
+        int, model("The same seed gives the same result (default 0).", "N", ("--seed",))
+    ]
+
+    not_from_example = frozenset[str]()
+
+    def with_example(self, example: Example | None) -> dict[str, Any]:
+        """An example's model, with each of these options in place of its counterpart."""
+        dropped = self.not_from_example
+        if str(self.get("family")).lower() == "auto" or self.get("fixed") or self.get("shared"):
+            dropped |= {"n_components"}
+        supplied = example.model if example else {}
+        return {name: value for name, value in supplied.items() if name not in dropped} | self
+
+
+class Checking(Model):
+    """With the prior and the sampler."""
+
+    prior: Annotated[
+        float,
+        model(
+            "Of the Dirichlet prior (default 1).",
+            "X",
+            ("--weight-concentration",),
+            lambda concentration: mixcheck.Prior(weight_concentration=concentration),
+        ),
+    ]
+    sampler: Annotated[str, model("auto (default), nuts, independence or adaptive.", "NAME")]
+    max_draws: Annotated[int, model("The cap on each chain's draws.", "N")]
+
+
+class Candidates(Model):
+    """With lists, of which `select` fits every combination."""
+
+    family: Annotated[  # type: ignore[assignment]
+        list[str], model("auto, or one or more such as gamma,lognormal.", "NAMES", read=words)
+    ]
+    n_components: Annotated[  # type: ignore[assignment]
+        list[str], model("1-6 (default), 2,3,5, or N for 1 to N.", "K", _K, sizes)
+    ]
+    covariance_type: Annotated[  # type: ignore[assignment]
+        list[str], model("One or more, such as full,tied.", "TYPES", read=words)
+    ]
+    lrt: Annotated[bool, model("Add the bootstrap likelihood-ratio test.")]
+    loo: Annotated[bool, model("Add PSIS-LOO, which samples every candidate.")]
+    not_from_example = frozenset({"n_components"})
+
+
+class Pruning(Model):
+    max_components: Annotated[int, model("How many to start from (default 10).", "K", _K)]
+    not_from_example = frozenset({"n_components"})
+
+
+class Relabelling(Model):
+    family: Annotated[str, model("Taken from the names if left out.", "NAME")]
+    method: Annotated[str, model("stephens (default), ecr or ordering.", "NAME")]
+    names: Names
+    also: Annotated[list[str], model("Permute this variable too.", "NAME", read=words)]
+    leave: Annotated[list[str], model("Keep this variable as it is.", "NAME", read=words)]
+    not_from_example = frozenset({"family", "n_components"})
+
+
+class Elsewhere(Keywords):
+    """The files of a fit made elsewhere."""
+
+    estimate: Annotated[Path, model("Judge this fit: JSON, or a saved result.", "PATH")]
+    draws: Annotated[
+        list[Path], model("Judge this posterior: netCDF, .npz or CmdStan's CSV.", "PATH")
+    ]
+    names: Names
 
 
 @dataclass(frozen=True)
@@ -163,26 +182,14 @@ class Questions:
     """What to work out from a result."""
 
     intervals: Annotated[
-        str | None,
-        option(
-            "--intervals", "Add profile, bootstrap or all on the weights.", _QUESTIONS, "METHODS"
-        ),
+        str | None, question("Add profile, bootstrap or all on the weights.", "METHODS")
     ] = None
-    difference: Annotated[
-        list[str] | None, option("--difference", "Group A's weights less B's.", _QUESTIONS, "A,B")
-    ] = None
-    cut_points: Annotated[
-        bool, option("--cut-points", "Where the likeliest component changes.", _QUESTIONS)
-    ] = False
-    quantile: Annotated[
-        list[float] | None, option("--quantile", "Such as 0.99; repeat it.", _QUESTIONS, "Q")
-    ] = None
-    tail: Annotated[
-        list[float] | None, option("--tail", "The probability above X; repeat it.", _QUESTIONS, "X")
-    ] = None
+    difference: Annotated[list[str] | None, question("Group A's weights less B's.", "A,B")] = None
+    cut_points: Annotated[bool, question("Where the likeliest component changes.")] = False
+    quantile: Annotated[list[float] | None, question("Such as 0.99; repeat it.", "Q")] = None
+    tail: Annotated[list[float] | None, question("The probability above X; repeat it.", "X")] = None
     component: Annotated[
-        int | None,
-        option("--component", "The one that --quantile and --tail mean, from 1.", _QUESTIONS, "N"),
+        int | None, question("The one that --quantile and --tail mean, from 1.", "N")
     ] = None
 
 
@@ -190,31 +197,6 @@ class Questions:
 class Showing:
     """Where a result goes."""
 
-    everything: Annotated[bool, option("--all", "Print all the evidence too.", OUTPUT)] = False
+    everything: Annotated[bool, output("Print all the evidence too.", names=("--all",))] = False
     json: Json = None
-    report: Annotated[
-        Path | None, option("--report", "Write a self-contained HTML page.", OUTPUT, "PATH")
-    ] = None
-
-
-def spread_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Offer each field of a command's dataclass arguments as an option of its own."""
-    own = inspect.signature(command).parameters.values()
-    records: dict[str, Any] = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
-
-    @wraps(command)
-    def gathered(**options: Any) -> None:
-        for name, record in records.items():
-            options[name] = record(*(options.pop(field.name) for field in fields(record)))
-        command(**options)
-
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for p in own
-        for parameter in (
-            inspect.signature(p.annotation).parameters.values() if p.name in records else [p]
-        )
-    ]
-    gathered.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return gathered
+    report: Annotated[Path | None, output("Write a self-contained HTML page.", "PATH")] = None

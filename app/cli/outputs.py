@@ -13,12 +13,12 @@ import pandas as pd
 from rich.console import RenderableType
 
 from mixcheck import terminal
-from mixcheck.cli.folders import is_folder, parquet_files
 from mixcheck.cli.startup import discard
 from mixcheck.compare.records import FORMAT_VERSION, plain
 from mixcheck.core.errors import InputError
 from mixcheck.core.progress import Progress
 from mixcheck.files import FileRows, atomic_write, check_output, write_csv
+from mixcheck.files.folders import is_folder, parquet_files
 from mixcheck.progress import is_terminal, progress_line
 
 Place = str | Path | None
@@ -38,7 +38,7 @@ def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
 
 
 def progress_on_stderr() -> AbstractContextManager[Progress]:
-    return progress_line(wanted=is_terminal(sys.stderr))
+    return progress_line(shown=is_terminal(sys.stderr))
 
 
 def emit(show: Callable[[], RenderableType], record: dict[str, Any], json_path: str | None) -> None:

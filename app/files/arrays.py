@@ -29,7 +29,7 @@ def read_parquet(database: Database, path: Path, request: Request) -> Table:
         raise OSError(error) from None
     source = f"read_parquet({file_literal(path)}, hive_partitioning=false)"
     table = _as_table(database, source, header, request)
-    refuse_durations(footer, [header[column] for column in table.chosen], "the file")
+    refuse_durations(footer, [header[column] for column in table.chosen.all], "the file")
     return table
 
 

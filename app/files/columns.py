@@ -8,8 +8,9 @@ from mixcheck.core.arrays import Array
 from mixcheck.files import notation
 from mixcheck.files.grid import Table, literal
 from mixcheck.files.notation import LIMIT, STORED, evident_decimal, is_name, is_number, quoted
-from mixcheck.files.request import OPEN_ENDED, Request
+from mixcheck.files.request import Request
 from mixcheck.files.totals import LAST_ROWS
+from mixcheck.roles import ROLES
 
 
 def read_numbers(table: Table, column: int, role: str | None, request: Request) -> Array:
@@ -18,7 +19,7 @@ def read_numbers(table: Table, column: int, role: str | None, request: Request) 
         numbers = _parsed(table, column, role, request)
     else:
         numbers = table.fetch(f"coalesce(c{column}::DOUBLE, 'nan')")
-    if role not in OPEN_ENDED and np.isinf(numbers).any():
+    if (role is None or ROLES[role].for_a_blank) and np.isinf(numbers).any():
         cause = "the value is infinite. Write a finite number there, or a limit such as >100."
         raise table.refusal(int(np.isinf(numbers).argmax()), column, cause)
     return numbers

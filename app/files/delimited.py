@@ -33,9 +33,8 @@ class Text(NamedTuple):
     quote: str | None  # as the user gave it
 
 
-def read_text(
-    path: Path, request: Request, separator: str | None, quote: str | None, encoding: str
-) -> Text:
+def read_text(path: Path, request: Request) -> Text:
+    separator, quote, encoding = request.separator, request.quote, request.encoding
     if separator is not None:
         separator = _SEPARATORS.get(separator.lower(), separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):

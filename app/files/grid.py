@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError
 from mixcheck.files.notation import quoted
+from mixcheck.files.selection import Chosen
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -27,7 +28,7 @@ class Table:
     database: Database
     header: list[str]  # "" for a column without a name
     sample: list[list[str]]  # each column's first cells
-    chosen: list[int]  # the columns to fit, then those of each role
+    chosen: Chosen
     lines: Array  # the line, or the row of a sheet, on which each row starts
     preamble: tuple[str, ...] = ()
     comment: str = "false"  # SQL for whether a row is a comment or holds units

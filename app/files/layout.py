@@ -11,6 +11,7 @@ from mixcheck.files.grid import CELL_BREAK, IS_FILLED, Database, Table, literal
 from mixcheck.files.notation import ERROR, REMARK, is_missing, is_name, is_number, is_value, quoted
 from mixcheck.files.request import Request
 from mixcheck.files.selection import SAMPLE_ROWS, choose_columns, name_key
+from mixcheck.roles import ROLES
 
 _LONGEST_HEAD = 20_000
 _MOST_DETAILS = 20  # rows such as "Wells,96" above the header
@@ -59,7 +60,8 @@ def find_table(database: Database, text: Text, lines: Array, request: Request) -
     sample = [[row[i] if i < len(row) else "" for row in rows] for i in range(len(header))]
     _refuse_data_above(head[:first], shape, sample, lines)
     chosen = choose_columns(header, sample, request)
-    starts_with_number = 0 in chosen[: len(chosen) - len(request.labels)]
+    numbers = [column for role, column in chosen.roles.items() if not ROLES[role].is_text]
+    starts_with_number = 0 in chosen.fitted + numbers
     # A row that starts with # is data if the # may belong to an id.
     comment = f"""(place = 0 AND {has_units}) OR if(contains(c0, '#'),
         regexp_matches(c0, '^ *#') AND NOT regexp_full_match(trim(c0), '{ERROR}') AND (

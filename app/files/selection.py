@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.notation import is_missing, is_value, quoted
@@ -14,15 +15,28 @@ _ROW_NAMES = r"Unnamed: 0|__index_level_\d+__|__null_dask_index__|rownames"
 _MAX_LISTED = 20
 
 
-def choose_columns(header: list[str], sample: list[list[str]], request: Request) -> list[int]:
-    """Positions of the columns to fit, then of each role's, given each column's first cells."""
+class Chosen(NamedTuple):
+    """The positions of the columns that are read."""
+
+    fitted: list[int]
+    roles: dict[str, int]
+
+    @property
+    def all(self) -> list[int]:
+        return [*self.fitted, *self.roles.values()]
+
+
+def choose_columns(header: list[str], sample: list[list[str]], request: Request) -> Chosen:
+    """Those that were asked for, given each column's first cells."""
     header = [name.strip() for name in header]
     numeric = [i for i, cells in enumerate(sample) if _may_hold_numbers(header[i], cells)]
-    chosen = [find_column(name, header, numeric) for name in request.names]
-    if any(chosen.count(index) > 1 for index in chosen[: len(request.columns)]):
+    fitted = [find_column(name, header, numeric) for name in request.columns]
+    roles = {role: find_column(name, header, numeric) for role, name in request.roles.items()}
+    chosen = Chosen(fitted, roles).all
+    if any(chosen.count(index) > 1 for index in fitted):
         raise InputError("The same column is given twice. Name each column to fit once.")
     if request.columns or request.is_intervals:
-        return chosen
+        return Chosen(fitted, roles)
     row_names = [i for i, name in enumerate(header) if re.fullmatch(_ROW_NAMES, name)]
     row_names += [0] if not header[0] and all(header[1:]) else []
     free = [index for index in numeric if index not in chosen]
@@ -38,7 +52,7 @@ def choose_columns(header: list[str], sample: list[list[str]], request: Request)
             f"No column of measurements stands out among {_listed(header, range(len(header)))}. "
             "Name one with --column."
         )
-    return [*free, *chosen]
+    return Chosen(free, roles)
 
 
 def name_key(name: str) -> str:

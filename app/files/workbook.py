@@ -20,11 +20,11 @@ _UNCALCULATED = re.compile(
 )
 
 
-def read_sheet(path: Path, request: Request, sheet: str | None) -> Text:
+def read_sheet(path: Path, request: Request) -> Text:
     try:
         # Given a path, calamine would go by its extension rather than its contents.
         with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as book:
-            name = _choose_sheet(book, request, sheet)
+            name = _choose_sheet(book, request)
             rows = _rows(book, name)
         if zipfile.is_zipfile(path):
             _refuse_uncalculated(path)
@@ -41,9 +41,9 @@ def read_sheet(path: Path, request: Request, sheet: str | None) -> Text:
     return Text("\n".join(lines[first:]), lines[:first], CELL_BREAK, "none")
 
 
-def _choose_sheet(book: calamine.CalamineWorkbook, request: Request, sheet: str | None) -> str:
+def _choose_sheet(book: calamine.CalamineWorkbook, request: Request) -> str:
     """The one named, or the one visible sheet that has numbers under the columns asked for."""
-    if sheet is not None:
+    if (sheet := request.sheet) is not None:
         if named := [name for name in book.sheet_names if name_key(name) == name_key(sheet)]:
             return named[0]
         choices = ", ".join(map(quoted, book.sheet_names))

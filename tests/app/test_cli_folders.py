@@ -12,11 +12,13 @@ from distributed import LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from typer.testing import CliRunner
 
-from mixcheck.cli import commands, folders
+from mixcheck.cli import commands
 from mixcheck.cli.inputs import open_input
-from mixcheck.cli.options import Reading
+from mixcheck.cli.options import Data
 from mixcheck.core.errors import InputError
 from mixcheck.em import GaussianMixture
+from mixcheck.files import folders
+from mixcheck.files.request import Request
 
 
 @pytest.fixture
@@ -53,8 +55,15 @@ def run(monkeypatch):
     )
 
 
+def opened(place, column=None, roles=(), scheduler=None, **reading):
+    data = Data(
+        file=str(place), columns=column, roles=dict(roles), reading=reading, scheduler=scheduler
+    )
+    return open_input(data)
+
+
 def read(place, **options):
-    with open_input(str(place), Reading(**options)) as given:
+    with opened(place, **options) as given:
         return given.x.compute(), given
 
 
@@ -103,6 +112,7 @@ def test_number_types_may_differ_between_files(tmp_path):
         ("", {"column": ["size"]}, "Choose from 'latency', 'count'"),
         ("", {"column": ["host"]}, "holds .*string values"),
         ("", {"drop_last": 1}, "--drop-last does not apply"),
+        ("", {"roles": {"group": "host"}}, "--group needs a single file"),
         ("*.md", {}, "no Parquet files"),
         ("b*", {"column": ["latency"]}, "No row has a number in 'latency'"),
         ("a.parquet", {"scheduler": "127.0.0.1"}, "--scheduler needs a folder"),
@@ -124,7 +134,7 @@ def test_a_faulty_file_is_named(folder, table):
 
 def test_a_file_named_like_a_glob_is_a_file(table, tmp_path):
     table.to_parquet(tmp_path / "run[1].parquet")
-    with open_input(str(tmp_path / "run[1].parquet"), Reading(column=["count"])) as given:
+    with opened(tmp_path / "run[1].parquet", column=["count"]) as given:
         assert given.table.kept.all()
 
 
@@ -170,12 +180,12 @@ def test_roles_are_series_of_the_same_rows(tmp_path):
     columns = {"t": [1.5, 2.5, 3.5, None], "T": [0, None, 1, None], "e": [True, False, None, True]}
     pd.DataFrame(columns).to_parquet(tmp_path / "a.parquet")
     roles = {"event": "e", "truncated_below": "T"}
-    with folders.open_folder(str(tmp_path), numbers=roles, complete_rows=True) as got:
-        assert_array_equal(got.x.compute(), [[1.5], [2.5]])
-        assert_array_equal(got.numbers["event"].compute(), [1, 0])
-        assert_array_equal(got.numbers["truncated_below"].compute(), [0, np.nan])
-    with folders.open_folder(str(tmp_path), numbers={"lower": "T", "upper": "t"}) as got:
-        assert (got.x.compute().shape, got.n_skipped) == ((3, 0), 1)
+    with folders.open_folder(str(tmp_path), Request([], roles, complete_rows=True)) as got:
+        assert_array_equal(got.frame.compute(), [[1.5], [2.5]])
+        assert_array_equal(got.cells["event"].compute(), [1, 0])
+        assert_array_equal(got.cells["truncated_below"].compute(), [0, np.nan])
+    with folders.open_folder(str(tmp_path), Request([], {"lower": "T", "upper": "t"})) as got:
+        assert (got.frame.compute().shape, got.n_skipped) == ((3, 0), 1)
 
 
 @pytest.mark.parametrize("role", ["event", "weights"])
@@ -184,7 +194,7 @@ def test_a_blank_role_is_refused_with_its_file_and_row(folder, table, role, monk
     gaps = table.assign(count=np.where(table.index == 450, np.nan, 1))
     gaps.to_parquet(folder / "z.parquet", row_group_size=100)
     with pytest.raises(InputError, match=r"Row 451 of .*z\.parquet', column 'count'.*blank"):
-        read(folder, column=["latency"], **{role: "count"})
+        read(folder, column=["latency"], roles={role: "count"})
 
 
 def test_durations_are_refused_though_stored_as_categories(tmp_path):

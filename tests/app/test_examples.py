@@ -19,7 +19,7 @@ def test_every_file_is_an_example():
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_has_its_columns_and_its_credit(name):
     frame, known = mixcheck.example(name), EXAMPLES[name]
-    assert {known.column, known.event, known.weights} - {None} <= set(frame)
+    assert {known.column, *known.roles.values()} <= set(frame)
     assert frame.attrs["credit"] == known.credit
     assert f"| {name}.csv | {len(frame):,} |" in (DATA / "README.md").read_text(encoding="utf-8")
     assert name in mixcheck.example.__doc__

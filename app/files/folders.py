@@ -2,25 +2,23 @@
 
 import glob
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mixcheck.core.errors import InputError
 from mixcheck.files.arrays import refuse_durations
 from mixcheck.files.notation import quoted
-from mixcheck.files.request import Request, checked_roles
+from mixcheck.files.request import Format, Request, no_usable_row
 from mixcheck.files.selection import SAMPLE_ROWS, choose_columns
+from mixcheck.roles import ROLES
 
 _PARTITION_VALUES = 2_000_000
 _CONNECT_SECONDS = 5
 _SUFFIXES = (".parquet", ".parq", ".pq")
-_FILE_OPTIONS = {"separator", "quote", "decimal", "thousands", "encoding", "sheet"}
-_FILE_OPTIONS |= {"skip_rows", "drop_last", "keep_totals"}
 _TABLE_LOGS = {
     "a Delta": "_delta_log",
     "an Iceberg": "metadata/*.metadata.json*",
@@ -28,14 +26,12 @@ _TABLE_LOGS = {
 }
 
 
-class Folder(NamedTuple):
-    """The usable rows of the chosen columns."""
+class Frames(NamedTuple):
+    """The usable rows of the chosen columns, as Dask or pandas holds them."""
 
-    x: Any
-    weights: Any
+    frame: Any  # the columns to fit
+    cells: dict[str, Any]  # by role; in Dask, Series of the frame that those are cut from
     n_skipped: int
-    numbers: dict[str, Any]  # by role; Series of the frame that `x` is cut from
-    role_names: dict[str, str]
     n_incomplete: int
 
 
@@ -84,58 +80,48 @@ def _files_under(path: Path, n_fixed_parts: int) -> Iterator[Path]:
 
 
 @contextmanager
-def open_folder(
-    place: str,
-    columns: Sequence[str] = (),
-    weights: str | None = None,
-    numbers: Mapping[str, str] | None = None,
-    scheduler: str | None = None,
-    *,
-    complete_rows: bool = False,
-) -> Iterator[Folder]:
+def open_folder(place: str, request: Request, scheduler: str | None = None) -> Iterator[Frames]:
     """The data, on the scheduler at that address or else on local threads."""
-    wanted = checked_roles(weights, numbers or {}, {})
-    request = Request(tuple(columns), wanted, incomplete=True, complete_rows=complete_rows)
+    _refuse_file_options(request)
     paths = parquet_files(place)
     if not paths:
         raise InputError(
             f"There are no Parquet files in {place!r}. Other formats are read one file at a time."
         )
     _refuse_versioned_tables(paths)
-    _require_extra()
-    import dask.dataframe
+    try:
+        import dask.dataframe
+        import distributed  # noqa: F401
+    except ImportError as error:
+        raise InputError(
+            "A folder or glob of Parquet files needs Dask, which is not installed. "
+            'Run pip install ".[dask]" in a clone of mixcheck.'
+        ) from error
     import pandas as pd
-    from dask.base import compute
 
-    chosen = _chosen_columns(paths[0], request)
-    fitted = chosen[: len(chosen) - len(request.numbers)]
-    roles = dict(zip(request.numbers, chosen[len(fitted) :], strict=True))
-    names = list(dict.fromkeys(chosen))
-    pieces = [piece for path in paths for piece in _pieces(path, names, roles.get("event"))]
-    meta = pd.DataFrame(columns=names, dtype=float)
+    request = _with_exact_names(paths[0], request)
+    names = list(dict.fromkeys(request.names))
+    pieces = [piece for path in paths for piece in _pieces(path, names, request.roles.get("event"))]
     with _scheduler(scheduler):
-        read = partial(_read, fitted=fitted, roles=roles, request=request)
-        frame = dask.dataframe.from_map(read, pieces, meta=meta)
-        lacking = frame[fitted].isna().any(axis=1)
-        n_usable, n_incomplete = map(int, compute(lacking.count(), lacking.sum()))
+        meta = pd.DataFrame(columns=names, dtype=float)
+        frame = dask.dataframe.from_map(partial(_read, request=request), pieces, meta=meta)
+        fitted = frame[request.columns]
+        lacking = fitted.isna().any(axis=1)
+        n_usable, n_incomplete = map(int, dask.base.compute(lacking.count(), lacking.sum()))
         if not n_usable:
-            raise InputError(
-                f"No row has a number in {' and '.join(map(quoted, names))}. "
-                "Check the files and the choice of columns."
-            )
-        n_skipped = sum(piece.n_rows for piece in pieces) - n_usable
-        series = {role: frame[name] for role, name in roles.items()}
-        yield Folder(
-            frame[fitted], series.pop("weights", None), n_skipped, series, roles, n_incomplete
-        )
+            raise no_usable_row(names)
+        cells = {role: frame[name] for role, name in request.roles.items()}
+        yield Frames(fitted, cells, sum(piece.n_rows for piece in pieces) - n_usable, n_incomplete)
 
 
-def refuse_file_options(reading: Any) -> None:
-    """Refuse each option in a dataclass of them that is set but applies only to one file."""
-    for field in fields(reading):
-        if field.name in _FILE_OPTIONS and getattr(reading, field.name) != field.default:
+def _refuse_file_options(request: Request) -> None:
+    for field in fields(Format):
+        if getattr(request, field.name) != field.default:
             option = f"--{field.name.replace('_', '-')}"
             raise InputError(f"{option} does not apply to a folder of Parquet files; leave it out.")
+    for role in request.roles:
+        if ROLES[role].is_text:
+            raise InputError(f"--{role} needs a single file, not a folder of them.")
 
 
 def _refuse_versioned_tables(paths: list[Path]) -> None:
@@ -147,17 +133,6 @@ def _refuse_versioned_tables(paths: list[Path]) -> None:
                     f"{str(folder)!r} is {kind} table, whose Parquet files may hold deleted rows. "
                     "Export its current rows to plain Parquet in another folder, and give that."
                 )
-
-
-def _require_extra() -> None:
-    try:
-        for module in ("dask.dataframe", "distributed"):
-            import_module(module)
-    except ImportError as error:
-        raise InputError(
-            "A folder or glob of Parquet files needs Dask, which is not installed. "
-            'Run pip install ".[dask]" in a clone of mixcheck.'
-        ) from error
 
 
 @contextmanager
@@ -188,21 +163,17 @@ def _scheduler(address: str | None) -> Iterator[None]:
             ) from None
 
 
-def _chosen_columns(path: Path, request: Request) -> list[str]:
-    """The names of the columns to fit, then of each role's."""
+def _with_exact_names(path: Path, request: Request) -> Request:
+    """The request with its columns as this file names them, for the other files to match."""
     from pyarrow import parquet
 
     with _reading(path), parquet.ParquetFile(path) as file:
         schema = file.schema_arrow
         first = next(file.iter_batches(SAMPLE_ROWS), schema.empty_table())
     sample = [[str(cell) for cell in column.to_pylist()] for column in first.columns]
-    return [schema.names[index] for index in choose_columns(schema.names, sample, request)]
-
-
-def _is_number(kind: Any) -> bool:
-    from pyarrow import types
-
-    return types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
+    fitted, roles = choose_columns(schema.names, sample, request)
+    named = {role: schema.names[index] for role, index in roles.items()}
+    return replace(request, columns=[schema.names[index] for index in fitted], roles=named)
 
 
 def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
@@ -216,8 +187,8 @@ def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
         if schema.names.count(name) != 1:
             raise InputError(f"{str(path)!r} must have one column {quoted(name)}, like the rest.")
         kind = schema.field(name).type
-        is_event = name == event and types.is_boolean(kind)
-        if not (_is_number(kind) or types.is_null(kind) or is_event):
+        is_number = types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind)
+        if not (is_number or types.is_null(kind) or (name == event and types.is_boolean(kind))):
             raise InputError(
                 f"Column {quoted(name)} of {str(path)!r} holds {kind} values. Save it as numbers."
             )
@@ -231,23 +202,23 @@ def _pieces(path: Path, names: list[str], event: str | None) -> list[_Piece]:
     return pieces
 
 
-def _read(piece: _Piece, *, fitted: list[str], roles: dict[str, str], request: Request) -> Any:
+def _read(piece: _Piece, request: Request) -> Any:
     """A partition's usable rows, as floats whichever number types its file has."""
     import pyarrow
     from pyarrow import parquet
 
-    def refusal(place: int, role: str, cause: str) -> InputError:
-        row, name = piece.start + place + 1, quoted(roles.get(role, names[0]))
+    def refusal(place: int, role: str | None, cause: str) -> InputError:
+        row, name = piece.start + place + 1, quoted(request.roles[role] if role else names[0])
         return InputError(f"Row {row} of {str(piece.path)!r}, column {name}: {cause}")
 
-    names = list(dict.fromkeys([*fitted, *roles.values()]))
+    names = list(dict.fromkeys(request.names))
     with _reading(piece.path), parquet.ParquetFile(piece.path) as file:
         table = file.read_row_groups(piece.row_groups, names, use_threads=False)
     floats = {name: table[name].cast(pyarrow.float64(), safe=False) for name in names}
     frame = pyarrow.table(floats).to_pandas(use_threads=False)
-    numbers = {role: frame[name].to_numpy() for role, name in roles.items()}
-    measured = request.measured(frame[fitted].to_numpy(float), numbers)
-    return frame[request.usable(measured, numbers, refusal)]
+    cells = {role: frame[name].to_numpy() for role, name in request.roles.items()}
+    measured = request.measured(frame[request.columns].to_numpy(float), cells)
+    return frame[request.usable(measured, cells, refusal)]
 
 
 @contextmanager
