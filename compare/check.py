@@ -8,7 +8,14 @@ from mixcheck.compare.assembly import assemble
 from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.diagnostics.advice import Step, settle
 from mixcheck.compare.diagnostics.support import best_smaller
-from mixcheck.compare.elsewhere.theirs import Judged, Theirs
+from mixcheck.compare.elsewhere.audit import RefinedEstimate, audit
+from mixcheck.compare.elsewhere.chains import judge_draws
+from mixcheck.compare.elsewhere.external import (
+    Refined,
+    read_external,
+    refine,
+    takes_values_as_exact,
+)
 from mixcheck.compare.evidence.gathering import em_evidence, one_more
 from mixcheck.compare.evidence.posterior import with_posterior
 from mixcheck.compare.evidence.records import Evidence
@@ -20,10 +27,12 @@ from mixcheck.compare.posterior.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPOR
 from mixcheck.compare.relabelling.draws import Names
 from mixcheck.compare.request import Options, parted
 from mixcheck.compare.result import Request, Result
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
 from mixcheck.core.options import one_of, seed_from, whole_number
+from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
 from mixcheck.models.prior import Prior
 
@@ -63,24 +72,22 @@ def check(
     of_model, of_rows = parted(options)
     source = Source.of(x, subjects=subjects, **of_rows)
     asked = of_model | {"family": family, "n_components": n_components}
-    theirs = Theirs.read(estimate, draws, names, source.local, asked)
-    _refuse_too_large(theirs.wanted.n_components or 1, source.n_columns)
     fitter = Fitter(source, seed_from(random_state), progress)
-    theirs = theirs.narrowed(fitter)
+    specification, external = read_external(estimate, draws, names, fitter, asked)
+    _refuse_too_large(specification.n_components or 1, source.n_columns)
 
-    estimation = estimate_by_em(fitter, theirs.wanted, as_stated=theirs.as_stated)
+    estimation = estimate_by_em(fitter, specification, as_stated=takes_values_as_exact(external))
     request = Request(estimation.fitted.model, prior, fitter.seed, max_draws, sampler)
-    leads = theirs.followed(estimation.fitted)
-    estimation = leads.added_to(estimation)
+    if refined := refine(external, estimation.fitted):
+        estimation = estimation.including(refined.search)
     for restarts_left in reversed(range(_MOST_RESTARTS + 1)):
         evidence, posterior = _both_sides(estimation, request, insist=not restarts_left)
         if posterior is None or posterior.higher is None or not restarts_left:
             break
         estimation = estimation.including(posterior.higher)  # NumPyro found a higher maximum
-    judged = leads.judged(estimation.fitted, posterior)
-    evidence = _all_evidence(evidence, estimation.fitted, posterior, prior, judged)
+    evidence, estimated = _all_evidence(evidence, estimation.fitted, posterior, prior, refined)
     findings, step = _settled(diagnose(evidence), evidence, estimation, request)
-    return assemble(request, estimation, posterior, judged.estimate, evidence, findings, step)
+    return assemble(request, estimation, posterior, estimated, evidence, findings, step)
 
 
 def _both_sides(
@@ -112,14 +119,22 @@ def _both_sides(
 
 
 def _all_evidence(
-    evidence: Evidence, fitted: Fitted, posterior: Posterior | None, prior: Prior, judged: Judged
-) -> Evidence:
-    evidence = replace(evidence, audit=judged.audit, their_draws=judged.draws)
+    evidence: Evidence, fitted: Fitted, posterior: Posterior | None, prior: Prior, refined: Refined
+) -> tuple[Evidence, Parameters | None]:
+    """With the posterior and the user's own fit; and their estimate in our order of components."""
+    estimated, its_maximum = None, None
+    if isinstance(refined, RefinedEstimate):
+        found, estimated = audit(refined, fitted)
+        evidence = replace(evidence, audit=found)
+        if found.shortfall <= thresholds.ESTIMATE_GAIN and not (found.identical or found.own_type):
+            its_maximum = refined.destination
+    elif refined is not None and posterior is not None:
+        evidence = replace(evidence, their_draws=judge_draws(refined, fitted, posterior))
     if posterior is None:
-        return evidence
+        return evidence, estimated
     if posterior.higher is not None:
         evidence = replace(evidence, starts=evidence.starts._replace(unfinished=True))
-    return with_posterior(evidence, fitted, posterior, prior, judged.maximum)
+    return with_posterior(evidence, fitted, posterior, prior, its_maximum), estimated
 
 
 def _settled(

@@ -1,6 +1,6 @@
 """Parameters as users see them, and as they hand them in."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,12 +11,15 @@ from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES, Family, Parameter, Role, family_named
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import COVARIANCE_TYPES, FULL, CovarianceType
+from mixcheck.core.model import COVARIANCE_TYPES, FULL, CovarianceType, Structure
 
 # Every name under which some family's parameters are read.
 NAMES = tuple(
     dict.fromkeys(each.name for f in FAMILIES.values() for each in (*f.parameters, *f.aliases))
 )
+# The shares that every family has, for each group and over all of them.
+POOLED = {"group_weights": "weights", "group_point_masses": "point_mass"}
+SHARES = (*POOLED.values(), *POOLED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,45 +63,26 @@ def mixture_from(named: Mapping[Any, Any], family: Family) -> Mixture:
     return read_mixture(arrays, family, n_columns, FULL, n_batch_axes)
 
 
-def sources_in(named: Mapping[str, Any], family: Family) -> dict[Role, Parameter]:
+def sources_in(named: Collection[str], family: Family) -> dict[Role, Parameter]:
     """For each role, the first of the family's parameters or aliases that is given."""
     given = [each for each in (*family.parameters, *family.aliases) if each.name in named]
     return {each.role: each for each in reversed(given)}
 
 
-def families_of(named: Mapping[str, Any]) -> list[Family]:
-    """The families that these names define, with none left over. Every family has `means`."""
-    present, found = set(NAMES).intersection(named) - {"means"}, []
-    for family in FAMILIES.values():
-        own = {each.name for each in (*family.parameters, *family.aliases)}
-        if present and present <= own and len(sources_in(named, family)) == len(family.parameters):
-            found.append(family)
-    return found
+def with_pooled(arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Where only the groups' shares are given, their mean stands in until the rows pool them."""
+    return {POOLED[name]: arrays[name].mean(axis=-1) for name in POOLED if name in arrays} | {
+        **arrays
+    }
 
 
-def family_of(named: Mapping[str, Any], stated: str | None, what: str) -> Family:
-    """The family that is stated, or else the only one that has these parameters."""
-    candidates = families_of(named)
-    if stated is not None:
-        family = family_named(stated)
-        if candidates and family not in candidates:
-            raise InputError(
-                f"{what} has the parameters of a {candidates[0].name} mixture, but the family is "
-                f"{stated!r}."
-            )
-        return family
-    if len(candidates) > 1:
+def require_shares(stated: Structure, names: Collection[str]) -> None:
+    """Raises `InputError` unless the labels that the user states are those that have a share."""
+    if (stated.point_mass is None) == bool({"point_mass", "group_point_masses"} & {*names}):
         raise InputError(
-            f"{what} could be a {' or a '.join(each.name for each in candidates)} mixture, as both "
-            "have these parameters; give the family."
+            'Give both the kind of point mass, as point_mass=, and its share, as the "point_mass" '
+            "of an estimate or of names=; or neither."
         )
-    if not candidates:
-        wanted = "; ".join(", ".join(p.name for p in f.parameters) for f in FAMILIES.values())
-        raise InputError(
-            f"{what} needs weights, and the parameters of one family ({wanted}; sds will do for "
-            f"covariances). It has {', '.join(map(str, named)) or 'none'}."
-        )
-    return candidates[0]
 
 
 def read_mixture(
@@ -110,12 +94,6 @@ def read_mixture(
 ) -> Mixture:
     """Validate named parameters in any of their usual shapes, and renormalise the weights."""
     sources = sources_in(named, family)
-    if "weights" not in named or len(sources) < len(family.parameters):
-        wanted = ", ".join(["weights", *(each.name for each in family.parameters)])
-        raise InputError(
-            f"A {family.title} mixture needs {wanted.replace('covariances', 'sds or covariances')}"
-            f", but got {', '.join(map(str, named))}."
-        )
     weights = _read_weights(named["weights"], n_batch_axes)
     parts = {
         role: read_role(each, named[each.name], weights.shape, n_columns, covariance)
@@ -124,9 +102,7 @@ def read_mixture(
     scales = parts.get("scale", np.ones((*weights.shape, 1, 1)))
     locations = parts["location"] - sources["location"].shear * np.log(diagonal(scales))
     shares = {
-        name: _finite(named[name], name)
-        for name in ("point_mass", "group_weights", "group_point_masses")
-        if named.get(name) is not None and not isinstance(named[name], str)
+        name: _finite(named[name], name) for name in SHARES[1:] if named.get(name) is not None
     }
     return Mixture(weights, locations, scales, parts.get("extra"), **shares)
 

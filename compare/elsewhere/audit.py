@@ -11,7 +11,6 @@ from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.quantities import quantities
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import Mixture
@@ -26,7 +25,7 @@ _HAS_THE_TYPE, _MEETS_CONSTRAINTS = 1e-3, 0.011  # as `gaps` measures; the latte
 
 
 @dataclass(frozen=True)
-class Followed:
+class RefinedEstimate:
     """An estimate in working units, and the maximum that EM reaches from it, if any."""
 
     estimate: Estimate
@@ -61,18 +60,18 @@ def in_working_units(given: Mixture, fitted: Fitted, what: str) -> Mixture:
     return mixture
 
 
-def follow(estimate: Estimate, fitted: Fitted) -> Followed:
+def refine_estimate(estimate: Estimate, fitted: Fitted) -> RefinedEstimate:
     mixture = in_working_units(estimate.mixture, fitted, "The estimate")
     if estimate.scaled is not None:
-        there, own = _follow_scaled(estimate.scaled, fitted)
-        return Followed(estimate, mixture, there, Search(fitted.layout), own)
+        there, own = _refine_scaled(estimate.scaled, fitted)
+        return RefinedEstimate(estimate, mixture, there, Search(fitted.layout), own)
     search = fitted.refine(mixture.take(None))
     there = next(iter(search.maxima), None)
     is_saddle = there is not None and bool(_identical(there.mixture))
-    return Followed(estimate, mixture, there, Search(fitted.layout) if is_saddle else search)
+    return RefinedEstimate(estimate, mixture, there, Search(fitted.layout) if is_saddle else search)
 
 
-def _follow_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Search]:
+def _refine_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Search]:
     """Search the estimate's own model in the pipeline's units, and return to our working ones."""
     rows, data = fitted.source.local, fitted.data
     if fitted.source.partitions is not None or rows.roles or np.isnan(rows.values).any():
@@ -97,16 +96,21 @@ def _follow_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Sear
     return destination, replace(search, maxima=tuple(map(ours, search.maxima)))
 
 
-def audit(followed: Followed, fitted: Fitted) -> tuple[Audit, Parameters]:
+def audit(refined: RefinedEstimate, fitted: Fitted) -> tuple[Audit, Parameters]:
     """The evidence on the estimate, and the estimate itself with its components in our order."""
-    layout, data, there = fitted.layout, fitted.data, followed.destination
-    estimate = followed.estimate
-    order = layout.ordering(layout.family.centres(followed.mixture))
+    layout, data, estimate, there = (
+        fitted.layout,
+        fitted.data,
+        refined.estimate,
+        refined.destination,
+    )
+    order = layout.ordering(layout.family.centres(refined.mixture))
     if fitted.search.maxima:
-        order = match_components(layout, followed.mixture, fitted.mle.mixture)[0]
-    mixture = followed.mixture.permute(order)
+        order = match_components(layout, refined.mixture, fitted.mle.mixture)[0]
+    mixture = refined.mixture.permute(order)
     support = support_of(Problem(layout, data), mixture.take(None))
     log_likelihood = float(support.log_likelihood[0])
+    parameters = data.parameters(fitted.model, mixture, log_likelihood)
     found = Audit(
         tuple(estimate.numbers[index] for index in order),
         layout.family.centres(data.scaling.restore(mixture)),
@@ -116,40 +120,31 @@ def audit(followed: Followed, fitted: Fitted) -> tuple[Audit, Parameters]:
         collapses=there is None,
         identical=_identical(mixture),
         variational=estimate.variational,
-        n_switched_off=np.size(estimate.named["weights"]) - len(order),
+        n_switched_off=estimate.arrays["weights"].size - len(order),
         own_type="" if estimate.scaled is None else estimate.scaled.covariance.name,
         own_bic_loss=estimate.bic_loss,
     )
-    if there is not None and fitted.search.maxima:
-        found = _with_destination(
-            found, followed, fitted, order, there.log_likelihood - log_likelihood
-        )
-    return found, data.parameters(fitted.model, mixture, log_likelihood)
+    if there is None or not fitted.search.maxima:
+        return found, parameters
 
-
-def _with_destination(
-    found: Audit, followed: Followed, fitted: Fitted, order: Array, gain: float
-) -> Audit:
-    layout = fitted.layout
-    mixture = followed.mixture.permute(order)
-    there = followed.destination
-    assert there is not None
+    gain = there.log_likelihood - log_likelihood
     matched = there.mixture.permute(match_components(layout, there.mixture, mixture)[0])
-    errors = StandardErrors.at(Problem(layout, fitted.rows), matched)
+    higher = (refined.own_maxima or fitted.search).best_beyond_chance(than=there)
+    if refined.own_maxima is None:
+        errors = StandardErrors.at(Problem(layout, fitted.rows), matched)
+    else:  # its maximum is none of our model's
+        errors, size = fitted.errors, refined.own_maxima.layout.n_parameters
+        own_bic = bic(higher.log_likelihood + data.log_jacobian, size, data.n)
+        found = found._replace(own_bic_loss=own_bic - fitted.bic)
     # One digit, as in "weights 0.5 and 0.5", may be a guess, so it must also cost little.
     digits = 1 if gain < layout.n_parameters / 2 else 2
-    theirs = fitted.data.scaling.restore(matched.permute(np.argsort(order)))
-    harmless = followed.estimate.typed and gain < thresholds.ROUNDED_DIGITS_COST * fitted.data.n
-    higher = (followed.own_maxima or fitted.search).best_beyond_chance(than=there)
+    theirs = data.scaling.restore(matched.permute(np.argsort(order)))
+    harmless = estimate.typed and gain < thresholds.ROUNDED_DIGITS_COST * data.n
     from_best = np.abs(fitted.errors.distances(matched))
-    if followed.own_maxima is not None:  # its maximum is none of our model's
-        errors, size = fitted.errors, followed.own_maxima.layout.n_parameters
-        own_bic = bic(higher.log_likelihood + fitted.data.log_jacobian, size, fitted.data.n)
-        found = found._replace(own_bic_loss=own_bic - fitted.bic)
     return found._replace(
         gain=gain,
         moves=np.nan_to_num(np.abs(errors.distances(mixture) - errors.distances(matched))),
-        is_rounded_maximum=bool(harmless and followed.estimate.is_rounded(theirs, digits)),
+        is_rounded_maximum=bool(harmless and estimate.is_rounded(theirs, digits)),
         shortfall=higher.log_likelihood - there.log_likelihood,
         higher_starts=higher.n_starts,
         differing=indices(
@@ -157,7 +152,7 @@ def _with_destination(
         ),
         from_best=from_best,
         identical=found.identical or _identical(matched),
-    )
+    ), parameters
 
 
 def _identical(mixture: Mixture) -> tuple[int, ...]:

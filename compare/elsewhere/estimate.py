@@ -7,32 +7,31 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.compare.elsewhere.estimators import Unwrapped
-from mixcheck.compare.elsewhere.mclust import in_our_layout
+from mixcheck.compare.elsewhere import formats
 from mixcheck.compare.elsewhere.pipelines import Affine, affine_of
-from mixcheck.compare.relabelling.structure import covariance_type_of, implied_model
-from mixcheck.compare.request import Specification
+from mixcheck.compare.relabelling.implied import (
+    covariance_type_of,
+    implied_model,
+    order_among,
+    refuse_other_order,
+    stated_model,
+)
+from mixcheck.compare.request import AUTO, Specification
 from mixcheck.core.arrays import Array, diagonal
 from mixcheck.core.data.observations import Observations
-from mixcheck.core.data.usual_names import usual_names
+from mixcheck.core.data.usual_names import read_names
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family, Parameter
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import (
-    FULL,
-    CovarianceType,
-    Model,
-    covariance_named,
-    read_fixed,
-    read_shared,
-)
+from mixcheck.core.model import COVARIANCE_TYPES, FULL, CovarianceType, Model
 from mixcheck.core.parameters import (
-    Parameters,
+    POOLED,
+    SHARES,
     covariance_by_shape,
-    family_of,
     read_mixture,
     sources_in,
+    with_pooled,
 )
 
 
@@ -46,181 +45,129 @@ class Scaled(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    named: Mapping[str, Any]
-    family: Family
-    covariance: CovarianceType  # the narrowest that holds it in the user's units
+    model: Model  # with the narrowest covariance type that it states, in the user's units
     mixture: Mixture  # in the user's units
-    numbers: tuple[int, ...]  # each component's index in what was handed in
-    typed: bool = True  # plain numbers, which someone may have rounded
-    states_its_type: bool = False  # of covariance
-    variational: bool = False
+    arrays: Mapping[str, Array]  # by our names, in the shapes in which they were given
+    numbers: tuple[int, ...]  # each component's index in those
+    typed: bool  # plain numbers, which someone may have rounded
+    variational: bool  # a BayesianGaussianMixture, which does not maximise the likelihood
+    in_cells: bool  # our own fit, by the likelihood of the values' rounding cells
+    implied: Model | None  # a narrower one that its numbers show, such as with equal sds
     scaled: Scaled | None = None
     bic_loss: float = 0.0  # of the constraints that its numbers show
 
     @classmethod
     def read(cls, given: Any, rows: Observations, asked: Specification) -> "Estimate":
         """From a fitted estimator or a mapping, with which the other arguments must agree."""
-        if not hasattr(given, "fit"):
-            named = in_our_layout(_with_our_names(_as_mapping(given), asked), rows)
-            _refuse_other_order(named, rows)
-            return cls._of(_with_groups_in_order(named, rows), rows, asked)
-        inner = Unwrapped.of(given)
-        named = inner.named()
-        _refuse_other_order(named, rows)
-        affine = affine_of(inner.steps, rows, family_of(named, named.get("family"), "The estimate"))
-        found = cls._of(named, rows, asked)
-        found = replace(found, typed=False, variational=inner.variational)
-        kept = inner.occupied()
-        if 0 < len(kept) < len(found.numbers) != asked.n_components:
-            mixture = found.mixture.permute(kept)
-            mixture = mixture._replace(weights=mixture.weights / mixture.weights.sum())
-            found = replace(found, mixture=mixture, numbers=tuple(kept.tolist()))
-        return found if affine is None else found._before(affine)
+        given, steps = formats.unwrap(given)
+        named = formats.as_mapping(given, steps, rows.n_columns)
+        refuse_other_order(named.get("columns", ()), rows.names)
+        asked = _with_options(asked, named)
+        family, arrays = _arrays(named, rows, asked.family)
+        affine = affine_of(steps, rows, family) if steps else None
 
-    @classmethod
-    def _of(cls, named: Mapping[str, Any], rows: Observations, asked: Specification) -> "Estimate":
-        family = None if asked.family is None else asked.family.name
-        own = family_of(named, named.get("family") or family, "The estimate")
-        if asked.family not in (None, own):
-            raise InputError(f"The estimate is a {own.name} mixture, but the family is {family!r}.")
-        stated = named.get("covariance_type") or asked.covariance_type
-        if asked.covariance_type not in (None, stated):
-            raise InputError(
-                f"The estimate has {stated} covariance, not {asked.covariance_type!r}."
-            )
-        if stated is None and not asked.shared and not asked.fixed:
-            named = {**named, **named.get("implied", {})}
-            stated = named.get("covariance_type")
-        covariance = None if stated is None else covariance_named(stated)
-        d, k = rows.n_columns, as_numbers(named.get("weights", 1), "The weights").size
-        for name in (each.name for each in sources_in(named, own).values()):
-            if as_numbers(named[name], f"The {name}").size == 1:  # it serves every component
-                named = {**named, name: np.repeat(named[name], k)}
-        mixture = read_mixture(named, own, d, covariance)
-        if covariance is None and own.multivariate:
-            scale = sources_in(named, own)["scale"]
-            shape = np.shape(named[scale.name])
-            covariance = covariance_by_shape(scale, shape, mixture.weights.shape, d, None)
-        numbers = tuple(range(len(mixture.weights)))
-        return cls(named, own, covariance or FULL, mixture, numbers, states_its_type=bool(stated))
+        kind, d = COVARIANCE_TYPES.get(asked.covariance_type or ""), rows.n_columns
+        mixture = read_mixture(arrays, family, d, kind)
+        numbers, occupied = np.arange(len(mixture.weights)), formats.occupied_components(given)
+        if occupied is not None and 0 < len(occupied) < len(numbers) != asked.n_components:
+            mixture, numbers = mixture.permute(occupied), occupied
+            mixture = mixture._replace(weights=mixture.weights / mixture.weights.sum())
+        model = stated_model(asked, family, len(numbers), arrays)
+        if kind is None and family.multivariate:
+            scale = sources_in(arrays, family)["scale"]
+            by_shape = covariance_by_shape(scale, arrays[scale.name].shape, numbers.shape, d, None)
+            model = replace(model, covariance=by_shape)
+
+        typed = not hasattr(given, "fit")
+        knows_its_model = not typed or kind == FULL or {"family", "log_likelihood"} <= set(named)
+        found = cls(
+            model,
+            mixture,
+            arrays,
+            tuple(numbers.tolist()),
+            typed,
+            variational=occupied is not None,
+            in_cells=named.get("in_cells") is True,
+            implied=None if knows_its_model else _narrower(model, mixture, any_type=kind is None),
+        )
+        return found if affine is None else found._before(affine)
 
     def _before(self, affine: Affine) -> "Estimate":
         """In the units that the rows had before a pipeline's steps."""
-        found = replace(self, mixture=affine.undo(self.mixture, self.family))
-        d = len(affine.offset)
-        if self.covariance.correlated or d == 1:
+        family, own, d = self.model.family, self.model.covariance, len(affine.offset)
+        found = replace(self, mixture=affine.undo(self.mixture, family))
+        if own.correlated or d == 1:
             return found
-        sds = np.ones(d) if self.covariance.isotropic else np.exp(np.linspace(0, 1, d))
-        typical = affine.undo(self.mixture._replace(scales=np.diag(sds)), self.family)
+        sds = np.ones(d) if own.isotropic else np.exp(np.linspace(0, 1, d))
+        typical = affine.undo(self.mixture._replace(scales=np.diag(sds)), family)
         covariance = covariance_type_of(typical.scales)
-        if covariance == self.covariance or covariance.isotropic:
+        if covariance == own or covariance.isotropic:
             return found
-        scaled = Scaled(affine, self.mixture, self.covariance)
-        return replace(found, covariance=covariance, scaled=scaled)
-
-    @property
-    def in_cells(self) -> bool:
-        """Whether it is our own fit, by the likelihood of the values' rounding cells."""
-        return self.named.get("in_cells") is True
-
-    def wanted(self, asked: Specification) -> Specification:
-        """The model that the estimate and the other arguments agree on."""
-        k, named = len(self.mixture.weights), self.named
-        if asked.n_components not in (None, k):
-            raise InputError(
-                f"The estimate has {k} components, but K is given as {asked.n_components}."
-            )
-        point_mass = asked.point_mass or named.get("point_mass_kind")
-        if (point_mass is None) != (self.mixture.point_mass is None):
-            raise InputError(
-                "Give both the kind of point mass, as point_mass=, and its share, as the "
-                'estimate\'s "point_mass"; or neither.'
-            )
-        fixed = asked.fixed or read_fixed(named.get("fixed"))
-        shared = asked.shared or read_shared(named.get("shared"))
-        own = Model.read(None, shared, point_mass)
-        return replace(Specification(self.family, k, self.covariance.name, **own), fixed=fixed)
-
-    def narrowed(self, wanted: Specification) -> Specification:
-        """With the constraints that plain numbers show, such as equal sds. No free fit has them."""
-        is_ours = {"family", "log_likelihood"} <= set(self.named)
-        if not self.typed or is_ours or (self.states_its_type and self.covariance == FULL):
-            return wanted  # its model is known
-        model = Model(self.family, len(self.numbers), self.covariance, **wanted.structure)
-        model = implied_model(model, self.mixture, any_type=not self.states_its_type)
-        n_shared = len({*model.shared} - {"weights"}) + model.covariance.shared
-        if n_shared == len(self.family.parameters):
-            return wanted  # identical components are a fault, and no model
-        return replace(wanted, covariance_type=model.covariance.name, shared=model.shared)
+        model = replace(self.model, covariance=covariance)
+        return replace(found, model=model, scaled=Scaled(affine, self.mixture, own))
 
     def is_rounded(self, maximum: Mixture, fewest_digits: int) -> bool:
         """Whether every number given is a maximum's, rounded to the digits that it shows."""
-        weights = as_numbers(self.named["weights"], "weights")
-        power = 10 ** np.round(np.log10(weights.sum()))  # they may be percentages or counts
-        total = power if abs(weights.sum() / power - 1) < 0.03 else weights.sum()
-        exact = {"weights": maximum.weights * total}
-        for each in sources_in(self.named, self.family).values():
-            exact[each.name] = self._as_given(each, maximum, np.size(self.named[each.name]))
-        for name in ("point_mass", "group_weights", "group_point_masses"):
-            if getattr(self.mixture, name) is not None:
-                exact[name] = getattr(maximum, name)
-            elif getattr(maximum, name) is not None:
-                return False
-        given = {name: as_numbers(self.named[name], name).ravel() for name in exact}
+        exact = {n: getattr(maximum, n) for n in SHARES if getattr(maximum, n) is not None}
+        total = self.arrays["weights"].sum()
+        power = 10 ** np.round(np.log10(total))  # they may be percentages or counts
+        exact["weights"] = maximum.weights * (power if abs(total / power - 1) < 0.03 else total)
+        for each in sources_in(self.arrays, self.model.family).values():
+            exact[each.name] = self._as_given(each, maximum)
+        given = {name: self.arrays[name].ravel() for name in exact if name in self.arrays}
         # A little over half a unit, as the source's own EM stopped a little short.
-        return all(
+        return len(given) == len(exact) and all(
             (np.abs(own - np.ravel(exact[name])) <= 0.55 * last_digits(own, fewest_digits)).all()
             for name, own in given.items()
         )
 
-    def _as_given(self, parameter: Parameter, mixture: Mixture, size: int) -> Array:
+    def _as_given(self, parameter: Parameter, mixture: Mixture) -> Array:
         """One parameter of a mixture, less the entries that the given form leaves out."""
-        if parameter.role != "scale" or not self.family.multivariate:
-            return self.family.value(parameter, mixture)
+        family, size = self.model.family, self.arrays[parameter.name].size
+        if parameter.role != "scale" or not family.multivariate:
+            return family.value(parameter, mixture)
         values = mixture.sds if parameter.link == "log" else mixture.scales @ mixture.scales.mT
         values = np.linalg.inv(values) if parameter.power < 0 else values
-        if values.size != size and self.covariance.shared and values[0].size == size:
+        if values.size != size and self.model.covariance.shared and values[0].size == size:
             return values[0]
         if values.size != size and values.ndim == 3:
             values = diagonal(values)
         return values if values.size == size else values[:, 0]
 
 
-def _with_our_names(named: Mapping[str, Any], asked: Specification) -> Mapping[str, Any]:
-    family = named.get("family") or (None if asked.family is None else asked.family.name)
-    usual = usual_names(named, (), family, n_batch_axes=0)
-    kept = {name: value for name, value in named.items() if name not in usual.values()}
-    return kept | {ours: named[theirs] for ours, theirs in usual.items()}
+def _with_options(asked: Specification, named: Mapping[str, Any]) -> Specification:
+    """The user's arguments, and the estimate's own where they are silent."""
+    given = {name: value for name, value in asked.options().items() if value != AUTO}
+    own = formats.options_of(named)
+    if not (asked.covariance_type or asked.fixed or asked.shared):
+        own |= named.get("implied", {})
+    for name in ("family", "covariance_type"):
+        if name in own and name in given and given[name] != str(own[name]).lower():
+            raise InputError(f"The estimate has {name}={own[name]!r}, not {given[name]!r}.")
+    return Specification.of(**{"family": AUTO, "n_components": None, **own, **given})
 
 
-def _refuse_other_order(named: Mapping[str, Any], rows: Observations) -> None:
-    columns = [str(name) for name in named.get("columns") or []]
-    if columns != list(rows.names) and sorted(columns) == sorted(rows.names):
-        raise InputError(f"The estimate's columns are {columns}; give the data in that order.")
+def _arrays(
+    named: Mapping[str, Any], rows: Observations, stated: Family | None
+) -> tuple[Family, dict[str, Array]]:
+    """Its family and its parameters, with the components first and the groups in our order."""
+    family, sources = read_names(named, {}, {}, stated, n_batch_axes=0)
+    arrays = with_pooled({n: as_numbers(named[own], f"The {n}") for n, (own,) in sources.items()})
+    for name in (each.name for each in sources_in(arrays, family).values()):
+        if arrays[name].size == 1:  # it serves every component
+            arrays[name] = np.repeat(arrays[name], arrays["weights"].size)
+    # Groups are numbered as they first appear, which differs once the rows are shuffled.
+    if order := order_among(named.get("groups", ()), rows.group_names):
+        arrays |= {name: np.take(arrays[name], order, axis=-1) for name in POOLED.keys() & arrays}
+    return family, arrays if "family" in named else formats.components_first(arrays, rows)
 
 
-def _with_groups_in_order(named: Mapping[str, Any], rows: Observations) -> Mapping[str, Any]:
-    """Groups are numbered as they first appear, which differs once the rows are shuffled."""
-    theirs = [str(name) for name in named.get("groups") or ()]
-    ours = [str(name) for name in rows.group_names]
-    if theirs == ours or sorted(theirs) != sorted(ours):
-        return named
-    order = [theirs.index(name) for name in ours]
-    own = [name for name in ("group_weights", "group_point_masses") if name in named]
-    return {**named, **{name: np.take(named[name], order, axis=-1) for name in own}}
-
-
-def _as_mapping(given: Any) -> Mapping[str, Any]:
-    if isinstance(given, Parameters) or hasattr(given, "mle"):
-        given = given.to_dict()
-    if not isinstance(given, Mapping):
-        raise InputError(
-            f"An estimate is a fitted mixture or a mapping, not a {type(given).__name__}."
-        )
-    if not isinstance(given.get("mle"), Mapping):
-        return given
-    # What `--json` writes, where the point mass is a kind outside the MLE and a share inside it.
-    return {**given, "point_mass_kind": given.get("point_mass"), **given["mle"]}
+def _narrower(stated: Model, mixture: Mixture, any_type: bool) -> Model | None:
+    """With the constraints that plain numbers show, if any. No free fit has them."""
+    model = implied_model(stated, mixture, any_type)
+    n_shared = len({*model.shared} - {"weights"}) + model.covariance.shared
+    # Identical components are a fault, and no model.
+    return None if model == stated or n_shared == len(model.family.parameters) else model
 
 
 def last_digits(values: Array, fewest_digits: int = 1) -> Array:

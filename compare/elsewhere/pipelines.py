@@ -37,12 +37,8 @@ class Affine(NamedTuple):
         )
 
 
-def affine_of(
-    steps: Sequence[tuple[str, Any]], rows: Observations, family: Family
-) -> Affine | None:
-    """None without steps. Each is judged by what it does to the rows, so any scaler will do."""
-    if not steps:
-        return None
+def affine_of(steps: Sequence[tuple[str, Any]], rows: Observations, family: Family) -> Affine:
+    """Each step is judged by what it does to the rows, so any scaler will do."""
     z = x = _some_rows(rows)
     for name, step in steps:
         z = _transformed(name, step, z)

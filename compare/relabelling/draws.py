@@ -1,23 +1,22 @@
 """Draws made elsewhere: their containers and their variables' names."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
 from mixcheck.compare.relabelling.cmdstan import read_cmdstan
-from mixcheck.core.data.usual_names import usual_names
+from mixcheck.core.data.usual_names import Sources
 from mixcheck.core.errors import InputError
-from mixcheck.core.parameters import NAMES, families_of
+from mixcheck.core.options import one_of
+from mixcheck.core.parameters import NAMES, SHARES
 
 # From our names to the model's: one variable, or one for each component.
 Names: TypeAlias = Mapping[str, str | Sequence[str]]
 
-SHARES = ("weights", "group_weights", "point_mass", "group_point_masses")
-_EXAMPLE = 'names={"weights": "w", "means": "mu", "sds": "sigma"}'
-_FIXED = 'Give any that the model holds constant with fixed={"weights": [0.5, 0.5]} or --fixed.'
 _ARVIZ_NAMES = {
     "accept_prob": "acceptance_rate",
     "adapt_state.step_size": "step_size",
@@ -105,46 +104,31 @@ def _dataset_of(draws: Mapping[str, Any]) -> xr.Dataset:
     )
 
 
-def chains_first(variable: xr.DataArray) -> xr.DataArray:
-    if variable.dims[:2] == ("chain", "draw"):
-        return variable
-    return variable.transpose("chain", "draw", ...)
+def drawn_variables(group: xr.DataTree) -> dict[str, xr.DataArray]:
+    """Those that have draws, with the axes (chain, draw, ...)."""
+    return {
+        str(name): variable.transpose("chain", "draw", ...)
+        for name, variable in group.to_dataset().items()
+        if {"chain", "draw"} <= set(variable.dims)
+    }
 
 
-def find_sources(
-    posterior: xr.Dataset, names: Names, fixed: Mapping[str, Sequence[Any]], family: str | None
-) -> dict[str, list[str]]:
-    """Which variables hold each of our parameters. One that is `fixed` needs none."""
-    known, present = (*SHARES, *NAMES), ", ".join(map(str, posterior))
+def told_sources(names: Names, variables: Collection[str]) -> Sources:
+    """The option `names`, with a list of variables for each of ours."""
     if not isinstance(names, Mapping):
-        raise InputError(f"names maps our names to the model's, as in {_EXAMPLE}.")
-    given = {
-        ours: [theirs] if isinstance(theirs, str) or not np.iterable(theirs) else list(theirs)
+        raise InputError('names maps our names to the model\'s, as in names={"weights": "w"}.')
+    told = {
+        one_of("name", ours, (*SHARES, *NAMES)): (
+            [theirs] if isinstance(theirs, str) or not np.iterable(theirs) else list(theirs)
+        )
         for ours, theirs in names.items()
     }
-    drawn = {
-        str(name): chains_first(each)
-        for name, each in posterior.items()
-        if {"chain", "draw"} <= set(each.dims)
-    }
-    taken = [name for theirs in given.values() for name in theirs]
-    for ours in given:
-        if ours not in known:
-            raise InputError(f"{ours!r} is not one of our names: {', '.join(known)}.")
-    for name in taken:
-        if name not in drawn:
-            raise InputError(f"The draws have no variable {name!r}; they have {present}. {_FIXED}")
-    # Where the user's names settle the family, a variable that happens to have ours is no rival.
-    open_ = (*SHARES, "means") if families_of({"means": 0, **given}) else known
-    free = {name: each for name, each in drawn.items() if name not in taken}
-    settled = [*given, *(name for name, values in fixed.items() if None not in values)]
-    usual = usual_names(free, settled, family, n_batch_axes=2)
-    sources = {name: [name] for name in open_ if name in free and name not in usual.values()}
-    sources |= {ours: [theirs] for ours, theirs in usual.items()} | given
-    found = dict.fromkeys([*sources, *fixed])
-    if not {"weights", "group_weights"} & set(found) or not families_of(found):
-        raise InputError(
-            f"Say which of the variables ({present}) are the weights and the components' "
-            f"parameters, as in {_EXAMPLE} or --name weights=w. {_FIXED}"
-        )
-    return sources
+    require_variables(chain(*told.values()), variables)
+    return told
+
+
+def require_variables(names: Iterable[str], variables: Collection[str]) -> None:
+    for name in names:
+        if name not in variables:
+            present = ", ".join(sorted(variables))
+            raise InputError(f"The draws have no variable {name!r}; they have {present}.")

@@ -135,8 +135,8 @@ def stephens(
 def ecr(anchors: Anchors, memberships: Array, pivot: Array) -> Array:
     """Equivalence classes representatives: most rows get the same label as under the pivot."""
     k = len(pivot)
-    labels, wanted = memberships.argmax(axis=1), np.eye(k)[pivot.argmax(axis=0)]
-    matches = [(labels == old) @ (wanted * anchors.counts[:, None]) for old in range(k)]
+    labels, pivots = memberships.argmax(axis=1), np.eye(k)[pivot.argmax(axis=0)]
+    matches = [(labels == old) @ (pivots * anchors.counts[:, None]) for old in range(k)]
     return assign(anchors.allowed(np.stack(matches, axis=2)))[0]
 
 

@@ -1,36 +1,35 @@
-"""From a sampler's variables to a batch of mixtures, and the model that they imply."""
+"""From a sampler's variables to a batch of mixtures."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 import xarray as xr
 
-from mixcheck.compare.relabelling.draws import Names, as_tree, chains_first, find_sources
+from mixcheck.compare.relabelling.draws import Names, as_tree, drawn_variables, told_sources
+from mixcheck.compare.relabelling.implied import order_among, refuse_other_order, stated_model
 from mixcheck.compare.relabelling.permutations import assign
-from mixcheck.compare.relabelling.structure import implied_model
+from mixcheck.compare.request import Specification
 from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.usual_names import Sources, read_names
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import COVARIANCE_TYPES, Model, covariance_named, read_fixed
-from mixcheck.core.parameters import family_of, read_mixture, sources_in
+from mixcheck.core.model import COVARIANCE_TYPES, Model
+from mixcheck.core.parameters import POOLED, SHARES, read_mixture, sources_in, with_pooled
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.search.matching import gaps
 
-# By our names, each variable's axis of components; None if they share it.
-Axes: TypeAlias = dict[str, int | None]
+Variables: TypeAlias = Mapping[str, xr.DataArray]  # by our names
 
+_JOINED = "joined_dim_0"  # the components, where each has a variable of its own
 _FEW = 8  # draws of each chain, which show how the variables are laid out
 _MOST_ROWS = 2048
 _DECISIVE = 5.0  # nats, by which the rows must prefer another layout to the documented one
-_AGAINST_NAMES = 100  # times that, to take two differently named dimensions for the components
-_MASSES = ("point_mass", "group_point_masses")
 
 
 @dataclass(frozen=True)
@@ -38,67 +37,46 @@ class Sampled:
     """A posterior made elsewhere, as it was handed in."""
 
     tree: xr.DataTree
-    model: Model
+    model: Model  # as the user and the variables' names state it
     mixture: Mixture  # (chain, draw), in the user's units
-    arrays: Mapping[str, Array]  # by our names, (chain, draw, K, ...)
-    sources: Mapping[str, list[str]]  # the variables behind them: one, or one for each component
-    axes: Mapping[str, tuple[int, ...]]  # each lone source's component axis, if it has one
+    arrays: Mapping[str, Array]  # the components' parameters by our names, (chain, draw, K, ...)
+    sources: Sources
+    dimensions: Mapping[Hashable, bool]  # the sources', and whether each runs over the components
+    has_named_components: bool
 
     @classmethod
     def read(
-        cls,
-        draws: Any,
-        rows: Observations,
-        names: Names | None = None,
-        family: str | None = None,
-        covariance_type: str | None = None,
-        fixed: Any = None,
-        point_mass: str | None = None,
+        cls, draws: Any, rows: Observations, names: Names | None, asked: Specification
     ) -> "Sampled":
         """A parameter without a component axis is shared, and one without a variable is `fixed`."""
-        tree, held = as_tree(draws), dict(read_fixed(fixed))
-        posterior = tree["posterior"].to_dataset()
-        sources = find_sources(posterior, {} if names is None else names, held, family)
-        own = family_of(sources | held, family, "The posterior")
-        variables = {ours: _joined(posterior, theirs) for ours, theirs in sources.items()}
-        variables = {
-            ours: _in_order(each, rows.group_names) if ours.startswith("group_") else each
-            for ours, each in variables.items()
-        }
-        _refuse_other_order(variables, rows.names)
-        if any(name in variables for name in _MASSES) != (point_mass is not None):
-            raise InputError(
-                "Give both the kind of point mass, as point_mass=, and the variable that holds its "
-                'share, as names={"point_mass": ...}; or neither.'
-            )
-        k, covariance = _n_components(variables, held), covariance_named(covariance_type)
-        stated = Model(own, k, covariance, **Model.read(fixed, None, point_mass))
-        reader = _Reader(stated, rows)
-        listed = [ours for ours, theirs in sources.items() if len(theirs) > 1]
+        tree, fixed = as_tree(draws), dict(asked.fixed)
+        drawn = drawn_variables(tree.children["posterior"])
+        told = told_sources({} if names is None else names, drawn)
+        family, sources = read_names(drawn, told, fixed, asked.family, n_batch_axes=2)
+        variables = {ours: _variable(ours, drawn, theirs, rows) for ours, theirs in sources.items()}
+        model = stated_model(asked, family, _n_components(variables, fixed), sources)
         try:
-            found, second = reader.layout(variables, listed)
-            arrays, mixture = reader.mixture(variables, found, second)
+            whole, own = _likeliest(variables, model, rows)
+            arrays, mixture = _arranged(whole, own, model, rows.n_columns)
         except InputError as error:
-            if not (read := describe_sources(sources)):
-                raise
-            raise InputError(f"{error} {read}") from error
-        axes = {
-            sources[ours][0]: () if (axis := found.get(ours)) is None else (axis,)
-            for ours in sources
-            if ours not in listed
-        }
-        model = implied_model(stated, mixture, any_type=covariance_type is None)
-        return cls(tree, model, mixture, arrays, sources, axes)
-
-    @cached_property
-    def posterior(self) -> xr.Dataset:
-        return self.tree["posterior"].to_dataset()
+            raise InputError(f"{error} {describe_sources(sources)}".strip()) from error
+        labels = {each: _labels(index) for each, index in tree["posterior"].indexes.items()}
+        names_given = [labels[each] for each in own if labels.get(each)]
+        # Dimensions with the same names for their elements are the components' too.
+        dimensions = {each: True for each in labels if labels[each] in names_given}
+        dimensions |= {each: each in own for variable in whole.values() for each in variable.dims}
+        return cls(tree, model, mixture, arrays, sources, dimensions, bool(names_given))
 
     @property
     def divergent(self) -> float:
         """The share of transitions that diverged, or zero if the sampler did not say."""
         statistics: Any = self.tree.children.get("sample_stats", {})
         return float(statistics["diverging"].mean()) if "diverging" in statistics else 0.0
+
+    def take(self, index: Any) -> "Sampled":
+        """With the mixtures of some chains and draws only."""
+        arrays = {name: values[index] for name, values in self.arrays.items()}
+        return replace(self, mixture=self.mixture.take(index), arrays=arrays)
 
     def constants(self) -> dict[str, list[Any]]:
         """The values that are the same in every draw, in the form of the option `fixed`."""
@@ -118,174 +96,166 @@ def describe_sources(sources: Mapping[str, list[str]]) -> str:
     return f"The draws were read with {', '.join(pairs)}." if pairs else ""
 
 
-@dataclass(frozen=True)
-class _Reader:
-    model: Model
-    rows: Observations
-
-    def layout(self, variables: Mapping[str, xr.DataArray], listed: list[str]) -> tuple[Axes, bool]:
-        """The component axes, and whether a single weight is the second component's.
-
-        Shapes and named dimensions mostly leave one layout. With as many columns as components
-        they may not, and one weight is the first's in Stan's log_mix and the second's in a
-        Bernoulli. The likelihood then decides, and how closely the draws agree once relabelled.
-        """
-        few = {n: each.isel(draw=evenly(each.shape[1], _FEW)) for n, each in variables.items()}
-        n_weights = few["weights"][0, 0].size if "weights" in few else 0
-        single = (n_weights, self.model.n_components) == (1, 2)
-        layouts, refusals = [], []
-        for (axes, n_unusual), second in product(self._layouts(few, listed), {False, single}):
-            try:
-                layouts.append((axes, second, self.mixture(few, axes, second)[1], n_unusual))
-            except InputError as refusal:
-                refusals.append(refusal)
-        if not layouts:
-            raise refusals[0]
-        if len(layouts) > 1:
-            layouts.sort(
-                key=lambda each: (
-                    _DECISIVE * each[3] + _scatter(each[2]) - self._log_likelihood(each[2])
-                )
-            )
-        return layouts[0][:2]
-
-    def mixture(
-        self, variables: Mapping[str, xr.DataArray], axes: Axes, second: bool
-    ) -> tuple[dict[str, Array], Mixture]:
-        k, held = self.model.n_components, dict(self.model.fixed)
-        leading = (*next(iter(variables.values())).shape[:2], k)
-        if k > 1 and not held and all(axes[n] is None for n in axes if "weights" not in n):
-            raise InputError(
-                "No parameter has a value for each component; they need the axes (chain, draw, K)."
-            )
-        arrays = {n: _per_component(n, variables[n].to_numpy(), axes[n], leading) for n in axes}
-        if second:
-            arrays["weights"] = arrays["weights"][..., ::-1]
-        if "weights" not in axes and "group_weights" in axes:
-            arrays["weights"] = arrays["group_weights"].mean(axis=-1)
-        arrays |= {name: _with_fixed(name, arrays.get(name), held[name], leading) for name in held}
-        masses = {name: variables[name].to_numpy() for name in _MASSES if name in variables}
-        if "group_point_masses" in masses:
-            masses.setdefault("point_mass", masses["group_point_masses"].mean(axis=-1))
-        # Every array now has an axis of components, so none has the shape of a tied covariance.
-        family, d, kind = self.model.family, self.rows.n_columns, COVARIANCE_TYPES["diag"]
-        return arrays, read_mixture(arrays | masses, family, d, kind, n_batch_axes=2)
-
-    def _layouts(
-        self, variables: Mapping[str, xr.DataArray], listed: list[str]
-    ) -> list[tuple[Axes, int]]:
-        """Those in which no dimension has two meanings, and how unusual each is."""
-        names = [name for name in variables if name not in _MASSES]
-        options = [self._options(name, variables[name], name in listed) for name in names]
-        layouts = []
-        for chosen in product(*options):
-            axes = dict(zip(names, chosen, strict=True))
-            meanings = {(d, a == axes[n]) for n in names for a, d in enumerate(variables[n].dims)}
-            # A model that puts one matrix's components last puts all of them last.
-            places = {axis for n, axis in axes.items() if axis and variables[n].ndim == 4}
-            unusual = any(axis != own[0] for axis, own in zip(chosen, options, strict=True))
-            dimensions = (str(variables[n].dims[axis]) for n, axis in axes.items() if axis)
-            named = {each for each in dimensions if not re.search(r"_dim_\d+$|,", each)}
-            n_unusual = unusual + (len(places) > 1) + _AGAINST_NAMES * (len(named) > 1)
-            if len(meanings) == len(dict(meanings)):
-                layouts.append((axes, n_unusual))
-        if not layouts:
-            raise InputError("The components' dimension must have one length, and one meaning.")
-        return layouts
-
-    def _options(self, name: str, variable: xr.DataArray, is_listed: bool) -> list[int | None]:
-        """The axes that could run over the components, from the likeliest."""
-        k, d = self.model.n_components, self.rows.n_columns
-        fitting = [axis for axis in range(2, variable.ndim) if variable.shape[axis] == k]
-        if is_listed and variable.shape[2] != k:
-            raise InputError(f"names lists {variable.shape[2]} {name} for {k} components.")
-        if is_listed:
-            return [2]
-        if "weights" in name:
-            return [_summing_axis(variable) if fitting else None]
-        scale = sources_in({name: None}, self.model.family).get("scale")
-        is_matrix = scale and scale.link == "matrix" and variable.shape[2:] == (d, d) and d > 1
-        is_tied = is_matrix or (scale and self.model.covariance.shared)
-        return [None, *fitting] if is_tied and k > 1 else [*fitting, None]
-
-    def _log_likelihood(self, mixture: Mixture) -> float:
-        """The median over the draws, as one of them may overflow."""
-        rows = self.rows.take(evenly(len(self.rows), _MOST_ROWS))
-        draws = Distribution.of(self.model, mixture.flatten())
-        with np.errstate(all="ignore"):
-            each = draws.explain(rows)[0] @ rows.counts
-            return float(np.median(np.nan_to_num(each, nan=-np.inf)))
+def _labels(index: Iterable[Any]) -> list[Any]:
+    """A dimension's coordinates, unless they only count."""
+    labels = list(index)
+    return [] if labels in (list(range(first, first + len(labels))) for first in (0, 1)) else labels
 
 
-def _scatter(mixture: Mixture) -> float:
-    """The nats by which draws of the sds lie apart, once each is matched with the first.
-
-    A layout that takes columns for components swaps what never switched, and so scatters it.
-    """
-    draws = Mixture(*mixture.flatten()[:3])
-    draws = draws._replace(weights=np.ones_like(draws.weights))
-    with np.errstate(all="ignore"):
-        apart = gaps(draws.take((slice(None), None)), draws.take(0).take((slice(None), None)))
-        spreads = np.log(
-            draws.permute(assign(-np.nan_to_num(apart, nan=1e9, posinf=1e9))[0]).sds
-        ).std(axis=0)
-    return float(len(apart) * np.nansum(np.log(spreads + 1e-3)))
-
-
-def _joined(posterior: xr.Dataset, names: list[str]) -> xr.DataArray:
-    """One variable, or one for each component put together."""
-    variables = [chains_first(posterior[name]) for name in names]
-    if len({variable.shape for variable in variables}) != 1:
+def _variable(
+    ours: str, drawn: Mapping[str, xr.DataArray], names: list[str], rows: Observations
+) -> xr.DataArray:
+    """One variable, or one for each component put together, with its groups in the rows' order."""
+    if len({drawn[name].shape for name in names}) != 1:
         raise InputError(f"The variables {names} must have one shape, as each is a component's.")
-    if len(variables) == 1:
-        return variables[0]
-    values = np.stack([variable.to_numpy() for variable in variables], axis=2)
-    return xr.DataArray(values, dims=("chain", "draw", ",".join(names), *variables[0].dims[2:]))
-
-
-def _in_order(variable: xr.DataArray, groups: tuple[Any, ...]) -> xr.DataArray:
-    """With any dimension that is labelled by the groups' names in our order of them."""
-    names = [str(name) for name in groups]
+    variable = drawn[names[0]]
+    if len(names) > 1:
+        values = np.stack([drawn[name] for name in names], axis=2)
+        variable = variable.expand_dims({_JOINED: len(names)}, axis=2).copy(data=values)
     for dimension in variable.dims[2:]:
-        labels = [str(label) for label in variable.indexes.get(dimension, ())]
-        if labels and sorted(labels) == sorted(names):
-            variable = variable.isel({dimension: [labels.index(name) for name in names]})
+        labels = variable.indexes.get(dimension, ())
+        refuse_other_order(labels, rows.names)
+        if ours in POOLED and (order := order_among(labels, rows.group_names)):
+            variable = variable.isel({dimension: order})
     return variable
 
 
-def _refuse_other_order(variables: Mapping[str, xr.DataArray], columns: tuple[str, ...]) -> None:
-    for index in (index for each in variables.values() for index in each.indexes.values()):
-        labels = [str(label) for label in index[: len(columns) + 1]]
-        if labels != list(columns) and sorted(labels) == sorted(columns):
-            raise InputError(f"The draws are of the columns {labels}; give the data in that order.")
-
-
-def _n_components(
-    variables: Mapping[str, xr.DataArray], held: Mapping[str, tuple[Any, ...]]
-) -> int:
+def _n_components(variables: Variables, fixed: Mapping[str, tuple[Any, ...]]) -> int:
     """A single weight that varies is one of two."""
     weights = variables.get("weights", variables.get("group_weights"))
     if weights is None:
-        return len(held["weights"])
+        return len(fixed["weights"])
     if weights[0, 0].size == 1:
         return 1 if (weights == 1).all() else 2
-    return weights.shape[_summing_axis(weights)]
+    return weights.sizes[_summing_dimension(weights)]
 
 
-def _summing_axis(weights: xr.DataArray) -> int:
+def _summing_dimension(weights: xr.DataArray) -> Hashable:
     values = as_numbers(weights.to_numpy(), "The weights")
-    return min(range(2, values.ndim), key=lambda axis: np.abs(values.sum(axis) - 1).max())
+    return weights.dims[min(range(2, values.ndim), key=lambda a: np.abs(values.sum(a) - 1).max())]
 
 
-def _per_component(name: str, values: Array, axis: int | None, leading: tuple[int, ...]) -> Array:
-    if axis is not None:
-        return np.moveaxis(values, axis, 2)
-    if name == "weights" and leading[2] == 2:
-        weight = values.reshape(leading[:2])
-        if not ((weight >= 0) & (weight <= 1)).all():
-            raise InputError("A single weight must lie between 0 and 1; or give (chain, draw, K).")
-        return np.stack([weight, 1 - weight], axis=-1)
-    return np.broadcast_to(values[:, :, None], (*leading, *values.shape[2:]))
+def _likeliest(
+    variables: Variables, model: Model, rows: Observations
+) -> tuple[Variables, set[Hashable]]:
+    """The variables with a weight for each component, and the components' dimensions.
+
+    Shapes and named dimensions mostly leave one reading. With as many columns as components they
+    may not. The likelihood then decides, and how closely the draws agree once relabelled.
+    """
+    readings, refusals = [], []
+    for whole in _with_both_weights(variables, model.n_components):
+        few = {name: each[:, evenly(each.shape[1], _FEW)] for name, each in whole.items()}
+        for dimensions, n_unusual in _layouts(few, model, rows.n_columns):
+            try:
+                mixture = _arranged(few, dimensions, model, rows.n_columns)[1]
+                readings.append((whole, dimensions, n_unusual, mixture.flatten()))
+            except InputError as refusal:
+                refusals.append(refusal)
+    if not readings:
+        raise refusals[0]
+
+    def cost(reading: tuple[Variables, set[Hashable], int, Mixture]) -> tuple[bool, float]:
+        _, dimensions, n_unusual, draws = reading
+        has_two_names = sum(not is_unnamed(each) for each in dimensions) > 1
+        misfit = _scatter(draws) - _log_likelihood(model, draws, rows)
+        return has_two_names, misfit + _DECISIVE * n_unusual
+
+    whole, dimensions, _, draws = min(readings, key=cost) if len(readings) > 1 else readings[0]
+    scale = sources_in(whole, model.family).get("scale")
+    if scale and whole[scale.name].ndim == 3 and scale.name not in model.shared:
+        own = whole[scale.name].dims[2]
+        if own not in dimensions and is_unnamed(own) and any(own in each[1] for each in readings):
+            _require_columns_scales(scale.name, model, draws, rows)
+    return whole, dimensions
+
+
+def _require_columns_scales(name: str, model: Model, draws: Mixture, rows: Observations) -> None:
+    """Scales that are the columns' own leave nothing to gain by stretching one column.
+
+    Those of spherical components that suit the rows badly may be likelier as the columns' too.
+    """
+    stretches = [1 + step * column for column in np.eye(rows.n_columns) for step in (-0.2, 0.25)]
+    stretched = (draws._replace(scales=draws.scales * each[:, None]) for each in stretches)
+    as_drawn, *others = (_log_likelihood(model, each, rows) for each in (draws, *stretched))
+    if max(others) > as_drawn + _DECISIVE:
+        raise InputError(
+            f"The draws do not show whether the {name} are one for each component or for each "
+            f'column. Pass covariance_type="spherical" or shared="{name}", or name the dimensions.'
+        )
+
+
+def is_unnamed(dimension: Hashable) -> bool:
+    """Whether it has only the name that ArviZ or xarray makes up, such as mu_dim_0."""
+    return re.search(r"dim_\d+$", str(dimension)) is not None
+
+
+def _with_both_weights(variables: Variables, k: int) -> list[Variables]:
+    """A single weight is the first component's in Stan's log_mix, the second's in a Bernoulli."""
+    if k != 2 or "weights" not in variables or variables["weights"][0, 0].size != 1:
+        return [variables]
+    weight = variables["weights"].to_numpy().reshape(variables["weights"].shape[:2])
+    if not ((weight >= 0) & (weight <= 1)).all():
+        raise InputError("A single weight must lie between 0 and 1; or give (chain, draw, K).")
+    both = xr.DataArray(np.stack([weight, 1 - weight], axis=2), dims=("chain", "draw", _JOINED))
+    return [{**variables, "weights": each} for each in (both, both[..., ::-1])]
+
+
+def _layouts(variables: Variables, model: Model, d: int) -> list[tuple[set[Hashable], int]]:
+    """Each set of dimensions that could be the components', and how unusual that is."""
+    options = [_options(name, each, model, d) for name, each in variables.items()]
+    layouts = []
+    for chosen in product(*options):
+        dimensions, pairs = {*chosen} - {None}, list(zip(variables.values(), chosen, strict=True))
+        if all(dimensions.intersection(each.dims) <= {own} for each, own in pairs):
+            # A model that puts one matrix's components last puts all of them last.
+            places = {each.dims.index(own) for each, own in pairs if own and each.ndim == 4}
+            is_unusual = chosen != tuple(each[0] for each in options)
+            layouts.append((dimensions, is_unusual + (len(places) > 1)))
+    if not layouts:
+        raise InputError("The components' dimension must have one length, and one meaning.")
+    return layouts
+
+
+def _options(name: str, variable: xr.DataArray, model: Model, d: int) -> list[Hashable]:
+    """The dimensions that could be the components', from the likeliest. None is for shared."""
+    k = model.n_components
+    fitting = [each for each in variable.dims[2:] if variable.sizes[each] == k]
+    if _JOINED in variable.dims:
+        if _JOINED not in fitting:
+            raise InputError(f"names lists {variable.shape[2]} {name} for {k} components.")
+        return [_JOINED]
+    if name in SHARES:
+        return [_summing_dimension(variable) if fitting and "weights" in name else None]
+    scale = sources_in([name], model.family).get("scale")
+    is_matrix = scale and scale.link == "matrix" and variable.shape[2:] == (d, d) and d > 1
+    if k > 1 and (is_matrix or name in model.shared or (scale and model.covariance.shared)):
+        return [None, *fitting]
+    return fitting if fitting and scale and model.covariance.isotropic else [*fitting, None]
+
+
+def _arranged(
+    variables: Variables, dimensions: set[Hashable], model: Model, d: int
+) -> tuple[dict[str, Array], Mixture]:
+    """The components' parameters as (chain, draw, K, ...), and the mixtures."""
+    leading = (*next(iter(variables.values())).shape[:2], model.n_components)
+    parameters = (each for name, each in variables.items() if name not in SHARES)
+    are_shared = all(dimensions.isdisjoint(each.dims) for each in parameters)
+    if are_shared and model.n_components > 1 and not model.fixed:
+        raise InputError(
+            "No parameter has a value for each component; they need the axes (chain, draw, K)."
+        )
+    arrays = {}
+    for name, variable in variables.items():
+        own = dimensions.intersection(variable.dims)
+        arrays[name] = values = variable.transpose("chain", "draw", *own, ...).to_numpy()
+        if not own and "component" in model.family.axes(name):
+            arrays[name] = np.broadcast_to(values[:, :, None], (*leading, *values.shape[2:]))
+    arrays = with_pooled(arrays)
+    arrays |= {name: _with_fixed(name, arrays.get(name), own, leading) for name, own in model.fixed}
+    # Every array now has an axis of components, so none has the shape of a tied covariance.
+    mixture = read_mixture(arrays, model.family, d, COVARIANCE_TYPES["diag"], n_batch_axes=2)
+    return {n: each for n, each in arrays.items() if "component" in model.family.axes(n)}, mixture
 
 
 def _with_fixed(
@@ -299,3 +269,24 @@ def _with_fixed(
     parts = [free if v is None else np.full((*leading[:2], *np.shape(v)), v) for v in values]
     stacked = np.stack([np.reshape(part, (*leading[:2], -1)) for part in parts], axis=2)
     return stacked.reshape(*leading, *np.shape(parts[0])[2:])
+
+
+def _log_likelihood(model: Model, draws: Mixture, rows: Observations) -> float:
+    """The median over the draws, as one of them may overflow."""
+    rows = rows.take(evenly(len(rows), _MOST_ROWS))
+    with np.errstate(all="ignore"):
+        each = Distribution.of(model, draws).explain(rows)[0] @ rows.counts
+    return float(np.median(np.nan_to_num(each, nan=-np.inf)))
+
+
+def _scatter(draws: Mixture) -> float:
+    """The nats by which draws of the sds lie apart, once each is matched with the first.
+
+    A layout that takes columns for components swaps what never switched, and so scatters it.
+    """
+    draws = Mixture(np.ones_like(draws.weights), draws.locations, draws.scales)
+    with np.errstate(all="ignore"):
+        apart = gaps(draws.take((slice(None), None)), draws.take(0).take((slice(None), None)))
+        orders = assign(-np.nan_to_num(apart, nan=1e9, posinf=1e9))[0]
+        spreads = np.log(draws.permute(orders).sds).std(axis=0)
+    return float(len(apart) * np.nansum(np.log(spreads + 1e-3)))

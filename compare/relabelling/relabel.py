@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import xarray as xr
@@ -10,8 +10,8 @@ import xarray as xr
 from mixcheck.compare.posterior.convergence import rhat_of
 from mixcheck.compare.quantities import linked
 from mixcheck.compare.records import plain
-from mixcheck.compare.relabelling.component_axes import renumbers
 from mixcheck.compare.relabelling.draws import Names
+from mixcheck.compare.relabelling.implied import implied_model
 from mixcheck.compare.relabelling.permutations import (
     Anchors,
     Switching,
@@ -24,7 +24,8 @@ from mixcheck.compare.relabelling.permutations import (
     usual_order,
 )
 from mixcheck.compare.relabelling.reading import Sampled, describe_sources
-from mixcheck.compare.relabelling.rewriting import Also, has_named_components, rewrite
+from mixcheck.compare.relabelling.rewriting import Also, renumbers, rewrite
+from mixcheck.compare.request import AUTO, Specification
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, Seed, evenly
 from mixcheck.core.constraints import layout_of
@@ -35,6 +36,7 @@ from mixcheck.core.data.strata import Strata, Stratum
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, permute_components
+from mixcheck.core.model import ModelOptions
 from mixcheck.core.options import generator, one_of
 from mixcheck.core.wording import counted, listed
 from mixcheck.em.distribution import evaluate
@@ -118,11 +120,9 @@ def relabel(
     names: Names | None = None,
     also: Also = (),
     leave: str | Sequence[str] = (),
-    covariance_type: str | None = None,
-    fixed: Any = None,
-    point_mass: str | None = None,
     sample_weight: Any = None,
     random_state: Seed = 0,
+    **options: Unpack[ModelOptions],
 ) -> Relabelling:
     """Give each component one label across all draws.
 
@@ -140,9 +140,11 @@ def relabel(
     """
     method = one_of("method", method, METHODS)
     source = Source.of(x, sample_weight)
-    sampled = Sampled.read(draws, source.local, names, family, covariance_type, fixed, point_mass)
-    data = source.dataset(sampled.model)
-    layout = layout_of(sampled.model, data.scaling)
+    asked = Specification.of(family or AUTO, None, **options)
+    sampled = Sampled.read(draws, source.local, names, asked)
+    model = implied_model(sampled.model, sampled.mixture, any_type=asked.covariance_type is None)
+    data = source.dataset(model)
+    layout = layout_of(model, data.scaling)
     mixture = data.scaling.standardize(sampled.mixture)
     n_chains, n_draws, k = mixture.weights.shape
     rows = data.stand_ins.faithful() or data.local
@@ -155,24 +157,27 @@ def relabel(
             some = thinned(points_of(rows), _MOST_ANCHORS, rng)
             _refuse_other_rows(layout, mixture.flatten(), some, data.sd)
         numbering = layout.ordering(permute_components(centres, orders).mean(axis=0))
-        if has_named_components(sampled):
+        if sampled.has_named_components:
             numbering = usual_order(orders).argsort()
         orders = orders[:, numbering].reshape(n_chains, n_draws, k)
         before = float(rhat_of(linked(layout, mixture)).max())
         after = float(rhat_of(linked(layout, mixture.permute(orders))).max())
-    rewritten = rewrite(sampled, orders, source.given, also, leave)
-    switching = switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws))
+    tree, outcomes = rewrite(sampled, orders, source.given, also, leave)
+
+    def those(*kinds: str) -> tuple[str, ...]:
+        return tuple(name for name, outcome in outcomes.items() if outcome in kinds)
+
     return Relabelling(
         permutations=orders,
-        posterior=rewritten.tree,
+        posterior=tree,
         rhat_before=before,
         rhat_after=after,
-        switching=switching,
+        switching=switching_of(orders.reshape(-1, k), np.repeat(np.arange(n_chains), n_draws)),
         certainty=sure[numbering],
-        permuted=rewritten.permuted,
-        recoded=rewritten.recoded,
-        untouched=rewritten.untouched,
-        still_switched=rewritten.still_switched,
+        permuted=those("permuted"),
+        recoded=those("recoded"),
+        untouched=those("untouched", "still_switched"),
+        still_switched=those("still_switched"),
         family=layout.family.name,
         names=sampled.sources,
     )

@@ -19,7 +19,8 @@ import mixcheck
 from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.diagnostics.advice import settle
 from mixcheck.compare.diagnostics.notes import notes_on
-from mixcheck.compare.elsewhere.theirs import Theirs
+from mixcheck.compare.elsewhere.audit import audit
+from mixcheck.compare.elsewhere.external import read_external, refine, takes_values_as_exact
 from mixcheck.compare.evidence.records import Evidence, Starts
 from mixcheck.compare.fit import estimate_by_em, starts_of
 from mixcheck.compare.fitter import Fitter
@@ -31,29 +32,30 @@ from mixcheck.core.model import Model
 from mixcheck.em import GammaMixture
 
 EXACT = {"tol": 1e-10, "max_iter": 2000, "n_init": 3, "reg_covar": 0, "random_state": 0}
-OPTIONS = ("family", "n_components", "covariance_type", "fixed", "shared", "point_mass")
 
 
 def read(x, estimate=None, draws=None, names=None, groups=None, **options):
-    rows = Source.of(x, groups=groups).local
-    return Theirs.read(estimate, draws, names, rows, tuple(map(options.get, OPTIONS)))
+    """The specification, and what was handed in."""
+    fitter = Fitter(Source.of(x, groups=groups), 0)
+    return read_external(
+        estimate, draws, names, fitter, {"family": None, "n_components": None} | options
+    )
 
 
 class Audited:
     """The stages of a check that judge an estimate, which need no compiled code."""
 
     def __init__(self, x, estimate, groups=None, **options):
-        theirs = read(x, estimate, groups=groups, **options)
+        specification, given = read(x, estimate, groups=groups, **options)
         fitter = Fitter(Source.of(x, groups=groups), 0)
-        theirs = theirs.narrowed(fitter)
-        estimation = estimate_by_em(fitter, theirs.wanted, as_stated=theirs.as_stated)
-        leads = theirs.followed(estimation.fitted)
-        fitted = leads.added_to(estimation).fitted
-        judged = leads.judged(fitted, None)
+        estimation = estimate_by_em(fitter, specification, as_stated=takes_values_as_exact(given))
+        refined = refine(given, estimation.fitted)
+        fitted = estimation.including(refined.search).fitted
+        found, self.estimate = audit(refined, fitted)
         known = (fitted.model, fitted.data.names, fitted.data.n, starts_of(fitted.search))
-        evidence = Evidence(*known, quantities(fitted.layout), audit=judged.audit)
-        self.findings = settle(diagnose(evidence), evidence, theirs.wanted, False, lambda: None)[0]
-        self.model, self.estimate = fitted.model, judged.estimate
+        evidence = Evidence(*known, quantities(fitted.layout), audit=found)
+        self.findings = settle(diagnose(evidence), evidence, specification, False, lambda: None)[0]
+        self.model = fitted.model
         said = [f"{each.message} {each.advice}" for each in self.findings]
         self.words = " ".join([*said, *notes_on(evidence)])
 
@@ -124,10 +126,8 @@ def test_an_estimate_must_have_the_degrees_of_freedom_that_are_fixed():
 
 def test_infinite_degrees_of_freedom_stay_fixed_through_json():
     fit = mixcheck.fit(APART, "student_t", 2, fixed={"dfs": [np.inf, None]})
-    assert dict(read(APART, json.loads(json.dumps(fit.to_dict()))).wanted.fixed)["dfs"] == (
-        1e6,
-        None,
-    )
+    specification, _ = read(APART, json.loads(json.dumps(fit.to_dict())))
+    assert dict(specification.fixed)["dfs"] == (1e6, None)
 
 
 def test_a_positive_family_may_be_rescaled():
@@ -156,11 +156,11 @@ def test_mclusts_layout_is_taken_as_it_is(k, kind, name):
         dict(zip(("weights", "means", "covariances"), theirs.values(), strict=True)),
         {"parameters": {"pro": theirs["pro"], "mean": theirs["mean"], "variance": variance}},
     ):
-        found = read(FAITHFUL, given)
-        scales = found.estimate.mixture.scales
-        assert_allclose(found.estimate.mixture.locations, fit.means_)
+        specification, found = read(FAITHFUL, given)
+        scales = found.mixture.scales
+        assert_allclose(found.mixture.locations, fit.means_)
         assert_allclose(scales @ scales.mT, covariances)
-        assert found.estimate.narrowed(found.wanted).covariance_type == kind
+        assert specification.covariance_type == kind
 
 
 def test_mclusts_one_variance_is_a_tied_fit():
@@ -384,8 +384,8 @@ def test_each_groups_weights_are_compared_and_found_by_name():
 def test_draws_bring_their_constraints():
     draws = posterior_of_apart()
     draws |= {"w": np.full((4, 500, 2), 0.5), "sigma": draws["sigma"][..., 0]}
-    wanted = read(APART, draws=draws, names=NAMES).wanted
-    assert (wanted.covariance_type, dict(wanted.fixed)) == ("tied", {"weights": (0.5, 0.5)})
+    implied, _ = read(APART, draws=draws, names=NAMES)
+    assert (implied.covariance_type, dict(implied.fixed)) == ("tied", {"weights": (0.5, 0.5)})
     with pytest.raises(mixcheck.InputError, match="2 components"):
         read(APART, draws=draws, names=NAMES, n_components=3)
     with pytest.raises(mixcheck.InputError, match="the data call for"):

@@ -8,7 +8,9 @@ from support import APART, clusters
 
 import mixcheck
 from mixcheck.compare import relabel
+from mixcheck.compare.relabelling.implied import implied_model
 from mixcheck.compare.relabelling.reading import Sampled
+from mixcheck.compare.request import Specification
 
 SHAPE = (4, 30)
 
@@ -27,11 +29,13 @@ WEIGHTS = np.random.default_rng(0).dirichlet([150, 50], SHAPE)
 PAIR, ONE = around(3, 30), around(4)[..., 0]
 
 
-def read(variables, **options):
+def read(variables, names=None, family="auto", **options):
     """Variables whose names end in ! sum to one, and those that end in ? are single weights."""
     kinds = {"!": WEIGHTS, "?": WEIGHTS[..., 0]}
     draws = {name.strip("!?"): kinds.get(name[-1], PAIR) for name in variables.split()}
-    return Sampled.read(draws, mixcheck.Observations(APART + 5), **options)
+    return Sampled.read(
+        draws, mixcheck.Observations(APART + 5), names, Specification.of(family, None, **options)
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,6 +65,16 @@ def read(variables, **options):
             "gaussian",
             "weights=w means=mu precisions=tau",
         ),
+        (
+            "w! alpha",
+            {"family": "gamma", "fixed": {"rates": [1, 1]}},
+            "gamma",
+            "weights=w shapes=alpha",
+        ),
+        ("w! mu sds", {"fixed": {"sds": [1, 1]}}, "gaussian", "weights=w means=mu sds=sds"),
+        ("w! mu s rates", {"names": {"sds": "s"}}, "gaussian", "weights=w means=mu sds=s"),
+        ("w! shapes", {"fixed": {"rates": [1, 1]}}, "gamma", "weights=w shapes=shapes"),
+        ("w! lam alpha", {"names": {"rates": "lam"}}, "exponential", "weights=w rates=lam"),
         ("w! mu sigma", {"fixed": {"sds": [1, 1]}}, "gaussian", "weights=w means=mu"),
         (
             "weights! w! means sds mu sigma nu",
@@ -83,6 +97,7 @@ def test_the_usual_names_need_no_telling(variables, options, family, expected):
         ("w! mu sigma sd", "Both sigma and sd"),
         ("w! alpha beta", "gamma or the weibull"),
         ("w! locs scales", "gaussian or .* exponential"),
+        ("weights! means sds dfs", "Say which"),
         ("w! mu tau", "Say which"),
         ("w! lambda", "Say which"),
         ("theta mu sigma", "Say which"),
@@ -165,8 +180,13 @@ def test_a_symmetric_square_is_a_tied_covariance_and_another_is_diag():
     draws = {"w": swapped(WEIGHTS), "mu": swapped(MEANS)}
     tied = (ONE / 4)[..., None, None] * np.array([[1, 0.2], [0.2, 1]])
     for values, kind in ((tied, "tied"), (around([1, 2], [3, 4]), "diag")):
-        found = Sampled.read(draws | {"Sigma": values}, mixcheck.Observations(rows(1)))
-        assert found.model.covariance_type == kind
+        found = Sampled.read(
+            draws | {"Sigma": values},
+            mixcheck.Observations(rows(1)),
+            None,
+            Specification(None, None),
+        )
+        assert implied_model(found.model, found.mixture, any_type=True).covariance_type == kind
 
 
 # CmdStan's files, in the form that version 2.39 writes.
@@ -262,6 +282,18 @@ def test_one_sd_for_each_column_is_not_swapped(second, dimension):
     axes = {"w": ["cluster"], "mu": ["cluster", "mu_dim_1"], "sigma": [dimension]}
     named = xr.Dataset({name: (["chain", "draw", *axes[name]], drawn[name]) for name in drawn})
     assert_array_equal(relabel(named, x).posterior["posterior"]["sigma"], drawn["sigma"])
+
+
+def test_spherical_sds_that_would_suit_the_columns_better_are_not_taken_for_theirs():
+    x, drawn = square_draws([[0.5, 4], [1, 6]])
+    sds = np.random.default_rng(1).lognormal(np.log([2.85, 4.3]), 0.04, (4, 200, 2))
+    drawn = {name: values[::2] for name, values in (drawn | {"sigma": sds}).items()}
+    drawn["mu"] = drawn["mu"] * [-1, 1]  # so that the components are renumbered
+    with pytest.raises(mixcheck.InputError, match="each component or for each column"):
+        relabel(drawn, x * [-1, 1])
+    fixed = relabel(drawn, x * [-1, 1], covariance_type="spherical").posterior["posterior"]
+    assert_array_equal(fixed["sigma"], drawn["sigma"][..., ::-1])
+    assert relabel(drawn, x * [-1, 1], shared="sds").permuted == ("w", "mu")
 
 
 def test_as_many_predicted_labels_as_components_are_recoded():
