@@ -51,13 +51,13 @@ if TYPE_CHECKING:
     from mixcheck import plots
     from mixcheck.api.checking import check
     from mixcheck.api.fitting import Fit, fit
-    from mixcheck.api.loading import load
     from mixcheck.api.selecting import prune, select
     from mixcheck.compare.findings import Finding, Verdict
     from mixcheck.core.data.observations import Observations
     from mixcheck.examples import example
     from mixcheck.models.prior import Prior
     from mixcheck.result import Result
+    from mixcheck.saving import load
 else:  # importing mixcheck.em runs this file, and should not pay for the rest
     _load = lazy_names(
         __name__,
@@ -65,7 +65,7 @@ else:  # importing mixcheck.em runs this file, and should not pay for the rest
             "check": ".api.checking",
             **dict.fromkeys(("fit", "Fit"), ".api.fitting"),
             **dict.fromkeys(("select", "prune"), ".api.selecting"),
-            "load": ".api.loading",
+            "load": ".saving",
             "Observations": ".core.data.observations",
             **dict.fromkeys(("Finding", "Verdict"), ".compare.findings"),
             "example": ".examples",

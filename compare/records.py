@@ -12,9 +12,7 @@ import pandas as pd
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 
-# Of JSON and of saved results. A new field with a default needs no new version. Raise it when a
-# field is renamed or changes its meaning, and migrate every older version.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 2  # of the JSON that users read; raise it if a key goes or changes its meaning
 
 
 def plain(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from mixcheck.compare import quantities
 from mixcheck.compare.evidence.records import Rival
 from mixcheck.compare.fit import Estimation
 from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.intervals.inference import Inference
+from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.posterior.modes import reach
 from mixcheck.core.arrays import Array
@@ -23,47 +26,32 @@ from mixcheck.em.families import components_of
 from mixcheck.models.prior import LOGISTIC_SD, ScaledPrior
 from mixcheck.models.target import Density
 
-_OF_THE_MAP = ("map", "map_distance")
-_OF_THE_DRAWS = ("mean", "sd", "lower", "upper", "rhat_before", "rhat", "ess")
-
-
 _Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its axes after chain and draw
 
 
-def comparison_table(
-    fitted: Fitted, posterior: Posterior, estimate: Parameters | None
-) -> pd.DataFrame:
+def parameter_rows(
+    inference: Inference, fitted: Fitted, posterior: Posterior, estimate: Parameters | None
+) -> tuple[Summary, ...]:
     """One row for each parameter: the MLE, the MAP and the posterior side by side."""
     layout, scaling, errors = fitted.layout, fitted.data.scaling, fitted.errors
-    listing, draws = quantities.quantities(layout), posterior.draws
-
-    def in_user_units(mixture: Mixture) -> Array:
-        return quantities.values(layout, scaling.restore(mixture))
-
+    values = partial(quantities.values, layout)
+    rows = inference.summarize(lambda fit: values(fit.mixture), 0.95)
     # A far-off centre would cost the differences their digits.
     centred = scaling if scaling.logarithmic else replace(scaling, center=0 * scaling.center)
-    standard_errors = errors.of(lambda batch: quantities.values(layout, centred.restore(batch)))
-    columns = {
-        "parameter": [quantity.label(fitted.data.names) for quantity in listing],
-        "component": pd.array([quantity.component for quantity in listing], dtype="Int64"),
-        "estimate": np.nan if estimate is None else quantities.values(layout, estimate.mixture()),
-        "mle": in_user_units(fitted.mle.mixture),
-        "standard_error": np.where(
-            (errors.errors > 0) & ~errors.information.singular, standard_errors, np.nan
-        ),
-        **dict.fromkeys((*_OF_THE_MAP, *_OF_THE_DRAWS), np.nan),
-    }
+    defined = (errors.errors > 0) & ~errors.information.singular
+    standard_errors = errors.of(lambda batch: values(centred.restore(batch)))
+    columns = {"standard_error": np.where(defined, standard_errors, np.nan)}
+    if estimate is not None:
+        columns["estimate"] = values(estimate.mixture())
     if posterior.map is not None:
-        columns["map"] = in_user_units(posterior.map[0])
+        columns["map"] = values(scaling.restore(posterior.map[0]))
         columns["map_distance"] = errors.distances(posterior.map[0])
-    if draws is not None and posterior.weighed is not None:
-        with np.errstate(all="ignore"):  # a wide lognormal's mean overflows, and is left missing
-            values = in_user_units(posterior.weighed.flatten())
-            lower, upper = np.quantile(values, [0.025, 0.975], axis=0)
-            summaries = values.mean(axis=0), values.std(axis=0), lower, upper
-        settling = (each[: len(listing)] for each in (draws.rhat_before, *draws.convergence))
-        columns |= dict(zip(_OF_THE_DRAWS, (*summaries, *settling), strict=True))
-    return pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
+    if (draws := posterior.draws) is not None:
+        columns |= {"rhat_before": draws.rhat_before, **draws.convergence._asdict()}
+    return tuple(
+        row._replace(**{name: own[index].item() for name, own in columns.items()})
+        for index, row in enumerate(rows.rows(quantities.quantities(layout)))
+    )
 
 
 def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
@@ -121,7 +109,7 @@ def component_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
     lost = fitted.errors.information_lost
     columns = {
         "component": np.arange(k),
-        "effective_rows": fitted.data.n * mle.weights * (1 - (mle.point_mass or 0)),
+        "effective_rows": fitted.data.n * mle.shares[:k],
         "neighbour": overlap.argmax(axis=1),
         "overlap": overlap.sum(axis=1),
         "information_lost": [lost[owners == j].max(initial=0) for j in range(k)],

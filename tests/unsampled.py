@@ -4,29 +4,22 @@ from dataclasses import replace
 
 from support import estimated
 
-import mixcheck
-from mixcheck.compare.assembly import data_of
+from mixcheck.api.checking import result_of
 from mixcheck.compare.diagnostics.advice import Step
+from mixcheck.compare.evidence.records import Evidence
+from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.fit import starts_of
-from mixcheck.compare.result import Details, Request, Tables
+from mixcheck.compare.result import Request, Result
 
 
 def unsampled(x, family, k, **options):
     found = estimated(x, family, k, **options)
-    return mixcheck.Result(
-        request=Request(found.fitted.model),
-        data=data_of(found),
-        findings=(),
-        notes=tuple(found.notes),
-        step=Step("Report the shares."),
-        mle=found.fitted.parameters,
-        map=None,
-        estimate=None,
-        posterior=None,
-        tables=Tables(),
-        details=Details(starts_of(found.fitted.search)),
-    )
+    fitted = found.fitted
+    known = fitted.model, fitted.data.names, fitted.data.n, starts_of(fitted.search)
+    evidence = Evidence(*known, shares=measure_shares(fitted))
+    step = Step("Report the shares.")
+    return result_of(Result(Request(fitted.model), found, None, None, evidence, (), step))
 
 
 def renamed(result, *names):
-    return replace(result, data=replace(result.data, rows=result.data.rows.changed(names=names)))
+    return replace(result, rows=result.rows.changed(names=names))

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import ParamSpec
 
-from mixcheck.api import public
+from mixcheck.api import Arguments, public
 from mixcheck.compare import fit as fitting
 from mixcheck.progress import with_progress
-
-Arguments = ParamSpec("Arguments")
 
 
 class Fit(fitting.Fit):

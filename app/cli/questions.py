@@ -1,7 +1,6 @@
 """The tables that --difference, --cut-points, --quantile and --tail ask for."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +9,18 @@ import pandas as pd
 from mixcheck.cli.arguments import words
 from mixcheck.cli.options import Questions
 from mixcheck.compare.intervals.methods import METHODS
+from mixcheck.compare.intervals.shares import differences
+from mixcheck.compare.intervals.views import difference_frame
 from mixcheck.core.errors import InputError
 from mixcheck.core.options import one_of, probability
+from mixcheck.display.shares import role_of_parts
 from mixcheck.result import Result
+
+_DIFFERENCES = {
+    "cluster": "the clusters' shares",
+    "weight": "weight",
+    "point mass": "the point mass",
+}
 
 
 class Answer(NamedTuple):
@@ -69,17 +77,16 @@ def _differences(result: Result, asked: Questions) -> Iterator[Answer]:
     """Unless pairs are named, each group is held against the first, as the main output does."""
     first, *others = names = [str(name) for name in result.groups]
     pairs = _pairs(asked, names) or [(name, first) for name in others]
-    kinds: dict[tuple[str, str], Callable[..., pd.DataFrame]] = {}
-    if 1 < len(result.shares.clusters) < result.n_components:
-        kinds["cluster", "the clusters' shares"] = partial(result.weight_difference, clusters=True)
-    kinds["weight", "weight"] = result.weight_difference
-    if result.request.model.point_mass:
-        kinds["point_mass", "the point mass"] = result.point_mass_difference
-    for (key, what), difference in kinds.items():
-        table = pd.concat({pair: difference(*pair) for pair in pairs}, names=["group", "other"])
+    indices = [(names.index(group), names.index(other)) for group, other in pairs]
+    found = dict(zip(pairs, differences(result.inference, indices, 0.95), strict=True))
+    for role in dict.fromkeys(
+        [role_of_parts(result), "weight", *["point mass"] * len(result.model.atoms)]
+    ):
+        frames = {pair: difference_frame(rows, role) for pair, rows in found.items()}
+        table = pd.concat(frames, names=["group", "other"])
         table = table.reset_index([name for name in table.index.names if name])
-        title = f"Differences in {what} (group less other)"
-        yield Answer(f"{key}_differences", title, table, bool(asked.difference))
+        title = f"Differences in {_DIFFERENCES[role]} (group less other)"
+        yield Answer(f"{role.replace(' ', '_')}_differences", title, table, bool(asked.difference))
 
 
 def _pairs(asked: Questions, groups: list[str]) -> list[tuple[str, str]]:

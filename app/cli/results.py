@@ -13,19 +13,14 @@ from mixcheck.cli.options import Questions, Showing
 from mixcheck.cli.questions import answers
 from mixcheck.display import evidence
 from mixcheck.result import Result
-from mixcheck.terminal.layout import table
+from mixcheck.terminal.check import show_check, show_section
 
 
 def with_origin(result: Result, given: Input) -> Result:
     """The result with the file and the command that it came from."""
-    provenance = replace(
-        result.provenance,
-        source=given.source,
-        command=outputs.command_line(),
-        n_skipped=given.n_skipped,
-    )
     credit = [given.example.credit] if given.example else []
-    return given.noted(replace(result, provenance=provenance, notes=(*result.notes, *credit)))
+    result = replace(result, source=given.source, command=outputs.command_line())
+    return given.noted(replace(result, n_skipped=given.n_skipped, notes=(*result.notes, *credit)))
 
 
 def write_memberships(result: Result, given: Input, path: Path) -> None:
@@ -33,7 +28,7 @@ def write_memberships(result: Result, given: Input, path: Path) -> None:
     assert given.table is not None
     found = pd.DataFrame()
     if result.mle is not None:  # only a plain column is ever summarised
-        found = result.memberships(None if result.data.rows_kept == "all" else given.x)
+        found = result.memberships(None if result.rows_kept == "all" else given.x)
     outputs.write_memberships(found, given.table, path)
 
 
@@ -46,8 +41,8 @@ def present(result: Result, asked: Questions, showing: Showing) -> None:
         shown = [each for each in found if each.shown or showing.everything]
         tables = [terminal.show_table(each.title, each.table) for each in shown]
         compared = asked.intervals is not None and not showing.everything
-        methods = table(evidence.methods(result)) if compared else None
-        main = terminal.show_check(result, showing.everything)
+        methods = show_section(result, evidence.methods(result)) if compared else None
+        main = show_check(result, showing.everything)
         return terminal.paragraphs([main, methods, *tables])
 
     record = {} if showing.json is None else result.to_dict()

@@ -1,4 +1,4 @@
-"""The technical evidence behind a verdict."""
+"""The technical evidence behind a verdict. Each function is a section, or None if none applies."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 
 from mixcheck.compare.findings import Code
-from mixcheck.compare.intervals.methods import compare_methods
-from mixcheck.compare.intervals.shares import shape_table
-from mixcheck.compare.result import Result
+from mixcheck.compare.intervals.views import by_shape
 from mixcheck.core.wording import counted
-from mixcheck.display import fits
-from mixcheck.display.fits import parameter_label
-from mixcheck.display.grids import MISSING, Grid, fixed, number
+from mixcheck.display import fits, recipes
+from mixcheck.display.grids import MISSING, Grid, Section, Text, fixed, number
+from mixcheck.display.shares import has_shares
+from mixcheck.result import Result
 
 _MOST_MODES = 8
 _SAMPLERS = {
@@ -22,69 +21,64 @@ _SAMPLERS = {
 }
 
 
-def comparison(result: Result) -> Grid:
-    """The MLE, the MAP and the posterior of every parameter."""
-    rows = []
-    for row in result.tables.table.itertuples():
-        error = np.fmin(row.standard_error, row.sd)
-        cells = [number(value, error) for value in (row.mle, row.standard_error, row.map)]
-        cells += [fixed(row.map_distance, "+z.2f"), number(row.mean, error)]
-        cells += [_interval(row.lower, row.upper, error), fixed(min(row.rhat, 9.99), ".2f")]
-        rows.append([parameter_label(row.parameter, row.component), *cells])
-    headers = ["", "MLE", "SE", "MAP", "in SE", "mean", "95% interval", "R-hat"]
-    note = (
-        "'in SE' is the MAP's distance from the MLE. The mean and interval are the posterior's, "
-        "which takes the family as right and the rows as independent. R-hat is after relabelling."
-    )
-    return Grid("Parameters", headers, rows, notes=[note])
-
-
-def estimate(result: Result) -> Grid | None:
-    """The fit that was judged, beside the MLE if there is one."""
+def estimate(result: Result) -> Section | None:
     if result.estimate is None:
         return None
-    if result.mle is None:
-        alone = fits.components(result.request.model, result.names, result.estimate)
-        return alone._replace(title="Your estimate")
-    rows = [
-        [parameter_label(row.parameter, row.component)]
-        + [number(each, row.standard_error) for each in (row.estimate, row.mle, row.standard_error)]
-        for row in result.tables.table.itertuples()
-    ]
-    first = ["log-likelihood", *(f"{m.log_likelihood:.2f}" for m in (result.estimate, result.mle))]
-    return Grid("Your estimate", ["", "yours", "MLE", "SE"], [[*first, ""], *rows])
+    about = "The fit that was handed in to be judged"
+    grid = fits.components(result.model, result.names, result.estimate)._replace(title="")
+    if result.mle is not None:
+        about += ", beside the maximum-likelihood estimate (MLE) and its standard error (SE)"
+        heights = [f"{each.log_likelihood:.2f}" for each in (result.estimate, result.mle)]
+        rows = [
+            [row.quantity.numbered(result.names)]
+            + [number(x, row.standard_error) for x in (row.estimate, row.mle, row.standard_error)]
+            for row in result.parameters
+        ]
+        grid = Grid("", ["", "yours", "MLE", "SE"], [["log-likelihood", *heights, ""], *rows])
+    return Section("estimate", "Your estimate", [Text(f"{about}."), grid])
 
 
-def their_draws(result: Result) -> Grid | None:
-    """A posterior made elsewhere, relabelled, beside ours."""
-    theirs = result.details.their_draws
-    rows: list[list[str]] = []
-    if theirs is None or result.mle is None:
+def their_draws(result: Result) -> Section | None:
+    theirs, rows = result.their_draws, []
+    if theirs is None:
         return None
-    for index, row in enumerate(result.tables.table.itertuples()):
+    for index, row in enumerate(result.parameters):
         error = np.fmin(np.fmin(row.standard_error, row.sd), theirs.sd[index])
-        cells = []
-        own = theirs.mean[index], theirs.lower[index], theirs.upper[index]
-        for mean, lower, upper in (own, (row.mean, row.lower, row.upper)):
-            cells += [number(mean, error), _interval(lower, upper, error)]
-        rows.append([parameter_label(row.parameter, row.component), *cells])
+        cells = _posterior(theirs.mean[index], theirs.lower[index], theirs.upper[index], error)
+        cells += _posterior(row.mean, row.posterior_lower, row.posterior_upper, error)
+        rows.append([row.quantity.numbered(result.names), *cells])
     seen = theirs.sampling
-    note = (
+    about = (
         f"You gave {counted(seen.n_chains, 'chain')} of {counted(seen.n_draws, 'draw')}. "
         f"Relabelled, their largest R-hat is {fixed(seen.rhat_after, '.2f')}, and their least ESS "
         f"{fixed(seen.ess, ',.0f')}."
     )
     headers = ["", "your mean", "95% interval", "our mean", "95% interval"]
-    return Grid("Your draws", headers, rows, notes=[note])
+    return Section("draws", "Your draws", [Text(about), Grid("", headers, rows)])
 
 
-def _interval(lower: float, upper: float, error: float) -> str:
-    return MISSING if pd.isna(lower) else f"{number(lower, error)} to {number(upper, error)}"
+def shapes(result: Result) -> Section | None:
+    if not has_shares(result) or result.shares is None or not result.shares.rivals:
+        return None
+    labels, table = list(result.shares.labels.values()), by_shape(result.inference)
+    shown = slice(int(result.n_components == 1), None)
+    values = table["mle"].to_numpy().reshape(-1, len(labels))[:, shown]
+    rows: list[list[str]] = []
+    for row, own in zip(table[:: len(labels)].itertuples(), values, strict=True):
+        standing = "plausible" if row.plausible else "ruled out"
+        cells = [f"{row.gain:+z.1f}", *(f"{share:.3f}" for share in own)]
+        rows.append([row.shape, standing if rows else "as fitted", *cells])
+    about = (
+        "The mixture was fitted again with components of other shapes. The gain is in "
+        "log-likelihood, over the fit. A shape is ruled out if the best one clearly beats it; the "
+        "robust intervals allow for all the others."
+    )
+    headers = ["", "", "gain", *(each.numbered(result.names) for each in labels[shown])]
+    return Section("shapes", "Shares under other shapes", [Text(about), Grid("", headers, rows, 2)])
 
 
-def methods(result: Result) -> Grid | None:
-    """Each method's intervals on the weights, side by side."""
-    if result.mle is None or result.n_components == 1 or not result.intervals:
+def methods(result: Result) -> Section | None:
+    if result.mle is None or result.n_components == 1:
         return None
     rows = []
     for k, weight in enumerate(result.mle.weights):
@@ -97,36 +91,67 @@ def methods(result: Result) -> Grid | None:
         ]
         rows.append([str(k + 1), f"{weight:.{digits}f}", *cells])
     names = [each.method.capitalize() for each in result.intervals]
-    notes = [compare_methods(result, result.intervals)]
+    notes = [result.interval_advice]
     notes += [each.note for each in result.intervals if each.method != "robust"]
-    title = "Weights, with 95% intervals by each method"
-    return Grid(title, ["", "MLE", *names], rows, notes=list(filter(None, notes)))
+    grid = Grid("", ["", "MLE", *names], rows, notes=list(filter(None, notes)))
+    return Section("weights", "Weights, with 95% intervals by each method", [grid])
 
 
-def shapes(result: Result) -> Grid | None:
-    """Each weight, and any point mass, under each shape of component that was tried."""
-    if result.mle is None or not result.shares.rivals:
-        return None
-    k = result.n_components
-    rows: list[list[str]] = []
-    columns = {f"weight {j + 1}": j for j in range(k) if k > 1}
-    columns |= {"point mass": -1} if result.request.model.point_mass else {}
-    estimates = [result.shares.estimates, *(each.shares for each in result.shares.rivals)]
-    for row, shares in zip(shape_table(result)[::k].itertuples(), estimates, strict=True):
-        standing = "plausible" if row.plausible else "ruled out"
-        cells = [f"{shares[0, column]:.3f}" for column in columns.values()]
-        rows.append([row.shape, standing if rows else "as fitted", f"{row.gain:+z.1f}", *cells])
-    note = (
-        "The gain is in log-likelihood, over the fit. A shape is ruled out if the best one clearly "
-        "beats it; the robust intervals allow for all the others."
+def goodness(result: Result) -> Section | None:
+    title, seen = "Does the mixture describe the data?", result.goodness
+    if seen is None or pd.isna(seen.gap.size):
+        return None if result.mle is None else Section("fit", title, [])
+    gap, what = seen.gap, "the rows' distances from their components"
+    if gap.column is not None:
+        what = result.names[gap.column]
+    judgement = "too little to matter"
+    if seen.misfits:  # the simulation stops once that is clear, so it has no exact p-value
+        judgement = "more than chance explains (Anderson-Darling)"
+    elif seen.p_value is not None:
+        judgement = f"no more than chance explains (Anderson-Darling, p = {seen.p_value:.2g})"
+    if not seen.misfits and Code.MISFIT in {each.code for each in result.findings}:
+        judgement += ". The finding of misfit comes from another test"
+    words = (
+        f"For {what}, the fit's cumulative probabilities differ from the data's by up to "
+        f"{gap.largest:.1%}: {judgement}."
     )
-    grid = Grid("Shares under other shapes", ["", "", "gain", *columns], rows, 2, [note])
-    return grid if columns else None
+    return Section("fit", title, [Text(words)])
 
 
-def modes(result: Result) -> Grid | None:
-    """The distinct maxima, and where the posterior's mass lies."""
-    table, starts, sampling = result.tables.modes, result.details.starts, result.details.sampling
+def parameters(result: Result) -> Section | None:
+    rows = []
+    for row in result.parameters:
+        error = np.fmin(row.standard_error, row.sd)
+        cells = [number(value, error) for value in (row.mle, row.standard_error, row.map)]
+        cells += [fixed(row.map_distance, "+z.2f")]
+        cells += _posterior(row.mean, row.posterior_lower, row.posterior_upper, error)
+        rows.append(
+            [row.quantity.numbered(result.names), *cells, fixed(min(row.rhat, 9.99), ".2f")]
+        )
+    about = (
+        "Three answers that should agree: the maximum-likelihood estimate (MLE) with its standard "
+        "error (SE), the most probable value under the priors (MAP), and the posterior."
+    )
+    if result.posterior is None:
+        about += " This result has no posterior; the findings say why."
+    note = (
+        "'in SE' is the MAP's distance from the MLE. The mean and interval are the posterior's, "
+        "which takes the family as right and the rows as independent. R-hat is after relabelling, "
+        "and should be 1.01 or less."
+    )
+    grid = Grid(
+        "", ["", "MLE", "SE", "MAP", "in SE", "mean", "95% interval", "R-hat"], rows, 1, [note]
+    )
+    return Section("parameters", "Parameters", [Text(about), grid]) if rows else None
+
+
+def _posterior(mean: float, lower: float, upper: float, error: float) -> list[str]:
+    interval = MISSING if pd.isna(lower) else f"{number(lower, error)} to {number(upper, error)}"
+    return [number(mean, error), interval]
+
+
+def modes(result: Result) -> Section | None:
+    table, starts, sampling = result.modes, result.starts, result.sampling
     if table.empty:
         return None
     shown = table[(table.index < _MOST_MODES) | (table["mass"] > 0.01)]
@@ -152,13 +177,30 @@ def modes(result: Result) -> Grid | None:
         asides[f"{counted(collapsed, 'chain')} collapsed, and got no mass."] = collapsed
         asides[f"{counted(massless, 'chain')} sat in modes without mass."] = massless
     notes += [text for text, applies in asides.items() if applies]
-    headers = ["", "weights", "log-likelihood", "starts", "chains", "mass"]
-    return Grid("Maxima", headers, rows, 2, notes)
+    about = (
+        f"EM goes to the nearest maximum of the likelihood, so it was started {starts.total} "
+        "times. A maximum's mass is its share of the posterior. A start collapses when a component "
+        "shrinks onto a few values."
+    )
+    grid = Grid("", ["", "weights", "log-likelihood", "starts", "chains", "mass"], rows, 2, notes)
+    return Section("modes", "Maxima and modes", [Text(about), grid])
 
 
-def identifiability(result: Result) -> Grid | None:
-    """How well each component is told from the others."""
-    weakest = result.details.weakest_direction
+def switching(result: Result) -> Section | None:
+    sampling = result.sampling
+    if sampling is None or result.n_components == 1:
+        return None
+    words = (
+        "The numbering of components is arbitrary, so the draws are renumbered to match the MLE. "
+        f"Labels {'differed' if sampling.switched_between_chains else 'agreed'} between chains, "
+        f"and switched within them in {sampling.switched_within_chains:.1%} of draws. Relabelling "
+        f"took the largest R-hat from {sampling.rhat_before:.2f} to {sampling.rhat_after:.2f}."
+    )
+    return Section("labels", "Label switching", [Text(words)])
+
+
+def identifiability(result: Result) -> Section | None:
+    weakest = result.weakest_direction
     if weakest is None or result.n_components == 1:
         return None
     rows = [
@@ -170,69 +212,56 @@ def identifiability(result: Result) -> Grid | None:
             fixed(row.posterior_to_prior_sd, ".2f"),
             fixed(row.label_certainty, ".0%"),
         ]
-        for row in result.tables.identifiability.itertuples()
+        for row in result.identifiability.itertuples()
     ]
     headers = ["", "rows", "overlap (with)", "information lost", "sd / prior sd", "label sure"]
-    return Grid("Identifiability", headers, rows, notes=[weakest.text])
-
-
-def sampling_line(result: Result) -> str | None:
-    sampling = result.details.sampling
-    if sampling is None:
-        return None
-    divergent = f"; {sampling.divergent:.1%} divergent" if sampling.sampler == "nuts" else ""
-    return (
-        f"{_SAMPLERS.get(sampling.sampler, sampling.sampler)}: {sampling.n_chains} chains of "
-        f"{sampling.n_draws:,} draws; least ESS {sampling.ess:,.0f}{divergent}."
+    about = (
+        "Overlap is the share of a component's rows that others also claim, most of all the one in "
+        "brackets. Information is lost because the rows carry no labels. An sd near the prior's "
+        "means that the data taught little, and a label is sure if every draw can be matched to "
+        "the MLE."
     )
+    grid = Grid("", headers, rows, notes=[weakest.text])
+    return Section("identifiability", "Are the components told apart?", [Text(about), grid])
 
 
-def switching_line(result: Result) -> str | None:
-    sampling = result.details.sampling
-    if sampling is None or result.n_components == 1:
-        return None
-    return (
-        f"Labels {'differed' if sampling.switched_between_chains else 'agreed'} between chains, "
-        f"and switched within them in {sampling.switched_within_chains:.1%} of draws. Relabelling "
-        f"took the largest R-hat from {sampling.rhat_before:.2f} to {sampling.rhat_after:.2f}."
-    )
+def record(result: Result) -> Section:
+    run = {"Data": result.source, "Columns": ", ".join(result.names), "Seed": str(result.seed)}
+    if (seen := result.sampling) is not None:
+        divergent = f"; {seen.divergent:.1%} divergent" if seen.sampler == "nuts" else ""
+        run["Sampler"] = (
+            f"{_SAMPLERS.get(seen.sampler, seen.sampler)}: {seen.n_chains} chains of "
+            f"{seen.n_draws:,} draws; least ESS {seen.ess:,.0f}{divergent}."
+        )
+    run["Versions"] = ", ".join(f"{name} {version}" for name, version in result.versions.items())
+    data = "your mixcheck.Observations" if result.rows.stated else "your data"
+    names = f"x stands for {data}, and any other name for the argument that you passed."
+    names += " Add names if you gave it." * (result.their_draws is not None)
+    blocks = [
+        Grid("Priors", [], [list(each) for each in _priors(result)], 2),
+        Grid("Run", [], [[name, words] for name, words in run.items() if words], 2),
+        Text("To reproduce it:"),
+        Text(result.command or recipes.python_call(result), "code"),
+        None if result.command else Text(names, "note"),
+    ]
+    return Section("record", "How this was made", blocks)
 
 
-def goodness_line(result: Result) -> str | None:
-    goodness = result.details.goodness
-    if goodness is None or pd.isna(goodness.gap.size):
-        return None
-    gap, what = goodness.gap, "the rows' distances from their components"
-    if gap.column is not None:
-        what = result.names[gap.column]
-    judgement = "too little to matter"
-    if goodness.misfits:  # the simulation stops once that is clear, so it has no exact p-value
-        judgement = "more than chance explains (Anderson-Darling)"
-    elif goodness.p_value is not None:
-        judgement = f"no more than chance explains (Anderson-Darling, p = {goodness.p_value:.2g})"
-    if not goodness.misfits and Code.MISFIT in {each.code for each in result.findings}:
-        judgement += ". The finding of misfit comes from another test"
-    return (
-        f"For {what}, the fit's cumulative probabilities differ from the data's by up to "
-        f"{gap.largest:.1%}: {judgement}."
-    )
-
-
-def priors(result: Result) -> Iterator[tuple[str, str]]:
-    prior, model = result.request.prior, result.request.model
+def _priors(result: Result) -> Iterator[tuple[str, str]]:
+    prior, model = result.prior, result.model
     data = "the log data" if model.family.positive else "the data"
     center = f"mean of {data}" if prior.center is None else f"{prior.center:g}"
     spread = f"sd of {data}" if prior.spread is None else f"{prior.spread:g}"
     if model.n_components > 1:
         each = ", in each group" if result.groups else ""
         yield "Weights", f"Dirichlet({prior.weight_concentration:g}){each}"
-    if model.point_mass:
+    if model.atoms:
         yield "Point mass", "Uniform(0, 1)"
     yield "Locations", f"Normal({center}, {prior.location_width:g} * {spread})"
     if model.family.parameter("scale"):
         median = f"log({spread} / {model.n_components})"
         yield "Log scales", f"Logistic around {median}, with sd {prior.log_scale_sd:g}"
-    if result.layout.correlated:
+    if model.covariance.correlated and len(result.names) > 1:
         yield "Correlations", f"LKJ({prior.correlation_concentration:g})"
     if model.family.extra:
         yield "1 / df", f"Exponential with mean {prior.inverse_df_mean:g}"

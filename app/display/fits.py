@@ -1,12 +1,12 @@
 """Models, single fits and the choice among them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare.quantities import quantities, values
+from mixcheck.compare.quantities import quantities, share_values, values
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.model import Model
@@ -15,8 +15,6 @@ from mixcheck.core.wording import counted, listed
 from mixcheck.display.grids import Grid, fixed, number
 
 _MOST_NAMES = 4
-POINT_MASSES = {"zero": "exactly zero", "never": "never fails"}
-POINT_MASS_CLAUSES = {"zero": "at zero", "never": "that never fails"}
 _CRITERIA = {
     "log_likelihood": "log-lik",
     "aic": "AIC",
@@ -27,6 +25,20 @@ _CRITERIA = {
 }
 
 
+class Atom(NamedTuple):
+    """The words for a point mass."""
+
+    label: str
+    clause: str
+    verb: str
+
+
+ATOMS = {
+    0.0: Atom("exactly zero", "at zero", "are exactly zero"),
+    np.inf: Atom("never fails", "that never fails", "never fail"),
+}
+
+
 def model_line(model: Model, names: Sequence[str], n: float, n_skipped: int = 0) -> str:
     """'2 Gaussian components fitted to 272 rows of waiting'."""
     traits = []
@@ -34,8 +46,7 @@ def model_line(model: Model, names: Sequence[str], n: float, n_skipped: int = 0)
         traits.append(f"{model.covariance.name} covariance")
     traits += [f"fixed {name.replace('_', ' ')}" for name, _ in model.fixed]
     traits += [f"shared {name.replace('_', ' ')}" for name in model.shared]
-    if model.point_mass:
-        traits.append(f"a share {POINT_MASS_CLAUSES[model.point_mass]}")
+    traits += [f"a share {ATOMS[atom].clause}" for atom in model.atoms]
     components = counted(model.n_components, f"{model.family.title} component")
     components += f" with {listed(traits)}," if traits else ""
     return f"{components} fitted to {rows_line(names, n, n_skipped)}"
@@ -47,22 +58,14 @@ def rows_line(names: Sequence[str], n: float, n_skipped: int = 0) -> str:
     return f"{counted(round(n), 'row')} of {columns}{skipped}"
 
 
-def parameter_label(parameter: str, component: Any) -> str:
-    """'mean 1', 'mean 1 of waiting', 'shared sd' or 'point mass'."""
-    if pd.isna(component):
-        return parameter if parameter == "point mass" else f"shared {parameter}"
-    name, of, columns = parameter.partition(" of ")
-    return f"{name} {component + 1}{of}{columns}"
-
-
 def components(model: Model, names: Sequence[str], parameters: Parameters) -> Grid:
     """One set of parameters, with a row for each component if there is one column."""
     layout = layout_of(model, Scaling.none(model, len(names)))
     mixture, notes = parameters.mixture(), []
     cells: dict[str, list[str]] = {}
     for quantity, value in zip(quantities(layout), values(layout, mixture), strict=True):
-        if model.point_mass and quantity.role == "point mass":
-            what = POINT_MASSES[model.point_mass]
+        if quantity.role == "point mass":
+            what = ATOMS[model.atoms[0]].label
             notes.append(f"The point mass ({what}) is {number(value)}; weights share the rest.")
             continue
         # A location needs enough digits to show where it lies within its component's spread.
@@ -92,13 +95,11 @@ def group_weights(groups: Sequence[Any], parameters: Parameters) -> Grid | None:
     """An unchecked fit's weights, and any point mass, in each group."""
     if not groups:
         return None
-    columns = {f"weight {k + 1}": row for k, row in enumerate(parameters.group_weights)}
-    if "group_point_masses" in parameters.values:
-        columns["point mass"] = parameters.group_point_masses
-    rows = [
-        [str(group), *map(number, shares)]
-        for group, *shares in zip(groups, *columns.values(), strict=True)
-    ]
+    mixture = parameters.mixture()
+    shares = share_values(mixture, np.empty((len(mixture.weights), 0)))
+    columns = [f"weight {k + 1}" for k in range(len(mixture.weights))]
+    columns += ["point mass"] * (shares.shape[1] - len(columns))
+    rows = [[str(group), *map(number, own)] for group, own in zip(groups, shares[1:], strict=True)]
     return Grid("Groups", ["", *columns], rows)
 
 

@@ -1,11 +1,13 @@
-"""Tables of text, and the numbers in them."""
+"""The blocks that every output is made of, and the numbers in them."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+
+from mixcheck.compare.findings import Finding
 
 MISSING = "-"
 INDENT = "  "  # marks a row as a part of the one above
@@ -27,6 +29,19 @@ class Grid(NamedTuple):
             return self
         note = f"The first {most} of {len(self.rows):,} rows are shown."
         return self._replace(rows=self.rows[:most], notes=[*self.notes, note])
+
+
+class Text(NamedTuple):
+    words: str
+    kind: Literal["plain", "lead", "note", "code", "step", "passed", "concern"] = "plain"
+
+
+class Section(NamedTuple):
+    """A part of the document. The report adds the pictures that belong to its `name`."""
+
+    name: str
+    title: str
+    blocks: Sequence[Text | Grid | Finding | None]
 
 
 def number(value: Any, error: Any = np.nan) -> str:

@@ -7,8 +7,9 @@ from dataclasses import fields
 from typing import Any
 
 from mixcheck.compare.intervals.methods import QUICK_METHODS
-from mixcheck.compare.result import Result
+from mixcheck.core.errors import UnavailableError
 from mixcheck.models.prior import Prior
+from mixcheck.result import Result
 
 _MODEL_FLAGS = ["-k", "--components", "--family", "--covariance-type", "--fixed", "--shared"]
 _MODEL_FLAGS += ["--point-mass", "--estimate", "--draws", "--name"]
@@ -18,26 +19,37 @@ _LINE = 72
 
 def python_call(result: Result) -> str:
     """The call that gives this result."""
-    request = result.request
     handed_in = {"estimate": result.estimate, "draws": result.their_draws}
-    arguments = _arguments(result, request.asked or request.model.options())
+    arguments = _arguments(result, result.asked or result.model.options())
     arguments |= {name: name for name, given in handed_in.items() if given is not None}
-    arguments["random_state"] = str(request.seed)
+    arguments["random_state"] = str(result.seed)
     added = [repr(each.method) for each in result.intervals if each.method not in QUICK_METHODS]
     ending = f".with_intervals({', '.join(added)})" if added else ""
     lines = (f"    {name}={value}," for name, value in arguments.items())
     return "\n".join(["mixcheck.check(", "    x,", *lines, f"){ending}"])
 
 
+def next_arguments(result: Result) -> dict[str, Any] | None:
+    if result.step.options is None:
+        return None
+    if result.passed is None and result.weight_type and result.rows_kept != "all":
+        raise UnavailableError(
+            f"The next step needs the weights, but the file holds only a {result.rows_kept} of the "
+            f"rows. Run it with your own: {next_call(result)}"
+        )
+    options = _settings(result) | (result.passed or _arrays(result)) | result.step.options
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def next_call(result: Result) -> str | None:
     """The one better check, if there is one; as a command if the result came from one."""
     if result.step.options is None:
         return None
-    if result.provenance.command:
-        return _next_command(result.provenance.command, result.step.options)
+    if result.command:
+        return _next_command(result.command, result.step.options)
     arguments = _arguments(result, result.step.options)
     listed = ", ".join(f"{name}={text}" for name, text in arguments.items())
-    remark = "  # x is Observations, as before" if result.data.rows.stated else ""
+    remark = "  # x is Observations, as before" if result.rows.stated else ""
     return f"mixcheck.check(x, {listed}){remark}"
 
 
@@ -68,26 +80,33 @@ def _command_options(options: Mapping[str, Any]) -> Iterator[str]:
             yield from (flag, ",".join(value) if name == "shared" else str(value))
 
 
+def _settings(result: Result) -> dict[str, Any]:
+    """The arguments that are neither the model's nor arrays; None stands for the default."""
+    return {
+        "weight_type": result.weight_type,
+        "sampler": None if result.sampler == "auto" else result.sampler,
+        "max_draws": result.max_draws,
+        "random_state": result.seed or None,
+        "prior": None if result.prior == Prior() else result.prior,
+    }
+
+
+def _arrays(result: Result) -> dict[str, Any]:
+    """The arguments that go with the rows, as the result keeps them."""
+    rows, names = result.rows, result.groups
+    return {
+        "sample_weight": rows.counts if result.weight_type else None,
+        "groups": [names[int(code)] for code in rows.column("group")] if names else None,
+        "subjects": rows.column("subject") if "subject" in rows.roles else None,
+    }
+
+
 def _arguments(result: Result, options: Mapping[str, Any]) -> dict[str, str]:
     """Each keyword argument as source text: `options`, and then all else that is not a default."""
-    request, rows = result.request, result.data.rows
-    own = {
-        "weight_type": result.data.weight_type,
-        "sampler": None if request.sampler == "auto" else request.sampler,
-        "max_draws": request.max_draws,
-        "random_state": request.seed or None,
-    }
-    arrays = {
-        "sample_weight": result.data.weight_type is not None,
-        "groups": bool(result.groups),
-        "subjects": "subject" in rows.roles,
-    }
-    found = {name: repr(value) for name, value in options.items() if value is not None}
-    found |= {name: name for name, given in arrays.items() if given}
-    found |= {name: repr(v) for name, v in own.items() if v is not None and name not in options}
-    changed = [
-        f"{field.name}={getattr(request.prior, field.name)!r}"
-        for field in fields(Prior)
-        if getattr(request.prior, field.name) != field.default
-    ]
-    return found | ({"prior": f"mixcheck.Prior({', '.join(changed)})"} if changed else {})
+    settings = {**options, **_settings(result), **options}
+    found = {name: repr(value) for name, value in settings.items() if value is not None}
+    if "prior" in found:
+        given = {each: getattr(result.prior, each.name) for each in fields(Prior)}
+        changed = [f"{each.name}={v!r}" for each, v in given.items() if v != each.default]
+        found["prior"] = f"mixcheck.Prior({', '.join(changed)})"
+    return found | {name: name for name, given in _arrays(result).items() if given is not None}

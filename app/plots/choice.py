@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from mixcheck.compare.result import Result
 from mixcheck.plots.distribution import density
 from mixcheck.plots.lifetimes import is_life_test, survival
 from mixcheck.plots.scatter import MOST_COLUMNS, clusters, pairs, telling_columns
+from mixcheck.result import Result
 
 
 def overview(result: Result, ax: Any = None, **options: Any) -> Any:

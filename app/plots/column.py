@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from mixcheck.compare.intervals.shares import group_index
-from mixcheck.compare.result import Result
+from mixcheck.compare.intervals.views import group_index
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.em.distribution import Distribution
 from mixcheck.plots.style import plain_log_ticks
+from mixcheck.result import Result
 
 MOST_DRAWS = 400
 _SKEWED = 4  # the upper half of the data is this many times as long as the lower
@@ -46,7 +46,7 @@ class Column:
         cls, result: Result, column: int | str = 0, log: bool | None = None, group: Any = None
     ) -> "Column":
         """Unless `log` is given, positive values get a log axis if that shows them better."""
-        place = None if group is None else group_index(result, group)
+        place = None if group is None else group_index(result.groups, group)
         linear = cls(result, column_index(result, column), False, place)
         least = linear.span[0]
         if log and least <= 0:
@@ -62,17 +62,17 @@ class Column:
         return self.result.names[self.index]
 
     @property
-    def point_mass(self) -> str | None:
-        return self.result.request.model.point_mass
+    def atoms(self) -> tuple[float, ...]:
+        return self.result.model.atoms
 
     @property
     def positive(self) -> bool:
-        return self.result.request.model.family.positive
+        return self.result.model.family.positive
 
     @cached_property
     def rows(self) -> Observations:
         """The distinct rows of this column and group, less its missing cells."""
-        rows = self.result.data.rows
+        rows = self.result.rows
         if self.group is not None:
             rows = rows.take(rows.column("group") == self.group)
         if rows.n_columns > 1:
@@ -81,7 +81,7 @@ class Column:
 
     @property
     def is_incomplete(self) -> bool:
-        return bool(np.isnan(self.result.data.rows.counted().values[:, self.index]).any())
+        return bool(np.isnan(self.result.rows.counted().values[:, self.index]).any())
 
     @cached_property
     def estimate(self) -> Empirical:
@@ -111,8 +111,9 @@ class Column:
         return (float(ends.min()), float(ends.max())) if len(ends) else (1.0, 1.0)
 
     def is_drawable(self, x: Array) -> Array:
-        at_point = (x == 0) & (self.point_mass == "zero")
-        return np.isfinite(x) & ~at_point & ((x > 0) | (not (self.positive or self.log)))
+        return (
+            np.isfinite(x) & ~np.isin(x, self.atoms) & ((x > 0) | (not (self.positive or self.log)))
+        )
 
     @property
     def is_skewed(self) -> bool:
@@ -125,12 +126,19 @@ class Column:
 
     @cached_property
     def fit(self) -> Distribution:
-        return self.margin_of(self.result.distribution)
+        return self.margin_of(self.result.inference.distribution)
 
     @cached_property
     def draws(self) -> Distribution | None:
         has_none = self.result.posterior is None
-        return None if has_none else self.margin_of(self.result.draws(MOST_DRAWS))
+        return None if has_none else self.margin_of(self.result.inference.draws(MOST_DRAWS))
+
+    @cached_property
+    def judged(self) -> Distribution | None:
+        """The user's estimate."""
+        if (given := self.result.estimate) is None:
+            return None
+        return self.margin_of(Distribution.of(self.result.model, given.mixture()))
 
     def margin_of(self, fit: Distribution) -> Distribution:
         return (fit if self.group is None else fit.in_group(self.group)).margin(self.index)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from mixcheck.compare.result import Result
 from mixcheck.core.options import one_of
 from mixcheck.core.wording import figure
 from mixcheck.display import shares
@@ -13,6 +12,7 @@ from mixcheck.plots import style
 from mixcheck.plots.column import Column
 from mixcheck.plots.histogram import Histogram, histogram
 from mixcheck.plots.style import BAR_EDGES, BARS, GREY, INK
+from mixcheck.result import Result
 
 # For each vertical scale: its label, and how low the lowest component may be for it to show.
 _SCALES = {
@@ -41,8 +41,8 @@ def density(
     chosen = None if y_scale is None else one_of("y_scale", y_scale, _SCALES)
     ax = style.axes_for(ax)
     chosen = draw_density(shown, ax, chosen)
-    if shown.point_mass and result.mle is not None:
-        _draw_point_mass(shown, ax)
+    if shown.atoms and result.mle is not None:
+        _draw_gauge(shown, ax)
     label = "density of the log" if shown.log else "density"
     style.label_axes(ax, shown.name, label + _SCALES[chosen][0])
     style.legend_above(ax)
@@ -68,8 +68,8 @@ def draw_density(shown: Column, ax: Axes, y_scale: str | None = "linear") -> str
         top = max(top, min(1.08 * total.max(), 2 * top or np.inf))
         lowest = max(parts.max(axis=1).min(), top * 1e-9)
         style.draw_components(ax, x, shown.to_axis(x), parts, top)
-    if result.estimate is not None:
-        curve = shown.densities(shown.margin_of(result.distribution_of(result.estimate)), x)
+    if shown.judged is not None:
+        curve = shown.densities(shown.judged, x)
         ax.plot(x, curve.sum(axis=0), "--", color=INK, lw=1.2, zorder=4, label="your estimate")
     _mark_unseen(shown, bars, ax)
     y_scale = y_scale or next(name for name, (_, low) in _SCALES.items() if lowest >= low * top)
@@ -98,12 +98,13 @@ def _mark_unseen(shown: Column, bars: Histogram, ax: Axes) -> None:
         ax.axvspan(limit, edge, fill=False, hatch="///", color=BAR_EDGES, lw=0, label=label)
 
 
-def _draw_point_mass(shown: Column, ax: Axes) -> None:
-    """It has no density, so it gets a gauge of its own beside the axes."""
-    share = shares.of_point_mass(shown.result)[0 if shown.group is None else shown.group + 1]
+def _draw_gauge(shown: Column, ax: Axes) -> None:
+    """A point mass has no density, so it gets a gauge of its own beside the axes."""
+    (share,) = shares.of_role(shown.result, "point mass", shown.group)
+    words = [shares.cells(share)[0], *shares.label(shown.result, share).split()]
     gauge = ax.inset_axes((1.04, 0, 0.07, 1), xlim=(-0.5, 0.5), ylim=(0, 1), yticks=[])
     gauge.bar(0, share.mle, width=1, color=GREY, label="point mass")
     gauge.vlines(0, share.lower, share.upper, color=INK, linewidth=1.5)
-    gauge.set_xticks([0], ["\n".join([share.cells[0], *share.label.split()])], fontsize="small")
+    gauge.set_xticks([0], ["\n".join(words)], fontsize="small")
     gauge.tick_params(length=0)
     gauge.spines[:].set_color(BAR_EDGES)

@@ -23,7 +23,7 @@ class Histogram(NamedTuple):
 def histogram(shown: Column) -> Histogram:
     """From the Kaplan-Meier or Turnbull estimate, which for exact rows is a plain count."""
     lower, upper, mass = shown.estimate
-    at_point = (lower == 0) & (upper == 0) & (shown.point_mass == "zero")
+    at_point = (lower == upper) & np.isin(lower, shown.atoms)
     from_zero = (lower <= 0) & (lower < upper) & (shown.log or shown.positive)
     left, right = (lower == -np.inf) | (from_zero & shown.log), upper == np.inf
     closed = ~(at_point | left | right)
@@ -34,7 +34,7 @@ def histogram(shown: Column) -> Histogram:
         return Histogram(np.zeros(1), np.array(shown.span), *beyond)
     edges = _own_edges(shown)
     edges = _chosen_edges(shown, lower, upper, ends) if edges is None else edges
-    if shown.result.data.rows_kept == "summary" and shown.rows.all_exact:
+    if shown.result.rows_kept == "summary" and shown.rows.all_exact:
         # A node stands for the rows on both sides of it.
         middles = (upper[1:] + upper[:-1]) / 2
         lower, upper = np.append(edges[0], middles), np.append(middles, edges[-1])
@@ -108,10 +108,10 @@ def _between_cells(edges: Array, margin: Margin) -> Array:
 
 def _n_bins(shown: Column) -> int:
     """More for many rows and for a narrow component, but never so many that most are empty."""
-    rows, data = shown.rows, shown.result.data
+    rows, result = shown.rows, shown.result
     located = rows.counts[np.isfinite(rows.lower) & shown.is_drawable(rows.upper)].sum()
-    n = data.n * located / data.rows.counts.sum()
+    n = result.n * located / result.rows.counts.sum()
     wanted = 3 * n ** (1 / 3)
-    if shown.result.mle is not None:
+    if result.mle is not None:
         wanted = max(wanted, min(2 / max(shown.narrowest, 1e-3), n / 4))
     return int(np.clip(wanted, _FEWEST_BINS, _MOST_BINS))

@@ -9,7 +9,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from mixcheck.compare.relabelling.relabel import Relabelling
-from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.validation import LARGEST_VALUE
@@ -20,6 +19,7 @@ from mixcheck.plots import style
 from mixcheck.plots.column import Column
 from mixcheck.plots.scatter import points_of
 from mixcheck.plots.style import GREY, AxesGrid
+from mixcheck.result import Result
 
 _MOST_DOTS = 1500
 _MOST_NAMED_CHAINS = 12
@@ -142,7 +142,7 @@ def _traces_of(source: Result | Relabelling) -> tuple[dict[str, _Trace], tuple[f
     if source.posterior is None or source.sampling is None:
         raise UnavailableError("This result has no posterior; its findings say why.")
     chains = source.posterior["chains"].dataset
-    own = {each.name: each.link for each in source.request.model.family.parameters}
+    own = {each.name: each.link for each in source.model.family.parameters}
     for name in dict.fromkeys(("weights", "means", *own)):
         before = _by_component(chains[name], source.n_components)
         label = name.removesuffix("s").replace("_", " ")

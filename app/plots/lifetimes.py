@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from mixcheck.compare.intervals.predictions import require_one_column
-from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.wording import figure
 from mixcheck.em.distribution import Distribution
 from mixcheck.plots import style
 from mixcheck.plots.column import Column
 from mixcheck.plots.style import INK
+from mixcheck.result import Result
 
 _MOST_STEPS = 1500
 _MUCH_CENSORED = 0.25  # of the rows; a histogram would then rest on few of them
@@ -27,7 +27,7 @@ def survival(
     That is Kaplan-Meier's or Turnbull's. The colours above the curve split the events so far among
     the components. For truncated rows, everything is conditional on their window.
     """
-    require_one_column(result, "Survival curves")
+    require_one_column(result.inference, "Survival curves")
     shown, ax = Column.of(result, 0, log, group), style.axes_for(ax)
     low, high = shown.window
     x, levels = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
@@ -42,12 +42,12 @@ def survival(
         if result.n_components > 1:
             _draw_events(shown, ax, x, curve)
         lowest = min(lowest, curve.min())
-        if shown.point_mass == "never" and high == np.inf:
-            never = (shown.fit.mixture.point_mass / shown.in_window(shown.fit)).item()
+        if np.inf in shown.atoms and high == np.inf:
+            never = (shown.fit.mixture.shares[-1] / shown.in_window(shown.fit)).item()
             ax.axhline(never, color=INK, linestyle=":", linewidth=1.2, label="never fails")
             lowest = min(lowest, never)
-    if result.estimate is not None:
-        given = shown.survival(shown.margin_of(result.distribution_of(result.estimate)), x)
+    if shown.judged is not None:
+        given = shown.survival(shown.judged, x)
         ax.plot(x, given, "--", color=INK, linewidth=1.2, zorder=5, label="your estimate")
     shown.set_up(ax)
     ax.set_xlim(np.clip(shown.limits, low, high).tolist())
@@ -67,9 +67,9 @@ def survival(
 
 
 def is_life_test(result: Result) -> bool:
-    rows = result.data.rows
+    rows = result.rows
     censored = np.average(rows.upper == np.inf, weights=rows.counts)
-    return result.request.model.point_mass == "never" or bool(censored >= _MUCH_CENSORED)
+    return np.inf in result.model.atoms or bool(censored >= _MUCH_CENSORED)
 
 
 def estimate_name(shown: Column) -> str:
@@ -94,7 +94,7 @@ def _steps(shown: Column) -> Array:
 
 def _draw_events(shown: Column, ax: Axes, x: Array, curve: Array) -> None:
     fit, low = shown.fit, np.array(shown.window[:1])
-    weights = fit.mixture.weights * (1 - (fit.mixture.point_mass or 0)) / shown.in_window(fit)
+    weights = fit.mixture.shares[: shown.result.n_components] / shown.in_window(fit)
     for k, weight in reversed(list(enumerate(weights))):
         own = fit.component(k)
         events = weight * (own.sf(low) - own.sf(x))
@@ -111,7 +111,7 @@ def hazard(
 
     Each component's part of it is coloured, and the parts add up to the whole.
     """
-    require_one_column(result, "Hazards")
+    require_one_column(result.inference, "Hazards")
     shown = Column.of(result, 0, log, group)
     x = np.unique(np.clip(shown.grid, *shown.span))
 

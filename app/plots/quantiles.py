@@ -4,12 +4,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
-from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
 from mixcheck.plots import style
 from mixcheck.plots.column import Column
 from mixcheck.plots.style import GREY, INK, PALE
+from mixcheck.result import Result
 
 _MOST_POINTS = 300
 
@@ -29,11 +29,11 @@ def qq(
         raise UnavailableError(
             f"{shown.name} has missing cells, and those seen need not follow the fit's quantiles."
         )
-    counted, n = has_band(shown), result.data.n
+    counted, n = has_band(shown), result.n
     ranks = _ranks(n)
     shares, observed = _sorted_rows(shown, (ranks - 0.5) / n) if counted else _steps(shown)
     expected = _quantiles(shown, shares) if len(shares) else shares
-    unshown = observed == 0 if shown.point_mass else np.isnan(observed)
+    unshown = observed == 0 if shown.atoms else np.isnan(observed)
     kept = shown.is_drawable(expected) & ~unshown
     if not kept.any():
         raise UnavailableError("The rows fix no quantile that could be set against the fit's.")
@@ -81,7 +81,7 @@ def _ranks(n: float) -> Array:
 
 def _sorted_rows(shown: Column, shares: Array) -> tuple[Array, Array]:
     seen = shown.estimate
-    if shown.result.data.rows_kept == "all":
+    if shown.result.rows_kept == "all":
         return shares, seen.upper[np.searchsorted(np.cumsum(seen.mass), shares)]
     # Beyond its outermost nodes, a summary or a sample does not know the quantiles.
     return shares, np.interp(shares, seen.mid_ranks, seen.upper, left=np.nan, right=np.nan)
@@ -105,8 +105,8 @@ def _replicate_band(shown: Column, ranks: Array) -> Array:
     x = x[np.isfinite(x)]
     x = np.union1d(x, np.linspace(x[0], x[-1], 200))
     curves = 1 - shown.survival(draws, x)
-    rng = np.random.default_rng(result.request.seed)
+    rng = np.random.default_rng(result.seed)
     repeats = 2000 // len(curves)
-    uniform = rng.beta(ranks, result.data.n + 1 - ranks, (len(curves), repeats, len(ranks)))
+    uniform = rng.beta(ranks, result.n + 1 - ranks, (len(curves), repeats, len(ranks)))
     replicates = [np.interp(u, curve, x) for u, curve in zip(uniform, curves, strict=True)]
     return np.quantile(np.concatenate(replicates), style.TAILS, axis=0)

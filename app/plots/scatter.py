@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.em.distribution import Distribution
@@ -15,6 +14,7 @@ from mixcheck.plots import style
 from mixcheck.plots.column import Column, column_index
 from mixcheck.plots.distribution import draw_density
 from mixcheck.plots.style import GREY, INK, AxesGrid
+from mixcheck.result import Result
 
 MOST_COLUMNS = 5
 MOST_POINTS = 4000
@@ -30,12 +30,12 @@ class Points(NamedTuple):
 
 def points_of(result: Result) -> Points:
     """Every row, or a sample of them in proportion to their counts."""
-    rows = result.data.rows.counted().without("subject")
+    rows = result.rows.counted().without("subject")
     if len(rows) > MOST_POINTS:
-        rng = np.random.default_rng(result.request.seed)
+        rng = np.random.default_rng(result.seed)
         drawn = rng.choice(len(rows), MOST_POINTS, p=rows.counts / rows.counts.sum())
         rows = rows.take(drawn).changed(weights=None)
-    memberships = None if result.mle is None else result.distribution.explain(rows)[1]
+    memberships = None if result.mle is None else result.inference.distribution.explain(rows)[1]
     return Points(rows.values, rows.counts, memberships)
 
 
@@ -45,7 +45,7 @@ def telling_columns(result: Result, most: int) -> list[int]:
     chosen: list[int] = []
     if result.mle is None or d <= most:
         return list(range(min(d, most)))
-    mixture = result.distribution.mixture
+    mixture = result.inference.distribution.mixture
     i, j = np.triu_indices(result.n_components, 1)
     variances = mixture.sds[i] ** 2 + mixture.sds[j] ** 2
     distances = (mixture.locations[i] - mixture.locations[j]) ** 2 / (4 * variances)
@@ -126,16 +126,18 @@ def _draw_clusters(result: Result, points: Points, ax: Axes, pair: list[int], ar
         ax.scatter(x, y, areas, color=GREY, **dots)
     else:
         owners = points.memberships.argmax(axis=0)
-        for k, location in enumerate(result.distribution.mixture.locations):
+        for k, location in enumerate(result.inference.distribution.mixture.locations):
             look, own = style.component_style(k), owners == k
             ax.scatter(x[own], y[own], areas[own], color=look.color, marker=look.marker, **dots)
             for share, width in ((0.5, 0.8), (0.95, 1.5)):
-                outline = ellipse(result.distribution, k, pair, share)
+                outline = ellipse(result.inference.distribution, k, pair, share)
                 ax.plot(*outline, color=look.color, linestyle=look.linestyle, linewidth=width)
             style.number_component(ax, k, *location[pair])
     if result.estimate is not None:
         for k in range(result.n_components):
-            outline = ellipse(result.distribution_of(result.estimate), k, pair, 0.95)
+            outline = ellipse(
+                Distribution.of(result.model, result.estimate.mixture()), k, pair, 0.95
+            )
             ax.plot(*outline, "--", color=INK, linewidth=1, label=None if k else "your estimate")
 
 

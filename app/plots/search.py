@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mixcheck.compare.result import Result
 from mixcheck.compare.selection.candidates import Selection
 from mixcheck.core.errors import InputError, UnavailableError
 from mixcheck.plots import style
 from mixcheck.plots.style import GREY, INK, PALE
+from mixcheck.result import Result
 
 _MOST_MAXIMA = 8
 _CRITERIA = {"bic": "BIC", "icl": "ICL", "aic": "AIC"}

@@ -9,17 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from mixcheck.compare.intervals.robust import wilson
-from mixcheck.compare.intervals.shares import group_index, shape_table
-from mixcheck.compare.result import Result
+from mixcheck.compare.intervals.summary import Summary
+from mixcheck.compare.intervals.views import by_shape, group_index
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
 from mixcheck.display import shares
-from mixcheck.display.shares import Share
 from mixcheck.plots import style
 from mixcheck.plots.column import Column
 from mixcheck.plots.histogram import histogram
 from mixcheck.plots.style import BAR_EDGES, BARS, GREY, INK, PALE, AxesGrid
+from mixcheck.result import Result
 
 MOST_GROUPS = 12
 _METHODS = {
@@ -33,7 +32,7 @@ _METHODS = {
 
 def weights(result: Result, ax: Axes | None = None) -> Axes:
     """Each weight's 95% intervals by the methods in `result.intervals`, across its MLE."""
-    estimates = result.distribution.mixture.weights
+    estimates = result.inference.distribution.mixture.weights
     found = {each.method: each.bounds for each in result.intervals if each.bounds is not None}
     ax = style.axes_for(ax, (6.4, 1.2 + len(estimates) * (0.2 + 0.13 * len(found))))
     handles = [Line2D([], [], color=INK, linestyle="", marker="|", markersize=10, label="MLE")]
@@ -56,30 +55,27 @@ def shapes(result: Result, ax: Axes | None = None) -> Axes:
 
     A shape's own 95% interval allows for dependence. Shapes that the data rule out are pale.
     """
-    k, measured = result.n_components, result.shares
-    listing = shares.of_components(result) if k > 1 else []
-    listing += shares.of_point_mass(result)[:1]
-    if not listing or not measured.rivals:
+    listing = shares.of_role(result, "weight") * (result.n_components > 1)
+    listing += shares.of_role(result, "point mass")
+    table, n_labels = by_shape(result.inference), result.model.n_labels
+    if not listing or len(table) == n_labels:
         raise UnavailableError("This result has no shares that were fitted under other shapes.")
-    table = shape_table(result)[::k]
-    fits = [(measured.estimates, measured.errors), *((r.shares, r.errors) for r in measured.rivals)]
-    ax = style.axes_for(ax, (6.4, 1.2 + (len(fits) + 1) * max(0.3, 0.13 * len(listing))))
-    for offset, share in zip(_offsets(len(listing)), listing, strict=True):
-        column, look = (*share.components, -1)[0], _look(share)
-        bold = {"linewidth": 4, "solid_capstyle": "butt", "markerfacecolor": "white"}
-        _draw_interval(ax, offset, share.mle, share[3:], look | bold)
-        z = 1.96 * np.sqrt(measured.design_effects[0, column])
-        for row, (estimates, errors) in enumerate(fits):
-            estimate = estimates[0, column]
-            alpha = 1 if table["plausible"].iloc[row] else 0.3
-            ends = wilson(estimate, errors[0, column], z)
-            _draw_interval(ax, 1 + row + offset, estimate, ends, look | {"alpha": alpha})
+    height = (len(table) / n_labels + 1) * max(0.3, 0.13 * len(listing))
+    ax, places = style.axes_for(ax, (6.4, 1.2 + height)), range(n_labels - len(listing), n_labels)
+    bold = {"linewidth": 4, "solid_capstyle": "butt", "markerfacecolor": "white"}
+    for offset, share, place in zip(_offsets(len(listing)), listing, places, strict=True):
+        _draw_interval(ax, offset, share, _look(share) | bold)
+        for row, own in enumerate(table[place::n_labels].itertuples(), 1):
+            _draw_interval(
+                ax, row + offset, own, _look(share) | {"alpha": 1 if own.plausible else 0.3}
+            )
+    table = table[::n_labels]
     _name_rows(ax, ["robust", *table["shape"]])
     for label, plausible in zip(ax.get_yticklabels()[1:], table["plausible"], strict=True):
         label.set_color(INK if plausible else BAR_EDGES)
     ax.get_yticklabels()[0].set_fontweight("bold")
     ax.axhline(0.5, color=BAR_EDGES, linewidth=0.6)
-    _label_shares(ax, listing)
+    _label_shares(ax, result, listing)
     return ax
 
 
@@ -96,14 +92,15 @@ def groups(
     Shares are the clusters' where those join components. Without `names`, it shows twelve groups.
     """
     wanted = (result.groups or [None])[:MOST_GROUPS] if names is None else names
-    places = [group_index(result, name) for name in wanted]
-    listing = shares.by_group(result)
+    places = [group_index(result.groups, name) for name in wanted]
+    listing = shares.to_report(result)
     size = (8.4, 1.3 + len(places) * max(0.6, 0.18 * len(listing)))
     left, right = grid = style.grid_for(axes, (1, 2), size)[0]
-    for offset, own in zip(_offsets(len(listing)) / 1.5, listing, strict=True):
-        for row, share in enumerate(own[place] for place in places):
-            _draw_interval(left, row + offset, share.mle, share[3:], _look(share))
-    _label_shares(left, [own[0] for own in listing])
+    for row, place in enumerate(places):
+        own = shares.to_report(result, place)
+        for offset, share in zip(_offsets(len(own)) / 1.5, own, strict=True):
+            _draw_interval(left, row + offset, share, _look(share))
+    _label_shares(left, result, listing)
     _draw_ridges(Column.of(result, column, log), places, right)
     for ax in grid:
         _name_rows(ax, [str(result.groups[place]) for place in places])
@@ -132,28 +129,27 @@ def _offsets(count: int) -> Array:
     return np.linspace(-0.5, 0.5, count + 2)[1:-1]
 
 
-def _look(share: Share) -> dict[str, Any]:
+def _look(share: Summary) -> dict[str, Any]:
     """A cluster looks like its first component."""
-    if not share.components:
+    if not share.quantity.components:
         return {"color": GREY, "marker": "*"}
-    look = style.component_style(share.components[0])
+    look = style.component_style(share.quantity.components[0])
     return {"color": look.color, "marker": look.marker}
 
 
-def _swatch(share: Share) -> Line2D:
-    label = " + ".join(str(k + 1) for k in share.components) or share.label
-    return Line2D([], [], linestyle="", label=label, **_look(share))
+def _label_shares(ax: Axes, result: Result, listing: Sequence[Summary]) -> None:
+    def swatch(share: Summary) -> Line2D:
+        numbers = " + ".join(str(k + 1) for k in share.quantity.components)
+        return Line2D([], [], ls="", label=numbers or shares.label(result, share), **_look(share))
 
-
-def _label_shares(ax: Axes, listing: Sequence[Share]) -> None:
     ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.6g}%"))
     style.label_axes(ax, "share, with 95% intervals")
-    style.legend_above(ax, [_swatch(share) for share in listing])
+    style.legend_above(ax, [swatch(share) for share in listing])
 
 
-def _draw_interval(ax: Axes, y: float, estimate: float, ends: Any, look: dict[str, Any]) -> None:
-    ax.plot([ends[0], estimate, ends[1]], [y] * 3, markevery=[1], markersize=6, **look)
+def _draw_interval(ax: Axes, y: float, row: Any, look: dict[str, Any]) -> None:
+    ax.plot([row.lower, row.mle, row.upper], [y] * 3, markevery=[1], markersize=6, **look)
 
 
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:

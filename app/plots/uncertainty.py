@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from mixcheck.compare.quantities import quantities, values
-from mixcheck.compare.result import Result
+from mixcheck.compare.quantities import values
 from mixcheck.core.arrays import Array
+from mixcheck.core.constraints import layout_of
 from mixcheck.core.errors import InputError, UnavailableError
-from mixcheck.display.fits import parameter_label
 from mixcheck.plots import style
 from mixcheck.plots.style import GREY, INK, AxesGrid
+from mixcheck.result import Result
 
 MOST_PARAMETERS = 16
 _MOST_DRAWS = 2000
@@ -31,8 +31,8 @@ _MARKS: dict[str, dict[str, Any]] = {
 def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
     """One `row` of `result.table`: its posterior, over the MLE ± 1.96 SE and the MAP."""
     _require_rows(result, [row])
-    ax, line = style.axes_for(ax, (3.2, 2.2)), result.table.iloc[row]
-    color = style.color_of(quantities(result.layout)[row].component)
+    ax, summary = style.axes_for(ax, (3.2, 2.2)), result.parameters[row]
+    color, line = style.color_of(summary.quantity.component), summary._asdict()
     if result.posterior is not None:
         draws = _draws(result)[:, row]
         counts, edges = np.histogram(draws, 30, range=_bulk(draws))
@@ -52,7 +52,7 @@ def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
 
 def parameters(result: Result, axes: Any = None, *, rows: Sequence[int] | None = None) -> AxesGrid:
     """A `parameter` on each of the axes, for `rows` of `result.table` or the first sixteen."""
-    rows = range(min(len(result.table), MOST_PARAMETERS)) if rows is None else rows
+    rows = range(min(len(result.parameters), MOST_PARAMETERS)) if rows is None else rows
     _require_rows(result, rows)
     if axes is None:
         across = min(len(rows), 3 if len(rows) in (5, 6, 9) else 4)
@@ -95,8 +95,9 @@ def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
 
 def _draws(result: Result) -> Array:
     """The posterior of each row of the comparison table, (draws, rows)."""
+    layout = layout_of(result.model, result.inference.distribution.scaling)
     with np.errstate(all="ignore"):
-        found = values(result.layout, result.draws().mixture)
+        found = values(layout, result.inference.draws().mixture)
     return np.minimum(found, _LARGEST_DRAWN)
 
 
@@ -108,12 +109,13 @@ def _bulk(draws: Array) -> tuple[float, float]:
 
 
 def _name(result: Result, row: int) -> str:
-    """'weight 2', 'mean 2 of waiting' or 'shared sd'."""
-    return parameter_label(*result.table.iloc[row][["parameter", "component"]])
+    return result.parameters[row].quantity.numbered(result.names)
 
 
 def _require_rows(result: Result, rows: Sequence[int]) -> None:
     if result.mle is None:
         raise UnavailableError("There is no fit, because every start collapsed.")
-    if not len(rows) or not all(row in range(len(result.table)) for row in rows):
-        raise InputError(f"The table's rows are 0 to {len(result.table) - 1}, not {list(rows)}.")
+    if not len(rows) or not all(row in range(len(result.parameters)) for row in rows):
+        raise InputError(
+            f"The table's rows are 0 to {len(result.parameters) - 1}, not {list(rows)}."
+        )

@@ -12,16 +12,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mixcheck import plots
-from mixcheck.compare.quantities import quantities
-from mixcheck.compare.result import Result
 from mixcheck.core.errors import UnavailableError
-from mixcheck.display import answer
+from mixcheck.display.shares import has_shares
 from mixcheck.plots.column import Column
 from mixcheck.plots.lifetimes import estimate_name, is_life_test
 from mixcheck.plots.quantiles import has_band
 from mixcheck.plots.scatter import MOST_COLUMNS, MOST_POINTS, telling_columns
 from mixcheck.plots.shares import MOST_GROUPS
 from mixcheck.plots.uncertainty import MOST_PARAMETERS
+from mixcheck.result import Result
 
 # In inches. A half is still legible across a phone, and two fit side by side on paper.
 _WIDE, _HALF, _SMALL = (7.8, 3.3), (4.3, 3.0), (2.1, 1.5)
@@ -36,20 +35,20 @@ _SETTINGS = {
 class Picture(NamedTuple):
     address: str  # a data URI
     caption: str
+    layout: str = "halves"  # or "wide" or "small"
     narrow_address: str | None = None  # the same picture, laid out for a phone
 
 
 def gallery(result: Result, lead_only: bool = False) -> dict[str, list[Picture]]:
     """The pictures that this result allows, by section of the report."""
     sections: dict[str, Callable[[Result], Iterator[Picture]]] = {
-        "overview": partial(_overview, for_phones=not lead_only)
+        "verdict": partial(_overview, for_phones=not lead_only)
     }
     if result.mle is not None and not lead_only:
         sections |= {
             "groups": _groups,
             "shapes": _shapes,
             "weights": _weights,
-            "pairs": _pairs,
             "fit": _fit,
             "parameters": _parameters,
             "modes": _modes,
@@ -84,8 +83,11 @@ def _overview(result: Result, for_phones: bool) -> Iterator[Picture]:
         caption = _survival_caption(result) if is_life_test(result) else _density_caption(result)
     if result.mle is None:
         caption = "The data. No fit of ours is drawn, since every start collapsed."
+    if result.rows_kept != "all":
+        kept = "random sample" if result.rows_kept == "sample" else "weighted summary"
+        caption += f" The pictures use a {kept} of the rows."
     on_phone = _svg(draw, result, narrow) if for_phones else None
-    yield Picture(_svg(draw, result, wide), caption, on_phone)
+    yield Picture(_svg(draw, result, wide), caption, "wide", on_phone)
 
 
 def _density_caption(result: Result) -> str:
@@ -113,14 +115,14 @@ def _scatter_caption(result: Result) -> Iterator[str]:
     yield "Rows by their likeliest component. Ellipses hold 50% and 95% of a component."
     if len(result.names) > 2 and result.n_components > 1:
         yield f"Of {len(result.names)} columns, these two tell the components apart best."
-    if np.isnan(result.data.rows.values[:, telling_columns(result, 2)]).any():
+    if np.isnan(result.rows.values[:, telling_columns(result, 2)]).any():
         yield "Ticks on an axis are rows that lack the other cell."
-    if len(result.data.rows) > MOST_POINTS:
+    if len(result.rows) > MOST_POINTS:
         yield f"A sample of {MOST_POINTS:,} rows is drawn."
 
 
 def _groups(result: Result) -> Iterator[Picture]:
-    if result.groups and answer.has_shares(result):
+    if result.groups and has_shares(result):
         count = min(len(result.groups), MOST_GROUPS)
         length = 1.0 + count * max(0.65, 0.15 * result.n_components)
         draw = partial(plots.groups, column=telling_columns(result, 1)[0])
@@ -128,15 +130,15 @@ def _groups(result: Result) -> Iterator[Picture]:
         if count < len(result.groups):
             caption += f" These are the first {count} of {len(result.groups)} groups."
         wide = _svg(draw, result, (_WIDE[0], length), (1, 2))
-        yield Picture(wide, caption, _svg(draw, result, (_HALF[0], 2 * length), (2, 1)))
+        yield Picture(wide, caption, "wide", _svg(draw, result, (_HALF[0], 2 * length), (2, 1)))
 
 
 def _shapes(result: Result) -> Iterator[Picture]:
-    if answer.has_shares(result) and result.shares.rivals:
+    if has_shares(result) and result.shares and result.shares.rivals:
         length = 1 + (len(result.shares.rivals) + 2) * max(0.3, 0.12 * result.n_components)
         wide, narrow = (_svg(plots.shapes, result, (w, length)) for w in (_WIDE[0], _HALF[0]))
         caption = "The interval to report, and each shape's own. Pale ones are ruled out."
-        yield Picture(wide, caption, narrow)
+        yield Picture(wide, caption, "wide", narrow)
 
 
 def _weights(result: Result) -> Iterator[Picture]:
@@ -149,22 +151,19 @@ def _weights(result: Result) -> Iterator[Picture]:
         yield Picture(_svg(plots.memberships, result), caption)
 
 
-def _pairs(result: Result) -> Iterator[Picture]:
+def _fit(result: Result) -> Iterator[Picture]:
     d = min(len(result.names), MOST_COLUMNS)
     if d > 2:
         which = "each column" if d == len(result.names) else f"the {d} most telling columns"
         caption = f"The fit in {which}, alone and in pairs."
-        yield Picture(_svg(plots.overview, result, (_WIDE[0], 7.0), (d, d)), caption)
-
-
-def _fit(result: Result) -> Iterator[Picture]:
+        yield Picture(_svg(plots.overview, result, (_WIDE[0], 7.0), (d, d)), caption, "wide")
     if is_life_test(result):
         yield Picture(_svg(plots.density, result), _density_caption(result))
         caption = "The hazard: the rate of events among those that have lasted so far."
         yield Picture(_svg(plots.hazard, result), caption)
     elif len(result.names) == 1 and estimate_name(Column.of(result)) != "data":
         yield Picture(_svg(plots.survival, result), _survival_caption(result))
-    worst = None if result.details.goodness is None else result.details.goodness.gap.column
+    worst = None if result.goodness is None else result.goodness.gap.column
     columns = sorted(range(len(result.names)), key=lambda column: column != worst)[:4]
     for shown in (Column(result, column) for column in sorted(columns)):
         reading = "A long run of points outside the band is something that the mixture misses."
@@ -178,15 +177,17 @@ def _fit(result: Result) -> Iterator[Picture]:
 
 
 def _parameters(result: Result) -> Iterator[Picture]:
-    for row, quantity in enumerate(quantities(result.layout)[:MOST_PARAMETERS]):
+    for row, summary in enumerate(result.parameters[:MOST_PARAMETERS]):
         drawn = _svg(partial(plots.parameter, row=row), result, _SMALL)
-        yield Picture(drawn, f"The estimates of {quantity.describe(result.names)}.")
+        yield Picture(
+            drawn, f"The estimates of {summary.quantity.describe(result.names)}.", "small"
+        )
 
 
 def _modes(result: Result) -> Iterator[Picture]:
     """Neither is worth its room if all starts agree, or if the winner began at the top."""
-    starts, levels = result.details.starts, result.details.log_likelihood_history
-    if len(result.tables.modes) != 1 or starts.collapsed or starts.abandoned:
+    starts, levels = result.starts, result.log_likelihood_history
+    if len(result.modes) != 1 or starts.collapsed or starts.abandoned:
         yield Picture(_svg(plots.maxima, result), "Where EM's starts ended.")
     if len(levels) and levels[-1] - levels[0] > _VISIBLE_GAIN:
         yield Picture(_svg(plots.history, result), "The progress of the start that won.")
@@ -196,17 +197,17 @@ def _labels(result: Result) -> Iterator[Picture]:
     if result.posterior is not None and result.n_components > 1:
         wide, narrow = (_svg(plots.traces, result, (w, 3.8), (2, 1)) for w in (_WIDE[0], _HALF[0]))
         caption = "The sampler's chains, end to end. After relabelling, a colour keeps its level."
-        yield Picture(wide, caption, narrow)
+        yield Picture(wide, caption, "wide", narrow)
 
 
 def _identifiability(result: Result) -> Iterator[Picture]:
     several = result.n_components > 1
-    if several and result.posterior is not None and result.details.weakest_direction:
+    if several and result.posterior is not None and result.weakest_direction:
         caption = (
             "The two parameters that the weakest direction moves most. A long, thin or split "
             "cloud means that the data fix only a combination of them."
         )
         yield Picture(_svg(plots.weakest_direction, result), caption)
-    if result.tables.criteria["bic"].count() > 1:
+    if result.criteria["bic"].count() > 1:
         caption = "BIC for each K that was tried, with the best ringed. Use select to try more."
         yield Picture(_svg(plots.criteria, result), caption)

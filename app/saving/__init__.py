@@ -5,18 +5,20 @@ from pathlib import Path
 
 import xarray as xr
 
-from mixcheck.compare.records import FORMAT_VERSION
-from mixcheck.compare.result import Result
 from mixcheck.core.errors import InputError
+from mixcheck.result import Result
 from mixcheck.saving.netcdf import as_netcdf, is_sealed, open_netcdf, read_bytes, seal, write_bytes
 from mixcheck.saving.summary import to_record
 
-__all__ = ["read", "to_record", "write"]
+__all__ = ["load", "save", "to_record"]
 
+# A new field with a default needs no new version. Raise it when a field is renamed or changes its
+# meaning, and migrate every older version.
+FORMAT_VERSION = 3
 _FIELDS = "mixcheck_fields"
 
 
-def write(result: Result, path: str | Path) -> None:
+def save(result: Result, path: str | Path) -> None:
     from mixcheck.saving.fields import take_apart
 
     fields, rows = take_apart(result)
@@ -30,9 +32,9 @@ def write(result: Result, path: str | Path) -> None:
     write_bytes(seal(as_netcdf(tree)), path)
 
 
-def read(path: str | Path) -> Result:
-    """The result in a file of any format version so far."""
-    from mixcheck.saving import fields, format_1
+def load(path: str | Path) -> Result:
+    """A result that `save` wrote, in this release or an earlier one."""
+    from mixcheck.saving import fields, migrations
 
     content, name = read_bytes(path), repr(str(path))
     # HDF5 can hang on a damaged file, so the checksum comes before it sees a byte.
@@ -50,9 +52,14 @@ def read(path: str | Path) -> Result:
         if version <= FORMAT_VERSION:
             rows = groups.pop("observed_data")
             posterior = xr.DataTree.from_dict(groups) if groups else None
+            if version == FORMAT_VERSION:
+                return fields.put_together(json.loads(tree.attrs[_FIELDS]), rows, posterior)
+            record = json.loads(tree.attrs["mixcheck"])
             if version == 1:
-                return format_1.migrate(json.loads(tree.attrs["mixcheck"]), rows, posterior)
-            return fields.put_together(tree.attrs[_FIELDS], rows, posterior)
+                return migrations.from_format_1(record, rows, posterior)
+            return migrations.from_format_2(
+                json.loads(tree.attrs[_FIELDS]), record, rows, posterior
+            )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{name} is damaged: part of the result is missing or wrong.") from error
     raise InputError(

@@ -16,18 +16,18 @@ import pandas as pd
 import xarray as xr
 from cattrs import Converter, cols
 
-from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
 from mixcheck.core.model import CovarianceType, Fixed, covariance_named, read_fixed
+from mixcheck.result import Result
 from mixcheck.saving.frames import from_frame, from_index, to_frame, to_index
 
 
 def take_apart(result: Result) -> tuple[str, xr.Dataset]:
     """All but the posterior: the JSON, in which NaN and Infinity may stand, and the rows."""
-    rows = result.data.rows
-    fields = converter().unstructure(replace(result, posterior=None), Result)
+    rows = result.rows
+    fields = converter().unstructure(replace(result, posterior=None, passed=None), Result)
     columns = {role: ("row", rows.column(role)) for role in rows.roles}
     dataset = xr.Dataset(
         {"x": (("row", "feature"), rows.values), "count": ("row", rows.counts), **columns},
@@ -36,10 +36,9 @@ def take_apart(result: Result) -> tuple[str, xr.Dataset]:
     return json.dumps(fields, default=lambda scalar: scalar.tolist()), dataset
 
 
-def put_together(text: str, rows: xr.Dataset, posterior: xr.DataTree | None) -> Result:
+def put_together(fields: dict[str, Any], rows: xr.Dataset, posterior: xr.DataTree | None) -> Result:
     """The inverse of `take_apart`."""
-    fields = json.loads(text)
-    own = fields["data"]["rows"]
+    own = fields["rows"]
     own["table"] = np.column_stack([rows[name] for name in ("x", *own["roles"])])
     own["weights"] = np.asarray(rows["count"]) if own.pop("weighted") else None
     return replace(converter().structure(fields, Result), posterior=posterior)

@@ -31,15 +31,16 @@ def lines(words: Sequence[str | None], style: str = "") -> Group | None:
     return Group(*present) if present else None
 
 
-def table(grid: Grid | None, most_rows: int | None = None) -> Group | None:
+def table(grid: Grid | None) -> Group | None:
     if grid is None or not grid.rows:
         return None
-    grid = grid.head(most_rows)
+    headers = grid.headers or [""] * grid.n_labels
     # Columns stand two spaces apart, or one if that saves wrapping.
-    widths = [max(map(len, column)) for column in zip(grid.headers, *grid.rows, strict=True)]
+    widths = [max(map(len, column)) for column in zip(headers, *grid.rows, strict=True)]
     gap = int(sum(widths) + 2 * (len(widths) - 1) <= WIDTH)
     laid = Table(box=_RULED_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False)
-    for index, header in enumerate(grid.headers):
+    laid.show_header = bool(grid.headers)
+    for index, header in enumerate(headers):
         laid.add_column(
             text(header), justify="left" if index < grid.n_labels else "right", overflow="fold"
         )
@@ -54,10 +55,9 @@ def show_table(title: str, frame: pd.DataFrame) -> Group:
     return table(frame_grid(title, frame)) or Group(text(title, "bold"), text("There are none."))
 
 
-def bulleted(items: Iterable[Text]) -> Table:
+def bulleted(item: Text) -> Table:
     laid = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1, 0, 0))
-    for item in items:
-        laid.add_row("*", item)
+    laid.add_row("*", item)
     return laid
 
 

@@ -6,12 +6,11 @@ import numpy as np
 
 import mixcheck
 from benchmarks.markdown import share
-from mixcheck.compare.evidence.gathering import measure_shares
+from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.fit import estimate_by_em, starts_of
 from mixcheck.compare.fitter import Fitter
-from mixcheck.compare.intervals.robust import wilson
+from mixcheck.compare.intervals.summary import wilson
 from mixcheck.compare.request import Specification
-from mixcheck.compare.result import Data, Details, Request, Tables
 from mixcheck.core.data.source import Source
 
 EM_ALONE = ", EM alone"  # ends the name of a scenario that is run without the posterior
@@ -44,15 +43,17 @@ def _without_posterior(x, family, n_components, random_state, sample_weight=None
     wanted = Specification.of(family, n_components)
     fitted = estimate_by_em(Fitter(source, random_state), wanted).fitted
     return mixcheck.Result(
-        request=Request(fitted.model, seed=random_state),
-        data=Data(source.local, fitted.data.n),
+        model=fitted.model,
+        seed=random_state,
+        rows=source.local,
+        n=fitted.data.n,
         mle=fitted.parameters,
-        details=Details(starts_of(fitted.search), shares=measure_shares(fitted)),
-        tables=Tables(),
+        starts=starts_of(fitted.search),
+        shares=measure_shares(fitted),
         findings=(),
         notes=(),
-        **dict.fromkeys(("step", "map", "estimate", "posterior")),
-    )
+        step=None,
+    ).with_shares()
 
 
 def judged(name, result):

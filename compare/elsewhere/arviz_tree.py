@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import xarray as xr
 
+from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.posterior.convergence import untied
-from mixcheck.compare.result import Result
 from mixcheck.core.arrays import Array, slices, systematic_hits
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.recording import Recorder
@@ -22,25 +22,25 @@ _BLOCK_VALUES = 2**21
 _AXES = ("chain", "draw", "row")
 
 
-def to_arviz(result: Result, max_rows: int = MAX_ROWS) -> xr.DataTree:
-    if result.posterior is None:
+def to_arviz(inference: Inference, max_rows: int = MAX_ROWS) -> xr.DataTree:
+    if inference.posterior is None:
         raise UnavailableError("This result has no posterior; its findings say why.")
-    chosen = _chosen_rows(result, whole_number("max_rows", max_rows))
-    source, model = result.fitted.source, result.request.model
+    chosen = _chosen_rows(inference, whole_number("max_rows", max_rows))
+    source, model = inference.fitted.source, inference.model
     assert source.given is not None
     rows = source.given.take(chosen).changed(weights=None, stated=True)
-    groups = _thinned(result.posterior, len(rows) * (1 + rows.n_columns))
+    groups = _thinned(inference.posterior, len(rows) * (1 + rows.n_columns))
     mixture = mixture_from(groups["posterior"], model.family)
     draws = Distribution.of(model, mixture.flatten())
     shape = (*mixture.weights.shape[:2], len(rows))
-    rng = np.random.default_rng(result.request.seed)
+    rng = np.random.default_rng(inference.seed)
     coords = {axis: groups["posterior"][axis] for axis in ("chain", "draw")} | {
         "row": np.arange(len(rows))
     }
 
     log_likelihood = untied(_log_likelihood(draws, rows).reshape(shape))
     predicted = _predicted(draws, rows, Recorder(source.local), rng).reshape(*shape, -1)
-    observed = _as_numbers(result.data.rows.take(chosen))
+    observed = _as_numbers(inference.rows.take(chosen))
     names = _variable_names(rows.names)
     groups["log_likelihood"] = xr.Dataset({"x": (_AXES, log_likelihood)}, coords)
     groups["posterior_predictive"] = xr.Dataset(
@@ -54,15 +54,15 @@ def to_arviz(result: Result, max_rows: int = MAX_ROWS) -> xr.DataTree:
     return xr.DataTree.from_dict(groups)
 
 
-def _chosen_rows(result: Result, max_rows: int) -> Array:
+def _chosen_rows(inference: Inference, max_rows: int) -> Array:
     """Each row as often as it counts. The seed is fixed, so that all models get the same rows."""
-    counts = result.data.rows.counts
+    counts = inference.rows.counts
     size = min(max(round(counts.sum()), 1), max_rows)
     hits = systematic_hits(counts * (size / counts.sum()), np.random.default_rng(0))
-    if (hits != counts).any() or result.data.rows_kept != "all":
+    if (hits != counts).any() or inference.rows_kept != "all":
         text = (
             f"ArviZ gets a sample of {size:,} rows, drawn by their weights from data worth "
-            f"{result.data.n:,.0f}; loo's totals are those of the sample."
+            f"{inference.n:,.0f}; loo's totals are those of the sample."
         )
         remedy = " Raise max_rows for more." if size == max_rows else ""
         warnings.warn(text + remedy, stacklevel=4)

@@ -1,13 +1,14 @@
 """What people use a mixture for, with the posterior's uncertainty on it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from mixcheck.compare.result import Result
+from mixcheck.compare.intervals.inference import Inference
 from mixcheck.core.arrays import Array, slices
 from mixcheck.core.data import validation
 from mixcheck.core.data.empirical import Empirical, empirical
@@ -19,36 +20,25 @@ from mixcheck.em.distribution import Distribution
 
 MOST_DRAWS = 2000
 _BLOCK_VALUES = 2**21
-_SUMMARIES = ("mle", "mean", "lower", "upper")
 _CONTRADICTED = 0.05  # the chance of the rows' count, at the end of the interval that suits it best
 
 
 def _summarize(
-    result: Result, function: Callable[[Distribution, slice], Array], n_points: int, level: float
+    inference: Inference, function: Callable[..., Array], n_points: int, level: float
 ) -> dict[str, Array]:
-    """A function's values (..., points) at the MLE, and their posterior mean and interval.
-
-    Without a posterior, the last three are NaN.
-    """
-    level, mle = probability("The level", level), result.distribution
-    draws = None if result.posterior is None else result.draws(MOST_DRAWS)
-    size = max(_BLOCK_VALUES // (MOST_DRAWS * result.n_components), 1)
+    """A function of a mixture and of the points `at` a slice, a block of them at a time."""
+    size = max(_BLOCK_VALUES // (MOST_DRAWS * inference.model.n_components), 1)
     blocks = []
     for block in slices(max(n_points, 1), size):
-        blocks.append(np.array([function(mle, block)] * len(_SUMMARIES)))
-        blocks[-1][1:] = np.nan
-        if draws is not None:
-            values = np.sort(np.moveaxis(function(draws, block), 0, -1))
-            ranks = (values.shape[-1] - 1) * np.array([1 - level, 1 + level]) / 2
-            low, high = np.round(ranks).astype(int)
-            blocks[-1][1:] = values.mean(axis=-1), values[..., low], values[..., high]
-    return dict(zip(_SUMMARIES, np.concatenate(blocks, axis=-1), strict=True))
+        found = inference.summarize(partial(function, at=block), level, MOST_DRAWS)
+        blocks.append([found.mle, found.mean, *np.moveaxis(found.bounds, -1, 0)])
+    return dict(zip(("mle", "mean", "lower", "upper"), np.concatenate(blocks, -1), strict=True))
 
 
-def _observations(result: Result, x: Any) -> Observations:
+def _observations(inference: Inference, x: Any) -> Observations:
     """New rows, with their columns in the fit's order."""
-    names = result.names
-    rows = Observations.of([x] if np.isscalar(x) else _chosen(result, x))
+    names = inference.rows.names
+    rows = Observations.of([x] if np.isscalar(x) else _chosen(inference, x))
     if rows.partitioned is not None:
         raise InputError("The rows must be in memory here; use map_blocks or map_partitions.")
     if rows.n_columns != len(names):
@@ -57,9 +47,12 @@ def _observations(result: Result, x: Any) -> Observations:
     return rows
 
 
-def _chosen(result: Result, x: Any) -> Any:
+def _chosen(inference: Inference, x: Any) -> Any:
     """The fit's columns, by name wherever both sides have names."""
-    names, frame = result.names, None if isinstance(x, Observations) else validation.as_frame(x)
+    names, frame = (
+        inference.rows.names,
+        None if isinstance(x, Observations) else validation.as_frame(x),
+    )
     given = tuple(getattr(x, "names", ()) if frame is None else frame.columns)
     if len(given) < 2 or (frame is None and _are_made_up(given)):
         return x
@@ -74,41 +67,43 @@ def _are_made_up(names: tuple[str, ...]) -> bool:
     return names == validation.column_names(None, len(names))
 
 
-def _as_fitted(result: Result, rows: Observations) -> Observations:
+def _as_fitted(inference: Inference, rows: Observations) -> Observations:
     """Plain values stand for their rounding cells, if the fit's own rows did."""
-    step, keep_zeros = result.data.rows.rounded_to, result.request.model.point_mass == "zero"
+    step, keep_zeros = inference.rows.rounded_to, 0 in inference.model.atoms
     if step and not rows.stated:
         return Observations(rows.lower, rounded_to=step)
-    if result.data.in_cells and not rows.stated:
-        return in_cells(rows, result.as_given.margins[0], keep_zeros=keep_zeros)
+    if inference.in_cells and not rows.stated:
+        return in_cells(rows, inference.as_given.margins[0], keep_zeros=keep_zeros)
     return rows
 
 
-def _part(result: Result, component: int | None) -> Callable[[Distribution], Distribution]:
+def _part(inference: Inference, component: int | None) -> Callable[[Distribution], Distribution]:
     if component is None:
         return lambda mixture: mixture
-    _require_component(result, component)
+    _require_component(inference, component)
     return lambda mixture: mixture.component(component)
 
 
-def _require_component(result: Result, index: Any) -> None:
-    if not (isinstance(index, int | np.integer) and 0 <= index < result.n_components):
-        raise InputError(f"Components are numbered 0 to {result.n_components - 1}, not {index!r}.")
+def _require_component(inference: Inference, index: Any) -> None:
+    if not (isinstance(index, int | np.integer) and 0 <= index < inference.model.n_components):
+        raise InputError(
+            f"Components are numbered 0 to {inference.model.n_components - 1}, not {index!r}."
+        )
 
 
-def require_one_column(result: Result, what: str) -> None:
-    if len(result.names) > 1:
+def require_one_column(inference: Inference, what: str) -> None:
+    if len(inference.rows.names) > 1:
         raise UnavailableError(f"{what} need a fit to one column.")
 
 
-def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.DataFrame:
+def memberships(inference: Inference, x: Any, level: float, groups: Any = None) -> pd.DataFrame:
     """Each row's likeliest component, and each probability's posterior mean and interval."""
-    if x is None and result.data.rows_kept != "all":
+    if x is None and inference.rows_kept != "all":
         raise UnavailableError("This result does not keep every row; pass the rows that you mean.")
-    rows = result.data.rows if x is None else _observations(result, x)
-    model, rows = result.request.model, _as_fitted(result, rows).changed(index=rows.index)
+    rows = inference.rows if x is None else _observations(inference, x)
+    model, rows = inference.model, _as_fitted(inference, rows).changed(index=rows.index)
     if groups is not None:
-        rows = rows.in_groups(groups, result.groups)
+        rows = rows.in_groups(groups, inference.rows.group_names)
     rows = rows.changed(index=pd.RangeIndex(len(rows)) if rows.index is None else rows.index)
     rows = rows.counted().without("subject") if x is None else rows
     rows.faults().refuse_for(model, rows.n_columns)
@@ -116,10 +111,10 @@ def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.
     _, first, place = np.unique(table, axis=0, return_index=True, return_inverse=True)
     distinct = rows.take(first)
     found = _summarize(
-        result, lambda mixture, at: mixture.explain(distinct.take(at))[1], len(first), level
+        inference, lambda mixture, at: mixture.explain(distinct.take(at))[1], len(first), level
     )
-    chances = found["mle" if result.posterior is None else "mean"]
-    k = result.n_components
+    chances = found["mle" if inference.posterior is None else "mean"]
+    k = inference.model.n_components
     columns = {"component": np.where(chances.argmax(axis=0) == k, -1, chances.argmax(axis=0))}
     for label, name in enumerate([*(f"p{j}" for j in range(k)), "point_mass"][: len(chances)]):
         columns[name] = chances[label]
@@ -127,37 +122,41 @@ def memberships(result: Result, x: Any, level: float, groups: Any = None) -> pd.
     return pd.DataFrame(columns).iloc[place.ravel()].set_axis(rows.index)
 
 
-def densities(result: Result, x: Any, level: float, component: int | None) -> pd.DataFrame:
+def densities(inference: Inference, x: Any, level: float, component: int | None) -> pd.DataFrame:
     """The density at each row; zero outside the family's support."""
-    rows, part = _observations(result, x).values, _part(result, component)
+    rows, part = _observations(inference, x).values, _part(inference, component)
     found = _summarize(
-        result, lambda mixture, at: np.exp(part(mixture).log_density(rows[at])), len(rows), level
+        inference, lambda mixture, at: np.exp(part(mixture).log_density(rows[at])), len(rows), level
     )
     return pd.DataFrame(found, index=pd.Index(rows[:, 0], name="x") if rows.shape[1] == 1 else None)
 
 
-def quantiles(result: Result, q: Any, level: float, component: int | None) -> pd.DataFrame:
+def quantiles(inference: Inference, q: Any, level: float, component: int | None) -> pd.DataFrame:
     """The values below which shares `q` lie."""
-    require_one_column(result, "Quantiles")
+    require_one_column(inference, "Quantiles")
     shares = np.array([probability("A quantile", share) for share in np.ravel(q).tolist()])
-    part = _part(result, component)
+    part = _part(inference, component)
     found = _summarize(
-        result, lambda mixture, at: part(mixture).ppf(shares[at]), len(shares), level
+        inference, lambda mixture, at: part(mixture).ppf(shares[at]), len(shares), level
     )
     low, high = _ends(found)
     # A quantile in a point mass has the rest of that mass at it, and not above it.
     least = np.nextafter(low, -np.inf), 1 - shares
-    notes = _remarks(result, found["mle"], least, (high, 1 - shares), component)
+    notes = _remarks(inference, found["mle"], least, (high, 1 - shares), component)
     return pd.DataFrame(found | notes, index=pd.Index(shares, name="q"))
 
 
-def tail_probabilities(result: Result, x: Any, level: float, component: int | None) -> pd.DataFrame:
+def tail_probabilities(
+    inference: Inference, x: Any, level: float, component: int | None
+) -> pd.DataFrame:
     """The probability of a value above each of `x`."""
-    require_one_column(result, "Tail probabilities")
-    values, part = _observations(result, x).lower, _part(result, component)
-    found = _summarize(result, lambda mixture, at: part(mixture).sf(values[at]), len(values), level)
+    require_one_column(inference, "Tail probabilities")
+    values, part = _observations(inference, x).lower, _part(inference, component)
+    found = _summarize(
+        inference, lambda mixture, at: part(mixture).sf(values[at]), len(values), level
+    )
     low, high = _ends(found)
-    notes = _remarks(result, values, (values, low), (values, high), component)
+    notes = _remarks(inference, values, (values, low), (values, high), component)
     return pd.DataFrame(found | notes, index=pd.Index(values, name="x"))
 
 
@@ -167,7 +166,7 @@ def _ends(found: dict[str, Array]) -> list[Array]:
 
 
 def _remarks(
-    result: Result,
+    inference: Inference,
     values: Array,
     least: tuple[Array, Array],
     most: tuple[Array, Array],
@@ -177,18 +176,18 @@ def _remarks(
 
     The fit says that at `least` one share of the rows lies above one value, and at `most` another.
     """
-    rows, n = result.data.rows.counted().distinct(), result.data.n
+    rows, n = inference.rows.counted().distinct(), inference.n
     ends = np.append(rows.lower, rows.upper)
     first, last = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     too_high = f"beyond the largest value observed, {last:.6g}"
     too_low = f"beyond the smallest value observed, {first:.6g}"
     never = "in the share that never fails"
-    in_never = (values == np.inf) & (result.request.model.point_mass == "never")
+    in_never = (values == np.inf) & (np.inf in inference.model.atoms)
     cases = [in_never, values > last, values < first]
     notes = np.select(cases, [never, too_high, too_low], "").tolist()
     if component is None and not rows.truncated:
         seen, margin, reach = empirical(rows), Margin.of(rows), np.zeros(len(values))
-        if margin.is_rounded and result.data.rows_kept == "all":
+        if margin.is_rounded and inference.rows_kept == "all":
             reach = np.interp(values, margin.values, margin.steps) / 2
         for index, step in enumerate(reach):
             (low, at_least), (high, at_most) = ((x[index], p[index]) for x, p in (least, most))
@@ -196,7 +195,7 @@ def _remarks(
                 (low, seen.mass[seen.upper > low - step].sum(), at_least, "more"),
                 (high, seen.mass[seen.lower > high + step].sum(), at_most, "fewer"),
             ):
-                telling = _telling_rows(result, rows, seen, value)
+                telling = _telling_rows(inference, rows, seen, value)
                 found, expected = (share, due) if words == "more" else (1 - share, 1 - due)
                 if _chance_of_at_most(found * telling, telling, expected) < _CONTRADICTED:
                     notes[index] = (
@@ -206,11 +205,13 @@ def _remarks(
     return {"note": notes} if any(notes) else {}
 
 
-def _telling_rows(result: Result, rows: Observations, seen: Empirical, value: float) -> float:
+def _telling_rows(inference: Inference, rows: Observations, seen: Empirical, value: float) -> float:
     """As many exact rows as would tell the share above a value this well (Peto and others)."""
-    n, shares = result.data.n, rows.counts / rows.counts.sum()
-    if result.groups and result.data.weight_type == "sampling":  # each group has a size of its own
-        n = result.data.rows.counts.sum() ** 2 / np.square(result.data.rows.counts).sum()
+    n, shares = inference.n, rows.counts / rows.counts.sum()
+    if (
+        inference.rows.group_names and inference.weight_type == "sampling"
+    ):  # each group has a size of its own
+        n = inference.rows.counts.sum() ** 2 / np.square(inference.rows.counts).sum()
     high, low = min(value, rows.lower.max()), max(value, rows.upper.min())
     sides = (rows.lower >= high, seen.lower >= high), (rows.upper <= low, seen.upper <= low)
     return n * min(1, *(shares[sure].sum() / (seen.mass[at].sum() + 1e-300) for sure, at in sides))
@@ -222,13 +223,13 @@ def _chance_of_at_most(count: float, n: float, share: float) -> float:
 
 
 def probability_weight_exceeds(
-    result: Result, component: int, other: int | None, value: float | None
+    inference: Inference, component: int, other: int | None, value: float | None
 ) -> float:
     """The posterior probability that one weight is above another's, or above a value."""
-    weights = result.draws().mixture.weights
+    weights = inference.draws().mixture.weights
     if (other is None) == (value is None):
         raise InputError("Give either other= (a component) or value= (a weight), not both.")
     for index in [component] if other is None else [component, other]:
-        _require_component(result, index)
+        _require_component(inference, index)
     bar = probability("The value", value) if other is None else weights[:, other]
     return float((weights[:, component] > bar).mean())

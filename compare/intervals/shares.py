@@ -1,141 +1,117 @@
-"""Tables of shares with robust intervals: clusters, groups, and differences between groups."""
+"""Robust intervals on the shares, and on their differences between groups."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
-from scipy import special
 
 from mixcheck.compare.diagnostics.assumptions import name_shape
-from mixcheck.compare.intervals.robust import robust_intervals, share_draws
-from mixcheck.compare.result import Result
+from mixcheck.compare.evidence.clusters import membership_matrix, memberships_by_rows
+from mixcheck.compare.evidence.records import Shares
+from mixcheck.compare.intervals.inference import Inference
+from mixcheck.compare.intervals.summary import Doubts, Summaries, Summary, summarize, wald
+from mixcheck.compare.quantities import share_values
 from mixcheck.core.arrays import Array
-from mixcheck.core.errors import InputError, UnavailableError
-from mixcheck.core.options import probability
+from mixcheck.core.errors import UnavailableError
+from mixcheck.core.wording import listed
 
 _STAND_IN_DRAWS = 20_000
+_DESIGNS = {
+    "order": "dependence between neighbouring rows",
+    "subjects": "dependence within subjects",
+    "weights": "the unequal sampling weights",
+}
 
 
-def _columns(result: Result, clusters: bool) -> slice:
-    k = result.n_components
-    return slice(k, k + len(result.shares.clusters)) if clusters else slice(k)
+def measured(inference: Inference) -> Shares:
+    if inference.shares is None:
+        raise UnavailableError("There is no fit, because every start collapsed.")
+    return inference.shares
 
 
-def _with_bounds(result: Result, rows: Any, columns: Any, level: float) -> dict[str, Array]:
-    bounds = robust_intervals(result, probability("The level", level)).bounds[rows, columns]
-    lower, upper = bounds.reshape(-1, 2).T
-    return {"mle": result.shares.estimates[rows, columns].ravel(), "lower": lower, "upper": upper}
+def robust_shares(inference: Inference, level: float) -> tuple[list[Summary], str]:
+    """A row for each share, and a sentence on what their intervals rest on."""
+    shares = measured(inference)
+    # Each group's prior is worth K rows. Half √n such rows can move a share by half its error.
+    prior_rows = len(inference.rows.group_names) * inference.model.n_components
+    overall = np.arange(len(shares.estimates))[:, None] == 0
+    doubts = Doubts(shares, _is_settled(inference), overall & (prior_rows > inference.n**0.5 / 2))
+    found = summarize(shares.estimates, _draws(inference), level, doubts)
+    return found.rows(shares.quantities), _basis(inference, found)
 
 
-def cluster_table(result: Result, level: float = 0.95) -> pd.DataFrame:
-    members = [list(each) for each in result.shares.clusters]
-    found = {"components": members, **_with_bounds(result, 0, _columns(result, True), level)}
-    return pd.DataFrame(found).rename_axis("cluster")
+def differences(
+    inference: Inference, pairs: Sequence[tuple[int, int]], level: float
+) -> list[list[tuple[Summary, float]]]:
+    """For each pair of groups, the first's shares less the second's.
 
-
-def point_mass_table(result: Result, level: float = 0.95) -> pd.DataFrame:
-    """A row for all the data, and then one for each group."""
-    _require_point_mass(result)
-    found = _with_bounds(result, slice(None), -1, level)
-    return pd.DataFrame({"group": [None, *result.groups], **found})
-
-
-def shape_table(result: Result) -> pd.DataFrame:
-    """Each weight under the fitted shape and under each rival, with the nats that each gains."""
-    shares, model, k = result.shares, result.request.model, result.n_components
-    rows = [(model.family.title, 0.0, 0, True, shares.estimates, shares.errors)]
-    rows += [
-        (name_shape(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
-        for r in shares.rivals
-    ]
-    cells = [(*about, j, own[0, j], errors[0, j]) for *about, own, errors in rows for j in range(k)]
-    names = ["shape", "gain", "extra_parameters", "plausible", "component", "mle", "standard_error"]
-    return pd.DataFrame(cells, columns=names)
-
-
-def group_table(result: Result, clusters: bool = False, level: float = 0.95) -> pd.DataFrame:
-    _require_groups(result)
-    columns = _columns(result, clusters)
-    count = columns.stop - (columns.start or 0)
-    labels = {
-        "group": [name for name in result.groups for _ in range(count)],
-        "cluster" if clusters else "component": np.tile(np.arange(count), len(result.groups)),
-    }
-    return pd.DataFrame(labels | _with_bounds(result, slice(1, None), columns, level))
-
-
-def weight_difference(
-    result: Result, group: Any, other: Any, clusters: bool, level: float
-) -> pd.DataFrame:
-    found = _difference(result, group, other, _columns(result, clusters), level)
-    return found.rename_axis("cluster" if clusters else "component")
-
-
-def point_mass_difference(result: Result, group: Any, other: Any, level: float) -> pd.DataFrame:
-    _require_point_mass(result)
-    return _difference(result, group, other, slice(-1, None), level)
+    Each comes with the probability that it is positive, under the plausible shape that leaves its
+    sign most in doubt.
+    """
+    shares, draws = measured(inference), _draws(inference)
+    draws = _as_if_counted(shares, inference.seed) if draws is None else draws
+    return [_difference(inference, draws, 1 + np.array(pair), level) for pair in pairs]
 
 
 def _difference(
-    result: Result, group: Any, other: Any, columns: slice, level: float
-) -> pd.DataFrame:
-    """Its posterior, stretched for dependence and moved by each plausible shape."""
-    _require_groups(result)
-    shares, level = result.shares, probability("The level", level)
-    pair = [1 + group_index(result, name) for name in (group, other)]
-    if pair[0] == pair[1]:
-        raise InputError(f"Name two different groups, not {group!r} twice.")
+    inference: Inference, draws: Array, pair: Array, level: float
+) -> list[tuple[Summary, float]]:
+    def contrast(values: Array) -> Array:
+        return values[..., pair[0], :] - values[..., pair[1], :]
 
-    def difference(values: Array) -> Array:
-        return (values[..., pair[0], :] - values[..., pair[1], :])[..., columns]
-
-    mle, draws = difference(shares.estimates), share_draws(result)
-    draws = difference(_stand_in_draws(result) if draws is None else draws)
-    variances, tail = np.minimum(shares.errors[pair, columns], 1) ** 2 + 1e-300, (1 - level) / 2
-    effect = np.average(shares.design_effects[pair, columns], axis=0, weights=variances)
-    dfs = shares.dfs[pair, columns].min(axis=0)
-    stretch = np.sqrt(effect) * special.stdtrit(dfs, tail) / special.ndtri(tail)
-    middle = np.median(draws, axis=0)
-    draws = middle + stretch * (draws - middle)
-    plausible = [each for each in shares.rivals if each.plausible]
-    shifts = np.array([0 * mle, *(difference(each.shares) - mle for each in plausible)])
-    lower = np.quantile(draws, tail, axis=0) + shifts.min(axis=0)
-    upper = np.quantile(draws, 1 - tail, axis=0) + shifts.max(axis=0)
-    # Of all plausible shapes, the one that leaves the sign most in doubt.
-    chances = (draws + shifts[:, None] > 0).mean(axis=1)
-    found = {
-        "mle": mle,
-        "lower": np.clip(lower, -1, mle),
-        "upper": np.clip(upper, mle, 1),
-        "probability": np.clip(0.5, chances.min(axis=0), chances.max(axis=0)),
-    }
-    return pd.DataFrame(found)
+    shares, draws = measured(inference), contrast(draws)
+    # The groups' errors are correlated through the components, which only the draws show.
+    mle, errors = contrast(shares.estimates), draws.std(axis=0)
+    variances = np.minimum(shares.errors[pair], 1) ** 2 + 1e-300
+    own = shares._replace(
+        errors=errors,
+        design_effects=np.average(shares.design_effects[pair], axis=0, weights=variances),
+        dfs=shares.dfs[pair].min(axis=0),
+        rivals=tuple(r._replace(shares=contrast(r.shares), errors=errors) for r in shares.rivals),
+    )
+    doubts = Doubts(own, _is_settled(inference), interval=wald, limits=(-1, 1))
+    found = summarize(mle, draws, level, doubts)
+    median = np.median(draws, axis=0)
+    draws = median + np.sqrt(own.design_effects) * (draws - median)
+    shifts = [0 * mle, *(each.shares - mle for each in own.plausible)]
+    chances = np.array([(draws + shift > 0).mean(axis=0) for shift in shifts])
+    chance = np.clip(0.5, chances.min(axis=0), chances.max(axis=0))
+    return list(zip(found.rows(shares.quantities[: len(mle)]), chance.tolist(), strict=True))
 
 
-def _stand_in_draws(result: Result) -> Array:
+def _is_settled(inference: Inference) -> bool:
+    return inference.sampling is not None and inference.sampling.resolved
+
+
+def _draws(inference: Inference) -> Array | None:
+    if inference.posterior is None:
+        return None
+    clusters, draws = measured(inference).clusters, inference.draws().mixture
+    membership = membership_matrix(clusters)
+    if 1 < len(clusters) < inference.model.n_components:
+        fitted = inference.fitted
+        claimed = fitted.anchors.memberships(fitted.data.scaling.standardize(draws))
+        membership = memberships_by_rows(fitted, clusters, claimed)
+    return share_values(draws, membership)
+
+
+def _as_if_counted(shares: Shares, seed: int) -> Array:
     """Without a posterior: that of counting as many rows as give each standard error."""
-    shares = np.clip(result.shares.estimates, 1e-12, 1 - 1e-12)
-    rows = np.minimum(shares * (1 - shares) / (result.shares.errors**2 + 1e-300), 1e12)
-    rng = np.random.default_rng(result.request.seed)
-    return rng.beta(1 + rows * shares, 1 + rows * (1 - shares), (_STAND_IN_DRAWS, *shares.shape))
+    values = np.clip(shares.estimates, 1e-12, 1 - 1e-12)
+    rows = np.minimum(values * (1 - values) / (shares.errors**2 + 1e-300), 1e12)
+    size = (_STAND_IN_DRAWS, *values.shape)
+    return np.random.default_rng(seed).beta(1 + rows * values, 1 + rows * (1 - values), size)
 
 
-def _require_point_mass(result: Result) -> None:
-    if result.request.model.point_mass is None:
-        raise UnavailableError("This mixture has no point mass; ask for one with point_mass=.")
-
-
-def _require_groups(result: Result) -> None:
-    if not result.groups:
-        raise UnavailableError("This result has no groups; pass groups= to check.")
-
-
-def group_index(result: Result, name: Any) -> int:
-    """A group's position, from its name or from that as text."""
-    _require_groups(result)
-    known = [str(each) for each in result.groups]
-    if name in result.groups:
-        return result.groups.index(name)
-    if str(name) not in known:
-        raise InputError(f"There is no group {name!r}; choose from {', '.join(known)}.")
-    return known.index(str(name))
+def _basis(inference: Inference, found: Summaries) -> str:
+    shapes = [name_shape(rival, inference.model) for rival in found.widened_by]
+    reasons = [f"shapes that the data cannot rule out ({listed(shapes)})"] if shapes else []
+    reasons += filter(None, [_DESIGNS.get(measured(inference).design)])
+    if not _is_settled(inference):
+        reasons.append("the lack of a settled posterior")
+    elif found.is_pulled:
+        reasons.append("the prior's pull on small groups")
+    if inference.has_rival_modes:
+        reasons.append("rival modes")
+    if reasons:
+        return f"They allow for {listed(reasons)}."
+    return "They are the posterior's: no other shape of component, and no dependence, widens them."

@@ -17,7 +17,6 @@ from unsampled import renamed, unsampled
 import mixcheck
 from mixcheck import Observations, plots
 from mixcheck.compare import relabel
-from mixcheck.compare.result import Data
 
 
 @pytest.fixture
@@ -38,7 +37,9 @@ def lines_of(ax, component):
 def with_rows(result, values, counts=None, rows_kept="all", mle=None):
     """The same result around other rows, without a fit unless one is given."""
     rows = Observations.of(values, counts)
-    return replace(result, data=Data(rows, rows.counts.sum(), rows_kept), mle=mle, posterior=None)
+    return replace(
+        result, rows=rows, n=rows.counts.sum(), rows_kept=rows_kept, mle=mle, posterior=None
+    )
 
 
 def bars_of(ax):

@@ -20,7 +20,6 @@ from unsampled import renamed
 
 import mixcheck
 from mixcheck import report
-from mixcheck.compare.result import Provenance
 from mixcheck.display.recipes import python_call
 
 MARKUP = "<script>alert(1)</script>"
@@ -64,9 +63,9 @@ def page(faithful):
 @pytest.fixture(scope="module")
 def oddly_named_page(faithful_2d):
     command = f"mixcheck check {'long/' * 40}{MARKUP}.csv"
-    provenance = Provenance({}, f'"{MARKUP}.csv', command, 1234)
+    origin = {"source": f'"{MARKUP}.csv', "command": command, "n_skipped": 1234}
     notes = (f"A note on {MARKUP}.",)
-    return report.page(replace(renamed(faithful_2d, *NAMES), provenance=provenance, notes=notes))
+    return report.page(replace(renamed(faithful_2d, *NAMES), **origin, notes=notes))
 
 
 @pytest.fixture(scope="module")
@@ -112,8 +111,7 @@ def test_a_loaded_result_writes_the_same_page(faithful, page, tmp_path):
 def test_a_report_needs_no_pyplot(faithful, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # importing it now fails
     monkeypatch.delattr(matplotlib, "pyplot", raising=False)
-    details = replace(faithful.details, sampling=None)
-    page = report.page(replace(faithful, posterior=None, details=details, map=None))
+    page = report.page(replace(faithful, posterior=None, sampling=None, map=None))
     assert "no posterior" in text_of(page)
     assert "labels" not in sections_of(page)
     assert "chains agree" not in text_of(page)
@@ -180,7 +178,7 @@ def test_a_life_test_in_groups_is_shown_and_its_call_repeats_it():
 
 
 def test_the_call_of_a_choice_by_bic_chooses_again(faithful):
-    chosen = replace(faithful, request=replace(faithful.request, asked={"family": "auto"}))
+    chosen = replace(faithful, asked={"family": "auto"})
     assert "family='auto'" in python_call(chosen)
     assert "n_components" not in python_call(chosen)
 
@@ -218,8 +216,8 @@ def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
 
 
 def test_a_summary_of_many_rows_is_disclosed(faithful):
-    data = replace(faithful.data, rows=faithful.rows.distinct(), rows_kept="summary")
-    assert "summary of the rows" in text_of(report.page(replace(faithful, data=data)))
+    kept = replace(faithful, rows=faithful.rows.distinct(), rows_kept="summary")
+    assert "summary of the rows" in text_of(report.page(kept))
 
 
 def test_the_notebook_view_styles_only_itself(faithful):

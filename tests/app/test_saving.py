@@ -22,10 +22,10 @@ from support import FAITHFUL, TWO_GAMMAS, WAITING, read_netcdf, scipy_log_likeli
 import mixcheck
 from mixcheck import Observations
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.records import FORMAT_VERSION
 from mixcheck.core.arrays import Array
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.model import Model, covariance_named, read_fixed
+from mixcheck.saving import FORMAT_VERSION
 from mixcheck.saving.fields import converter
 from mixcheck.saving.frames import from_index, to_index
 
@@ -144,7 +144,7 @@ def test_a_result_without_a_fit_comes_back_too(path):
 )
 def test_the_index_comes_back(faithful, path, index):
     rows = faithful.rows.changed(index=index)
-    replace(faithful, data=replace(faithful.data, rows=rows), posterior=None).save(path)
+    replace(faithful, rows=rows, posterior=None).save(path)
     found = mixcheck.load(path).rows.index
     if index is None:
         assert found is None
@@ -179,17 +179,17 @@ def test_a_zone_that_was_saved_by_its_name_alone_keeps_the_instants(name, hour):
 
 
 def test_a_next_step_never_takes_a_summary_for_the_weights(faithful, path):
-    data = replace(faithful.data, rows=faithful.rows.distinct(), rows_kept="summary")
-    again = replace(faithful, data=data, step=Step("Again.", {"family": "auto"}), posterior=None)
+    kept = replace(faithful, rows=faithful.rows.distinct(), rows_kept="summary")
+    again = replace(kept, step=Step("Again.", {"family": "auto"}), posterior=None)
     again.save(path)
     assert mixcheck.load(path).next_step == {"family": "auto"}
-    replace(again, data=replace(data, weight_type="counts")).save(path)
+    replace(again, weight_type="counts").save(path)
     with pytest.raises(mixcheck.UnavailableError, match="sample_weight=sample_weight"):
         _ = mixcheck.load(path).next_step
 
 
 def test_very_many_rows_keep_their_weights(monkeypatch, path):
-    monkeypatch.setattr("mixcheck.compare.assembly._MOST_KEPT_ROWS", 10)
+    monkeypatch.setattr("mixcheck.api.checking._MOST_KEPT_ROWS", 10)
     x, weights = Observations(np.repeat([1.0, 5.0], 9)), np.arange(18) % 4
     mixcheck.check(x, n_components=2, sample_weight=weights).save(path)
     assert_array_equal(mixcheck.load(path).next_step["sample_weight"], weights)
@@ -251,6 +251,17 @@ def test_format_1_loses_nothing(name, path):
     new = loaded.to_dict()
     assert new["intervals"].pop(0)["method"] == "robust"
     assert_holds(new, old)
+    assert str(assert_comes_back(loaded, path)) == str(loaded)
+
+
+@pytest.mark.parametrize("name", ["format-2", "format-2-groups", "format-2-collapsed"])
+def test_format_2_loses_nothing_and_keeps_its_intervals(name, path):
+    loaded = mixcheck.load(SAVED / f"{name}.nc")
+    old = json.loads(read_netcdf(SAVED / f"{name}.nc").attrs["mixcheck"])
+    assert_holds(loaded.to_dict(), old)
+    if loaded.mle is not None:
+        assert_array_equal(loaded.weight_intervals(), old["intervals"][0]["bounds"])
+        assert f"{old['intervals'][0]['bounds'][0][1]:.1%}" in str(loaded)
     assert str(assert_comes_back(loaded, path)) == str(loaded)
 
 

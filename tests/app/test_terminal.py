@@ -14,7 +14,6 @@ import mixcheck
 from mixcheck import terminal
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.findings import Code, Finding
-from mixcheck.compare.result import Provenance
 from mixcheck.display import grids, recipes
 
 
@@ -41,8 +40,7 @@ def test_everything_adds_the_evidence_and_names_the_sampler(faithful):
     assert "R-hat" not in repr(faithful)
     assert all(title in faithful.explain() for title in ("Parameters", "other shapes", "Maxima"))
     for sampler, name in (("nuts", "NUTS"), ("independence", "Independence Metropolis")):
-        details = replace(faithful.details, sampling=faithful.sampling._replace(sampler=sampler))
-        text = replace(faithful, details=details).explain()
+        text = replace(faithful, sampling=faithful.sampling._replace(sampler=sampler)).explain()
         assert name in text
         assert ("divergent" in text) == (sampler == "nuts")
 
@@ -97,7 +95,7 @@ def test_no_difference_is_announced_where_the_components_differ():
         (Code.RIVAL_MODES, "", "chains agree"),
         (Code.NOT_CHECKED, "few values", "do not contradict"),
         (Code.TIES, "", "do not contradict"),
-        (Code.FAMILY_SENSITIVE, "", "no other plausible shape"),
+        (Code.FAMILY_SENSITIVE, "", "No other plausible shape"),
     ],
 )
 def test_no_check_is_said_to_pass_against_a_finding(faithful, code, cause, claim):
@@ -106,7 +104,8 @@ def test_no_check_is_said_to_pass_against_a_finding(faithful, code, cause, claim
 
 
 def test_a_check_without_evidence_is_not_claimed():
-    text = words_of(repr(unsampled(APART, "gaussian", 2)))
+    result = unsampled(APART, "gaussian", 2)
+    text = words_of(repr(replace(result, shares=result.shares._replace(rivals=()))))
     assert not any(claim in text for claim in ("chains agree", "contradict", "plausible shape"))
 
 
@@ -114,8 +113,8 @@ def test_a_shape_that_moves_a_weight_is_not_denied_for_want_of_a_finding(faithfu
     rival = faithful.shares.rivals[0]._replace(
         plausible=True, shares=faithful.shares.estimates + 0.1
     )
-    details = replace(faithful.details, shares=faithful.shares._replace(rivals=(rival,)))
-    assert "no other plausible shape" not in words_of(repr(replace(faithful, details=details)))
+    shares = faithful.shares._replace(rivals=(rival,))
+    assert "No other plausible shape" not in words_of(repr(replace(faithful, shares=shares)))
 
 
 def test_a_rejected_fit_is_not_to_be_reported(faithful):
@@ -129,8 +128,8 @@ def test_every_finding_has_plain_words():
 
 def test_the_next_call_has_the_arguments_of_the_next_step(faithful):
     options = {"family": "gaussian", "n_components": 2, "fixed": {"means": [0.0, None]}}
-    request = replace(faithful.request, seed=4, prior=mixcheck.Prior(location_width=3))
-    result = replace(faithful, request=request, step=Step("Again.", options))
+    prior = mixcheck.Prior(location_width=3)
+    result = replace(faithful, seed=4, prior=prior, step=Step("Again.", options))
     call = recipes.next_call(result).replace("mixcheck.check(x,", "dict(")
     assert eval(call, {"mixcheck": mixcheck}) == result.next_step
 
@@ -140,7 +139,7 @@ def test_the_next_command_is_whole_and_survives_being_pasted(faithful, lifted, c
     data = "mixcheck check 'my data.csv' --event failed --weights n --group site --component 1"
     command = f"{data} -k3 --family=gamma --estimate a.json --save b.nc --max-draws 100"
     step = Step("Again.", {"n_components": 2, "fixed": {"means": [0.0, None]}, **lifted})
-    printed = repr(replace(faithful, step=step, provenance=Provenance(command=command)))
+    printed = repr(replace(faithful, step=step, command=command))
     pasted = printed.partition("Again.\n")[2].replace("\\\n", "").partition("\n")[0]
     assert shlex.split(pasted) == shlex.split(f"{data} {cap} -k 2 --fixed means=0.0,_")
 

@@ -21,7 +21,6 @@ from support import (
 
 import mixcheck
 from mixcheck.compare.intervals.profile import profile_bounds
-from mixcheck.compare.result import Tables
 
 
 @pytest.fixture(scope="module")
@@ -107,8 +106,8 @@ def test_failed_replicates_are_counted():
 
 
 def test_wald_is_refused_on_a_boundary_and_for_a_singular_information(apart):
-    singular = replace(apart, tables=Tables(apart.table.assign(standard_error=np.nan)))
-    few = replace(apart, data=replace(apart.data, n=1.0))
+    singular = replace(apart, shares=apart.shares._replace(is_singular=True), intervals=())
+    few = replace(apart, n=1.0, intervals=())
     for result, cause in ((singular, "singular"), (few, "boundary")):
         with pytest.raises(mixcheck.UnavailableError, match=cause):
             result.weight_intervals("wald")

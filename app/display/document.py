@@ -1,0 +1,99 @@
+"""A result as one document, which the terminal, a notebook and the report each lay out."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from mixcheck.compare.findings import Finding, Verdict
+from mixcheck.core.wording import counted, listed
+from mixcheck.display import answer, evidence, fits, recipes, shares
+from mixcheck.display.grids import Section, Text
+from mixcheck.result import Result
+
+_MOST_ROWS, _MOST_GROUPS, _MOST_ADVISED = 12, 4, 2  # in a brief one
+_HARMLESS = "Harmless. Our sampler swapped labels, and that is undone."
+
+
+def heading(result: Result) -> str:
+    return fits.model_line(result.model, result.names, result.n)
+
+
+def front(result: Result, brief: bool = False) -> list[Section]:
+    """The answer and the findings; if `brief`, on about a screen."""
+    sections = [_answer(result, brief), _verdict(result)]
+    if result.findings:
+        findings = [
+            _as_shown(result, finding, advise=not brief or rank < _MOST_ADVISED)
+            for rank, finding in enumerate(result.findings)
+        ]
+        sections.append(Section("findings", "What was found", findings))
+    if result.groups and shares.has_shares(result):
+        grid = shares.group_grid(result, _MOST_GROUPS if brief else None)
+        sections.append(
+            Section("groups", "Shares by group", [grid.head(_MOST_ROWS if brief else None)])
+        )
+    return sections
+
+
+def back(result: Result) -> list[Section]:
+    """The evidence."""
+    sections = (
+        evidence.estimate,
+        evidence.their_draws,
+        _passed,
+        evidence.shapes,
+        evidence.methods,
+        evidence.goodness,
+        evidence.parameters,
+        evidence.modes,
+        evidence.switching,
+        evidence.identifiability,
+        evidence.record,
+    )
+    return [section for each in sections if (section := each(result))]
+
+
+def _answer(result: Result, brief: bool) -> Section:
+    only = fits.only_component(result.model, result.names, result.mle)
+    grid = shares.share_grid(result) if shares.has_shares(result) else None
+    notes = [answer.observed(result), *result.notes]
+    if result.n_skipped:
+        notes.append(f"{counted(result.n_skipped, 'row')} with an empty cell skipped.")
+    blocks = [
+        Text(" ".join(answer.sentences(result)), "lead"),
+        grid and grid.head(_MOST_ROWS if brief else None),
+        only and only.head(_MOST_ROWS),
+        Text(answer.basis(result), "note") if grid else None,
+        *(Text(note, "note") for note in notes if note),
+    ]
+    return Section("answer", "", blocks)
+
+
+def _verdict(result: Result) -> Section:
+    concerns = dict.fromkeys(f.code for f in result.findings if f.verdict is not Verdict.TRUSTED)
+    call = recipes.next_call(result)
+    blocks = [
+        Text(answer.meaning(result)),
+        *(Text(f"{code.meaning} ({code})", "concern") for code in concerns),
+        *(() if concerns else _checks(result)),
+        Text(result.step.text, "step"),
+        Text(call, "code") if call else None,
+    ]
+    return Section("verdict", f"Verdict: {result.verdict}", blocks)
+
+
+def _passed(result: Result) -> Section | None:
+    checks = [] if result.verdict is Verdict.TRUSTED else list(_checks(result))
+    return Section("passed", "What passed", checks) if checks else None
+
+
+def _checks(result: Result) -> Iterator[Text]:
+    return (Text(f"{c[0].upper()}{c[1:]}.", "passed") for c in answer.passed_checks(result))
+
+
+def _as_shown(result: Result, finding: Finding, advise: bool) -> Finding:
+    """Label switching in our own draws is an aside. In the user's, it has consequences."""
+    if finding.verdict is Verdict.TRUSTED and finding.cause != "draws":
+        return replace(finding, message=_HARMLESS, advice="")
+    explains = f" This also explains {listed(finding.explains)}." if finding.explains else ""
+    advice = finding.advice if advise and finding.advice != result.step.text else ""
+    return replace(finding, message=finding.message + explains, advice=advice)

@@ -1,0 +1,93 @@
+"""A fit with its uncertainty, from which any function of the mixture gets its intervals."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from mixcheck.compare.evidence.records import Shares
+from mixcheck.compare.findings import Code, Finding
+from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.intervals.summary import Summaries, summarize
+from mixcheck.compare.population import layout_for
+from mixcheck.compare.posterior.records import Sampling
+from mixcheck.core.arrays import Array
+from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.source import Source
+from mixcheck.core.errors import UnavailableError
+from mixcheck.core.model import Model
+from mixcheck.core.parameters import Parameters, mixture_from
+from mixcheck.em.distribution import Distribution
+from mixcheck.em.search.maxima import Maximum, Search
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """In the user's units. Its fields are among a result's, so a loaded result can make one."""
+
+    model: Model
+    mle: Parameters | None
+    rows: Observations
+    n: float
+    rows_kept: str = "all"
+    weight_type: str | None = None
+    in_cells: bool = False
+    seed: int = 0
+    posterior: xr.DataTree | None = None
+    sampling: Sampling | None = None
+    shares: Shares | None = None
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def has_rival_modes(self) -> bool:
+        return any(finding.code == Code.RIVAL_MODES for finding in self.findings)
+
+    def summarize(
+        self, function: Callable[[Distribution], Array], level: float, most_draws: int | None = None
+    ) -> Summaries:
+        """A function of one mixture or of a batch, with the posterior's intervals."""
+        with np.errstate(all="ignore"):
+            draws = None if self.posterior is None else function(self.draws(most_draws))
+            return summarize(function(self.distribution), draws, level)
+
+    @cached_property
+    def distribution(self) -> Distribution:
+        """The MLE's."""
+        if self.mle is None:
+            raise UnavailableError("There is no fit, because every start collapsed.")
+        return Distribution.of(self.model, self.mle.mixture())
+
+    def draws(self, most: int | None = None) -> Distribution:
+        """The posterior as a flat batch, or up to `most` draws spread evenly over the chains."""
+        total = len(self._all_draws.mixture.weights)
+        chosen = np.linspace(0, total - 1, min(most or total, total)).astype(int)
+        return self._all_draws.take(chosen)
+
+    @cached_property
+    def as_given(self) -> Source:
+        """The rows as they were given, before any were put in their rounding cells."""
+        if self.weight_type == "sampling" and self.rows_kept == "all":
+            return Source.of(self.rows, self.rows.counts, weight_type="sampling")
+        return Source.of(self.rows, weight_type="counts")
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        """The fit back in working units, for what needs the rows again."""
+        source = self.as_given.in_cells(self.model) if self.in_cells else self.as_given
+        data = source.dataset(self.model)
+        mixture = data.scaling.standardize(self.distribution.mixture)
+        assert self.mle is not None
+        log_likelihood = self.mle.log_likelihood - data.log_jacobian
+        unknown = np.full(self.model.n_components, np.inf)
+        maximum = Maximum(mixture, log_likelihood, 1, True, np.zeros(0), unknown)
+        search = Search(layout_for(source, self.model), (maximum,))
+        return Fitted(source, self.model, search, self.seed)
+
+    @cached_property
+    def _all_draws(self) -> Distribution:
+        if self.posterior is None:
+            raise UnavailableError("This result has no posterior; its findings say why.")
+        mixture = mixture_from(self.posterior["posterior"].to_dataset(), self.model.family)
+        return Distribution.of(self.model, mixture.flatten())

@@ -1,0 +1,109 @@
+"""Rows of the table of quantities, as the frames that users see."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mixcheck.compare.diagnostics.assumptions import name_shape
+from mixcheck.compare.intervals.inference import Inference
+from mixcheck.compare.intervals.shares import differences, measured
+from mixcheck.compare.intervals.summary import Summary, wilson
+from mixcheck.core.errors import InputError, UnavailableError
+
+_INTERVAL = ["mle", "lower", "upper"]
+# Each column of the parameters' frame, and the field that it shows.
+PARAMETER_COLUMNS = {
+    **{name: name for name in ("estimate", "mle", "standard_error", "map", "map_distance")},
+    **{"mean": "mean", "sd": "sd", "lower": "posterior_lower", "upper": "posterior_upper"},
+    **{name: name for name in ("rhat_before", "rhat", "ess")},
+}
+
+
+def select(rows: Iterable[Summary], role: str, *, by_group: bool = False) -> list[Summary]:
+    """The shares of one role: in all the data, or in each group."""
+    own = (row for row in rows if row.quantity.role == role)
+    return [row for row in own if (row.quantity.group is not None) == by_group]
+
+
+def parameters(rows: Sequence[Summary], names: Sequence[str]) -> pd.DataFrame:
+    columns = {
+        "parameter": [row.quantity.label(names) for row in rows],
+        "component": pd.array([row.quantity.component for row in rows], dtype="Int64"),
+    }
+    columns |= {
+        name: [getattr(row, own) for row in rows] for name, own in PARAMETER_COLUMNS.items()
+    }
+    return pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
+
+
+def clusters(inference: Inference, rows: Sequence[Summary]) -> pd.DataFrame:
+    _require(inference, "cluster")
+    cells = [(list(row.quantity.members), *row[1:4]) for row in select(rows, "cluster")]
+    return pd.DataFrame(cells, columns=["components", *_INTERVAL]).rename_axis("cluster")
+
+
+def in_groups(inference: Inference, rows: Sequence[Summary], role: str) -> pd.DataFrame:
+    """Each group's weights or clusters, or the point mass in all the data and in each group."""
+    groups, own = inference.rows.group_names, select(rows, role, by_group=True)
+    _require(inference, role)
+    if role == "point mass":
+        found = pd.DataFrame([row[1:4] for row in select(rows, role) + own], columns=_INTERVAL)
+        return found.assign(group=[None, *groups])[["group", *_INTERVAL]]
+    _require_groups(groups)
+    count, noun = len(own) // len(groups), "cluster" if role == "cluster" else "component"
+    cells = [(groups[at // count], at % count, *row[1:4]) for at, row in enumerate(own)]
+    return pd.DataFrame(cells, columns=["group", noun, *_INTERVAL])
+
+
+def difference(inference: Inference, pair: Sequence[Any], role: str, level: float) -> pd.DataFrame:
+    _require(inference, role)
+    first, second = (group_index(inference.rows.group_names, name) for name in pair)
+    if first == second:
+        raise InputError(f"Name two different groups, not {pair[0]!r} twice.")
+    return difference_frame(differences(inference, [(first, second)], level)[0], role)
+
+
+def difference_frame(found: Sequence[tuple[Summary, float]], role: str) -> pd.DataFrame:
+    cells = [(*row[1:4], chance) for row, chance in found if row.quantity.role == role]
+    frame = pd.DataFrame(cells, columns=[*_INTERVAL, "probability"])
+    return frame.rename_axis({"weight": "component", "cluster": "cluster"}.get(role))
+
+
+def by_shape(inference: Inference) -> pd.DataFrame:
+    """Each label's share under the fitted shape and each rival, with that shape's 95% interval."""
+    shares, model = measured(inference), inference.model
+    shapes = [(model.family.title, 0.0, 0, True, shares.estimates, shares.errors)]
+    shapes += [
+        (name_shape(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
+        for r in shares.rivals
+    ]
+    cells = []
+    for *about, values, errors in shapes:
+        bounds = wilson(values, errors, 1.96 * np.sqrt(shares.design_effects))
+        for at, quantity in shares.labels.items():
+            cells.append((*about, quantity.component, values[0, at], errors[0, at], *bounds[0, at]))
+    names = ["shape", "gain", "extra_parameters", "plausible", "component", "mle", "standard_error"]
+    return pd.DataFrame(cells, columns=[*names, "lower", "upper"])
+
+
+def group_index(groups: Sequence[Any], name: Any) -> int:
+    """A group's position, from its name or from that as text."""
+    _require_groups(groups)
+    known = [str(each) for each in groups]
+    if name in groups:
+        return groups.index(name)
+    if str(name) not in known:
+        raise InputError(f"There is no group {name!r}; choose from {', '.join(known)}.")
+    return known.index(str(name))
+
+
+def _require_groups(groups: Sequence[Any]) -> None:
+    if not groups:
+        raise UnavailableError("This result has no groups; pass groups= to check.")
+
+
+def _require(inference: Inference, role: str) -> None:
+    if role not in {each.role for each in measured(inference).quantities}:
+        raise UnavailableError(f"This mixture has no {role}; ask check for one.")
