@@ -6,14 +6,18 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
 import typer
+from numpy.testing import assert_allclose
+from typer.testing import CliRunner
 
 import mixcheck
 from mixcheck import em, models, plots
 from mixcheck.cli.commands import app
-from mixcheck.compare import relabel, thresholds
+from mixcheck.compare import relabel
 from mixcheck.compare.findings import Code, Verdict
+from mixcheck.core import thresholds
 from mixcheck.core.families import FAMILIES
 from mixcheck.examples import EXAMPLES
 
@@ -61,13 +65,36 @@ def test_the_estimates_in_json_are_trusted(block):
     assert mixcheck.check(waiting, estimate=json.loads(block)).verdict == "trusted"
 
 
-def test_the_readme_shows_what_is_printed(faithful):
-    def words(text):  # the draws, and so the last digits, differ between versions of JAX
-        return re.sub(r"[\d.]+", "0", " ".join(text.split()))
+# A share's interval rests on draws, which differ between versions of JAX. Its ends moved by up to
+# 0.4 points over 12 seeds. Every other figure comes from EM, whose starts NumPy draws.
+INTERVAL, MONTE_CARLO_POINTS = r"([\d.]+)% to ([\d.]+)%", 0.5
+SHOWN = blocks_in("README.md", "text")[0]
 
-    answer = blocks_in("README.md", "text")[0].split("\n\n", 1)[1].split("Next step")[0]
-    assert words(answer) in words(repr(faithful))
-    assert all(f"{weight:.1%}" in answer for weight in faithful.mle.weights)
+
+def assert_same_answer(shown, printed):
+    """Down to the next step. Whether the sampler swapped labels, as a note below says, is luck."""
+    answers = [re.match(r"(?s).*?Next step.*?\n\n", text)[0] for text in (shown, printed)]
+    answers = [" ".join(answer.split()) for answer in answers]
+    assert re.sub(INTERVAL, "", answers[0]) == re.sub(INTERVAL, "", answers[1])
+    ends = [np.array(re.findall(INTERVAL, answer), float) for answer in answers]
+    assert_allclose(*ends, rtol=0, atol=MONTE_CARLO_POINTS + 1e-9)
+
+
+def test_the_readme_shows_what_is_printed(monkeypatch):
+    monkeypatch.setattr("mixcheck.cli.commands.prepare_process", lambda: None)
+    (line,) = re.findall(r"uv run mixcheck (.*)", blocks_in("README.md", "sh")[0])
+    printed = CliRunner().invoke(app, line, catch_exceptions=False).stdout
+    assert_same_answer(SHOWN, re.sub(r"(?m) +$", "", printed))
+
+
+def test_any_wrong_figure_in_the_readme_would_fail():
+    figures = list(re.finditer(r"\d+", SHOWN.split("Next step")[0]))
+    ends = {match.end(i) for match in re.finditer(INTERVAL, SHOWN) for i in (1, 2)}
+    assert ends
+    for figure in (each for each in figures if each.end() not in ends):  # but for those tenths
+        wrong = f"{SHOWN[: figure.start()]}{int(figure[0]) + 1}{SHOWN[figure.end() :]}"
+        with pytest.raises(AssertionError):
+            assert_same_answer(wrong, SHOWN)
 
 
 def test_the_readmes_test_command_is_that_of_ci():
@@ -132,6 +159,12 @@ def test_the_commands_options_are_those_documented():
     pages = [p.name for p in MANUAL if p.name not in ("calibration.md", "performance.md")]
     named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text_of(*pages, "CHANGELOG.md")))
     assert named - {"--help"} == {flag for flag in real if flag.startswith("--")}
+
+
+def test_the_help_names_every_family():
+    options = typer.main.get_command(app).commands["check"].params
+    (family,) = (each for each in options if "--family" in each.opts)
+    assert set(re.findall(r"\w+", family.help)) == {"auto", "or", *FAMILIES}
 
 
 @pytest.mark.parametrize("verdict", Verdict)

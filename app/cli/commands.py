@@ -43,7 +43,8 @@ def _command(without: Collection[str] = ()) -> Callable[[Callable[..., None]], N
     def register(function: Callable[..., None]) -> None:
         @wraps(function)
         def run(**typed: Any) -> None:
-            gathered(function, {name: value for name, value in typed.items() if value is not None})
+            given = {name: v for name, v in typed.items() if v is not None and v is not False}
+            gathered(function, given)
 
         parameters = [_parameter(*each) for each in declared(function) if each[0] not in without]
         run.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -54,7 +55,7 @@ def _command(without: Collection[str] = ()) -> Callable[[Callable[..., None]], N
 
 
 def _parameter(name: str, kind: Any, flag: Flag) -> Parameter:
-    """In the form that Typer reads. What is not given is None."""
+    """In the form that Typer reads. What is not given is None, or for a switch perhaps False."""
     shown: dict[str, Any] = {"help": flag.help, "metavar": flag.metavar, "show_default": False}
     if flag.panel == options.POSITIONAL:
         default = typer.Argument(None if NoneType in get_args(kind) else ..., **shown)

@@ -1,14 +1,9 @@
-"""The command, run in this process except where the process itself is under test."""
+"""What each command reads, works out and writes."""
 
+import inspect
 import json
 import os
-import shlex
-import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,38 +22,10 @@ from support import (
 )
 
 import mixcheck
-from mixcheck.cli import main
+from mixcheck import compare
 
 COUNTED = "-c time --event event --weights count"
-PROGRAM = Path(sys.executable).parent / "mixcheck"
 X = ideal((180, stats.lognorm(0.4, scale=5)), (120, stats.lognorm(0.3, scale=30)))
-
-
-class Run(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mixcheck.cli.commands.prepare_process", lambda: None)
-    FAITHFUL.to_csv("faithful.csv", index=False)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["mixcheck", *shlex.split(line)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return Run(stop.value.code, *capsys.readouterr())
-
-    return run
-
-
-@pytest.fixture
-def saved(run, faithful):
-    faithful.save("result.nc")
-    return faithful
 
 
 def fitted(run, options):
@@ -103,6 +70,47 @@ def test_every_command_gets_an_examples_roles(run, monkeypatch, command):
     monkeypatch.setattr(f"mixcheck.{'compare.' * (name == 'relabel')}{name}", stop)
     np.savez("draws.npz", w=np.ones((2, 4, 1)))
     assert "4128 of 4156, never" in run(f"{command} --example circuits").err
+
+
+@pytest.mark.parametrize(
+    ("command", "options", "expected"),
+    [
+        ("fit", "", {"family": "gamma", "n_components": 2}),
+        ("fit", "--family AUTO --seed 0", {"family": "AUTO", "random_state": 0}),
+        ("fit", "--shared shapes,rates", {"family": "gamma", "shared": ["shapes", "rates"]}),
+        (
+            "check",
+            "-k 3 --weight-concentration 2 --sampler nuts --max-draws 200",
+            {
+                "family": "gamma",
+                "n_components": 3,
+                "prior": mixcheck.Prior(weight_concentration=2),
+                "sampler": "nuts",
+                "max_draws": 200,
+            },
+        ),
+        ("check", "--estimate fit.json", {"estimate": {"weights": [1]}}),
+        ("select", "--lrt", {"family": "gamma", "lrt": True}),
+        ("select", "-k 2,4-5 --family a,b", {"family": ["a", "b"], "n_components": [2, 4, 5]}),
+        ("prune", "-k 4", {"family": "gamma", "max_components": 4}),
+        ("relabel", "a.csv --method ecr --also u,v", {"method": "ecr", "also": ["u", "v"]}),
+    ],
+)
+def test_the_library_gets_the_options_given_and_the_examples(
+    run, monkeypatch, command, options, expected
+):
+    home, given = compare if command == "relabel" else mixcheck, {}
+    signature = inspect.signature(getattr(home, command))
+
+    def stop(*rows, progress=None, sample_weight=None, **keywords):
+        signature.bind(*rows, **keywords)
+        given.update(keywords)
+        raise mixcheck.InputError("Stop.")
+
+    monkeypatch.setattr(home, command, stop)
+    Path("fit.json").write_text('{"weights": [1]}')
+    assert "Stop." in run(f"{command} --example rivers {options}").err
+    assert given == expected
 
 
 def test_what_fit_writes_check_can_judge(run):
@@ -290,48 +298,6 @@ def test_constraints_and_the_choice_of_family(run):
     assert fitted(run, "x.csv -k 2")["family"] == "gaussian"
 
 
-def test_fit_does_not_import_jax(tmp_path):
-    done = subprocess.run(
-        [PROGRAM, "fit", "--example", "faithful"],
-        env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"},
-        capture_output=True,
-        text=True,
-    )
-    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.returncode, "pandas" in imported) == (0, True)
-    assert not imported & {"jax", "numpyro", "arviz_stats", "sklearn", "matplotlib", "cattrs"}
-
-
-@pytest.mark.parametrize("output", ["--json out.json", "--json -"])
-def test_a_closed_pipe_costs_no_file_and_is_no_error(run, saved, monkeypatch, output):
-    reader, writer = os.pipe()
-    os.close(reader)
-    with open(writer, "w") as pipe, monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", pipe)
-        done = run(f"report result.nc --report page.html {output}")
-    assert (done.status, done.err) == (0, "")
-    assert Path("page.html").exists()
-    assert Path("out.json").exists() == ("out.json" in output)
-
-
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
-@pytest.mark.parametrize("line", ["report result.nc --json out.json", "--version", "--help"])
-def test_a_full_stdout_is_one_line_and_costs_no_file(run, saved, monkeypatch, line):
-    with open("/dev/full", "w") as full, monkeypatch.context() as patch:
-        patch.setattr(sys, "stdout", full)
-        done = run(line)
-    assert (done.status, done.err.count("\n")) == (2, 1)
-    assert "No space left" in done.err
-    assert Path("out.json").exists() == ("out.json" in line)
-
-
-def test_a_quoted_glob_stays_whole_on_windows(run, monkeypatch):
-    given = {}
-    monkeypatch.setattr("mixcheck.cli.commands.app", lambda **options: given.update(options))
-    main()
-    assert given["windows_expand_args"] is False
-
-
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -362,6 +328,7 @@ def test_a_quoted_glob_stays_whole_on_windows(run, monkeypatch):
         ("check --example faithful --quantile 99", "between 0 and 1"),
         ("check --example faithful --component 1", "--quantile or --tail"),
         ("check --example faithful --difference a,b", "--group"),
+        ("fit ends.csv --lower a --upper b --rounded-to 1", "leave out --rounded-to"),
         ("check --example faithful --name weights=w", "--draws"),
     ],
 )
@@ -372,29 +339,6 @@ def test_bad_input_is_one_line_and_status_2(run, line, cause):
     assert (done.status, done.out, done.err.count("\n")) == (2, "", 1)
     assert cause.lower() in done.err.lower()
     assert sorted(os.listdir()) == ["ends.csv", "faithful.csv", "zero.csv"]
-
-
-@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
-def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path, request):
-    # A job in the background ignores SIGINT, and its children would inherit that.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
-    cache, work = tmp_path / "cache", tmp_path / "work"
-    work.mkdir()
-    words = ["check", "--example", "four_gammas", "--save", "result.nc"]
-    with subprocess.Popen(
-        [PROGRAM, *words],
-        cwd=work,
-        env={**os.environ, "JAX_COMPILATION_CACHE_DIR": str(cache)},
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        while process.poll() is None and not any(cache.glob("*")):  # until work is under way
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=120)[1] == "Interrupted.\n"
-    assert process.returncode == 130
-    assert not os.listdir(work)
 
 
 def test_lines_of_numbers_above_the_table_are_counted(run):

@@ -10,9 +10,7 @@ import pandas as pd
 import pytest
 from distributed import LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-from typer.testing import CliRunner
 
-from mixcheck.cli import commands
 from mixcheck.cli.inputs import open_input
 from mixcheck.cli.options import Data
 from mixcheck.core.errors import InputError
@@ -47,14 +45,6 @@ def folder(table, tmp_path):
     return root
 
 
-@pytest.fixture
-def run(monkeypatch):
-    monkeypatch.setattr(commands, "prepare_process", lambda: None)
-    return lambda *words: CliRunner().invoke(
-        commands.app, list(map(str, words)), catch_exceptions=False
-    )
-
-
 def opened(place, column=None, roles=(), scheduler=None, **reading):
     data = Data(
         file=str(place), columns=column, roles=dict(roles), reading=reading, scheduler=scheduler
@@ -72,13 +62,13 @@ def test_fit_on_a_scheduler_and_on_threads_is_the_in_memory_fit(run, folder, tab
     expected = GaussianMixture(2, random_state=0).fit(
         complete["latency"], sample_weight=complete["count"]
     )
-    words = ("fit", folder, "--weights", "count", "-k", 2, "--json", "-")
+    line = f"fit '{folder}' --weights count -k 2 --json -"
     options = {"host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
-        outputs = [run(*words, "--scheduler", cluster.scheduler_address)]
+        outputs = [run(f"{line} --scheduler {cluster.scheduler_address}")]
         assert any("mixcheck" in name for name in cluster.scheduler.task_prefixes)
-    for output in [*outputs, run(*words)]:
-        found = json.loads(output.stdout)
+    for output in [*outputs, run(line)]:
+        found = json.loads(output.out)
         assert found["columns"] == ["latency"]
         assert (found["n"], found["n_skipped"]) == (complete["count"].sum(), 3)
         assert_allclose(found["mle"]["log_likelihood"], expected.log_likelihood_, atol=1e-3, rtol=0)
@@ -155,8 +145,8 @@ def test_without_the_extra_the_error_says_how_to_install_it(folder, monkeypatch)
 
 @pytest.mark.parametrize("pattern", ["", "*.parquet"])
 def test_an_output_may_not_be_one_of_the_files(run, folder, pattern):
-    with pytest.raises(InputError, match="is an input file"):
-        run("fit", folder / pattern, "-c", "latency", "-k", 2, "--json", folder / "a.parquet")
+    done = run(f"fit '{folder / pattern}' -c latency -k 2 --json '{folder / 'a.parquet'}'")
+    assert (done.status, "is an input file" in done.err) == (2, True)
 
 
 @pytest.mark.parametrize("place", ["", "*.parquet", "day=2", "../*/day=*/*", ".."])

@@ -329,8 +329,29 @@ def test_the_limits_are_enforced(read, monkeypatch):
             attempt()
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, database=None)
-@given(st.text('0123,.;\t \n\n\n"#x-e%', max_size=40), st.sampled_from([(), ("x",), ("2",)]))
+def quick_and_long(most, **strategies):
+    """Run a property on a few examples by default, and on the `most` in the slow set."""
+
+    def decorate(holds):
+        @pytest.mark.parametrize("n", [most // 8, pytest.param(most, marks=pytest.mark.slow)])
+        def test(read, n):
+            @settings(max_examples=n, deadline=None, derandomize=True, database=None)
+            @given(st.fixed_dictionaries(strategies))
+            def search(example):
+                holds(read, **example)
+
+            search()
+
+        return test
+
+    return decorate
+
+
+@quick_and_long(
+    300,
+    text=st.text('0123,.;\t \n\n\n"#x-e%', max_size=40),
+    columns=st.sampled_from([(), ("x",), ("2",)]),
+)
 def test_any_text_gives_finite_numbers_or_our_error(read, text, columns):
     try:
         table = read(text, *columns)
@@ -345,8 +366,8 @@ NUMBERS = st.integers(1, 10**6).map(lambda n: n / 100 + 0.005).map("{:.4f}".form
 ROWS = st.tuples(st.sampled_from(NOTES), NUMBERS | st.sampled_from(["", "NA"]))
 
 
-@settings(max_examples=200, deadline=None, derandomize=True, database=None)
-@given(
+@quick_and_long(
+    200,
     preamble=st.lists(st.sampled_from(["Old Faithful, 1985", "# by Ann", "", "Run 7"]), max_size=3),
     body=st.lists(ROWS | st.sampled_from(["", "  ", "# a remark"]), max_size=25),
     last=st.lists(st.tuples(st.just("z"), NUMBERS), min_size=3, max_size=3),
