@@ -70,7 +70,8 @@ def as_mapping(given: Any, steps: Steps, n_columns: int) -> dict[str, Any]:
             f"An estimate is a fitted mixture or a mapping, not a {type(given).__name__}."
         )
     if mle := _inner(given, "mle"):  # the point mass is a kind outside it, and a share inside it
-        given = {**given, "point_mass_kind": given.get("point_mass"), **mle}
+        outside = {name: given[name] for name in given if name not in (*SHARES, *NAMES)}
+        given = {**outside, "point_mass_kind": given.get("point_mass"), **mle}
     flat = {**given, **_inner(given, "parameters")}
     if "pro" in flat:
         return _from_mclust(flat | _inner(flat, "variance"), n_columns)

@@ -162,10 +162,10 @@ def _likeliest(
         return has_two_names, misfit + _DECISIVE * n_unusual
 
     whole, dimensions, _, draws = min(readings, key=cost) if len(readings) > 1 else readings[0]
-    scale = sources_in(whole, model.family).get("scale")
-    if scale and whole[scale.name].ndim == 3 and scale.name not in model.shared:
-        own = whole[scale.name].dims[2]
-        if own not in dimensions and is_unnamed(own) and any(own in each[1] for each in readings):
+    passed_over = set().union(*(each[1] for each in readings)) - dimensions
+    if scale := sources_in(whole, model.family).get("scale"):
+        axes = whole[scale.name].dims[2:]
+        if len(axes) == 1 and axes[0] in passed_over and is_unnamed(axes[0]):
             _require_columns_scales(scale.name, model, draws, rows)
     return whole, dimensions
 
@@ -178,7 +178,7 @@ def _require_columns_scales(name: str, model: Model, draws: Mixture, rows: Obser
     stretches = [1 + step * column for column in np.eye(rows.n_columns) for step in (-0.2, 0.25)]
     stretched = (draws._replace(scales=draws.scales * each[:, None]) for each in stretches)
     as_drawn, *others = (_log_likelihood(model, each, rows) for each in (draws, *stretched))
-    if max(others) > as_drawn + _DECISIVE:
+    if name not in model.shared and max(others) > as_drawn + _DECISIVE:
         raise InputError(
             f"The draws do not show whether the {name} are one for each component or for each "
             f'column. Pass covariance_type="spherical" or shared="{name}", or name the dimensions.'

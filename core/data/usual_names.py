@@ -126,7 +126,6 @@ def _choice(
     used = {f: {theirs for _, theirs in chain(*roles)} for f, roles in readings.items()}
     whole = [f for f in readings if not _foreign({*rivals} - used[f], f)]
     by_ours = [f for f in whole if all(ours == theirs for ours, theirs in chain(*readings[f]))]
-    # A family of one parameter may be half of another, as `scales` is beside `locs`.
     settled = [f for f in whole if not used[f]]
     # A family of one parameter may be half of another, as `scales` is beside `locs`.
     sure = [f for f in readings if f in (*settled, *by_ours) and len(f.parameters) > 1]

@@ -282,6 +282,11 @@ def test_our_own_fit_survives_json(x, options):
         assert_allclose(audited.estimate.log_likelihood, fit.mle.log_likelihood)
 
 
+def test_a_results_table_of_shapes_is_not_taken_for_a_parameter():
+    given = mixcheck.fit(TWO_GAMMAS**3, "exponential", 2).to_dict() | {"shapes": []}
+    assert read(TWO_GAMMAS**3, given)[0].family.name == "exponential"
+
+
 def test_an_estimates_groups_are_found_by_name():
     groups = np.where((APART > 15) | (np.arange(len(APART)) % 2 == 0), "a", "b")
     groups[np.flatnonzero(APART > 15)[:5]] = "b"
