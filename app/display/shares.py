@@ -19,7 +19,7 @@ def has_shares(result: Result) -> bool:
 
 
 def clusters_of(result: Result) -> tuple[tuple[int, ...], ...]:
-    return shares.measured(result.inference).clusters
+    return result.inference.measured.clusters
 
 
 def role_of_parts(result: Result) -> str:

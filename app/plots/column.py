@@ -1,5 +1,6 @@
 """One column of a result: its rows, the axis that suits them, and the fit along it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,8 +15,10 @@ from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.em.distribution import Distribution
-from mixcheck.plots.style import plain_log_ticks
+from mixcheck.plots import style
 from mixcheck.result import Result
+
+Curve = Callable[[Distribution, Array], Array]
 
 MOST_DRAWS = 400
 _SKEWED = 4  # the upper half of the data is this many times as long as the lower
@@ -133,12 +136,25 @@ class Column:
         has_none = self.result.posterior is None
         return None if has_none else self.margin_of(self.result.inference.draws(MOST_DRAWS))
 
-    @cached_property
-    def judged(self) -> Distribution | None:
-        """The user's estimate."""
-        if (given := self.result.estimate) is None:
-            return None
-        return self.margin_of(Distribution.of(self.result.model, given.mixture()))
+    def draw_curve(self, ax: Axes, x: Array, curve: Curve, **look: Any) -> Array:
+        """A function of the mixture: the MLE's, the posterior's 95% band and the user's estimate.
+
+        Returns the MLE's values, or none if there is no fit.
+        """
+        result, values = self.result, np.empty(0)
+        if result.mle is not None:
+            values = curve(self.fit, x)
+            look.setdefault("color", style.INK)
+            ax.plot(x, values, zorder=4, label="MLE", **look)
+        if self.draws is not None:
+            inside = x[(x >= self.window[0]) & (x <= self.window[1])]
+            style.band(ax, inside, curve(self.draws, inside))
+        if result.estimate is not None:
+            given = curve(
+                self.margin_of(Distribution.of(result.model, result.estimate.mixture())), x
+            )
+            ax.plot(x, given, "--", color=style.INK, lw=1.2, zorder=5, label="your estimate")
+        return values
 
     def margin_of(self, fit: Distribution) -> Distribution:
         return (fit if self.group is None else fit.in_group(self.group)).margin(self.index)
@@ -187,7 +203,7 @@ class Column:
         """Make this column the horizontal axis."""
         if self.log:
             ax.set_xscale("log")
-            plain_log_ticks(ax.xaxis, *self.limits)
+            style.plain_log_ticks(ax.xaxis, *self.limits)
         ax.set_xlim(self.limits)
 
     @cached_property

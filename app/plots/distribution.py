@@ -51,26 +51,19 @@ def density(
 
 def draw_density(shown: Column, ax: Axes, y_scale: str | None = "linear") -> str:
     """The curves of `density`, without labels or a legend. Returns the vertical scale."""
-    result, bars, x = shown.result, histogram(shown), shown.grid
+    bars, x = histogram(shown), shown.grid
     label = "cells seen" if shown.is_incomplete else "data"
     ax.stairs(bars.densities, bars.edges, fill=True, color=BARS, label=label)
     ax.stairs(bars.densities, bars.edges, color=BAR_EDGES, linewidth=0.7)
     shown.set_up(ax)
     top = lowest = bars.densities.max()
-    if result.mle is not None:
+    total = shown.draw_curve(ax, x, lambda fit, x: shown.densities(fit, x).sum(axis=-2), lw=1)
+    if len(total):
         parts = shown.densities(shown.fit, x)
-        total = parts.sum(axis=0)
-        ax.plot(x, total, color=INK, linewidth=1, zorder=4, label="MLE")
-        inside = (x >= shown.window[0]) & (x <= shown.window[1])
-        if shown.draws is not None:
-            style.band(ax, x[inside], shown.densities(shown.draws, x[inside]).sum(axis=1))
         # A spike may leave the picture; otherwise it would flatten all the rest.
         top = max(top, min(1.08 * total.max(), 2 * top or np.inf))
         lowest = max(parts.max(axis=1).min(), top * 1e-9)
         style.draw_components(ax, x, shown.to_axis(x), parts, top)
-    if shown.judged is not None:
-        curve = shown.densities(shown.judged, x)
-        ax.plot(x, curve.sum(axis=0), "--", color=INK, lw=1.2, zorder=4, label="your estimate")
     _mark_unseen(shown, bars, ax)
     y_scale = y_scale or next(name for name, (_, low) in _SCALES.items() if lowest >= low * top)
     if y_scale == "log":

@@ -32,23 +32,16 @@ def survival(
     low, high = shown.window
     x, levels = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
     ax.plot(*levels, color=INK, linewidth=1, zorder=5, label=estimate_name(shown))
-    lowest = levels[1].min(initial=1)
-    if result.mle is not None:
-        curve = shown.survival(shown.fit, x)
-        color = style.color_of(0 if result.n_components == 1 else None)
-        ax.plot(x, curve, color=color, linewidth=2.6, zorder=4, label="MLE")
-        if shown.draws is not None:
-            style.band(ax, x, shown.survival(shown.draws, x))
+    color = style.color_of(0 if result.n_components == 1 else None)
+    curve = shown.draw_curve(ax, x, shown.survival, color=color, linewidth=2.6)
+    lowest = np.append(levels[1], curve).min(initial=1)
+    if len(curve):
         if result.n_components > 1:
             _draw_events(shown, ax, x, curve)
-        lowest = min(lowest, curve.min())
         if np.inf in shown.atoms and high == np.inf:
             never = (shown.fit.mixture.shares[-1] / shown.in_window(shown.fit)).item()
             ax.axhline(never, color=INK, linestyle=":", linewidth=1.2, label="never fails")
             lowest = min(lowest, never)
-    if shown.judged is not None:
-        given = shown.survival(shown.judged, x)
-        ax.plot(x, given, "--", color=INK, linewidth=1.2, zorder=5, label="your estimate")
     shown.set_up(ax)
     ax.set_xlim(np.clip(shown.limits, low, high).tolist())
     fall = max(1 - lowest, 1e-9)
@@ -115,14 +108,11 @@ def hazard(
     shown = Column.of(result, 0, log, group)
     x = np.unique(np.clip(shown.grid, *shown.span))
 
-    def parts_of(fit: Distribution) -> Array:
+    def parts_of(fit: Distribution, x: Array) -> Array:
         return fit.weighted_densities(x) / np.maximum(fit.sf(x), 1e-300)[..., None, :]
 
-    parts, ax = parts_of(shown.fit), style.axes_for(ax)
-    total = parts.sum(axis=0)
-    ax.plot(x, total, color=INK, linewidth=1.3, zorder=4, label="MLE")
-    if shown.draws is not None:
-        style.band(ax, x, parts_of(shown.draws).sum(axis=1))
+    parts, ax = parts_of(shown.fit, x), style.axes_for(ax)
+    total = shown.draw_curve(ax, x, lambda fit, x: parts_of(fit, x).sum(axis=-2), linewidth=1.3)
     top = 1.3 * total.max() or 1
     if len(parts) > 1:
         style.draw_components(ax, x, shown.to_axis(x), parts, top)

@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter
 
-from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.intervals.views import by_shape, group_index
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
@@ -60,22 +59,19 @@ def shapes(result: Result, ax: Axes | None = None) -> Axes:
     table, n_labels = by_shape(result.inference), result.model.n_labels
     if not listing or len(table) == n_labels:
         raise UnavailableError("This result has no shares that were fitted under other shapes.")
-    height = (len(table) / n_labels + 1) * max(0.3, 0.13 * len(listing))
-    ax, places = style.axes_for(ax, (6.4, 1.2 + height)), range(n_labels - len(listing), n_labels)
-    bold = {"linewidth": 4, "solid_capstyle": "butt", "markerfacecolor": "white"}
-    for offset, share, place in zip(_offsets(len(listing)), listing, places, strict=True):
-        _draw_interval(ax, offset, share, _look(share) | bold)
-        for row, own in enumerate(table[place::n_labels].itertuples(), 1):
-            _draw_interval(
-                ax, row + offset, own, _look(share) | {"alpha": 1 if own.plausible else 0.3}
-            )
-    table = table[::n_labels]
-    _name_rows(ax, ["robust", *table["shape"]])
-    for label, plausible in zip(ax.get_yticklabels()[1:], table["plausible"], strict=True):
-        label.set_color(INK if plausible else BAR_EDGES)
+    own = list(table.itertuples())
+    rows = [own[at - len(listing) : at] for at in range(n_labels, len(own) + 1, n_labels)]
+    ax = style.axes_for(ax, (6.4, 1.2 + (len(rows) + 1) * max(0.3, 0.13 * len(listing))))
+    looks: list[dict[str, Any]] = [
+        {"linewidth": 4, "solid_capstyle": "butt", "markerfacecolor": "white"}
+    ]
+    looks += [{"alpha": 1 if row[0].plausible else 0.3} for row in rows]
+    _draw_forest(ax, result, [listing, *rows], looks)
+    _name_rows(ax, ["robust", *(row[0].shape for row in rows)])
+    for label, row in zip(ax.get_yticklabels()[1:], rows, strict=True):
+        label.set_color(INK if row[0].plausible else BAR_EDGES)
     ax.get_yticklabels()[0].set_fontweight("bold")
     ax.axhline(0.5, color=BAR_EDGES, linewidth=0.6)
-    _label_shares(ax, result, listing)
     return ax
 
 
@@ -93,14 +89,10 @@ def groups(
     """
     wanted = (result.groups or [None])[:MOST_GROUPS] if names is None else names
     places = [group_index(result.groups, name) for name in wanted]
-    listing = shares.to_report(result)
-    size = (8.4, 1.3 + len(places) * max(0.6, 0.18 * len(listing)))
+    rows = [shares.to_report(result, place) for place in places]
+    size = (8.4, 1.3 + len(places) * max(0.6, 0.18 * len(shares.to_report(result))))
     left, right = grid = style.grid_for(axes, (1, 2), size)[0]
-    for row, place in enumerate(places):
-        own = shares.to_report(result, place)
-        for offset, share in zip(_offsets(len(own)) / 1.5, own, strict=True):
-            _draw_interval(left, row + offset, share, _look(share))
-    _label_shares(left, result, listing)
+    _draw_forest(left, result, rows, [{}] * len(rows))
     _draw_ridges(Column.of(result, column, log), places, right)
     for ax in grid:
         _name_rows(ax, [str(result.groups[place]) for place in places])
@@ -129,27 +121,24 @@ def _offsets(count: int) -> Array:
     return np.linspace(-0.5, 0.5, count + 2)[1:-1]
 
 
-def _look(share: Summary) -> dict[str, Any]:
-    """A cluster looks like its first component."""
-    if not share.quantity.components:
-        return {"color": GREY, "marker": "*"}
-    look = style.component_style(share.quantity.components[0])
-    return {"color": look.color, "marker": look.marker}
-
-
-def _label_shares(ax: Axes, result: Result, listing: Sequence[Summary]) -> None:
-    def swatch(share: Summary) -> Line2D:
-        numbers = " + ".join(str(k + 1) for k in share.quantity.components)
-        return Line2D([], [], ls="", label=numbers or shares.label(result, share), **_look(share))
-
+def _draw_forest(
+    ax: Axes, result: Result, rows: Sequence[Sequence[Any]], looks: Sequence[dict[str, Any]]
+) -> None:
+    """Each row has an interval for each share of the first. A cluster looks like its first part."""
+    handles = []
+    for offset, own in zip(_offsets(len(rows[0])), zip(*rows, strict=True), strict=True):
+        members, mark = own[0].quantity.components, dict[str, Any](color=GREY, marker="*")
+        if members:
+            mark["color"], _, mark["marker"] = style.component_style(members[0])
+        for y, (each, look) in enumerate(zip(own, looks, strict=True)):
+            x = each.lower, each.mle, each.upper
+            ax.plot(x, [y + offset] * 3, markevery=[1], markersize=6, **mark, **look)
+        label = " + ".join(str(k + 1) for k in members) or shares.label(result, own[0])
+        handles.append(Line2D([], [], linestyle="", label=label, **mark))
     ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.6g}%"))
     style.label_axes(ax, "share, with 95% intervals")
-    style.legend_above(ax, [swatch(share) for share in listing])
-
-
-def _draw_interval(ax: Axes, y: float, row: Any, look: dict[str, Any]) -> None:
-    ax.plot([row.lower, row.mle, row.upper], [y] * 3, markevery=[1], markersize=6, **look)
+    style.legend_above(ax, handles)
 
 
 def _name_rows(ax: Axes, names: Sequence[str]) -> None:

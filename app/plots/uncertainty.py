@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from mixcheck.compare.quantities import values
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
-from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.core.errors import InputError
 from mixcheck.plots import style
 from mixcheck.plots.style import GREY, INK, AxesGrid
 from mixcheck.result import Result
@@ -113,8 +113,7 @@ def _name(result: Result, row: int) -> str:
 
 
 def _require_rows(result: Result, rows: Sequence[int]) -> None:
-    if result.mle is None:
-        raise UnavailableError("There is no fit, because every start collapsed.")
+    result.inference.require_fit()
     if not len(rows) or not all(row in range(len(result.parameters)) for row in rows):
         raise InputError(
             f"The table's rows are 0 to {len(result.parameters) - 1}, not {list(rows)}."

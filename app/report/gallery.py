@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,8 +23,10 @@ from mixcheck.plots.shares import MOST_GROUPS
 from mixcheck.plots.uncertainty import MOST_PARAMETERS
 from mixcheck.result import Result
 
+Draw = Callable[..., Any]
+
 # In inches. A half is still legible across a phone, and two fit side by side on paper.
-_WIDE, _HALF, _SMALL = (7.8, 3.3), (4.3, 3.0), (2.1, 1.5)
+_WIDE, _HALF, _SMALL = 7.8, (4.3, 3.0), (2.1, 1.5)
 _VISIBLE_GAIN = 0.05  # nats
 _SETTINGS = {
     "font.size": 10.0,
@@ -61,10 +64,7 @@ def gallery(result: Result, lead_only: bool = False) -> dict[str, list[Picture]]
 
 
 def _svg(
-    draw: Callable[..., Any],
-    result: Result,
-    size: tuple[float, float] = _HALF,
-    shape: tuple[int, int] = (1, 1),
+    draw: Draw, result: Result, size: tuple[float, float], shape: tuple[int, int] = (1, 1)
 ) -> str:
     figure, buffer = Figure(size, layout="constrained"), io.BytesIO()
     draw(result, figure.subplots(*shape))
@@ -72,12 +72,20 @@ def _svg(
     return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
+def _half(draw: Draw, result: Result, caption: str, height: float = _HALF[1]) -> Picture:
+    return Picture(_svg(draw, result, (_HALF[0], height)), caption)
+
+
+def _wide(draw: Draw, result: Result, caption: str, height: float, n_rows: int = 1) -> Picture:
+    wide, narrow = (_svg(draw, result, (w, height), (n_rows, 1)) for w in (_WIDE, _HALF[0]))
+    return Picture(wide, caption, "wide", narrow)
+
+
 def _overview(result: Result, for_phones: bool) -> Iterator[Picture]:
-    draw: Callable[..., Any] = plots.overview
-    wide, narrow = _WIDE, (_HALF[0], 3.3)
+    draw: Draw = plots.overview
+    height = 3.3
     if len(result.names) > 1:
-        draw = partial(plots.clusters, columns=telling_columns(result, 2))
-        wide = (_WIDE[0], 4.0)
+        draw, height = partial(plots.clusters, columns=telling_columns(result, 2)), 4.0
         caption = " ".join(_scatter_caption(result))
     else:
         caption = _survival_caption(result) if is_life_test(result) else _density_caption(result)
@@ -86,8 +94,8 @@ def _overview(result: Result, for_phones: bool) -> Iterator[Picture]:
     if result.rows_kept != "all":
         kept = "random sample" if result.rows_kept == "sample" else "weighted summary"
         caption += f" The pictures use a {kept} of the rows."
-    on_phone = _svg(draw, result, narrow) if for_phones else None
-    yield Picture(_svg(draw, result, wide), caption, "wide", on_phone)
+    on_phone = _svg(draw, result, (_HALF[0], 3.3)) if for_phones else None
+    yield Picture(_svg(draw, result, (_WIDE, height)), caption, "wide", on_phone)
 
 
 def _density_caption(result: Result) -> str:
@@ -129,26 +137,25 @@ def _groups(result: Result) -> Iterator[Picture]:
         caption = "Each group's shares, and its data with the shared components."
         if count < len(result.groups):
             caption += f" These are the first {count} of {len(result.groups)} groups."
-        wide = _svg(draw, result, (_WIDE[0], length), (1, 2))
+        wide = _svg(draw, result, (_WIDE, length), (1, 2))
         yield Picture(wide, caption, "wide", _svg(draw, result, (_HALF[0], 2 * length), (2, 1)))
 
 
 def _shapes(result: Result) -> Iterator[Picture]:
     if has_shares(result) and result.shares and result.shares.rivals:
         length = 1 + (len(result.shares.rivals) + 2) * max(0.3, 0.12 * result.n_components)
-        wide, narrow = (_svg(plots.shapes, result, (w, length)) for w in (_WIDE[0], _HALF[0]))
         caption = "The interval to report, and each shape's own. Pale ones are ruled out."
-        yield Picture(wide, caption, "wide", narrow)
+        yield _wide(plots.shapes, result, caption, length)
 
 
 def _weights(result: Result) -> Iterator[Picture]:
     if result.n_components > 1:
-        size = _HALF[0], max(_HALF[1], 1 + 0.4 * result.n_components)
-        yield Picture(_svg(plots.weights, result, size), "Each component's weight, by each method.")
+        height = max(_HALF[1], 1 + 0.4 * result.n_components)
+        yield _half(plots.weights, result, "Each component's weight, by each method.", height)
         caption = "How sure the MLE is of a row's component."
         if result.posterior is not None and len(result.names) == 1:
             caption += " Bands hold 95% of the posterior."
-        yield Picture(_svg(plots.memberships, result), caption)
+        yield _half(plots.memberships, result, caption)
 
 
 def _fit(result: Result) -> Iterator[Picture]:
@@ -156,24 +163,22 @@ def _fit(result: Result) -> Iterator[Picture]:
     if d > 2:
         which = "each column" if d == len(result.names) else f"the {d} most telling columns"
         caption = f"The fit in {which}, alone and in pairs."
-        yield Picture(_svg(plots.overview, result, (_WIDE[0], 7.0), (d, d)), caption, "wide")
+        yield Picture(_svg(plots.overview, result, (_WIDE, 7.0), (d, d)), caption, "wide")
     if is_life_test(result):
-        yield Picture(_svg(plots.density, result), _density_caption(result))
+        yield _half(plots.density, result, _density_caption(result))
         caption = "The hazard: the rate of events among those that have lasted so far."
-        yield Picture(_svg(plots.hazard, result), caption)
+        yield _half(plots.hazard, result, caption)
     elif len(result.names) == 1 and estimate_name(Column.of(result)) != "data":
-        yield Picture(_svg(plots.survival, result), _survival_caption(result))
+        yield _half(plots.survival, result, _survival_caption(result))
     worst = None if result.goodness is None else result.goodness.gap.column
     columns = sorted(range(len(result.names)), key=lambda column: column != worst)[:4]
     for shown in (Column(result, column) for column in sorted(columns)):
         reading = "A long run of points outside the band is something that the mixture misses."
         if not has_band(shown):
             reading = f"They are those of the {estimate_name(shown)} estimate, and have no band."
-        try:
-            drawn = _svg(partial(plots.qq, column=shown.index), result)
-        except UnavailableError:
-            continue
-        yield Picture(drawn, f"Quantiles of {shown.name}. {reading}")
+        with suppress(UnavailableError):
+            caption = f"Quantiles of {shown.name}. {reading}"
+            yield _half(partial(plots.qq, column=shown.index), result, caption)
 
 
 def _parameters(result: Result) -> Iterator[Picture]:
@@ -186,18 +191,17 @@ def _parameters(result: Result) -> Iterator[Picture]:
 
 def _modes(result: Result) -> Iterator[Picture]:
     """Neither is worth its room if all starts agree, or if the winner began at the top."""
-    starts, levels = result.starts, result.log_likelihood_history
+    starts, heights = result.starts, result.log_likelihood_history
     if len(result.modes) != 1 or starts.collapsed or starts.abandoned:
-        yield Picture(_svg(plots.maxima, result), "Where EM's starts ended.")
-    if len(levels) and levels[-1] - levels[0] > _VISIBLE_GAIN:
-        yield Picture(_svg(plots.history, result), "The progress of the start that won.")
+        yield _half(plots.maxima, result, "Where EM's starts ended.")
+    if len(heights) and heights[-1] - heights[0] > _VISIBLE_GAIN:
+        yield _half(plots.history, result, "The progress of the start that won.")
 
 
 def _labels(result: Result) -> Iterator[Picture]:
     if result.posterior is not None and result.n_components > 1:
-        wide, narrow = (_svg(plots.traces, result, (w, 3.8), (2, 1)) for w in (_WIDE[0], _HALF[0]))
         caption = "The sampler's chains, end to end. After relabelling, a colour keeps its level."
-        yield Picture(wide, caption, "wide", narrow)
+        yield _wide(plots.traces, result, caption, 3.8, n_rows=2)
 
 
 def _identifiability(result: Result) -> Iterator[Picture]:
@@ -207,7 +211,7 @@ def _identifiability(result: Result) -> Iterator[Picture]:
             "The two parameters that the weakest direction moves most. A long, thin or split "
             "cloud means that the data fix only a combination of them."
         )
-        yield Picture(_svg(plots.weakest_direction, result), caption)
+        yield _half(plots.weakest_direction, result, caption)
     if result.criteria["bic"].count() > 1:
         caption = "BIC for each K that was tried, with the best ringed. Use select to try more."
-        yield Picture(_svg(plots.criteria, result), caption)
+        yield _half(plots.criteria, result, caption)

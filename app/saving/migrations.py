@@ -10,7 +10,6 @@ import xarray as xr
 from mixcheck.compare import quantities
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.evidence.records import Gap, Goodness, Starts, WeakestDirection
-from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Finding
 from mixcheck.compare.intervals import views
 from mixcheck.compare.intervals.methods import Intervals
@@ -103,7 +102,7 @@ def from_format_1(
     result = _with_table(result, record)
     _verify(result)
     if result.mle is not None:
-        result = replace(result, shares=measure_shares(result.inference.fitted))
+        result = replace(result, shares=result.inference.measured)
     return result.with_shares().with_intervals("robust")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from mixcheck.compare.evidence.records import Shares
+from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Code, Finding
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.intervals.summary import Summaries, summarize
@@ -52,12 +53,24 @@ class Inference:
             draws = None if self.posterior is None else function(self.draws(most_draws))
             return summarize(function(self.distribution), draws, level)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.rows.names
+
+    @cached_property
+    def measured(self) -> Shares:
+        """What the robust intervals rest on."""
+        return self.shares or measure_shares(self.fitted)
+
+    def require_fit(self) -> Parameters:
+        if self.mle is None:
+            raise UnavailableError("There is no fit, because every start collapsed.")
+        return self.mle
+
     @cached_property
     def distribution(self) -> Distribution:
         """The MLE's."""
-        if self.mle is None:
-            raise UnavailableError("There is no fit, because every start collapsed.")
-        return Distribution.of(self.model, self.mle.mixture())
+        return Distribution.of(self.model, self.require_fit().mixture())
 
     def draws(self, most: int | None = None) -> Distribution:
         """The posterior as a flat batch, or up to `most` draws spread evenly over the chains."""
@@ -78,8 +91,7 @@ class Inference:
         source = self.as_given.in_cells(self.model) if self.in_cells else self.as_given
         data = source.dataset(self.model)
         mixture = data.scaling.standardize(self.distribution.mixture)
-        assert self.mle is not None
-        log_likelihood = self.mle.log_likelihood - data.log_jacobian
+        log_likelihood = self.require_fit().log_likelihood - data.log_jacobian
         unknown = np.full(self.model.n_components, np.inf)
         maximum = Maximum(mixture, log_likelihood, 1, True, np.zeros(0), unknown)
         search = Search(layout_for(source, self.model), (maximum,))

@@ -9,7 +9,7 @@ from scipy import special
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.profile import profile_bounds
-from mixcheck.compare.intervals.shares import measured, robust_shares
+from mixcheck.compare.intervals.shares import robust_shares
 from mixcheck.compare.intervals.summary import summarize, wald
 from mixcheck.compare.simulation import bootstrap
 from mixcheck.core.arrays import Array
@@ -72,7 +72,7 @@ def _bounds(
 
 def _wald(inference: Inference, weights: Array, level: float) -> Array:
     """Symmetric in logit weight, which keeps it inside [0, 1]."""
-    shares = measured(inference)
+    shares = inference.measured
     if (inference.n * weights).min() < 0.5:
         raise UnavailableError(
             "There is no Wald interval: a weight lies on the boundary at 0, where the likelihood "

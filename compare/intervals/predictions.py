@@ -37,7 +37,7 @@ def _summarize(
 
 def _observations(inference: Inference, x: Any) -> Observations:
     """New rows, with their columns in the fit's order."""
-    names = inference.rows.names
+    names = inference.names
     rows = Observations.of([x] if np.isscalar(x) else _chosen(inference, x))
     if rows.partitioned is not None:
         raise InputError("The rows must be in memory here; use map_blocks or map_partitions.")
@@ -49,10 +49,7 @@ def _observations(inference: Inference, x: Any) -> Observations:
 
 def _chosen(inference: Inference, x: Any) -> Any:
     """The fit's columns, by name wherever both sides have names."""
-    names, frame = (
-        inference.rows.names,
-        None if isinstance(x, Observations) else validation.as_frame(x),
-    )
+    names, frame = inference.names, None if isinstance(x, Observations) else validation.as_frame(x)
     given = tuple(getattr(x, "names", ()) if frame is None else frame.columns)
     if len(given) < 2 or (frame is None and _are_made_up(given)):
         return x
@@ -92,7 +89,7 @@ def _require_component(inference: Inference, index: Any) -> None:
 
 
 def require_one_column(inference: Inference, what: str) -> None:
-    if len(inference.rows.names) > 1:
+    if len(inference.names) > 1:
         raise UnavailableError(f"{what} need a fit to one column.")
 
 

@@ -11,7 +11,6 @@ from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.summary import Doubts, Summaries, Summary, summarize, wald
 from mixcheck.compare.quantities import share_values
 from mixcheck.core.arrays import Array
-from mixcheck.core.errors import UnavailableError
 from mixcheck.core.wording import listed
 
 _STAND_IN_DRAWS = 20_000
@@ -22,15 +21,9 @@ _DESIGNS = {
 }
 
 
-def measured(inference: Inference) -> Shares:
-    if inference.shares is None:
-        raise UnavailableError("There is no fit, because every start collapsed.")
-    return inference.shares
-
-
 def robust_shares(inference: Inference, level: float) -> tuple[list[Summary], str]:
     """A row for each share, and a sentence on what their intervals rest on."""
-    shares = measured(inference)
+    shares = inference.measured
     # Each group's prior is worth K rows. Half √n such rows can move a share by half its error.
     prior_rows = len(inference.rows.group_names) * inference.model.n_components
     overall = np.arange(len(shares.estimates))[:, None] == 0
@@ -47,7 +40,7 @@ def differences(
     Each comes with the probability that it is positive, under the plausible shape that leaves its
     sign most in doubt.
     """
-    shares, draws = measured(inference), _draws(inference)
+    shares, draws = inference.measured, _draws(inference)
     draws = _as_if_counted(shares, inference.seed) if draws is None else draws
     return [_difference(inference, draws, 1 + np.array(pair), level) for pair in pairs]
 
@@ -58,7 +51,7 @@ def _difference(
     def contrast(values: Array) -> Array:
         return values[..., pair[0], :] - values[..., pair[1], :]
 
-    shares, draws = measured(inference), contrast(draws)
+    shares, draws = inference.measured, contrast(draws)
     # The groups' errors are correlated through the components, which only the draws show.
     mle, errors = contrast(shares.estimates), draws.std(axis=0)
     variances = np.minimum(shares.errors[pair], 1) ** 2 + 1e-300
@@ -85,7 +78,7 @@ def _is_settled(inference: Inference) -> bool:
 def _draws(inference: Inference) -> Array | None:
     if inference.posterior is None:
         return None
-    clusters, draws = measured(inference).clusters, inference.draws().mixture
+    clusters, draws = inference.measured.clusters, inference.draws().mixture
     membership = membership_matrix(clusters)
     if 1 < len(clusters) < inference.model.n_components:
         fitted = inference.fitted
@@ -105,7 +98,7 @@ def _as_if_counted(shares: Shares, seed: int) -> Array:
 def _basis(inference: Inference, found: Summaries) -> str:
     shapes = [name_shape(rival, inference.model) for rival in found.widened_by]
     reasons = [f"shapes that the data cannot rule out ({listed(shapes)})"] if shapes else []
-    reasons += filter(None, [_DESIGNS.get(measured(inference).design)])
+    reasons += filter(None, [_DESIGNS.get(inference.measured.design)])
     if not _is_settled(inference):
         reasons.append("the lack of a settled posterior")
     elif found.is_pulled:

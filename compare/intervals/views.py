@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixcheck.compare.diagnostics.assumptions import name_shape
 from mixcheck.compare.intervals.inference import Inference
-from mixcheck.compare.intervals.shares import differences, measured
+from mixcheck.compare.intervals.shares import differences
 from mixcheck.compare.intervals.summary import Summary, wilson
 from mixcheck.core.errors import InputError, UnavailableError
 
@@ -73,7 +73,7 @@ def difference_frame(found: Sequence[tuple[Summary, float]], role: str) -> pd.Da
 
 def by_shape(inference: Inference) -> pd.DataFrame:
     """Each label's share under the fitted shape and each rival, with that shape's 95% interval."""
-    shares, model = measured(inference), inference.model
+    shares, model = inference.measured, inference.model
     shapes = [(model.family.title, 0.0, 0, True, shares.estimates, shares.errors)]
     shapes += [
         (name_shape(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
@@ -105,5 +105,5 @@ def _require_groups(groups: Sequence[Any]) -> None:
 
 
 def _require(inference: Inference, role: str) -> None:
-    if role not in {each.role for each in measured(inference).quantities}:
+    if role not in {each.role for each in inference.measured.quantities}:
         raise UnavailableError(f"This mixture has no {role}; ask check for one.")
