@@ -12,7 +12,7 @@ import pandas as pd
 
 from mixcheck.cli.options import Data, Roles
 from mixcheck.core.arrays import Array
-from mixcheck.core.data.observations import WINDOW, Observations
+from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.core.wording import counted
 from mixcheck.examples import EXAMPLES, Example, example_file
@@ -137,16 +137,17 @@ def _in_pandas(table: FileRows) -> Frames:
 
 def _with_censored_cells(frame: pd.DataFrame, sides: Array, roles: dict[str, Any]) -> Observations:
     """`sides` is -1 for a cell such as <4, and 1 for one such as >100."""
-    window = {role: roles[role] for role in WINDOW.keys() & roles.keys()}
-    rows = Observations(frame, **{role: roles[role] for role in roles.keys() - window.keys()})
+    others = dict(roles)  # all but the two that become a row's ends
+    event, step = others.pop("event", None), others.pop("rounded_to", None)
+    rows = Observations(frame, event=event, rounded_to=step)
     if rows.n_columns > 1:
         censored = np.count_nonzero(sides, axis=1) > 0
         rows.refuse(censored, "has a cell such as <4, and censoring takes one column")
     side, limit = sides[:, 0], frame.iloc[:, 0].to_numpy()
-    if "event" in roles:
-        at_odds = side == np.where(roles["event"] == 1, 1, -1)
+    if event is not None:
+        at_odds = side == np.where(event == 1, 1, -1)
         rows.refuse(at_odds, "has a sign, < or >, that contradicts its event")
     lower = np.select([side < 0, side > 0], [-np.inf, limit], rows.lower)
     upper = np.select([side < 0, side > 0], [limit, np.inf], rows.upper)
-    found = Observations(lower=pd.Series(lower, frame.index), upper=upper, **window)
+    found = Observations(lower=pd.Series(lower, frame.index), upper=upper, **others)
     return found.changed(names=rows.names, rounded_to=rows.rounded_to)
