@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.mixture import Mixture
+from mixcheck.core.mixture import SHARE_AXES, Mixture
 from mixcheck.core.options import one_of
 
 Role = Literal["location", "scale", "extra"]
@@ -73,7 +73,7 @@ class Family:
             return "component", "feature", "other_feature"
         if name == "means" or (own and own.role == "location" and self.multivariate):
             return "component", "feature"
-        return _SHARE_AXES.get(name, ("component",))
+        return SHARE_AXES.get(name, ("component",))
 
     def values(self, mixture: Mixture) -> dict[str, AnyArray]:
         """The family's own parameters, for NumPy or JAX arrays."""
@@ -84,7 +84,7 @@ class Family:
         values = self.values(mixture)
         with np.errstate(over="ignore"):
             means = {} if self.mean is None else {"means": self.mean(**values)}
-        shares = {name: getattr(mixture, name) for name in _SHARE_AXES}
+        shares = {name: getattr(mixture, name) for name in SHARE_AXES}
         shares = {name: np.asarray(value) for name, value in shares.items() if value is not None}
         return {"weights": mixture.weights, **means, **values, **shares}
 
@@ -106,11 +106,6 @@ class Family:
         return xp.exp(parameter.power * (location + parameter.shear * xp.log(scale)))
 
 
-_SHARE_AXES: dict[str, tuple[str, ...]] = {
-    "point_mass": (),
-    "group_weights": ("component", "group"),
-    "group_point_masses": ("group",),
-}
 _LOCATIONS = Parameter("locations", "location", "identity")
 _SCALES = Parameter("scales", "scale", "log")
 _LOG_MEAN = Parameter("means", "location", "log")

@@ -49,11 +49,20 @@ class Coordinates(NamedTuple):
     """The parts of a vector, with fixed and shared values filled in."""
 
     log_weights: AnyArray  # (..., groups, K)
-    point_logits: AnyArray  # (..., groups), or (..., 0) without a point mass
+    point_logits: AnyArray  # (..., groups, labels - K)
     locations: AnyArray  # (..., K, d)
     log_scales: AnyArray  # (..., K, d)
     triangles: AnyArray  # (..., K, d, d), or None for uncorrelated columns
     extras: AnyArray  # (..., K), or None
+
+    @property
+    def log_shares(self) -> AnyArray:
+        """(..., groups, labels): the log of each label's share of its group's rows."""
+        if not self.point_logits.size:
+            return self.log_weights
+        xp = self.point_logits.__array_namespace__()
+        odds = xp.concatenate([self.log_weights, self.point_logits], axis=-1)
+        return odds - xp.logaddexp(0, self.point_logits)
 
 
 @dataclass(frozen=True)
@@ -111,7 +120,13 @@ class Layout:
     @cached_property
     def n_shares(self) -> int:
         """The slots that weights and point masses take, at the front of the vector."""
-        return self.n_groups * (self.n_logits + (self.point_mass is not None))
+        return self.n_groups * (self.n_logits + self.n_labels - self.n_components)
+
+    @cached_property
+    def share_slots(self) -> tuple[Array, Array]:
+        """Those slots, with a row for each group: of the weights, and of any point mass."""
+        weights, masses = np.split(np.arange(self.n_shares), [self.n_groups * self.n_logits])
+        return weights.reshape(self.n_groups, -1), masses.reshape(self.n_groups, -1)
 
     @cached_property
     def slots(self) -> Array:
@@ -154,6 +169,13 @@ class Layout:
         return extra is not None and extra.link == "log"
 
     @cached_property
+    def extra_bounds(self) -> Array:
+        """The lowest and the highest value of those slots."""
+        extra = self.family.extra
+        bounds = np.array([-np.inf, np.inf] if extra is None else [extra.lowest, extra.highest])
+        return np.log(bounds) if self.log_extras else bounds
+
+    @cached_property
     def classes(self) -> Array:
         """(K,): components with the same number are exchangeable."""
         held = np.array(self.owners).T == HELD
@@ -194,7 +216,7 @@ class Layout:
         log_scales = own[..., d : 2 * d]
         return Coordinates(
             free + held.log_weights,
-            vector[..., end : self.n_shares],
+            vector[..., end : self.n_shares].reshape(*batch, *self.share_slots[1].shape),
             own[..., :d] - self.shear * log_scales if self.shear else own[..., :d],
             log_scales,
             triangles,
@@ -208,12 +230,14 @@ class Layout:
         if self.correlated:
             triangles = invert_triangles(parts.triangles)
         scales = triangles * np.exp(parts.log_scales)[..., None, :]
-        masses = special.expit(parts.point_logits) if self.point_mass else None
         components = Mixture(None, parts.locations, scales, parts.extras)
-        return self.with_shares(components, np.exp(parts.log_weights), masses)
+        return self.with_shares(components, np.exp(parts.log_shares))
 
-    def with_shares(self, mixture: Mixture, weights: Array, masses: Array | None) -> Mixture:
-        """Set each group's weights (..., groups, K) and point mass, and those of all together."""
+    def with_shares(self, mixture: Mixture, shares: Array) -> Mixture:
+        """Set the labels' shares in each group (..., groups, labels), and in all together."""
+        weights = shares[..., : self.n_components] + 1e-300  # all may lie at the point mass
+        weights /= weights.sum(axis=-1, keepdims=True)
+        masses = shares[..., -1] if self.point_mass else None
         if self.n_groups == 1:
             mass = None if masses is None else masses[..., 0]
             return mixture._replace(weights=weights[..., 0, :], point_mass=mass)
@@ -244,14 +268,15 @@ class Layout:
 
     def shares_at_bounds(self, mixture: Mixture, fewest: float = _NO_ROWS) -> Array:
         """(P,): the slots to hold, so that no share with under the `fewest` rows can change."""
-        parts, sizes = self.split(self.pack(mixture)), np.array(self.group_sizes)[:, None]
-        masses = special.expit(parts.point_logits.reshape(self.n_groups, -1))
-        rows = sizes * (1 - masses.sum(axis=1, keepdims=True)) * np.exp(parts.log_weights)
+        shares = np.exp(self.split(self.pack(mixture)).log_shares)
+        rows, at_point = np.hsplit(
+            np.array(self.group_sizes)[:, None] * shares, [self.n_components]
+        )
+        at_ends = np.minimum(at_point, rows.sum(axis=1, keepdims=True)) < fewest
         rows = rows[:, self.free_weights]
         held = rows < fewest
         if self.n_logits:  # logits are taken against the last weight; if it is gone, another serves
             held[np.arange(self.n_groups), rows.argmax(axis=1)] |= held[:, -1]
-        at_ends = sizes * np.minimum(masses, 1 - masses) < fewest
         shares = np.append(held[:, : self.n_logits], at_ends)
         return np.pad(shares, (0, self.n_parameters - self.n_shares))
 

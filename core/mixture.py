@@ -8,6 +8,12 @@ import numpy as np
 from mixcheck.core.arrays import AnyArray, Array
 
 _PER_COMPONENT = ("weights", "locations", "scales", "extras", "group_weights")
+# The shares that a mixture may have besides its weights, and their axes.
+SHARE_AXES: dict[str, tuple[str, ...]] = {
+    "point_mass": (),
+    "group_weights": ("component", "group"),
+    "group_point_masses": ("group",),
+}
 
 
 class Mixture(NamedTuple):

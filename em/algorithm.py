@@ -2,6 +2,7 @@
 
 E-step: each row's responsibilities, r_k = w_k p_k(y) / Σ_j w_j p_j(y).
 M-step: w_k = Σ r_k / n, and each component is fitted to the rows weighted by its r_k.
+A point mass is one more label k, with a share w_k and nothing to fit.
 
 Everything works on a batch of runs at once. Where the M-step has no closed form, as for censored
 rows, `information.py` supplies a Newton step in its place.
@@ -34,12 +35,11 @@ def e_step(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> tupl
 
 def m_step(problem: Problem, mixture: Any, expected: Totals) -> Array:
     """The free vectors that maximise the expected log-likelihood."""
-    k, counts = problem.layout.n_components, expected.counts  # (runs, groups, K and a point mass)
-    rows = counts[..., :k] + 1e-300  # a group may lie wholly at the point mass
-    weights = rows / rows.sum(axis=-1, keepdims=True)
-    point_masses = counts[..., k] / counts.sum(axis=-1) if problem.layout.point_mass else None
-    fitted = problem.components.maximize(mixture, counts[..., :k].sum(axis=1), *expected.others)
-    return problem.layout.pack(problem.layout.with_shares(fitted, weights, point_masses))
+    counts = expected.counts + 1e-300  # (runs, groups, labels); a group may have no rows
+    shares = counts / counts.sum(axis=-1, keepdims=True)
+    rows = expected.counts.sum(axis=1)[:, : problem.layout.n_components]
+    fitted = problem.components.maximize(mixture, rows, *expected.others)
+    return problem.layout.pack(problem.layout.with_shares(fitted, shares))
 
 
 def em_step(problem: Problem, vectors: Array, runs: Array | None = None) -> tuple[Array, Array]:

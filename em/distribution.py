@@ -18,29 +18,23 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import FULL, Model
 from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families import BY_FAMILY, Components
-from mixcheck.em.problem import arguments
+from mixcheck.em.families.components import one_column
+from mixcheck.em.families.gaussian import Terms
+from mixcheck.em.problem import Block, by_row
 
-_BLOCK_VALUES = 2**17
 
-
-def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[Array, Array]:
+def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[Array, ...]:
     """In working units: the rows' log-likelihoods (..., n), responsibilities (..., labels, n)."""
-    with np.errstate(all="ignore"):
-        block, parameters = arguments(components, mixture, rows.kind)
-        size = max(_BLOCK_VALUES // mixture.locations.size, 1)
-        found = [
-            responsibilities(block.log_joint(parameters, rows.values[at : at + size].T.copy())[0])
-            for at in range(0, max(len(rows.values), 1), size)
-        ]
-    log_likelihood, responsibility = (
-        np.concatenate(part, axis=-1) for part in zip(*found, strict=True)
-    )
-    return log_likelihood, responsibility
+    return by_row(_e_step, components, mixture, rows)
 
 
 def claims(components: Components, mixture: Mixture, points: Stratum) -> Array:
     """(..., K, n): the responsibilities for some rows, of the pooled components alone."""
     return evaluate(components, mixture.continuous(), points)[1]
+
+
+def _e_step(block: Block, parameters: Any, y: Array) -> tuple[Array, Array]:
+    return responsibilities(block.log_joint(parameters, y)[0])
 
 
 @dataclass(frozen=True)
@@ -75,8 +69,7 @@ class Distribution:
 
     def continuous(self) -> "Distribution":
         """The components of all groups together, without any point mass."""
-        scaling = replace(self.scaling, point_mass=None)
-        return Distribution(self.family, self.mixture.continuous(), scaling)
+        return Distribution(self.family, self.mixture.continuous(), self.scaling.continuous())
 
     def component(self, *indices: int) -> "Distribution":
         """One component on its own, or several in their proportions."""
@@ -95,9 +88,8 @@ class Distribution:
         group follow the overall weights.
         """
         mixture = self.mixture if "group" in rows.roles else self.mixture.pooled()
-        batch, k = mixture.weights.shape[:-1], mixture.weights.shape[-1]
-        log_likelihood = np.zeros((*batch, len(rows)))
-        responsibility = np.zeros((*batch, k + (self.point_mass is not None), len(rows)))
+        responsibility = np.zeros((*mixture.shares.shape, len(rows)))
+        log_likelihood = np.zeros_like(responsibility[..., 0, :])
         for stratum, places in placed_strata(rows, self.scaling):
             own, shares = evaluate(self.components, mixture, stratum)
             if stratum.kind.form == "exact":
@@ -107,64 +99,63 @@ class Distribution:
                 responsibility[..., places] = shares
         return log_likelihood, responsibility
 
+    def log_likelihoods(self, rows: Observations) -> Array:
+        """(..., n), and -inf for a row that lies off the support."""
+        inside = (rows.upper > 0) | np.isin(rows.upper, self.scaling.atoms)
+        inside |= not self.family.positive
+        found = np.full((*self.mixture.weights.shape[:-1], len(rows)), -np.inf)
+        found[..., inside] = self.explain(rows.take(inside))[0]
+        return found
+
     def log_density(self, x: Array) -> Array:
         """(..., n) at rows (n, d). It leaves the point mass out, and is -inf off the support."""
-        inside = x[:, 0] > 0 if self.family.positive else np.ones(len(x), dtype=bool)
-        found = np.full((*self.mixture.weights.shape[:-1], len(x)), -np.inf)
-        found[..., inside] = self.continuous().explain(Observations(x[inside]))[0]
-        return found + np.log1p(-self._mass)
+        return self.continuous().log_likelihoods(Observations(x)) + np.log1p(-self._mass)
 
     def weighted_densities(self, x: Array) -> Array:
         """(..., K, n): each component's part of one column's density at values (n,)."""
-        y, (locations, *shape) = self._working(x), self._shapes
+        y, components = self._working(x), self.components
         with np.errstate(all="ignore"):
-            log_p = self.components.log_density(y - locations, *shape)
+            terms = components.terms(self.mixture)
+            log_p = components.log_probability(terms, components.residuals(terms, y[None]))
             density = np.nan_to_num(np.exp(log_p + self.scaling.log_jacobian(y[:, None])))
         return (self.mixture.weights * (1 - self._mass))[..., None] * density
 
     def cdf(self, x: Array) -> Array:
         """One column's distribution function at values (..., n)."""
-        mass = self._mass * (x >= 0 if self.point_mass == "zero" else x == np.inf)
-        return mass + (1 - self._mass) * self._tail(False, self._working(x))
+        rest = self._tail(False, self._working(x))
+        return self._mass * (x >= self._atom) + (1 - self._mass) * rest
 
     def sf(self, x: Array) -> Array:
         """1 - cdf, accurate in the upper tail."""
-        mass = self._mass * (x < 0 if self.point_mass == "zero" else x < np.inf)
-        return mass + (1 - self._mass) * self._tail(True, self._working(x))
+        return self._mass * (x < self._atom) + (1 - self._mass) * self._tail(True, self._working(x))
 
     def cdf_within(self, x: Array, low: float, high: float) -> Array:
         """The distribution function of one mixture truncated to [low, high], however far out."""
         x = np.append(x, [np.nextafter(low, -np.inf), high])
-        if self._mass == 0 or not (low <= 0 <= high or self.point_mass == "never"):
-            upper = bool(self.cdf(x[-2:-1])[0] > 0.5)
-            log_tails = self._log_tail(upper, self._working(x))
-            tails = np.exp(log_tails - log_tails.max())
-        else:
+        if self._mass > 0 and low <= self._atom <= high:
             tails = self.cdf(x)
+        else:
+            log_tails = self._log_tail(bool(self.cdf(x[-2:-1])[0] > 0.5), self._working(x))
+            tails = np.exp(log_tails - log_tails.max())
         return (tails[:-2] - tails[-2]) / (tails[-1] - tails[-2])
 
     def ppf(self, probability: Array) -> Array:
         """One column's quantiles (..., n) at probabilities (n,) strictly inside (0, 1)."""
-        target, at_zero = probability + 0 * self._mass, np.False_
-        if self.point_mass == "zero":
-            passed = target - (1 - self._mass) * self._tail(False, self._working(np.zeros(1)))
-            target = target - self._mass * (passed > self._mass)
-            at_zero = (passed >= 0) & (passed <= self._mass)
-        target = target / (1 - self._mass)
+        below = 1 if self._atom == np.inf else self._tail(False, self._working([self._atom]))
+        passed = probability - (1 - self._mass) * below
+        target = (probability - self._mass * (passed > self._mass)) / (1 - self._mass)
         x = self.scaling.to_user(self._solve(np.clip(target, 1e-300, 1 - 1e-16)))
-        return np.select([at_zero, target >= 1], [0, np.inf], x)
+        return np.where((passed >= 0) & (passed <= self._mass), self._atom, x)
 
     def component_quantiles(self, probability: Array) -> Array:
         """(..., K, n), for one column."""
-        locations, *shape = self._shapes
+        locations, *shape = one_column(self.mixture)
         return self.scaling.to_user(locations + self.components.quantile(probability, *shape))
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Rows (size, d) from one mixture, and each one's component; K for the point mass."""
         mixture, k = self.mixture, len(self.mixture.weights)
-        labels = rng.choice(
-            k + 1, size, p=np.append(mixture.weights * (1 - self._mass), self._mass)
-        )
+        labels = rng.choice(len(mixture.shares), size, p=mixture.shares)
         y = np.zeros((size, mixture.locations.shape[1]))
         for label in range(k):
             extra = () if mixture.extras is None else (mixture.extras[label],)
@@ -173,7 +164,7 @@ class Distribution:
             y[labels == label] = mixture.locations[label] + own
         x = self.scaling.to_user(y)
         x = np.clip(x, np.finfo(float).tiny if self.family.positive else -1e150, 1e150)
-        x[labels == k] = 0 if self.point_mass == "zero" else np.inf
+        x[labels == k] = self._atom
         return x, labels
 
     def sample_like(self, templates: Observations, rng: np.random.Generator) -> Array:
@@ -196,9 +187,9 @@ class Distribution:
                 continue
             chances = np.cumsum(evaluate(self.components, mixture, stratum)[1], axis=0)
             labels = (chances[:-1] < rng.random(len(stratum))).sum(axis=0)
-            terms = self.components.terms(mixture, stratum.kind.missing)
-            z = terms[2][labels] @ (stratum.values - mixture.locations[labels])[..., None]
-            noise = (np.eye(rows.n_columns) - terms[3][labels]) @ rng.normal(size=z.shape)
+            terms = Terms(*self.components.terms(mixture, stratum.kind.missing)[:5])
+            z = terms.whitening[labels] @ (stratum.values - mixture.locations[labels])[..., None]
+            noise = (np.eye(rows.n_columns) - terms.seen[labels]) @ rng.normal(size=z.shape)
             if mixture.extras is not None:
                 dfs, n_seen = 1 / mixture.extras[labels], rows.n_columns - len(stratum.kind.missing)
                 spread = (dfs + np.square(z).sum(axis=(1, 2))) / rng.chisquare(dfs + n_seen)
@@ -213,10 +204,10 @@ class Distribution:
 
     def _sample_within(self, below: Array, above: Array, rng: np.random.Generator) -> Array:
         """By inversion on a grid of the log odds, which is nearly straight in both tails."""
-        levels = special.expit(np.linspace(-34, 34, 513))
+        chances = special.expit(np.linspace(-34, 34, 513))
         ends = self._working(np.array([below.min(), below.max(), above.min(), above.max()]))
         near = self.mixture.sds.max() * np.sinh(np.linspace(-11, 11, 129)) / 1e3
-        y = np.append(self._working(self.component_quantiles(levels)), ends[:, None] + near)
+        y = np.append(self._working(self.component_quantiles(chances)), ends[:, None] + near)
         y = np.unique(y[np.abs(y) < 1e99])
         odds = np.clip(self._log_tail(False, y) - self._log_tail(True, y), -1e300, 1e300)
         low, high = (
@@ -225,21 +216,20 @@ class Distribution:
         log_sf = low + np.log1p(rng.random(len(below)) * np.expm1(high - low))
         drawn = np.log(np.maximum(-np.expm1(log_sf), 1e-300)) - log_sf
         x = np.clip(self.scaling.to_user(np.interp(drawn, odds, y)), below, above)
-        holds = (below <= 0) & (above >= 0) if self.point_mass == "zero" else above == np.inf
-        mass, rest = self._mass * holds, (1 - self._mass) * (np.exp(low) - np.exp(high))
-        at_point = rng.random(len(x)) * (mass + rest) < mass
-        return np.where(at_point, 0 if self.point_mass == "zero" else np.inf, x)
+        mass = self._mass * ((below <= self._atom) & (self._atom <= above))
+        rest = (1 - self._mass) * (np.exp(low) - np.exp(high))
+        return np.where(rng.random(len(x)) * (mass + rest) < mass, self._atom, x)
 
     @property
     def _mass(self) -> Array:
-        mass = self.mixture.point_mass
-        return np.asarray(0 * self.mixture.weights[..., 0] if mass is None else mass)[..., None]
+        """(..., 1): the share of the point mass. None is as good as one of zero at infinity."""
+        return self.mixture.shares[..., self.mixture.weights.shape[-1] :].sum(-1, keepdims=True)
 
     @property
-    def _shapes(self) -> tuple[Array, ...]:
-        return Components.terms(self.components, self.mixture)
+    def _atom(self) -> float:
+        return min(self.scaling.atoms, default=np.inf)
 
-    def _working(self, x: Array) -> Array:
+    def _working(self, x: Any) -> Array:
         return self.scaling.to_working(np.asarray(x, dtype=float)[..., None])[..., 0]
 
     def _tail(self, upper: Any, y: Array) -> Array:
@@ -251,7 +241,7 @@ class Distribution:
         return special.logsumexp(self._log_tails(upper, y), axis=-2, b=weights)
 
     def _log_tails(self, upper: Any, y: Array) -> Array:
-        locations, *shape = self._shapes
+        locations, *shape = one_column(self.mixture)
         u = np.clip(y[..., None, :] - locations, -1e100, 1e100)
         with np.errstate(all="ignore"):
             return self.components.log_tail(upper, u, *shape)
@@ -261,14 +251,14 @@ class Distribution:
         from scipy.optimize import elementwise
 
         batch = replace(self, mixture=self.mixture.continuous().flatten())
-        flat, (locations, *shape) = target.reshape(-1, target.shape[-1]), batch._shapes
+        flat, (locations, *shape) = target.reshape(-1, target.shape[-1]), one_column(batch.mixture)
         own = locations + self.components.quantile(flat[:, None], *shape)
         low, high = (own - shape[0]).min(axis=1), (own + shape[0]).max(axis=1)
 
-        def excess(y: Array, index: Array, wanted: Array) -> Array:
-            upper = wanted > 0.5
+        def excess(y: Array, index: Array, chance: Array) -> Array:
+            upper = chance > 0.5
             tail = batch.take(index.astype(int))._tail(upper[..., None, None], y[..., None])[..., 0]
-            return np.where(upper, 1 - wanted - tail, tail - wanted)
+            return np.where(upper, 1 - chance - tail, tail - chance)
 
         index = np.arange(len(low))[:, None]
         roots = elementwise.find_root(excess, (low, high), args=(index, flat))

@@ -124,7 +124,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def score_samples(self, X: Any) -> Array:
         """Each row's log-likelihood, (n,); -inf outside the family's support."""
-        return self._scores(self._rows(X))
+        return self._distribution().log_likelihoods(self._rows(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean log-likelihood of the rows."""
@@ -207,13 +207,13 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep(self, model: Model, searcher: Searcher, search: Search) -> None:
         best, data = search.best(), searcher.data
-        levels = [maximum.log_likelihood for maximum in search.maxima]
+        totals = [maximum.log_likelihood for maximum in search.maxima]
         if np.any(searcher.ridge):  # EM then maximised a penalised log-likelihood
             mixtures = stack([maximum.mixture for maximum in search.maxima])
-            levels = support_of(Problem(search.layout, data), mixtures).log_likelihood.tolist()
+            totals = support_of(Problem(search.layout, data), mixtures).log_likelihood.tolist()
         self.maxima_ = [
-            FoundMaximum(data.parameters(model, each.mixture, level), each.n_starts, each.converged)
-            for each, level in zip(search.maxima, levels, strict=True)
+            FoundMaximum(data.parameters(model, each.mixture, value), each.n_starts, each.converged)
+            for each, value in zip(search.maxima, totals, strict=True)
         ]
         mle = self.maxima_[0].parameters
         self.weights_, self.log_likelihood_ = mle.weights.copy(), mle.log_likelihood
@@ -264,19 +264,12 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         rows.faults().refuse(expected)
         return rows
 
-    def _scores(self, rows: Observations) -> Array:
-        own = self._distribution()
-        at_point = (rows.upper == 0) & (own.point_mass == "zero")
-        inside = (rows.upper > 0) | at_point | (not own.family.positive)
-        scores = np.full(len(rows), -np.inf)
-        scores[inside] = own.explain(rows.take(inside))[0]
-        return scores
-
     def _total(self, X: Any, sample_weight: Any) -> tuple[float, float]:
         rows = self._rows(X, sample_weight).counted()
         if not len(rows):
             raise InputError("The data hold no row with a weight above zero.")
-        return float(self._scores(rows) @ rows.counts), float(rows.counts.sum())
+        scores = self._distribution().log_likelihoods(rows)
+        return float(scores @ rows.counts), float(rows.counts.sum())
 
     def _of_one_column(self, x: Any, method: str) -> tuple[Distribution, Array]:
         own, values = self._distribution(), validation.as_numbers(x, "The values")

@@ -15,7 +15,7 @@ from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families.covariance import cholesky, invert
-from mixcheck.em.problem import Block, Problem, arguments
+from mixcheck.em.problem import Block, Problem, by_row, of_components
 
 FLAT = 1e-6  # a direction that keeps less than this share of its information is flat
 _LEAST_FOR_A_ROW = 1e-4  # of known-label information, where censoring leaves hardly any
@@ -83,12 +83,10 @@ def advance(layout: Layout, vectors: Array, steps: Array) -> Array:
 
     A log extra moves linearly in the extra itself, so a t reaches its Gaussian limit in one step.
     """
-    moved, slots, extra = vectors + steps, layout.extra_slots, layout.family.extra
-    if extra and layout.log_extras:
-        values = np.exp(vectors[..., slots]) * (1 + steps[..., slots])
-        moved[..., slots] = np.log(np.clip(values, extra.lowest, extra.highest))
-    elif extra:
-        moved[..., slots] = np.clip(moved[..., slots], extra.lowest, extra.highest)
+    moved, slots = vectors + steps, layout.extra_slots
+    if layout.log_extras:
+        moved[..., slots] = vectors[..., slots] + np.log(np.maximum(1 + steps[..., slots], 1e-300))
+    moved[..., slots] = np.clip(moved[..., slots], *layout.extra_bounds)
     return moved
 
 
@@ -97,9 +95,9 @@ def expected_scores(block: Block, parameters: Any, y: AnyArray, counts: AnyArray
     xp = y.__array_namespace__()
     log_joint, residuals = block.log_joint(parameters, y)
     responsibility = responsibilities(log_joint)[1]
-    own = block.of_components(responsibility)
+    own = of_components(parameters, responsibility)
     weights = own * counts[..., None, :]
-    scores, complete = block.components.derivatives(block.form, parameters[1:], residuals, weights)
+    scores, complete = block.likelihood.derivatives(parameters[1:], residuals, weights)
     expected = (own[..., None, :] * scores).reshape(*own.shape[:-2], -1, own.shape[-1])
     return weights, scores, complete, xp.concatenate([responsibility, expected], axis=-2)
 
@@ -119,12 +117,11 @@ def row_scores(problem: Problem, vector: Array, rows: Stratum, along: Array) -> 
     layout, mixture = problem.layout, problem.layout.unpack(vector[None])
     labels = label_slopes(layout, mixture, rows.kind.group)[0]
     chain = chain_rule(layout, labels, pull_back(layout, mixture))[0] @ along
-    size = max(2**18 // len(chain), 1)
-    with np.errstate(all="ignore"):
-        block, parameters = arguments(problem.components, mixture.take(0), rows.kind)
-        pieces = [rows.values[start : start + size].T for start in range(0, len(rows), size)]
-        scores = (expected_scores(block, parameters, y, np.ones(y.shape[1]))[3] for y in pieces)
-        return np.vstack([each.T @ chain for each in scores])
+
+    def slopes(block: Block, parameters: Any, y: Array) -> tuple[Array]:
+        return (chain.T @ expected_scores(block, parameters, y, np.ones(y.shape[1]))[3],)
+
+    return by_row(slopes, problem.components, mixture.take(0), rows)[0].T
 
 
 def information_at(
@@ -185,16 +182,13 @@ def chain_rule(layout: Layout, labels: Array, local: Array) -> Array:
 
 def label_slopes(layout: Layout, mixture: Mixture, group: int) -> tuple[Array, Array]:
     """The gradients (runs, labels, P) of one group's log shares, and those shares."""
-    own, k, free = mixture.in_group(group), layout.n_components, layout.free_weights
-    shares = own.weights
-    slopes = np.zeros((len(shares), k + bool(layout.point_mass), layout.n_parameters))
-    among_free = shares[:, free] / shares[:, free].sum(axis=-1, keepdims=True)
-    logits = slice(group * layout.n_logits, (group + 1) * layout.n_logits)
-    slopes[:, np.flatnonzero(free), logits] = (np.eye(free.sum()) - among_free[:, None])[..., :-1]
-    if layout.point_mass:
-        mass = own.point_mass[:, None]
-        slopes[:, :, layout.n_groups * layout.n_logits + group] = (np.arange(k + 1) == k) - mass
-        shares = np.hstack([shares * (1 - mass), mass])
+    own, k, free = mixture.in_group(group), layout.n_components, np.flatnonzero(layout.free_weights)
+    logits, point_logits = (slots[group] for slots in layout.share_slots)
+    shares, among_free = own.shares, own.weights[:, None, free]
+    among_free = among_free / among_free.sum(axis=-1, keepdims=True)
+    slopes = np.zeros((*shares.shape, layout.n_parameters))
+    slopes[:, free[:, None], logits] = (np.eye(len(free)) - among_free)[..., :-1]
+    slopes[..., point_logits] = (np.eye(layout.n_labels) - shares[:, None])[..., k:]
     return slopes, shares
 
 
@@ -202,13 +196,12 @@ def _share_information(
     layout: Layout, slopes: Array, shares: Array, counts: Array, group: int
 ) -> Array:
     """-Σ N ∇² log share. For a softmax, each label's Hessian is minus the slopes' variance."""
-    free = np.flatnonzero(layout.free_weights)
+    free, masses = np.flatnonzero(layout.free_weights), shares[:, layout.n_components :]
     logits = slopes[:, free] * (np.arange(layout.n_parameters) < layout.n_groups * layout.n_logits)
     rows = counts[:, free].sum(axis=-1) / np.maximum(shares[:, free].sum(axis=-1), 1e-300)
     found = _weighted_square(logits, rows[:, None] * shares[:, free])
-    if layout.point_mass:
-        slot = layout.n_groups * layout.n_logits + group
-        found[:, slot, slot] = counts.sum(axis=-1) * shares[:, -1] * (1 - shares[:, -1])
+    slots = layout.share_slots[1][group]
+    found[:, slots, slots] = counts.sum(axis=-1, keepdims=True) * masses * (1 - masses)
     return found
 
 
@@ -237,19 +230,9 @@ def _positive(matrices: Array, floor: Array) -> Array:
 
 def _at_bounds(layout: Layout, vectors: Array, gradient: Array) -> Array:
     """Which slots sit at a bound that the likelihood would have them cross."""
-    stuck, slots, extra = (
-        np.zeros(vectors.shape, dtype=bool),
-        layout.extra_slots,
-        layout.family.extra,
-    )
-    if extra:
-        low, high = (
-            np.log([extra.lowest, extra.highest])
-            if layout.log_extras
-            else (extra.lowest, extra.highest)
-        )
-        values, rising = vectors[:, slots], gradient[:, slots] > 0
-        stuck[:, slots] = np.where(rising, values > high - 1e-6, values < low + 1e-2)
+    stuck, slots = np.zeros(vectors.shape, dtype=bool), layout.extra_slots
+    values, rising, (low, high) = vectors[:, slots], gradient[:, slots] > 0, layout.extra_bounds
+    stuck[:, slots] = np.where(rising, values > high - 1e-6, values < low + 1e-2)
     return stuck
 
 

@@ -1,17 +1,22 @@
 """A likelihood to maximise, and the passes over its rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array
+from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array, slices
 from mixcheck.core.compute.blocks import BlockFunction
 from mixcheck.core.data.strata import Form, Kind, Rows, Stratum, Sums, add
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.families import Components, components_of
+from mixcheck.em.families.components import Censored, RowLikelihood
+
+_UNCENSORED = {"exact", "point"}
+_BLOCK_VALUES = 2**17
 
 
 class Block(NamedTuple):
@@ -21,25 +26,27 @@ class Block(NamedTuple):
     the K components, and then the point mass if there is one.
     """
 
-    components: Components
-    form: Form = "exact"
-    has_point_mass: bool = False
+    likelihood: RowLikelihood
+    form: Form
 
     def log_joint(self, parameters: Any, y: AnyArray) -> tuple[AnyArray, Any]:
         """log w_k p_k(y) as (..., labels, rows), and the rows' residuals from each component."""
-        residuals = self.components.residuals(parameters[1:], y[..., None, :, :])
-        log_p = self.components.log_probability(self.form, parameters[1:], residuals)
-        if self.has_point_mass:
+        log_shares, *terms = parameters
+        residuals = self.likelihood.residuals(terms, y[..., None, :, :])
+        log_p = self.likelihood.log_probability(terms, residuals)
+        if log_shares.shape[-1] > log_p.shape[-2]:  # a point mass gives its rows for certain
             xp = log_p.__array_namespace__()
             log_p = xp.concatenate([log_p, xp.zeros_like(log_p[..., :1, :])], axis=-2)
-        return parameters[0][..., None] + log_p, residuals
-
-    def of_components(self, responsibility: AnyArray) -> AnyArray:
-        return responsibility[..., :-1, :] if self.has_point_mass else responsibility
+        return log_shares[..., None] + log_p, residuals
 
     def statistics(self, parameters: Any, residuals: Any, responsibility: AnyArray) -> Any:
-        own = self.of_components(responsibility)
-        return self.components.statistics(parameters[1:], residuals, own)
+        own = of_components(parameters, responsibility)
+        return self.likelihood.statistics(parameters[1:], residuals, own)
+
+
+def of_components(parameters: Any, responsibility: AnyArray) -> AnyArray:
+    """From (..., labels, rows) to (..., K, rows)."""
+    return responsibility[..., : parameters[1].shape[-2], :]
 
 
 class Totals(NamedTuple):
@@ -52,14 +59,31 @@ class Totals(NamedTuple):
 
 def arguments(components: Components, mixture: Mixture, kind: Kind) -> tuple[Block, Sums]:
     """A mixture in the form that block functions take for one kind of row."""
-    own = mixture.in_group(kind.group)
-    log_shares = np.log(np.maximum(own.weights, 1e-300))
-    if own.point_mass is not None:
-        mass = np.clip(own.point_mass, 1e-300, 1 - 1e-16)[..., None]
-        point = np.log(mass) if kind.holds_point else np.full_like(mass, IMPOSSIBLE)
-        log_shares = np.concatenate([log_shares + np.log1p(-mass), point], axis=-1)
-    block = Block(components, kind.form, own.point_mass is not None)
-    return block, (log_shares, *components.terms(mixture, kind.missing))
+    k = mixture.weights.shape[-1]
+    log_shares = np.log(np.maximum(mixture.in_group(kind.group).shares, 1e-300))
+    if kind.form == "point":
+        log_shares[..., :k] = IMPOSSIBLE
+    if not kind.holds_point:
+        log_shares[..., k:] = IMPOSSIBLE
+    block = Block(
+        components if kind.form in _UNCENSORED else Censored(components, kind.form), kind.form
+    )
+    return block, (log_shares, *block.likelihood.terms(mixture, kind.missing))
+
+
+def by_row(
+    function: Callable[[Block, Any, Array], Sums],
+    components: Components,
+    mixture: Mixture,
+    rows: Stratum,
+) -> Sums:
+    """A function of a block's rows, (..., rows) for each of its values, joined over all blocks."""
+    size = max(_BLOCK_VALUES // mixture.locations.size, 1)
+    with np.errstate(all="ignore"):
+        block, parameters = arguments(components, mixture, rows.kind)
+        pieces = (rows.values[piece].T.copy() for piece in slices(len(rows.values) or 1, size))
+        found = [function(block, parameters, y) for y in pieces]
+    return tuple(np.concatenate(part, axis=-1) for part in zip(*found, strict=True))
 
 
 @dataclass(frozen=True)
@@ -77,7 +101,7 @@ class Problem:
     def closed_form(self) -> bool:
         """Whether the M-step has one."""
         free = not self.layout.constrained and self.layout.free_weights.all()
-        return bool(self.components.closed_form and free and self.rows.forms <= {"exact", "point"})
+        return bool(self.components.closed_form and free and self.rows.forms <= _UNCENSORED)
 
     def by_group(
         self, function: BlockFunction, mixture: Mixture, runs: Array | None
@@ -100,5 +124,5 @@ def _sum_stratum(
 ) -> Sums:
     with np.errstate(all="ignore"):  # a collapsing run overflows, and its NaN is caught later
         block, parameters = arguments(components, mixture, stratum.kind)
-        compilable = components.compilable and stratum.kind.form == "exact"
+        compilable = block.likelihood.compilable
         return stratum.blocks.total(function, block, parameters, tables, compilable=compilable)

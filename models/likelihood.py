@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray
+from mixcheck.core.arrays import IMPOSSIBLE, AnyArray
 from mixcheck.core.compute.compiled import in_blocks, sum_blocks, with_room
 from mixcheck.core.data.strata import Strata, Stratum
 from mixcheck.core.layout import Held, Layout
@@ -15,7 +15,6 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.models.families import BY_FAMILY
 from mixcheck.models.families.tails import both_tails, log_between
 
-_NEVER = -1e30
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
@@ -105,12 +104,8 @@ def log_likelihoods(layout: Layout, laid: Laid, held: Held, vectors: AnyArray) -
 
 
 def _inputs(layout: Layout, form: str, seen: AnyArray, held: Held, vector: AnyArray) -> Any:
-    """What a block needs of the parameters: log weights, the log point mass, and the components."""
+    """What a block needs of the parameters: the labels' log shares, and the components."""
     parts, module = layout.split(vector, held), BY_FAMILY[layout.family.name]
-    log_weights, log_point = parts.log_weights, None
-    if layout.point_mass:
-        log_weights = log_weights + jax.nn.log_sigmoid(-parts.point_logits)[:, None]
-        log_point = jax.nn.log_sigmoid(parts.point_logits)
     if form not in ("exact", "narrow"):
         scales = jnp.exp(parts.log_scales)[..., None]
         own = layout.family.values(Mixture(None, parts.locations, scales, parts.extras))
@@ -118,7 +113,7 @@ def _inputs(layout: Layout, form: str, seen: AnyArray, held: Held, vector: AnyAr
         own = module.constants(parts, None)
     else:
         own = jax.vmap(partial(module.constants, parts))(seen)
-    return log_weights, log_point, own
+    return parts.log_shares, own
 
 
 def _of_block(
@@ -130,14 +125,13 @@ def _of_block(
     counts: AnyArray,
     tags: AnyArray,
 ) -> AnyArray:
-    log_weights, log_point, own = inputs
-    module = BY_FAMILY[layout.family.name]
-    group = tags[0] if layout.n_groups > 1 else 0
+    module, (log_shares, own) = BY_FAMILY[layout.family.name], inputs
+    log_shares = log_shares[tags[0] if layout.n_groups > 1 else 0][:, None]
+    log_weights, log_point = log_shares[: layout.n_components], log_shares[layout.n_components :]
     if form == "point":
-        return log_point[group] * counts.sum()
+        return log_point.sum() * counts.sum()
     if has_patterns:
         own = jax.tree.map(lambda leaf: leaf[tags[1]], own)
-    log_weights = log_weights[group][:, None]
     if form == "exact":
         joint = log_weights + module.log_density(own, y)
     elif form == "narrow":
@@ -150,9 +144,9 @@ def _of_block(
         tails = [both_tails(*module.log_tail(own, end)) for end in x]
         log_p = log_between(*tails) if form == "between" else tails[0][form == "above"]
         joint = log_weights + log_p
-    if layout.point_mass and form != "exact":
-        point = jnp.where(tags[2] > 0, log_point[group], _NEVER)
-        joint = jnp.concatenate([joint, jnp.full((1, len(counts)), point)])
+    if len(log_point) and form != "exact":
+        point = jnp.where(tags[2] > 0, log_point, IMPOSSIBLE)
+        joint = jnp.concatenate([joint, jnp.broadcast_to(point, (len(point), len(counts)))])
     top = jax.lax.stop_gradient(joint.max(axis=0))
     return (counts * (top + jnp.log(jnp.exp(joint - top).sum(axis=0)))).sum()
 

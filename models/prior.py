@@ -109,7 +109,7 @@ class ScaledPrior(NamedTuple):
         parts = layout.split(vectors, held)
         d = layout.n_columns
         log_weights = (parts.log_weights * layout.free_weights).sum(axis=(-2, -1))
-        point = -2 * xp.logaddexp(parts.point_logits / 2, -parts.point_logits / 2).sum(axis=-1)
+        point = -2 * xp.logaddexp(parts.point_logits / 2, -parts.point_logits / 2).sum((-2, -1))
         locations = parts.locations + layout.shear * parts.log_scales
         squares = ((locations - self.location_mean) / self.location_sd) ** 2
         log_sds = _log_sds(parts)

@@ -31,6 +31,10 @@ class Scaling:
         """As `Model.atoms`. So `np.isin(x, atoms)` marks the values that have no y."""
         return Structure(point_mass=self.point_mass).atoms
 
+    def continuous(self) -> "Scaling":
+        """For the components alone."""
+        return replace(self, point_mass=None)
+
     def column(self, index: int) -> "Scaling":
         return replace(self, center=self.center[[index]], spread=self.spread[[index]])
 

@@ -6,19 +6,53 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array
+from mixcheck.core.arrays import AnyArray, Array
 from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import FULL, CovarianceType
 from mixcheck.em.families.differences import differentiate
 
 
+class RowLikelihood(ABC):
+    """The likelihood of rows of one form under each of K components, in working units.
+
+    Derivatives are along the location in units of the scale, the log scale, and the extra.
+    """
+
+    compilable: ClassVar[bool] = False  # its formulas also run under JAX
+
+    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
+        """What depends on the parameters alone, so that a pass over rows is plain arithmetic."""
+        return one_column(mixture)
+
+    def residuals(self, terms: Any, y: AnyArray) -> Any:
+        """u = y - location, as (..., K, rows)."""
+        return y[..., 0, :] - terms[0]
+
+    @abstractmethod
+    def log_probability(self, terms: Any, residuals: Any) -> AnyArray:
+        """(..., K, rows): the log density of exact rows, or the log probability of intervals."""
+
+    def statistics(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
+        """Sums of the sufficient statistics, weighted by `responsibility` (..., K, rows)."""
+        raise NotImplementedError
+
+    def derivatives(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
+        """Each row's scores (..., K, m, rows), and -Σ r ∇² log p_k as (..., K, m, m)."""
+        location, scale, *extra = terms
+
+        def moved(step: Array) -> Array:
+            own = location, scale * np.exp(step[1]), *(value + step[2] for value in extra)
+            return self.log_probability(own, residuals - step[0] * scale)
+
+        return differentiate(moved, 2 + len(extra), responsibility)
+
+
 @dataclass(frozen=True)
-class Components(ABC):
-    """The K components of one family, as distributions of the working value y.
+class Components(RowLikelihood):
+    """The K components of one family, with their likelihood of exact rows.
 
     One column's functions take u = y - location, the scale, and the extra if the family has one.
-    Derivatives are along the location in units of the scale, the log scale, and the extra.
     """
 
     n_columns: int = 1
@@ -26,10 +60,6 @@ class Components(ABC):
     ridge: Any = field(default=0.0, compare=False)  # compiled code meets it only in `terms`
 
     closed_form: ClassVar[bool] = False  # it has `statistics` and `maximize`
-    compilable: ClassVar[bool] = False  # its formulas for exact rows also run under JAX
-
-    @abstractmethod
-    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array: ...
 
     @abstractmethod
     def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
@@ -47,50 +77,33 @@ class Components(ABC):
         """Locations and scales at which y has about these means and Cholesky factors."""
         return means, factors
 
-    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
-        """What depends on the parameters alone, so that a pass over rows is plain arithmetic."""
-        extras = () if mixture.extras is None else (mixture.extras[..., None],)
-        return mixture.locations, mixture.scales[..., 0], *extras
-
-    def residuals(self, terms: Any, y: AnyArray) -> Any:
-        """u, as (..., K, ends, rows)."""
-        return y - terms[0][..., None]
-
-    def log_probability(self, form: Form, terms: Any, residuals: Any) -> AnyArray:
-        """(..., K, rows): the log density of exact rows, or the log probability of intervals."""
-        return self._of_rows(form, residuals, *terms[1:])
-
-    def statistics(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
-        """Sums of the sufficient statistics, weighted by `responsibility` (..., K, rows)."""
-        raise NotImplementedError
-
     def maximize(self, mixture: Mixture, counts: Array, *statistics: Array) -> Mixture:
         """The M-step for free components, with NaN where one has collapsed."""
         raise NotImplementedError
 
-    def derivatives(
-        self, form: Form, terms: Any, residuals: Any, responsibility: AnyArray
-    ) -> tuple[AnyArray, AnyArray]:
-        """Each row's scores (..., K, m, rows), and -Σ r ∇² log p_k as (..., K, m, m)."""
-        scale, *extra = terms[1:]
 
-        def moved(step: Array) -> Array:
-            extras = [value + step[2] for value in extra]
-            u = residuals - step[0] * scale[..., None]
-            return self._of_rows(form, u, scale * np.exp(step[1]), *extras)
+@dataclass(frozen=True)
+class Censored(RowLikelihood):
+    """Of rows that lie below, above or between their ends. It needs only a family's tails."""
 
-        return differentiate(moved, 2 + len(extra), responsibility)
+    components: Components
+    form: Form
 
-    def _of_rows(self, form: Form, ends: Array, *shape: Array) -> Array:
-        u = ends[..., 0, :]
-        if form == "exact":
-            return self.log_density(u, *shape)
-        if form == "point":
-            return np.full_like(u, IMPOSSIBLE)
-        if form != "between":
-            return self.log_tail(form == "above", u, *shape)
+    def residuals(self, terms: Any, y: AnyArray) -> Any:
+        """u, as (ends, ..., K, rows)."""
+        return np.stack([end - terms[0] for end in np.moveaxis(y, -2, 0)])
+
+    def log_probability(self, terms: Any, residuals: Any) -> AnyArray:
+        if self.form != "between":
+            return self.components.log_tail(self.form == "above", residuals[0], *terms[1:])
         # The difference of the two smaller tails keeps its digits far from the location.
-        upper = u > 0
-        first, second = (self.log_tail(upper, ends[..., end, :], *shape) for end in (0, 1))
+        upper = residuals[0] > 0
+        first, second = (self.components.log_tail(upper, u, *terms[1:]) for u in residuals)
         gap = np.maximum(np.abs(first - second), 1e-300)
         return np.maximum(first, second) + np.log(-np.expm1(-gap))
+
+
+def one_column(mixture: Mixture) -> tuple[Array, ...]:
+    """The locations, scales and any extras, each (..., K, 1)."""
+    extras = () if mixture.extras is None else (mixture.extras[..., None],)
+    return mixture.locations, mixture.scales[..., 0], *extras

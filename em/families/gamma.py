@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.families.components import Components
 from mixcheck.em.families.gamma_function import (
@@ -31,12 +30,13 @@ class Gamma(Components):
 
     closed_form = compilable = True
 
-    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
-        return _log_normalizer(scale) - _excess_and_deviance(u)[1] / scale**2
+    def log_probability(self, terms: Any, residuals: AnyArray) -> AnyArray:
+        scale, log_normalizer = terms[1:3]
+        return log_normalizer - _excess_and_deviance(residuals)[1] * scale**-2
 
     def statistics(self, terms: Any, residuals: AnyArray, responsibility: AnyArray) -> Any:
         """Σ r (x/μ - 1) and Σ r D, which hold the same as Σ r x and Σ r log x."""
-        excess, deviance = _excess_and_deviance(residuals[..., 0, :])
+        excess, deviance = _excess_and_deviance(residuals)
         return (responsibility * excess).sum(axis=-1), (responsibility * deviance).sum(axis=-1)
 
     def maximize(self, mixture: Mixture, counts: Array, *statistics: Array) -> Mixture:
@@ -69,22 +69,15 @@ class Gamma(Components):
 
     def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
         scales = mixture.scales[..., 0]
+        # a log a - a - log Γ(a)
+        log_normalizer = -np.log(np.sqrt(2 * np.pi) * scales) - stirling_remainder(scales**2)
         of_shapes = log_minus_digamma(scales**-2), shape_information(scales**-2)
-        return mixture.locations, scales, _log_normalizer(scales), *of_shapes
+        return mixture.locations, scales, log_normalizer, *of_shapes
 
-    def log_probability(self, form: Form, terms: Any, residuals: AnyArray) -> AnyArray:
-        if form != "exact":
-            return super().log_probability(form, terms[:2], residuals)
-        return terms[2] - _excess_and_deviance(residuals[..., 0, :])[1] * terms[1] ** -2
-
-    def derivatives(
-        self, form: Form, terms: Any, residuals: AnyArray, responsibility: AnyArray
-    ) -> tuple[AnyArray, AnyArray]:
+    def derivatives(self, terms: Any, residuals: AnyArray, responsibility: AnyArray) -> Any:
         """The scores are √a (x/μ - 1) for the location, and 2a (D - E[D]) for the log scale."""
-        if form != "exact":
-            return super().derivatives(form, terms[:2], residuals, responsibility)
         xp, (_, scale, _, mean_deviance, information) = residuals.__array_namespace__(), terms
-        excess, deviance = _excess_and_deviance(residuals[..., 0, :])
+        excess, deviance = _excess_and_deviance(residuals)
         scores = xp.stack([excess / scale, (deviance - mean_deviance) * (2 / scale**2)], axis=-2)
         count = responsibility.sum(axis=-1)
         location, spread = ((responsibility * scores[..., i, :]).sum(axis=-1) for i in (0, 1))
@@ -107,11 +100,6 @@ class Exponential(Gamma):
 
     def match_moments(self, means: Array, factors: Array) -> tuple[Array, Array]:
         return means + np.euler_gamma, np.ones_like(factors)
-
-
-def _log_normalizer(scale: Array) -> Array:
-    """a log a - a - log Γ(a)."""
-    return -np.log(np.sqrt(2 * np.pi) * scale) - stirling_remainder(scale**2)
 
 
 def _excess_and_deviance(u: AnyArray) -> tuple[AnyArray, AnyArray]:

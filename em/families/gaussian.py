@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import AnyArray, Array, diagonal
-from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.families.components import Components
 from mixcheck.em.families.covariance import cholesky, constrain, invert
@@ -14,7 +13,6 @@ from mixcheck.em.families.covariance import cholesky, constrain, invert
 
 class Terms(NamedTuple):
     locations: AnyArray  # (..., K, d)
-    scales: AnyArray  # (..., K, 1), of the first column
     whitening: AnyArray  # (..., K, d, d); without missing cells, L⁻¹
     seen: AnyArray  # (..., K, d, d), the projection of z onto what was seen; without them, I
     blur: AnyArray  # (..., K, d, d), the ridge in units of z
@@ -31,12 +29,12 @@ class Gaussian(Components):
 
     closed_form = compilable = True
 
-    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
-        return -((u / scale) ** 2) / 2 - np.log(np.sqrt(2 * np.pi) * scale)
+    def log_probability(self, terms: Any, residuals: Any) -> AnyArray:
+        return Terms(*terms).log_normalizer - residuals[2] / 2
 
     def statistics(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
         """Σ r z and Σ r E[z zᵀ]. Raw sums of y and y² would cancel for a tight, far cluster."""
-        own, count = Terms(*terms[:6]), responsibility.sum(axis=-1)[..., None, None]
+        own, count = Terms(*terms), responsibility.sum(axis=-1)[..., None, None]
         first, second = self._moments(residuals[1], responsibility)
         return first, second + count * (np.eye(self.n_columns) - own.seen + own.blur)
 
@@ -80,11 +78,11 @@ class Gaussian(Components):
         if np.any(self.ridge):
             blur = (whitening * self.ridge) @ whitening.swapaxes(-1, -2)
             constant = constant - diagonal(blur).sum(axis=-1, keepdims=True) / 2
-        return Terms(mixture.locations, factors[..., 0, :1], whitening, seen, blur, constant)
+        return Terms(mixture.locations, whitening, seen, blur, constant)
 
     def residuals(self, terms: Any, y: AnyArray) -> Any:
         """y - μ, then z, both (..., K, d, rows), and then |z|²."""
-        deviations, whitening = y - terms[0][..., None], terms[2]
+        deviations, whitening = y - terms[0][..., None], terms[1]
         z = (
             whitening @ deviations
             if self._correlated
@@ -92,19 +90,8 @@ class Gaussian(Components):
         )
         return deviations, z, (z * z)[..., 0, :] if self.n_columns == 1 else (z * z).sum(axis=-2)
 
-    def log_probability(self, form: Form, terms: Any, residuals: Any) -> AnyArray:
-        if form != "exact":
-            return super().log_probability(form, self._of_one_column(terms), residuals[0])
-        return Terms(*terms).log_normalizer - residuals[2] / 2
-
-    def derivatives(
-        self, form: Form, terms: Any, residuals: Any, responsibility: AnyArray
-    ) -> tuple[AnyArray, AnyArray]:
+    def derivatives(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
         """The scores are z for the mean, and the entries of z zᵀ - I for the scale."""
-        if form != "exact":
-            return super().derivatives(
-                form, self._of_one_column(terms), residuals[0], responsibility
-            )
         own, z = Terms(*terms), residuals[1]
         scores = self._products(z) - self._entries(own.seen - own.blur)[..., None]
         return scores, self._information(own, z, responsibility, responsibility)
@@ -119,9 +106,6 @@ class Gaussian(Components):
         below = np.tril_indices(self.n_columns if self._correlated else 0, -1)
         rows, columns = (np.append(np.arange(self.n_columns), index) for index in below)
         return rows, columns
-
-    def _of_one_column(self, terms: Any) -> tuple[Array, ...]:
-        return tuple(terms[:2])
 
     def _moments(self, z: AnyArray, weights: AnyArray) -> tuple[AnyArray, AnyArray]:
         weighted = weights[..., None, :] * z

@@ -19,9 +19,10 @@ class Skewed(Components):
     skew-normal's, its information stays regular at zero skew.
     """
 
-    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
-        normalizer = np.log(np.sqrt(2 * np.pi) * scale) + stirling_remainder(extra[0] ** 2)
-        return -_deviance(u / scale, extra[0]) - normalizer
+    def log_probability(self, terms: Any, residuals: Array) -> Array:
+        _, scale, q = terms
+        normalizer = np.log(np.sqrt(2 * np.pi) * scale) + stirling_remainder(q**2)
+        return -_deviance(residuals / scale, q) - normalizer
 
     def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
         z, small = np.clip(u / scale, -1e10, 1e10), np.abs(extra[0]) < _NEARLY_GAUSSIAN

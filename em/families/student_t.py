@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.data.strata import Form
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.families.differences import STEP
 from mixcheck.em.families.gamma_function import log_minus_digamma, solve_shape, stirling_remainder
@@ -21,14 +20,14 @@ class StudentT(Gaussian):
     Given the row, that variable's mean is u = (1 + d η) / (1 + η δ), so far rows count less.
     """
 
-    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
-        eta = extra[0]
-        kernel = (1 + eta) / (2 * eta) * np.log1p(eta * (u / scale) ** 2)
-        return _log_constant(eta, 1) - kernel - np.log(np.sqrt(2 * np.pi) * scale)
+    def log_probability(self, terms: Any, residuals: Any) -> AnyArray:
+        xp, (eta, d, constant) = residuals[2].__array_namespace__(), terms[5:8]
+        kernel = (1 + d * eta) / (2 * eta) * xp.log1p(eta * residuals[2])
+        return Terms(*terms[:5]).log_normalizer + constant - kernel
 
     def statistics(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
         """The Gaussian's with weights r u, then Σ r u, and Σ r E[u - 1 - log u]."""
-        xp, own, u = responsibility.__array_namespace__(), Terms(*terms[:6]), _u(terms, residuals)
+        xp, own, u = responsibility.__array_namespace__(), Terms(*terms[:5]), _u(terms, residuals)
         count = responsibility.sum(axis=-1)
         first, second = self._moments(residuals[1], responsibility * u)
         second = second + count[..., None, None] * (np.eye(self.n_columns) - own.seen)
@@ -69,21 +68,10 @@ class StudentT(Gaussian):
         own = eta, np.full_like(eta, d), constant, slope, bend, log_minus_digamma((1 / eta + d) / 2)
         return *super().terms(mixture, missing), *own
 
-    def log_probability(self, form: Form, terms: Any, residuals: Any) -> AnyArray:
-        if form != "exact":
-            return super().log_probability(form, terms, residuals)
-        xp, (eta, d, constant) = residuals[2].__array_namespace__(), terms[6:9]
-        kernel = (1 + d * eta) / (2 * eta) * xp.log1p(eta * residuals[2])
-        return Terms(*terms[:6]).log_normalizer + constant - kernel
-
-    def derivatives(
-        self, form: Form, terms: Any, residuals: Any, responsibility: AnyArray
-    ) -> tuple[AnyArray, AnyArray]:
+    def derivatives(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
         """The Gaussian's scores with z zᵀ weighted by u, and then η's."""
-        if form != "exact":
-            return super().derivatives(form, terms, residuals, responsibility)
-        xp, own, (_, z, delta) = responsibility.__array_namespace__(), Terms(*terms[:6]), residuals
-        (eta, d, _, slope, bend), u = terms[6:11], _u(terms, residuals)
+        xp, own, (_, z, delta) = responsibility.__array_namespace__(), Terms(*terms[:5]), residuals
+        (eta, d, _, slope, bend), u = terms[5:10], _u(terms, residuals)
         products, (h, h1, h2) = self._products(z), _log1p_ratio(eta * delta)
         pulls = u[..., None, :] * products
         information = self._information(own, z, responsibility, responsibility * u)
@@ -99,12 +87,9 @@ class StudentT(Gaussian):
         scores = [pulls - self._entries(own.seen)[..., None], score[..., None, :]]
         return xp.concatenate(scores, axis=-2), information
 
-    def _of_one_column(self, terms: Any) -> tuple[Array, ...]:
-        return terms[0], terms[1], terms[6]
-
 
 def _u(terms: Any, residuals: Any) -> AnyArray:
-    eta, d = terms[6:8]
+    eta, d = terms[5:7]
     return (1 + d * eta) / (1 + eta * residuals[2])
 
 

@@ -16,8 +16,9 @@ class Weibull(Components):
     log p(y) = z - exp(z) - log scale.
     """
 
-    def log_density(self, u: Array, scale: Array, *extra: Array) -> Array:
-        z = np.minimum(u / scale, _LARGEST_LOG_HAZARD)
+    def log_probability(self, terms: Any, residuals: Array) -> Array:
+        _, scale = terms
+        z = np.minimum(residuals / scale, _LARGEST_LOG_HAZARD)
         return z - np.exp(z) - np.log(scale)
 
     def log_tail(self, upper: Any, u: Array, scale: Array, *extra: Array) -> Array:
