@@ -18,25 +18,33 @@ from mixcheck.models.families.tails import both_tails, log_between
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(3)
 
 
-class Piece(NamedTuple):
-    """All rows of one form, in blocks of one stratum each, with room to spare."""
+class RowBlocks(NamedTuple):
+    """All rows of one form, in blocks of one stratum each, as compiled code takes them."""
 
-    values: AnyArray  # (blocks, c, B)
-    counts: AnyArray  # (blocks, B)
-    tags: AnyArray  # (blocks, 3): the group, the pattern of missing cells, and holds_point
+    # Values (room, c, B), counts (room, B), and each block's group, pattern and holds_point.
+    arrays: tuple[AnyArray, ...]
     n_blocks: AnyArray
+    seen: AnyArray  # (patterns, d): the columns that each pattern holds; None if all do
+
+    @classmethod
+    def of(cls, strata: list[Stratum]) -> "RowBlocks":
+        width, patterns = strata[0].values.shape[1], sorted({s.kind.missing for s in strata})
+        plain = len(strata) == 1 and strata[0].kind.form == "exact"
+        size = 256 if width > 1 else 128
+        size = size if plain or sum(map(len, strata)) > size * len(strata) else 32
+        values, counts = zip(*(in_blocks(s.values, s.counts, size) for s in strata), strict=True)
+        tags = [(s.kind.group, patterns.index(s.kind.missing), s.kind.holds_point) for s in strata]
+        n_blocks = list(map(len, counts))
+        arrays = np.concatenate(values), np.concatenate(counts), np.repeat(tags, n_blocks, axis=0)
+        blocks = tuple(with_room(each, _room_for(len(each), 256)) for each in arrays)
+        seen = np.ones((_room_for(len(patterns), 4), width))
+        for index, pattern in enumerate(patterns):
+            seen[index, list(pattern)] = 0
+        return cls(blocks, np.int64(sum(n_blocks)), None if seen.all() else seen)
 
 
-class Laid(NamedTuple):
-    """Rows as compiled code takes them. Their shapes change seldom, so new data compile nothing."""
-
-    pieces: dict[str, Piece]  # by form; "narrow" holds intervals that three nodes integrate
-    seen: AnyArray  # (patterns, d), or None without missing cells
-
-
-def lay_out(rows: Strata, narrow: float) -> Laid:
-    """Intervals under the width `narrow` are integrated by quadrature, which needs no tails."""
-    patterns = sorted({each.kind.missing for each in rows})
+def blocks_by_form(rows: Strata, narrow: float) -> dict[str, RowBlocks]:
+    """Intervals under the width `narrow` are a form of their own, which quadrature integrates."""
     by_form: dict[str, list[Stratum]] = {}
     for each in rows:
         forms: dict[str, Any] = {each.kind.form: slice(None)}
@@ -47,29 +55,7 @@ def lay_out(rows: Strata, narrow: float) -> Laid:
             own = Stratum(each.values[chosen], each.counts[chosen], each.kind)
             if len(own):
                 by_form.setdefault(form, []).append(own)
-    pieces = {form: _piece(strata, patterns) for form, strata in by_form.items()}
-    if patterns == [()]:
-        return Laid(pieces, None)
-    seen = np.ones((_room_for(len(patterns), 4), next(iter(rows)).values.shape[1]))
-    for index, pattern in enumerate(patterns):
-        seen[index, list(pattern)] = 0
-    return Laid(pieces, seen)
-
-
-def _piece(strata: list[Stratum], patterns: list[tuple[int, ...]]) -> Piece:
-    plain = len(strata) == 1 and strata[0].kind.form == "exact"
-    size = 256 if strata[0].values.shape[1] > 1 else 128
-    size = size if plain or sum(map(len, strata)) > size * len(strata) else 32
-    values, counts = zip(*(in_blocks(s.values, s.counts, size) for s in strata), strict=True)
-    tags = [(s.kind.group, patterns.index(s.kind.missing), s.kind.holds_point) for s in strata]
-    n_blocks = list(map(len, counts))
-    room = _room_for(sum(n_blocks), 256)
-    return Piece(
-        with_room(np.concatenate(values), room),
-        with_room(np.concatenate(counts), room),
-        with_room(np.repeat(tags, n_blocks, axis=0), room),
-        np.int64(sum(n_blocks)),
-    )
+    return {form: RowBlocks.of(strata) for form, strata in by_form.items()}
 
 
 def _room_for(needed: int, least: int) -> int:
@@ -77,33 +63,37 @@ def _room_for(needed: int, least: int) -> int:
     return least if least >= needed else _room_for(needed, 4 * least)
 
 
-def log_likelihood(layout: Layout, laid: Laid, held: Held, vector: AnyArray) -> AnyArray:
+def log_likelihood(
+    layout: Layout, rows: dict[str, RowBlocks], held: Held, vector: AnyArray
+) -> AnyArray:
     """At one vector, with a gradient. To be called under jit."""
     total = 0.0
-    for form, piece in laid.pieces.items():
-        inputs = _inputs(layout, form, laid.seen, held, vector)
+    for form, blocks in rows.items():
+        terms = _terms(layout, form, blocks.seen, held, vector)
         # Each block is differentiated as it is summed, so no reverse pass stores (K, n) values.
-        frozen = jax.lax.stop_gradient(inputs)
-        block = jax.value_and_grad(partial(_of_block, layout, form, laid.seen is not None))
-        value, slopes = sum_blocks(partial(block, frozen), piece[:3], 0, piece.n_blocks)
-        # Zero in value, this term hands the summed slopes on to the chain rule.
-        terms = jax.tree.map(lambda slope, x, x0: (slope * (x - x0)).sum(), slopes, inputs, frozen)
-        total += value + sum(jax.tree.leaves(terms))
+        frozen = jax.lax.stop_gradient(terms)
+        block = jax.value_and_grad(partial(_of_block, layout, form, blocks.seen is not None))
+        value, slopes = sum_blocks(partial(block, frozen), blocks.arrays, 0, blocks.n_blocks)
+        # Zero in value, these hand the summed slopes on to the chain rule.
+        zeros = jax.tree.map(lambda slope, x, x0: (slope * (x - x0)).sum(), slopes, terms, frozen)
+        total += value + sum(jax.tree.leaves(zeros))
     return total
 
 
-def log_likelihoods(layout: Layout, laid: Laid, held: Held, vectors: AnyArray) -> AnyArray:
+def log_likelihoods(
+    layout: Layout, rows: dict[str, RowBlocks], held: Held, vectors: AnyArray
+) -> AnyArray:
     """At a few vectors together, without gradients. To be called under jit."""
     total = 0.0
-    for form, piece in laid.pieces.items():
-        inputs = jax.vmap(partial(_inputs, layout, form, laid.seen, held))(vectors)
-        of_block = partial(_of_block, layout, form, laid.seen is not None)
+    for form, blocks in rows.items():
+        terms = jax.vmap(partial(_terms, layout, form, blocks.seen, held))(vectors)
+        of_block = partial(_of_block, layout, form, blocks.seen is not None)
         block = jax.vmap(of_block, in_axes=(0, None, None, None))
-        total += sum_blocks(partial(block, inputs), piece[:3], 0, piece.n_blocks)
+        total += sum_blocks(partial(block, terms), blocks.arrays, 0, blocks.n_blocks)
     return total
 
 
-def _inputs(layout: Layout, form: str, seen: AnyArray, held: Held, vector: AnyArray) -> Any:
+def _terms(layout: Layout, form: str, seen: AnyArray, held: Held, vector: AnyArray) -> Any:
     """What a block needs of the parameters: the labels' log shares, and the components."""
     parts, module = layout.split(vector, held), BY_FAMILY[layout.family.name]
     if form not in ("exact", "narrow"):
@@ -120,12 +110,12 @@ def _of_block(
     layout: Layout,
     form: str,
     has_patterns: bool,
-    inputs: Any,
+    terms: Any,
     y: AnyArray,
     counts: AnyArray,
     tags: AnyArray,
 ) -> AnyArray:
-    module, (log_shares, own) = BY_FAMILY[layout.family.name], inputs
+    module, (log_shares, own) = BY_FAMILY[layout.family.name], terms
     log_shares = log_shares[tags[0] if layout.n_groups > 1 else 0][:, None]
     log_weights, log_point = log_shares[: layout.n_components], log_shares[layout.n_components :]
     if form == "point":
@@ -151,11 +141,9 @@ def _of_block(
     return (counts * (top + jnp.log(jnp.exp(joint - top).sum(axis=0)))).sum()
 
 
-def cost_of(layout: Layout, laid: Laid) -> int:
+def cost_of(layout: Layout, rows: dict[str, RowBlocks]) -> int:
     """Roughly, the arithmetic in one evaluation: rows times components times columns."""
     tail = 40 if BY_FAMILY[layout.family.name].COSTLY_TAILS else 3
     each: dict[str, int] = {"exact": layout.n_columns, "point": 0, "narrow": 3, "between": 2 * tail}
-    rows = {
-        form: int(piece.n_blocks) * piece.counts.shape[1] for form, piece in laid.pieces.items()
-    }
-    return layout.n_components * (sum(each.get(form, tail) * n for form, n in rows.items()) + 256)
+    sizes = {form: int(own.n_blocks) * own.arrays[1].shape[1] for form, own in rows.items()}
+    return layout.n_components * (sum(each.get(form, tail) * n for form, n in sizes.items()) + 256)

@@ -1,5 +1,6 @@
 """The log posterior of one data set, as a function of the free vector."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
@@ -11,17 +12,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array, jax_settings
-from mixcheck.core.compute.compiled import compile_for, shaped, with_room
-from mixcheck.core.compute.threads import N_THREADS, in_parallel
+from mixcheck.core.compute.compiled import Batched, shaped
 from mixcheck.core.data.stand_ins import Part, Parts
 from mixcheck.core.data.strata import Strata
 from mixcheck.core.layout import Held, Layout
-from mixcheck.models.likelihood import Laid, cost_of, lay_out, log_likelihood, log_likelihoods
+from mixcheck.models.likelihood import (
+    RowBlocks,
+    blocks_by_form,
+    cost_of,
+    log_likelihood,
+    log_likelihoods,
+)
 from mixcheck.models.prior import ScaledPrior
 
-_GRADIENTS_IN_A_CALL = 32
-_VALUES_IN_A_CALL, _TOGETHER = 1024, 8
-_COST_OF_A_CALL = 5 * 10**7  # short calls keep Ctrl-C prompt
+_TOGETHER = 8  # vectors that share one pass over the rows
+_WORTH_COMPILING = 5 * 10**8  # in the units of `Target.cost`
 
 
 class Density(Enum):
@@ -35,7 +40,7 @@ class Density(Enum):
 class Inputs(NamedTuple):
     """What compiled code takes as arguments."""
 
-    laid: Laid
+    rows: dict[str, RowBlocks]
     held: Held
     prior: ScaledPrior
 
@@ -56,7 +61,7 @@ class Signature:
 def log_density(layout: Layout, inputs: Inputs, powers: Any, vector: AnyArray) -> AnyArray:
     """The log-likelihood plus the terms that `powers`, a `Density` value, selects."""
     prior = inputs.prior.at(layout, vector, inputs.held)
-    likelihood = log_likelihood(layout, inputs.laid, inputs.held, vector)
+    likelihood = log_likelihood(layout, inputs.rows, inputs.held, vector)
     return likelihood + powers[0] * prior.stated + powers[1] * prior.jacobian
 
 
@@ -74,7 +79,7 @@ class Target:
     def inputs(self) -> Inputs:
         with jax_settings():
             return jax.device_put(
-                Inputs(lay_out(self.rows, self.narrow), self.layout.held, self.prior)
+                Inputs(blocks_by_form(self.rows, self.narrow), self.layout.held, self.prior)
             )
 
     @cached_property
@@ -84,7 +89,7 @@ class Target:
 
     @cached_property
     def cost(self) -> int:
-        return cost_of(self.layout, self.inputs.laid)
+        return cost_of(self.layout, self.inputs.rows)
 
     def gradients(self, vectors: Array, density: Density) -> tuple[Array, Array]:
         """The log density (S,) at vectors (S, P), -inf if undefined, and its gradient (S, P)."""
@@ -96,7 +101,7 @@ class Target:
 
     def values(self, vectors: Array, density: Density, *, many: bool = False) -> Array:
         """The log density alone. It has faster code of its own, for `many` vectors or calls."""
-        many |= len(vectors) * self.cost >= 10 * _COST_OF_A_CALL or len(vectors) > 4096
+        many |= len(vectors) * self.cost >= _WORTH_COMPILING or len(vectors) > 4096
         if not (many or self.partitions):
             return self.gradients(vectors, density)[0]
         found = (
@@ -110,26 +115,13 @@ class Target:
         return np.where(np.isfinite(found), found, -np.inf)
 
     def _gradients(self, vectors: Array, density: Density = Density.FLAT) -> Array:
-        compiled = partial(compile_gradients(self.signature), self.inputs, np.array(density.value))
-        return self._in_calls(compiled, vectors, _GRADIENTS_IN_A_CALL, 1)
+        term = (self.inputs, np.array(density.value)), np.arange(len(vectors))
+        return compile_gradients(self.signature).total((vectors,), [term], self.cost)[0]
 
     def _values(self, vectors: Array) -> Array:
-        compiled = partial(compile_values(self.signature), self.inputs)
-        return self._in_calls(compiled, vectors, _VALUES_IN_A_CALL, _TOGETHER)
-
-    def _in_calls(
-        self, compiled: Callable[..., Any], vectors: Array, room: int, least: int
-    ) -> Array:
-        size = min(
-            _COST_OF_A_CALL // self.cost, max(-(-len(vectors) // N_THREADS), 10**5 // self.cost)
-        )
-        size = int(np.clip(size // least * least, least, room))
-
-        def work(start: int) -> Array:
-            used = vectors[start : start + size]
-            return np.asarray(compiled(with_room(used, room), len(used)))[: len(used)]
-
-        return np.concatenate(in_parallel(work, range(0, len(vectors), size)))
+        few = np.resize(vectors, (math.ceil(len(vectors) / _TOGETHER), _TOGETHER, vectors.shape[1]))
+        term, cost = (self.inputs, np.arange(len(few))), _TOGETHER * self.cost
+        return compile_values(self.signature).total((few,), [term], cost)[0].ravel()[: len(vectors)]
 
     def _over_partitions(self, method: Callable[..., Array], vectors: Array) -> Array:
         assert self.partitions is not None
@@ -142,36 +134,21 @@ def _on_part(method: Callable[..., Array], target: Target, vectors: Array, part:
 
 
 @lru_cache(maxsize=128)
-def compile_gradients(signature: Signature) -> Any:
-    """The log density and its gradient, by autodiff, for a batch of vectors."""
-    size = signature.layout.n_parameters
+def compile_gradients(signature: Signature) -> Batched:
+    """The log density and its gradient, by autodiff."""
 
-    def gradients(inputs: Inputs, powers: AnyArray, vectors: AnyArray, used: AnyArray) -> AnyArray:
-        def fill(index: Any, both: AnyArray) -> AnyArray:
-            function = jax.value_and_grad(log_density, argnums=3)
-            return both.at[index].set(
-                jnp.append(*function(signature.layout, inputs, powers, vectors[index]))
-            )
+    def both(shared: tuple[Inputs, AnyArray], vector: AnyArray) -> tuple[AnyArray]:
+        function = jax.value_and_grad(partial(log_density, signature.layout, *shared))
+        return (jnp.append(*function(vector)),)
 
-        return jax.lax.fori_loop(0, used, fill, jnp.zeros((_GRADIENTS_IN_A_CALL, 1 + size)))
-
-    vectors = shaped(_GRADIENTS_IN_A_CALL, size)
-    return compile_for(gradients, signature.inputs, shaped(2), vectors, 0)
+    return Batched(both, (signature.inputs, shaped(2)), [(signature.layout.n_parameters,)])
 
 
 @lru_cache(maxsize=128)
-def compile_values(signature: Signature) -> Any:
-    """The log-likelihood of a batch of vectors, a few at a time."""
+def compile_values(signature: Signature) -> Batched:
+    """The log-likelihood alone, of a few vectors together."""
 
-    def values(inputs: Inputs, vectors: AnyArray, used: AnyArray) -> AnyArray:
-        def fill(index: Any, found: AnyArray) -> AnyArray:
-            few = vectors.reshape(len(found), _TOGETHER, -1)[index]
-            return found.at[index].set(
-                log_likelihoods(signature.layout, inputs.laid, inputs.held, few)
-            )
+    def values(inputs: Inputs, vectors: AnyArray) -> tuple[AnyArray]:
+        return (log_likelihoods(signature.layout, inputs.rows, inputs.held, vectors),)
 
-        found = jnp.zeros((_VALUES_IN_A_CALL // _TOGETHER, _TOGETHER))
-        return jax.lax.fori_loop(0, -(-used // _TOGETHER), fill, found).ravel()
-
-    vectors = shaped(_VALUES_IN_A_CALL, signature.layout.n_parameters)
-    return compile_for(values, signature.inputs, vectors, 0)
+    return Batched(values, signature.inputs, [(_TOGETHER, signature.layout.n_parameters)])

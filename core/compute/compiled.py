@@ -1,29 +1,33 @@
-"""The compiled loop that sums a function over blocks of rows.
+"""Compiled sums over rows, for a batch of parameters.
 
-Rows lie in chunks of one fixed shape, and the loop's bounds are arguments. So one compilation
-serves data of every size, and memory holds one block's (K, rows) values at a time.
+Rows lie in blocks, and blocks and batches have room to spare. How much of that room is used is an
+argument, so one compilation serves many sizes, and memory holds one block's values at a time.
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate, count, pairwise
 from threading import Lock, RLock
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array, jax_settings, slices
-from mixcheck.core.compute.threads import N_THREADS, in_parallel
+from mixcheck.core.compute.threads import N_THREADS, in_order
+
+Arrays = tuple[Array, ...]
+Shapes = Sequence[tuple[int, ...]]
 
 BLOCK_ROWS = 256
 CHUNK_BLOCKS = 256
-_MAX_RUNS = 64  # in one compiled call
-_MAX_OUTPUT_VALUES = 2**16
-_BLOCKS_WORTH_A_THREAD = 48
+_MOST_ITEMS, _MOST_OUTPUTS = 64, 2**16  # of one compiled call
+# In rows times components times columns: what is worth a thread, and what keeps Ctrl-C prompt.
+_LEAST_COST, _MOST_COST = 10**5, 5 * 10**7
 # Dask's threads would each compile the same kernel, and race on NumPyro's global state.
-COMPILING = RLock()
+_COMPILING = RLock()
 _IN_LAPACK = Lock()
 
 
@@ -74,106 +78,100 @@ def sum_blocks(function: Callable[..., Any], arrays: Any, first: Any, stop: Any)
     return jax.lax.fori_loop(first, stop, add, zeros)
 
 
-class _Job(NamedTuple):
-    """Some runs of a batch, each to be summed over its own range of one chunk's blocks."""
+class Batched:
+    """`function(shared, *item)`, compiled for a batch of items whose arrays have these shapes.
 
-    chunk: Any
-    runs: Array
-    first: Array
-    stop: Array
+    It returns a tuple of arrays. Both travel as one row, since each array costs a transfer.
+    """
+
+    def __init__(self, function: Callable[..., Any], shared: Any, shapes: Shapes) -> None:
+        on_row = jax.jit(lambda shared, row: function(shared, *_cut(row, shapes)), inline=True)
+        width = sum(map(math.prod, shapes))
+        with jax_settings():
+            self._outputs = [each.shape for each in jax.eval_shape(on_row, shared, shaped(width))]
+        self._size = sum(map(math.prod, self._outputs))
+        self._room = int(np.clip(_MOST_OUTPUTS // self._size, 1, _MOST_ITEMS))
+
+        def batch(shared: Any, rows: AnyArray, used: AnyArray) -> AnyArray:
+            def fill(index: Any, found: AnyArray) -> AnyArray:
+                outputs = on_row(shared, rows[index])
+                return found.at[index].set(jnp.concatenate([each.ravel() for each in outputs]))
+
+            return jax.lax.fori_loop(0, used, fill, jnp.zeros((self._room, self._size)))
+
+        self._compiled = compile_for(batch, shared, shaped(self._room, width), 0)
+
+    def total(self, items: Arrays, terms: Sequence[tuple[Any, Array]], cost: int) -> Arrays:
+        """Each item's sum over the terms, on all threads.
+
+        A term is a `shared` and the numbers of the items that it serves, each at this `cost`.
+        """
+        rows = np.hstack([each.reshape(len(each), -1) for each in items])
+        per_thread = math.ceil(sum(len(served) for _, served in terms) / N_THREADS)
+        size = min(max(per_thread, _LEAST_COST // cost), max(_MOST_COST // cost, 1), self._room)
+        calls = [(each, served[at]) for each, served in terms for at in slices(len(served), size)]
+
+        def work(call: tuple[Any, Array]) -> Array:
+            shared, served = call
+            found = self._compiled(shared, with_room(rows[served], self._room), len(served))
+            return np.asarray(found)[: len(served)]
+
+        total = np.zeros((len(rows), self._size))
+        for (_, served), found in zip(calls, in_order(work, calls), strict=True):
+            total[served] += found
+        return _cut(total, self._outputs)
 
 
 class Chunks:
-    """Rows, or replicates of them, on JAX's device."""
+    """Rows, or replicates of them, on JAX's device, in chunks of blocks that all have one shape."""
 
     def __init__(self, values: Array, counts: Array) -> None:
         self.n_columns = values.shape[-1]
-        self.blocks_each = -(-counts.shape[-1] // BLOCK_ROWS)
-        pieces = [(values, counts)]
-        if counts.ndim == 1:  # a chunk at a time, so that very many rows are not copied twice
-            cuts = range(BLOCK_ROWS * CHUNK_BLOCKS, len(counts), BLOCK_ROWS * CHUNK_BLOCKS)
-            pieces = list(zip(np.split(values, cuts), np.split(counts, cuts), strict=True))
+        self.blocks_each = math.ceil(counts.shape[-1] / BLOCK_ROWS)
+        # A chunk at a time, so that very many rows are not copied twice.
+        pieces = slices(len(counts), BLOCK_ROWS * CHUNK_BLOCKS)
+        chunks = (
+            [with_room(part[at], CHUNK_BLOCKS) for part in blocks]
+            for blocks in (in_blocks(values[piece], counts[piece]) for piece in pieces)
+            for at in slices(len(blocks[0]), CHUNK_BLOCKS)
+        )
         with jax_settings():
             self.chunks = [
-                jax.device_put(
-                    [with_room(part[at : at + CHUNK_BLOCKS], CHUNK_BLOCKS) for part in laid]
-                )
-                for laid in (in_blocks(*piece) for piece in pieces)
-                for at in range(0, len(laid[1]), CHUNK_BLOCKS)
+                jax.device_put((*chunk, np.int64(index * CHUNK_BLOCKS)))
+                for index, chunk in enumerate(chunks)
             ]
 
     def total(
-        self,
-        function: Callable[..., Any],
-        static: Hashable,
-        parameters: tuple[Array, ...],
-        tables: Array | None,
-    ) -> tuple[Array, ...]:
-        n_runs = len(parameters[0])
+        self, function: Any, static: Hashable, parameters: Arrays, tables: Array | None = None
+    ) -> Arrays:
+        """As `Blocks.total`."""
         shapes = tuple(leaf.shape[1:] for leaf in parameters)
-        with COMPILING:
-            compiled, room, outputs = _compile(function, static, shapes, self.n_columns)
-        packed = np.hstack([leaf.reshape(n_runs, -1) for leaf in parameters])
-
-        def work(job: _Job) -> Array:
-            inputs = with_room(np.column_stack([job.first, job.stop, packed[job.runs]]), room)
-            return np.asarray(compiled(job.chunk, inputs, len(job.runs)))[: len(job.runs)]
-
-        jobs = list(self._jobs(np.zeros(n_runs, dtype=int) if tables is None else tables, room))
-        total = np.zeros((n_runs, sum(map(math.prod, outputs))))
-        # A few jobs at a time, so that their sums do not pile up in memory.
-        wave = 16 * N_THREADS if room > 1 else N_THREADS
-        for running in (jobs[piece] for piece in slices(len(jobs), wave)):
-            for job, sums in zip(running, in_parallel(work, running), strict=True):
-                total[job.runs] += sums
-        return _cut(total, outputs)
-
-    def _jobs(self, tables: Array, room: int) -> Iterator[_Job]:
-        if len(self.chunks) == 1:
-            worthwhile = -(-_BLOCKS_WORTH_A_THREAD // (self.blocks_each * self.n_columns))
-            room = min(room, max(worthwhile, -(-len(tables) // N_THREADS)))
-        for index, chunk in enumerate(self.chunks):
-            start = tables * self.blocks_each - index * CHUNK_BLOCKS
-            first = np.maximum(start, 0)
-            stop = np.minimum(start + self.blocks_each, CHUNK_BLOCKS)
-            here = np.flatnonzero(first < stop)
-            for runs in (here[piece] for piece in slices(len(here), room)):
-                yield _Job(chunk, runs, first[runs], stop[runs])
-
-
-def _cut(flat: AnyArray, shapes: Any) -> tuple[AnyArray, ...]:
-    ends = np.cumsum([0, *map(math.prod, shapes)])
-    return tuple(
-        flat[..., start:stop].reshape((*flat.shape[:-1], *shape))
-        for start, stop, shape in zip(ends, ends[1:], shapes, strict=False)
-    )
+        with _COMPILING:
+            batched = _compile(function, static, shapes, self.n_columns)
+        first = self.blocks_each * (np.zeros(len(parameters[0])) if tables is None else tables)
+        stop = first + self.blocks_each
+        terms = [
+            (chunk, np.flatnonzero((first < start + CHUNK_BLOCKS) & (stop > start)))
+            for chunk, start in zip(self.chunks, count(0, CHUNK_BLOCKS))
+        ]
+        cost = min(self.blocks_each, CHUNK_BLOCKS) * BLOCK_ROWS * self.n_columns
+        return batched.total((first, stop, *parameters), terms, cost * parameters[0][0].size)
 
 
 @lru_cache(maxsize=512)
-def _compile(
-    function: Callable[..., Any], static: Hashable, shapes: Any, n_columns: int
-) -> tuple[Any, int, list[tuple[int, ...]]]:
-    """The compiled loop, the runs that it has room for, and the shapes of one run's sums."""
+def _compile(function: Any, static: Hashable, shapes: Shapes, n_columns: int) -> Batched:
+    def over_chunk(chunk: Any, first: AnyArray, stop: AnyArray, *parameters: AnyArray) -> Any:
+        *blocks, start = chunk
+        ends = (jnp.clip(end.astype(int) - start, 0, CHUNK_BLOCKS) for end in (first, stop))
+        return sum_blocks(partial(function, static, parameters), blocks, *ends)
 
-    @jax.jit
-    def one_run(chunk: Any, row: AnyArray) -> Any:
-        first, stop = row[:2].astype(int)
-        parameters = _cut(row[2:], shapes)
-        return sum_blocks(lambda *block: function(static, parameters, *block), chunk, first, stop)
+    blocks = shaped(CHUNK_BLOCKS, n_columns, BLOCK_ROWS), shaped(CHUNK_BLOCKS, BLOCK_ROWS)
+    return Batched(over_chunk, (*blocks, np.int64(0)), ((), (), *shapes))
 
-    with jax_settings():
-        chunk = [shaped(CHUNK_BLOCKS, n_columns, BLOCK_ROWS), shaped(CHUNK_BLOCKS, BLOCK_ROWS)]
-        width = 2 + sum(map(math.prod, shapes))
-        outputs = jax.eval_shape(one_run, chunk, shaped(width))
-        size = sum(leaf.size for leaf in outputs)
-        room = int(np.clip(_MAX_OUTPUT_VALUES // size, 1, _MAX_RUNS))
 
-        def all_runs(chunk: Any, inputs: AnyArray, used: AnyArray) -> AnyArray:
-            def fill(run: Any, sums: AnyArray) -> AnyArray:
-                leaves = one_run(chunk, inputs[run])
-                return sums.at[run].set(jnp.concatenate([leaf.ravel() for leaf in leaves]))
-
-            return jax.lax.fori_loop(0, used, fill, jnp.zeros((room, size)))
-
-    compiled = compile_for(all_runs, chunk, shaped(room, width), 0)
-    return compiled, room, [leaf.shape for leaf in outputs]
+def _cut(flat: AnyArray, shapes: Shapes) -> tuple[AnyArray, ...]:
+    ends = pairwise(accumulate(map(math.prod, shapes), initial=0))
+    return tuple(
+        flat[..., start:stop].reshape((*flat.shape[:-1], *shape))
+        for (start, stop), shape in zip(ends, shapes, strict=True)
+    )

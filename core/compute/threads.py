@@ -1,7 +1,7 @@
 """Run compiled calls side by side. JAX releases the interpreter lock while they run."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
@@ -21,11 +21,15 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(N_THREADS, thread_name_prefix="mixcheck")
 
 
-def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
-    """Return `work(job)` for each job, in order, each computed in float64."""
+def in_order(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> Iterator[Outcome]:
+    """`work(job)` for each job, in float64. An outcome that has been taken is not kept."""
 
     def run(job: Job) -> Outcome:
         with jax_settings():
             return work(job)
 
-    return [run(jobs[0])] if len(jobs) == 1 else list(_pool().map(run, jobs))
+    return map(run, jobs) if len(jobs) == 1 else _pool().map(run, jobs)
+
+
+def in_parallel(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
+    return list(in_order(work, jobs))
