@@ -92,6 +92,11 @@ class Structure:
         named = self.structure | {"fixed": fixed, "shared": list(self.shared)}
         return {name: value for name, value in named.items() if value}
 
+    def beside_estimates(self) -> dict[str, Any]:
+        """The same, to stand beside parameters, among which "point_mass" is the share."""
+        options = Structure.options(self).items()
+        return {f"{name}_kind" if name == "point_mass" else name: value for name, value in options}
+
 
 @dataclass(frozen=True)
 class Model(Structure):

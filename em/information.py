@@ -141,7 +141,9 @@ def information_at(
         counts, scores = sums[:, :n_labels], sums[:, n_labels:].reshape(n_runs, k, -1)
         gradient += (sums[:, None] @ chain)[:, 0]
         # Of the variance over labels, this leaves out each component's own block, added below.
-        cross = labels[:, :k].swapaxes(1, 2) @ _by_slot(layout, scores[:, :, None] @ local)[:, :, 0]
+        cross = (
+            labels[:, :k].swapaxes(1, 2) @ (scores[:, :, None] @ local @ layout.selection)[:, :, 0]
+        )
         observed += chain.swapaxes(1, 2) @ across @ chain - cross - cross.swapaxes(1, 2)
         observed += _weighted_square(labels, -counts) + _share_information(
             layout, labels, shares, counts, group
@@ -176,7 +178,7 @@ def pull_back(layout: Layout, mixture: Mixture) -> Array:
 
 def chain_rule(layout: Layout, labels: Array, local: Array) -> Array:
     """(runs, labels + K m, P): from the rows of `expected_scores` to the free vector's scores."""
-    components = _by_slot(layout, local).reshape(len(local), -1, layout.n_parameters)
+    components = (local @ layout.selection).reshape(len(local), -1, layout.n_parameters)
     return np.concatenate([labels, components], axis=1)
 
 
@@ -209,15 +211,10 @@ def _weighted_square(rows: Array, weights: Array) -> Array:
     return (rows * weights[..., None]).swapaxes(1, 2) @ rows
 
 
-def _by_slot(layout: Layout, values: Array) -> Array:
-    """From (runs, K, ..., m) by coordinate to (runs, K, ..., P) by slot."""
-    return values @ layout.selection
-
-
 def _over_slots(layout: Layout, local: Array, blocks: Array) -> Array:
     """(runs, P, P): the sum of each component's matrix (runs, K, m, m), on the free vector."""
     blocks = local.swapaxes(-1, -2) @ blocks @ local
-    rows = _by_slot(layout, blocks).reshape(len(local), layout.slots.size, -1)
+    rows = (blocks @ layout.selection).reshape(len(local), layout.slots.size, -1)
     return layout.selection.reshape(layout.slots.size, -1).T @ rows
 
 

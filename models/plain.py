@@ -17,7 +17,7 @@ from mixcheck.core.data.validation import as_frame, as_matrix
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import family_named
 from mixcheck.core.layout import HELD, Layout
-from mixcheck.core.mixture import Mixture
+from mixcheck.core.mixture import SHARE_AXES, Mixture
 from mixcheck.core.model import Model, StructureOptions
 from mixcheck.models.families import BY_FAMILY
 from mixcheck.models.plain_likelihood import group_sizes, mixture_of, row_log_likelihoods
@@ -75,7 +75,11 @@ def model_of(name: str) -> Callable[..., None]:
         named = _sample_parameters(layout, scaled)
         named |= _sample_shares(layout, scaled)
         if rows is not None and rows.group_names:
-            named |= _pooled(named, group_sizes(name, model.point_mass, named, rows))
+            by_group = Mixture(None, None, None, **{site: named.get(site) for site in SHARE_AXES})
+            pooled = by_group.pooled_by(group_sizes(name, model.point_mass, named, rows))
+            numpyro.deterministic("weights", pooled.weights)
+            if model.point_mass:
+                numpyro.deterministic("point_mass", pooled.point_mass)
         with (
             numpyro.plate("row", len(counts)),
             numpyro.handlers.mask(mask=counts > 0),
@@ -155,13 +159,3 @@ def _sample_shares(layout: Layout, prior: ScaledPrior) -> dict[str, AnyArray]:
     if groups > 1:
         return named | {"group_weights": numpyro.deterministic("group_weights", weights.T)}
     return named | {"weights": numpyro.deterministic("weights", weights[0])}
-
-
-def _pooled(named: dict[str, AnyArray], sizes: AnyArray) -> dict[str, AnyArray]:
-    """The weights and any point mass of all groups together."""
-    shares, pooled = sizes / sizes.sum(), {}
-    if "group_point_masses" in named:
-        pooled["point_mass"] = shares @ named["group_point_masses"]
-        shares = shares * (1 - named["group_point_masses"]) / (1 - pooled["point_mass"])
-    pooled["weights"] = named["group_weights"] @ shares
-    return {name: numpyro.deterministic(name, value) for name, value in pooled.items()}

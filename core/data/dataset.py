@@ -18,7 +18,7 @@ from mixcheck.core.data.validation import LARGEST_VALUE
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.model import Model, Structure
+from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.wording import counted
 
@@ -125,9 +125,7 @@ class Dataset:
         """A working mixture and its log-likelihood, in the user's units."""
         named = model.family.named(self.scaling.restore(mixture))
         total = float(log_likelihood + self.log_jacobian)
-        stated = Structure.options(model) | {"in_cells": self.in_cells}
-        stated["point_mass_kind"] = stated.pop("point_mass", None)  # which names its share here
-        options = {name: value for name, value in stated.items() if value}
+        options = model.beside_estimates() | ({"in_cells": True} if self.in_cells else {})
         return Parameters(named, total, model.family.name, model.covariance_type, options)
 
 

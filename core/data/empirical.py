@@ -111,20 +111,22 @@ def _likeliest(rows: _Ranges, windows: _Ranges, size: int) -> Array:
     """
     from scipy.optimize import isotonic_regression
 
-    def level(cdf: Array) -> float:
+    def log_likelihood(cdf: Array) -> float:
         return rows.log_likelihood(cdf) - windows.log_likelihood(cdf)
 
     cdf = np.linspace(0, 1, size + 1)
     for _ in range(_MOST_ITERATIONS if size > 1 else 0):
-        wanted, possible = (-np.cumsum(each.derivative(cdf, 1))[:-1] for each in (rows, windows))
-        totals = np.append(0, np.cumsum(np.diff(cdf) * wanted.clip(0) / possible.clip(1e-9)))
+        observed, possible = (-np.cumsum(each.derivative(cdf, 1))[:-1] for each in (rows, windows))
+        totals = np.append(0, np.cumsum(np.diff(cdf) * observed.clip(0) / possible.clip(1e-9)))
         before, cdf = cdf, totals / totals[-1]
         slopes = (rows.derivative(cdf, 1) - windows.derivative(cdf, 1))[1:-1]
         weights = rows.derivative(cdf, 2)[1:-1] + 1e-12
         aim = isotonic_regression(cdf[1:-1] + slopes / weights, weights=weights).x
-        step, floor = np.pad(aim.clip(0, 1) - cdf[1:-1], 1), level(cdf)
+        step, floor = np.pad(aim.clip(0, 1) - cdf[1:-1], 1), log_likelihood(cdf)
         tried = (cdf + step / 4**times for times in range(5))
-        cdf = np.maximum.accumulate(next((each for each in tried if level(each) > floor), cdf))
+        cdf = np.maximum.accumulate(
+            next((each for each in tried if log_likelihood(each) > floor), cdf)
+        )
         if np.abs(cdf - before).max() < _SETTLED:
             break
     return cdf

@@ -190,6 +190,10 @@ class Observations:
         weights, index = (None if v is None else v[rows] for v in (self.weights, self.index))
         return self.changed(table=self.table[rows], weights=weights, index=index)
 
+    def scaled(self, factor: Any) -> Self:
+        """With each weight multiplied by a factor, or by one of its own."""
+        return self if np.all(factor == 1) else self.changed(weights=self.counts * factor)
+
     def counted(self) -> Self:
         """The rows whose weight is above zero."""
         return self if self.weights is None or self.weights.all() else self.take(self.weights > 0)

@@ -31,6 +31,11 @@ class Scaling:
         """As `Model.atoms`. So `np.isin(x, atoms)` marks the values that have no y."""
         return Structure(point_mass=self.point_mass).atoms
 
+    def holds_atom(self, lower: Array, upper: Array, closed: Array) -> Array:
+        """Which of the intervals (lower, upper], or [lower, upper] where `closed`, hold an atom."""
+        atoms = np.array(self.atoms)[:, None]
+        return np.any(((lower < atoms) | (closed & (lower == atoms))) & (atoms <= upper), axis=0)
+
     def continuous(self) -> "Scaling":
         """For the components alone."""
         return replace(self, point_mass=None)

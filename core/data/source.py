@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from mixcheck.core.arrays import Array
-from mixcheck.core.data import validation
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.rounding import Margin, in_cells
@@ -18,8 +17,13 @@ from mixcheck.core.data.validation import Faults
 from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model
 from mixcheck.core.options import one_of
-from mixcheck.core.partitioned.parts import Partitions, read_partitions, sample_with_weights
-from mixcheck.core.partitioned.survey import WeightSums
+from mixcheck.core.partitioned.parts import (
+    Partitioned,
+    Partitions,
+    read_partitions,
+    sample_with_weights,
+)
+from mixcheck.core.partitioned.survey import WeightSums, refuse_faults
 
 WEIGHT_TYPES = ("counts", "sampling")
 
@@ -52,35 +56,30 @@ class Source:
         """Weights are counts if they are whole numbers, and otherwise sampling weights."""
         if weight_type is not None:
             weight_type = one_of("weight type", weight_type, WEIGHT_TYPES)
-        rows, given, partitions = Observations.of(x, sample_weight, groups, subjects), None, None
-        if rows.partitioned is None:
-            validation.check_shape(len(rows), rows.n_columns)
-            faults, sums = rows.faults(), WeightSums.of(rows.counts)
-            sums.refuse_empty()
-            faults.refuse(rows.n_columns)
+        rows, partitions = Observations.of(x, sample_weight, groups, subjects), None
+        if in_memory := rows.partitioned is None:
+            local, faults, sums = rows, rows.faults(), WeightSums.of(rows.counts)
+            refuse_faults(len(rows), rows.n_columns, faults, sums)
         else:
             local, faults, sums, partitions = read_partitions(rows)
-        if weight_type is None:
-            weight_type = "sampling" if sums.n_fractional else "counts"
-        # Kish's effective number of rows, so that the scale of sampling weights changes nothing.
-        factor = sums.total / sums.squares if weight_type == "sampling" else 1.0
-        factors = np.ones(1)
-        if rows.partitioned is None:
-            given = rows if factor == 1 else rows.changed(weights=rows.counts * factor)
-            if weight_type == "sampling" and rows.group_names:
-                factors = _group_factors(given)
-                given = given.changed(weights=given.counts / factors[given.groups])
-            local = given.distinct()
-        elif partitions is None:
-            local = local.changed(weights=local.counts * factor)
-        else:
-            partitions = replace(partitions, factor=factor)
+        weight_type = weight_type or ("sampling" if sums.n_fractional else "counts")
+        weighted, factors = None, np.ones(1)
+        if weight_type == "sampling":
+            # Kish's effective number of rows, so that the scale of the weights changes nothing.
+            factor = sums.total / sums.squares
+            if sample_weight is not None:
+                unmerged = rows.counted() if in_memory else sample_with_weights(rows, sums)
+                weighted = unmerged.scaled(factor)
+            if partitions is None:
+                local = local.scaled(factor)
+            else:
+                partitions = replace(partitions, factor=factor)
+            if rows.group_names:
+                factors = _group_factors(local)
+                local = local.scaled(1 / factors[local.groups])
+        given, local = (local, local.distinct()) if in_memory else (None, local)
         _refuse_unusable(local)
-        if sample_weight is None or weight_type == "counts":
-            counts = None if sample_weight is None else weight_type
-            return cls(given, local, faults, counts, partitions)
-        own = rows.counted() if rows.partitioned is None else sample_with_weights(rows, sums)
-        weighted = own.changed(weights=own.counts * factor)
+        weight_type = None if sample_weight is None else weight_type
         return cls(given, local, faults, weight_type, partitions, weighted, factors)
 
     @property
@@ -89,7 +88,7 @@ class Source:
         rows = self.given
         if rows is None or len(self.group_factors) == 1:
             return rows
-        return rows.changed(weights=rows.counts * self.group_factors[rows.groups])
+        return rows.scaled(self.group_factors[rows.groups])
 
     @property
     def n_columns(self) -> int:
@@ -99,15 +98,15 @@ class Source:
         """Raises `InputError` if the rows lie outside the family's support."""
         self.faults.refuse_for(model, self.n_columns)
         isotropic = model.covariance.isotropic and self.n_columns > 1
-        key = model.family.positive, isotropic, model.point_mass
+        key = model.family.positive, isotropic, model.atoms
         if key not in self._datasets:
-            self._refuse_absent_point_mass(model.point_mass)
-            scaling = self._scaling(model.family.positive, isotropic)
-            scaling = replace(scaling, point_mass=model.point_mass)
+            self.faults.refuse_empty_atom(model, self.local.lower, self.local.upper)
+            center, spread = self._center_and_spread(model.family.positive, isotropic)
+            scaling = replace(Scaling.none(model), center=center, spread=spread)
             local = Part(self.local, stratify(self.local, scaling))
             parts: Parts = InMemory(local)
             if self.partitions is not None:
-                parts = self.partitions.parts(local, scaling)
+                parts = Partitioned(self.partitions, local, scaling)
             self._datasets[key] = replace(Dataset.of(parts, scaling), in_cells=self.is_in_cells)
         return self._datasets[key]
 
@@ -124,20 +123,11 @@ class Source:
 
     def in_cells(self, model: Model) -> "Source":
         """The same source, with each exact value of its one column put in its rounding cell."""
-        rounded = partial(in_cells, margin=self.margins[0], keep_zeros=model.point_mass == "zero")
+        rounded = partial(in_cells, margin=self.margins[0], keep_zeros=0 in model.atoms)
         given, local = None if self.given is None else rounded(self.given), rounded(self.local)
         return replace(self, given=given, local=local, is_in_cells=True, _datasets={})
 
-    def _refuse_absent_point_mass(self, point_mass: str | None) -> None:
-        if point_mass == "never" and not (self.local.upper == np.inf).any():
-            raise InputError(
-                'point_mass="never" needs right-censored rows, and every row here has failed; '
-                "give the events with mixcheck.Observations(time, event=...) or --event."
-            )
-        if point_mass == "zero" and not self.faults.zeros and not (self.local.lower < 0).any():
-            raise InputError('point_mass="zero" needs rows at zero, and the data hold none.')
-
-    def _scaling(self, logarithmic: bool, isotropic: bool) -> Scaling:
+    def _center_and_spread(self, logarithmic: bool, isotropic: bool) -> tuple[Array, Array]:
         """Real data are divided by their sd; positive data are only rescaled."""
         values, counts = self.local.values, self.local.counts
         if "upper" in self.local.roles:
@@ -145,9 +135,7 @@ class Source:
             values = np.where(usable, self.local.upper, self.local.lower)[:, None]
         if logarithmic:
             positive = values[values > 0] if values.min() <= 0 else values[:, 0]
-            return Scaling(
-                True, np.log(positive[[len(positive) // 2]] if len(positive) else [1.0]), np.ones(1)
-            )
+            return np.log(positive[[len(positive) // 2]] if len(positive) else [1.0]), np.ones(1)
         # Subtracting the value nearest to zero costs no row a digit that it has.
         center = np.nan_to_num(np.clip(0, np.fmin.reduce(values), np.fmax.reduce(values)))
         variances = _variances(values - center, counts)
@@ -155,7 +143,7 @@ class Source:
             variances = self.partitions.variances  # a sample can miss a far-off group
         if isotropic:
             variances = np.full_like(variances, variances.mean())
-        return Scaling(False, center, np.sqrt(np.where(variances > 0, variances, 1.0)))
+        return center, np.sqrt(np.where(variances > 0, variances, 1.0))
 
 
 def _group_factors(rows: Observations) -> Array:

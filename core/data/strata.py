@@ -148,7 +148,7 @@ def placed_strata(rows: Observations, scaling: Scaling) -> Iterator[tuple[Stratu
     """
     if rows.n_columns > 1:
         yield from _by_missing_cells(rows, scaling)
-    elif not rows.roles and scaling.point_mass is None:
+    elif not rows.roles and not scaling.atoms:
         yield Stratum(scaling.to_working(rows.values), rows.counts), slice(None)
     else:
         yield from _by_form(rows, rows.lower, rows.upper, scaling, window=False)
@@ -179,18 +179,14 @@ def _by_form(
     rows: Observations, lower: Array, upper: Array, scaling: Scaling, window: bool
 ) -> Iterator[tuple[Stratum, Any]]:
     ends = scaling.to_working(np.column_stack([lower, upper]))
-    holds, point_mass = np.zeros(len(rows), dtype=bool), scaling.point_mass
-    if point_mass == "never":
-        holds = upper == np.inf
-    elif point_mass == "zero":  # a window holds its lower end; a row's interval does not
-        holds = ((lower <= 0) if window else (lower < 0) | (upper == 0)) & (upper >= 0)
+    holds = scaling.holds_atom(lower, upper, closed=window | (lower == upper))
     open_below, open_above = ends[:, 0] == -np.inf, ends[:, 1] == np.inf
     only_point = holds & ((lower == upper) | (ends[:, 1] == -np.inf))
     forms = np.select([only_point, lower == upper, open_above, open_below], [4, 3, 2, 1])
     # An interval that is open at both ends is one above a value that no component reaches.
     ends[open_below & open_above, 0] = FAR_BELOW
     codes = (rows.groups * 2 + holds) * len(_FORMS) + forms
-    certain = open_below & open_above & (holds | (point_mass is None))
+    certain = open_below & open_above & (holds | (not scaling.atoms))
     for code, places in _places(np.where(certain & window, -1, codes)):
         if code < 0:
             continue

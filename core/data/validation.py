@@ -173,8 +173,8 @@ class Faults(NamedTuple):
 
     def refuse_for(self, model: Model, n_columns: int) -> None:
         """Raise if the data lie outside a model's support."""
-        family, point_mass = model.family, model.point_mass
-        refuse_clashes(columns=n_columns > 1, point_mass=point_mass is not None)
+        family = model.family
+        refuse_clashes(columns=n_columns > 1, point_mass=bool(model.atoms))
         if n_columns > 1 and not family.multivariate:
             raise InputError(
                 f"A {family.title} mixture takes one column, not {n_columns}; "
@@ -186,13 +186,23 @@ class Faults(NamedTuple):
                 f"{needs} {counted(self.negatives, 'negative value')}; "
                 "use the gaussian or student_t family."
             )
-        if family.positive and self.zeros and point_mass != "zero":
+        if family.positive and self.zeros and 0 not in model.atoms:
             raise InputError(
                 f"{needs} {counted(self.zeros, 'zero')}. If they are true zeros, give them a share "
                 'of their own with point_mass="zero" (--point-mass zero). If they are values below '
                 "a limit, they are censored: use mixcheck.Observations(lower=..., upper=...), or "
                 "write them as <limit in a file."
             )
+
+    def refuse_empty_atom(self, model: Model, lower: Array, upper: Array) -> None:
+        """Raise if no row with these ends could lie at the model's point mass."""
+        if np.inf in model.atoms and not (upper == np.inf).any():
+            raise InputError(
+                'point_mass="never" needs right-censored rows, and every row here has failed; '
+                "give the events with mixcheck.Observations(time, event=...) or --event."
+            )
+        if 0 in model.atoms and not self.zeros and not (lower < 0).any():
+            raise InputError('point_mass="zero" needs rows at zero, and the data hold none.')
 
 
 def as_counts(sample_weight: Any, n_rows: int) -> Array:
@@ -211,12 +221,16 @@ def as_counts(sample_weight: Any, n_rows: int) -> Array:
 def per_row(given: Any, n_rows: int, noun: str) -> Array:
     """One number for each row."""
     values = as_numbers(given, f"The {noun}s")
-    if values.shape not in ((n_rows,), (n_rows, 1)):
+    check_one_for_each(values.shape, n_rows, noun)
+    return values.reshape(n_rows)
+
+
+def check_one_for_each(shape: tuple[int, ...], n_rows: int, noun: str) -> None:
+    if shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(
-            f"The {noun}s have shape {values.shape}, but the data have {counted(n_rows, 'row')}; "
+            f"The {noun}s have shape {shape}, but the data have {counted(n_rows, 'row')}; "
             f"give one {noun} for each row."
         )
-    return values.reshape(n_rows)
 
 
 def as_labels(given: Any, n_rows: int, noun: str) -> tuple[Array, tuple[Any, ...]]:
@@ -225,11 +239,7 @@ def as_labels(given: Any, n_rows: int, noun: str) -> tuple[Array, tuple[Any, ...
 
     frame = as_frame(given)
     labels = np.asarray(given, dtype=object) if frame is None else frame.to_numpy()
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(
-            f"The {noun}s have shape {labels.shape}, but the data have {counted(n_rows, 'row')}; "
-            f"give one {noun} for each row."
-        )
+    check_one_for_each(labels.shape, n_rows, noun)
     codes, distinct = pd.factorize(labels.reshape(n_rows))
     if (codes < 0).any():
         raise InputError(f"Row {codes.argmin() + 1} has no {noun}; give every row one.")

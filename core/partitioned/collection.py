@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
 import numpy as np
 
+from mixcheck.core.arrays import slices
 from mixcheck.core.data import validation
 from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.data.validation import is_collection
 from mixcheck.core.errors import InputError
-from mixcheck.core.wording import counted
 
 Outcome = TypeVar("Outcome")
 
@@ -37,7 +38,7 @@ class Collection:
 
     source: Any
     graph: dict[Any, Any]
-    keys: list[Any]  # of each partition's `Observations`
+    keys: list[Any]  # of each `Partition`
 
     @classmethod
     def of(cls, rows: Observations) -> "Collection":
@@ -46,7 +47,6 @@ class Collection:
         Optimised apart, each would get a shuffle of its own, and its rows in another order.
         """
         import dask
-        from dask.task_spec import List, Task, TaskRef
 
         assert rows.partitioned is not None
         columns = {
@@ -56,84 +56,64 @@ class Collection:
         x = _unwrapped(columns.pop(leader), "The data")
         lazy = {leader: x} | {name: _aligned(v, x, _NOUNS[name]) for name, v in columns.items()}
         constants = {name: value for name, value in rows.partitioned.items() if name not in lazy}
-        reader = _Reader(tuple(lazy), constants, _names(x), rows.stated)
+        read = partial(_read, list(lazy), constants, {"names": _names(x), "stated": rows.stated})
         joined = _joined(list(lazy.values()))
         # Tuning merges Parquet partitions, which the bounds on memory do not allow for.
         with dask.config.set({"optimization.tune.active": False}):
             delayed = joined.to_delayed()
         pieces = delayed.tolist() if hasattr(joined, "chunks") else [[each] for each in delayed]
-        graph, keys = dict(pieces[0][0].dask), _new_keys("rows", len(pieces))
-        for number, (key, row) in enumerate(zip(keys, pieces, strict=True)):
-            graph[key] = Task(key, reader, number, List(*(TaskRef(piece.key) for piece in row)))
-        return cls(joined, graph, keys)
+        calls = [(partial(read, n), [each.key for each in row]) for n, row in enumerate(pieces)]
+        tasks = _tasks("rows", calls)
+        return cls(joined, dict(pieces[0][0].dask) | tasks, list(tasks))
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def map(self, function: Callable[[Partition], Outcome]) -> list[Outcome]:
         """One pass, which brings each partition's outcome to the client, in order."""
-        tasks = self._tasks(function)
+        tasks = _tasks("pass", [(function, [key]) for key in self.keys])
         return self._run(tasks, list(tasks))
 
     def reduce(
-        self, function: Callable[[Partition], Outcome], merge: Callable[[list[Outcome]], Outcome]
+        self, function: Callable[[Partition], Outcome], merge: Callable[..., Outcome]
     ) -> Outcome:
         """One pass, whose outcomes the workers merge, so that only one reaches the client."""
-        from dask.task_spec import List, Task, TaskRef
+        tasks = last = _tasks("pass", [(function, [key]) for key in self.keys])
+        while len(keys := list(last)) > 1:
+            last = _tasks("merge", [(merge, keys[some]) for some in slices(len(keys), _FAN_IN)])
+            tasks = tasks | last
+        return self._run(tasks, keys)[0]
 
-        tasks = self._tasks(function)
-        level = list(tasks)
-        while len(level) > 1:
-            groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-            level = _new_keys("merge", len(groups))
-            for key, group in zip(level, groups, strict=True):
-                tasks[key] = Task(key, merge, List(*map(TaskRef, group)))
-        return self._run(tasks, level)[0]
-
-    def _tasks(self, function: Callable[[Partition], Any]) -> dict[Any, Any]:
-        from dask.task_spec import Task, TaskRef
-
-        return {
-            key: Task(key, _apply, function, number, TaskRef(self.keys[number]))
-            for number, key in enumerate(_new_keys("pass", len(self)))
-        }
-
-    def _run(self, tasks: dict[Any, Any], wanted: list[Any]) -> list[Any]:
+    def _run(self, tasks: dict[Any, Any], keys: list[Any]) -> list[Any]:
         from dask.base import get_scheduler
 
         # `dask.compute` would optimise and hash the whole graph again on every pass.
-        return list(get_scheduler(collections=[self.source])(self.graph | tasks, wanted))
+        return list(get_scheduler(collections=[self.source])(self.graph | tasks, keys))
 
 
-@dataclass(frozen=True)
-class _Reader:
-    """Makes `Observations` of one partition of the joined columns."""
+def _tasks(step: str, calls: list[tuple[Any, list[Any]]]) -> dict[Any, Any]:
+    """A task for each function and the keys of its arguments, named without hashing them."""
+    from dask.task_spec import Task, TaskRef
 
-    arguments: tuple[str, ...]  # the data's columns come first, then one for each of the others
-    constants: dict[str, Any]
-    names: tuple[str, ...]
-    stated: bool
-
-    def __call__(self, number: int, pieces: list[Any]) -> Observations:
-        table, d = np.hstack([validation.as_matrix(piece) for piece in pieces]), len(self.names)
-        columns = [table[:, :d], *table[:, d:].T]
-        given: dict[str, Any] = dict(zip(self.arguments, columns, strict=True))
-        weights = given.pop("sample_weight", None)
-        try:
-            rows = Observations(**given, **self.constants)
-            return Observations.of(rows.changed(names=self.names, stated=self.stated), weights)
-        except InputError as error:  # it counts rows within the partition
-            raise InputError(f"In partition {number}: {error}") from None
-
-
-def _new_keys(step: str, count: int) -> list[Any]:
-    """Keys that no other pass has, made without hashing the function."""
     name = f"mixcheck-{step}-{uuid4().hex}"
-    return [(name, number) for number in range(count)]
+    return {
+        (name, number): Task((name, number), function, *map(TaskRef, keys))
+        for number, (function, keys) in enumerate(calls)
+    }
 
 
-def _apply(function: Callable[[Partition], Outcome], number: int, rows: Observations) -> Outcome:
-    return function(Partition(number, rows))
+def _read(
+    lazy: list[str], constants: dict[str, Any], fields: dict[str, Any], number: int, *pieces: Any
+) -> Partition:
+    """The pieces hold the data's columns, and then one for each other `lazy` argument."""
+    table, d = _stacked(*pieces), len(fields["names"])
+    given: dict[str, Any] = dict(zip(lazy, [table[:, :d], *table[:, d:].T], strict=True))
+    weights = given.pop("sample_weight", None)
+    try:
+        rows = Observations(**given, **constants).changed(**fields)
+        return Partition(number, Observations.of(rows, weights))
+    except InputError as error:  # it counts rows within the partition
+        raise InputError(f"In partition {number}: {error}") from None
 
 
 def _unwrapped(x: Any, what: str) -> Any:
@@ -167,12 +147,8 @@ def _aligned(column: Any, x: Any, noun: str) -> Any:
         column = dask.array.asarray(validation.as_numbers(column, f"The {noun}s"))
     column = _unwrapped(column, f"The {noun}s of partitioned data")
     if known and hasattr(column, "chunks") and not np.isnan(column.shape).any():
-        if column.shape != x.shape[:1]:
-            raise InputError(
-                f"The {noun}s have shape {column.shape}, but the data have "
-                f"{counted(x.shape[0], 'row')}; give one {noun} for each row."
-            )
-        return column.rechunk(x.chunks[:1])
+        validation.check_one_for_each(column.shape, x.shape[0], noun)
+        return column.ravel().rechunk(x.chunks[:1])
     if column.ndim != 1 or column.npartitions != getattr(x, "numblocks", [x.npartitions])[0]:
         raise InputError(_MISALIGNED)
     return column

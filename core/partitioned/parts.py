@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -14,11 +15,10 @@ from mixcheck.core.data.stand_ins import Part
 from mixcheck.core.data.strata import stratify
 from mixcheck.core.data.validation import Faults
 from mixcheck.core.partitioned.collection import Collection, Partition
-from mixcheck.core.partitioned.survey import WeightSums, joined, stacked, survey
+from mixcheck.core.partitioned.survey import SAMPLE_ROWS, WeightSums, joined, stacked, survey
 
 Outcome = TypeVar("Outcome")
 
-SAMPLE_ROWS = 100_000
 _ISOLATED_ROWS = 20_000  # from all partitions
 _ISOLATED_ROWS_EACH = (4, 64)  # the least and the most from one
 
@@ -36,22 +36,21 @@ class Partitions:
     variances: Array
     factor: float = 1.0  # by which sampling weights are rescaled
 
-    def parts(self, local: Part, scaling: Scaling) -> "_Parts":
-        return _Parts(self, local, partial(_part, scaling, self.factor))
-
 
 @dataclass(frozen=True)
-class _Parts:
+class Partitioned:
+    """The `Parts` of partitioned rows, in one set of working units."""
+
     partitions: Partitions
     local: Part
-    make: Callable[[Observations], Part]
+    scaling: Scaling
     all_local: bool = False
 
     def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
+        on_rows = partial(_on_rows, function, self.scaling, self.partitions.factor)
         repeated = self.partitions.repeated
-        own = [function(self.make(repeated))] if len(repeated) else []
-        work = partial(_on_part, function, self.make, repeated.table)
-        return own + [each for found in self.partitions.collection.map(work) for each in found]
+        found = self.partitions.collection.map(partial(_on_the_rest, on_rows, repeated.table))
+        return list(chain(on_rows(repeated), *found))
 
 
 def read_partitions(
@@ -59,8 +58,8 @@ def read_partitions(
 ) -> tuple[Observations, Faults, WeightSums, Partitions | None]:
     """The distinct rows if they are few; otherwise a sample, and the partitions."""
     collection = Collection.of(rows)
-    found = survey(collection, SAMPLE_ROWS)
-    if found.complete:
+    found = survey(collection)
+    if found.distinct is not None:
         return found.distinct, found.faults, found.weights, None
     stride = found.weights.total / SAMPLE_ROWS
     n_isolated = int(np.clip(_ISOLATED_ROWS // len(collection), *_ISOLATED_ROWS_EACH))
@@ -91,11 +90,6 @@ def _thin(chance: float, partition: Partition) -> Observations:
     return rows.take(hits > 0)
 
 
-def _part(scaling: Scaling, factor: float, raw: Observations) -> Part:
-    raw = raw if factor == 1 else raw.changed(weights=raw.counts * factor)
-    return Part(raw, stratify(raw, scaling))
-
-
 def _draw(stride: float, n_isolated: int, sds: Array, partition: Partition) -> Observations:
     """Every `stride`th of the sorted rows with its hits, and the most isolated rows with none."""
     rows = partition.rows.distinct()
@@ -117,34 +111,36 @@ def _most_isolated(values: Array, sds: Array, count: int) -> Array:
     return np.argpartition(isolation, -count)[-count:]
 
 
-def _count(wanted: Array, partition: Partition) -> Array:
+def _count(sought: Array, partition: Partition) -> Array:
     rows = partition.rows.distinct()
-    present, places = _find(wanted, rows.table)
-    totals = np.zeros(len(wanted))
+    present, places = _find(sought, rows.table)
+    totals = np.zeros(len(sought))
     totals[present] = rows.counts[places]
     return totals
 
 
-def _on_part(
-    function: Callable[[Part], Outcome],
-    make: Callable[[Observations], Part],
-    repeated: Array,
-    partition: Partition,
-) -> list[Outcome]:
-    """The outcome for the partition's own rows, or none if it has no such rows."""
+def _on_the_rest(
+    on_rows: Callable[[Observations], Outcome], repeated: Array, partition: Partition
+) -> Outcome:
     rows = partition.rows.distinct()
     _, places = _find(repeated, rows.table)
-    if len(places):
-        rows = rows.take(np.delete(np.arange(len(rows)), places))
-    return [function(make(rows))] if len(rows) else []
+    return on_rows(rows.take(np.delete(np.arange(len(rows)), places)) if len(places) else rows)
 
 
-def _find(wanted: Array, rows: Array) -> tuple[Array, Array]:
-    """Which of `wanted` are among the sorted `rows`, and where those are."""
-    if not len(wanted) or not len(rows):
+def _on_rows(
+    function: Callable[[Part], Outcome], scaling: Scaling, factor: float, rows: Observations
+) -> list[Outcome]:
+    """The outcome for these rows as one part, or none if there are no rows."""
+    rows = rows.scaled(factor)
+    return [function(Part(rows, stratify(rows, scaling)))] if len(rows) else []
+
+
+def _find(sought: Array, rows: Array) -> tuple[Array, Array]:
+    """Which of `sought` are among the sorted `rows`, and where those are."""
+    if not len(sought) or not len(rows):
         return np.empty(0, dtype=int), np.empty(0, dtype=int)
-    places = np.minimum(np.searchsorted(_sortable(rows), _sortable(wanted)), len(rows) - 1)
-    present = np.flatnonzero(np.isclose(rows[places], wanted, 0, 0, equal_nan=True).all(axis=1))
+    places = np.minimum(np.searchsorted(_sortable(rows), _sortable(sought)), len(rows) - 1)
+    present = np.flatnonzero(np.isclose(rows[places], sought, 0, 0, equal_nan=True).all(axis=1))
     return present, places[present]
 
 
@@ -155,5 +151,5 @@ def _sortable(rows: Array) -> Array:
     return np.ascontiguousarray(rows).view([("", float)] * rows.shape[1])[:, 0]
 
 
-def _added(counts: list[Array]) -> Array:
+def _added(*counts: Array) -> Array:
     return np.asarray(counts).sum(axis=0)

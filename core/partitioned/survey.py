@@ -1,6 +1,6 @@
 """The first pass over partitioned rows: their faults, their spread, and all of them if few."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,8 @@ from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.validation import Faults
 from mixcheck.core.errors import InputError
 from mixcheck.core.partitioned.collection import Collection, Partition
+
+SAMPLE_ROWS = 100_000
 
 
 class WeightSums(NamedTuple):
@@ -29,10 +31,6 @@ class WeightSums(NamedTuple):
         sums = weights.sum(), weights @ weights, fractional.sum(), np.count_nonzero(weights)
         return cls(*map(float, sums))
 
-    def refuse_empty(self) -> None:
-        if not self.total:
-            raise InputError("The weights are all zero, which leaves no rows.")
-
 
 class Survey(NamedTuple):
     """What some partitions hold, in the user's units."""
@@ -42,61 +40,54 @@ class Survey(NamedTuple):
     weights: WeightSums
     mean: Array  # (d,), like the next
     variances: Array
-    distinct: Observations  # none of them, if there are too many
-    complete: bool  # `distinct` holds them all
+    distinct: Observations | None  # None if there are over `SAMPLE_ROWS`
 
 
-def survey(collection: Collection, most_rows: int) -> Survey:
-    """Refuse bad data as in memory, and keep the distinct rows if there are up to `most_rows`."""
-    found = collection.reduce(partial(_survey, most_rows), partial(_merge, most_rows))
-    validation.check_shape(found.n_rows, len(found.mean))
-    found.weights.refuse_empty()
-    found.faults.refuse(len(found.mean))
+def survey(collection: Collection) -> Survey:
+    found = collection.reduce(_survey, _merge)
+    refuse_faults(found.n_rows, len(found.mean), found.faults, found.weights)
     return found
 
 
-def joined(parts: list[Observations]) -> Observations:
+def refuse_faults(n_rows: int, n_columns: int, faults: Faults, weights: WeightSums) -> None:
+    """Raise for rows that no mixture can be fitted to, in memory or not."""
+    validation.check_shape(n_rows, n_columns)
+    if not weights.total:
+        raise InputError("The weights are all zero, which leaves no rows.")
+    faults.refuse(n_columns)
+
+
+def joined(parts: Sequence[Observations]) -> Observations:
     """The distinct rows of several parts, and their total counts."""
     return stacked(parts).distinct()
 
 
-def stacked(parts: list[Observations]) -> Observations:
+def stacked(parts: Sequence[Observations]) -> Observations:
     table = np.concatenate([part.table for part in parts])
     counts = np.concatenate([part.counts for part in parts])
     return parts[0].changed(table=table, weights=counts)
 
 
-def _survey(most_rows: int, partition: Partition) -> Survey:
+def _survey(partition: Partition) -> Survey:
     rows, distinct = partition.rows, partition.rows.distinct()
-    with np.errstate(all="ignore"):  # faulty values are refused before their moments are used
-        values = np.nan_to_num(distinct.values, posinf=0, neginf=0)
-        moments = _moments(distinct.counts, values, np.zeros_like(values[:1]))
-    return _limited(
-        most_rows, len(rows), rows.faults(), WeightSums.of(rows.counts), moments, distinct
-    )
+    values = np.nan_to_num(distinct.values, posinf=0, neginf=0)
+    moments = _moments(distinct.counts, values, np.zeros_like(values[:1]))
+    return Survey(len(rows), rows.faults(), WeightSums.of(rows.counts), *moments, _if_few(distinct))
 
 
-def _merge(most_rows: int, surveys: list[Survey]) -> Survey:
-    n_rows, faults, weights, means, variances, distinct, complete = zip(*surveys, strict=True)
-    with np.errstate(all="ignore"):
-        moments = _moments(np.array(weights)[:, 0], np.array(means), np.array(variances))
+def _merge(*surveys: Survey) -> Survey:
+    n_rows, faults, weights, means, variances, distinct = zip(*surveys, strict=True)
+    moments = _moments(np.array(weights)[:, 0], np.array(means), np.array(variances))
     sums = Faults(*np.sum(faults, axis=0).tolist()), WeightSums(*np.sum(weights, axis=0).tolist())
-    limit = most_rows if all(complete) else -1
-    return _limited(limit, sum(n_rows), *sums, moments, joined(list(distinct)))
+    together = None if None in distinct else _if_few(joined(distinct))
+    return Survey(sum(n_rows), *sums, *moments, together)
 
 
-def _limited(
-    most_rows: int,
-    n_rows: int,
-    faults: Faults,
-    weights: WeightSums,
-    moments: tuple[Array, Array],
-    distinct: Observations,
-) -> Survey:
-    few = len(distinct) <= most_rows
-    return Survey(n_rows, faults, weights, *moments, distinct if few else distinct.take([]), few)
+def _if_few(distinct: Observations) -> Observations | None:
+    return distinct if len(distinct) <= SAMPLE_ROWS else None
 
 
+@np.errstate(all="ignore")  # faulty values are refused before their moments are used
 def _moments(counts: Array, means: Array, variances: Array) -> tuple[Array, Array]:
     """The mean and variances of groups of rows taken together."""
     if not counts.any():

@@ -23,7 +23,7 @@ from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES, GAUSSIAN
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
-from mixcheck.core.partitioned.parts import SAMPLE_ROWS
+from mixcheck.core.partitioned.survey import SAMPLE_ROWS
 from mixcheck.em import GaussianMixture
 from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
