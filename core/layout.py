@@ -10,7 +10,7 @@ T (y - location) has uncorrelated entries whose scales are exp(log scales).
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -319,12 +319,16 @@ class Layout:
 def invert_triangles(triangles: AnyArray) -> AnyArray:
     """Invert unit lower triangles (..., d, d). NaN passes through, where LAPACK might raise.
 
-    With N the part below the diagonal, the inverse is (I - N)(I + N²)(I + N⁴)..., as N^d = 0.
+    Blocks on the diagonal double in size, by [[A, 0], [B, C]]⁻¹ = [[A⁻¹, 0], [-C⁻¹ B A⁻¹, C⁻¹]].
     """
-    identity = np.eye(triangles.shape[-1])
-    power = triangles - identity
-    inverse = identity - power
-    for _ in range(max(len(identity) - 1, 1).bit_length() - 1):
-        power = power @ power
-        inverse = inverse + inverse @ power
+    d = triangles.shape[-1]
+    inverse = np.eye(d) - triangles * _corners(d, 1)
+    for doublings in range(1, (d - 1).bit_length()):
+        inverse = inverse - inverse @ (triangles * _corners(d, 2**doublings)) @ inverse
     return inverse
+
+
+@cache
+def _corners(d: int, size: int) -> Array:
+    """Where the blocks B lie, if A and C have this size."""
+    return np.tril(np.bitwise_xor(*np.indices((d, d))) // size == 1)

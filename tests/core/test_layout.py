@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import layout
 
+from mixcheck.core.mixture import Mixture
 from mixcheck.em.search.matching import match_components
 
 
@@ -27,6 +28,14 @@ def test_any_vector_is_a_mixture_and_comes_back(own, size):
     assert own.n_parameters == size
     assert_allclose(mixtures.weights.sum(axis=-1), 1)
     assert_allclose(own.pack(mixtures), vectors)
+
+
+@pytest.mark.parametrize("d", [2, 3, 5, 64, 100])
+def test_the_covariance_of_a_random_walk_comes_back(d):
+    """Powers of its Cholesky factor reach 1e28, so an inverse that sums them keeps no digit."""
+    own, steps = layout("gaussian", 1, d), np.random.default_rng(0).uniform(0.9, 1.1, (1, d, d))
+    walk = Mixture(np.ones(1), np.zeros((1, d)), np.tril(steps))
+    assert_allclose(own.unpack(own.pack(walk)).scales, walk.scales, atol=1e-9)
 
 
 def test_matching_finds_the_order_that_undoes_a_permutation():
