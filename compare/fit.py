@@ -1,18 +1,21 @@
 """From the user's arguments to EM's fit: the first half of a check, and all of `mixcheck.fit`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, Unpack
 
-from mixcheck.compare.evidence.grid import judge_grid
 from mixcheck.compare.evidence.outliers import gross_outliers
-from mixcheck.compare.evidence.records import Grid, Starts
+from mixcheck.compare.evidence.records import Grid, Gross, Starts
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
 from mixcheck.compare.request import Options, Specification, parted
 from mixcheck.compare.selection.choice import Choice, choose
+from mixcheck.compare.selection.rounding import hidden_grid, judge_grid
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
-from mixcheck.core.model import MAX_COMPONENTS, Model
+from mixcheck.core.errors import DegenerateFitError
+from mixcheck.core.model import Model
 from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
@@ -28,8 +31,8 @@ class Estimation:
     fitted: Fitted
     fitter: Fitter  # for other models of the rows as they were fitted
     as_given: Source  # the rows before any were put in their rounding cells
-    choice: Choice | None = None  # None if the user named the model
-    grid: Grid | None = None
+    compared: Choice
+    grid: Grid | None
 
     def including(self, found: Search) -> "Estimation":
         return replace(self, fitted=self.fitted.including(found))
@@ -39,15 +42,27 @@ class Estimation:
         return self.grid is not None and self.grid.allowed_for
 
     @property
+    def choice(self) -> Choice | None:
+        """None if the user named the model."""
+        return None if self.wanted.is_one_model else self.compared
+
+    @cached_property
+    def gross_outliers(self) -> tuple[Gross, ...]:
+        fit = self.fitted.distribution() if self.fitted.search.maxima else None
+        return tuple(gross_outliers(self.as_given, fit))
+
+    @property
     def notes(self) -> list[str]:
+        return [*([self.choice.note] if self.choice else []), *self.notes_on_the_fit]
+
+    @property
+    def notes_on_the_fit(self) -> list[str]:
         source, fitted = self.as_given, self.fitted
         notes = [
             f"The values of {source.local.names[each.column]} lie from {each.low:.6g} to "
             f"{each.high:.6g}, apart from {each.named}. The fit takes all of them as real."
-            for each in gross_outliers(source)
+            for each in self.gross_outliers
         ]
-        if self.choice is not None:
-            notes.append(self.choice.note)
         if self.grid is not None and self.in_cells:
             notes.append(
                 f"The values are rounded to about {figure(self.grid.step, 3)}, which matters here, "
@@ -79,50 +94,28 @@ class Estimation:
         return notes
 
 
-def estimate_by_em(fitter: Fitter, wanted: Specification, *, as_stated: bool = False) -> Estimation:
-    """A plain array is taken as exact unless its grid matters, and is then fitted by its cells."""
-    source = fitter.source
-    exact = _answer(fitter, wanted, source)
-    judged = judge_grid(exact.fitted)
-    if judged is None:
-        may_grow = wanted.n_components is None and not as_stated
-        if may_grow and (cells := cells_for_one_more(fitter, exact.fitted.model)):
-            rounded = _answer(cells, wanted, source)
-            ruling = estimate_model(fitter, rounded.fitted.model)
-            return replace(rounded, grid=ruling.grid) if ruling.in_cells else exact
-        return exact
-    grid, cells = judged
-    if as_stated or source.local.stated or (not grid.is_even and exact.fitted.search.maxima):
-        return replace(exact, grid=grid)
-    rounded = _answer(replace(cells, progress=fitter.progress), wanted, source)
-    return replace(rounded, grid=grid._replace(allowed_for=True))
+def estimate_by_em(
+    fitter: Fitter,
+    specification: Specification,
+    search: Callable[[Fitter], Choice] | None = None,
+    *,
+    as_stated: bool = False,
+) -> Estimation:
+    """Search the exact values, and then the rounding cells if the grid matters to the winner.
 
-
-def estimate_model(fitter: Fitter, model: Model) -> Estimation:
-    return estimate_by_em(fitter, Specification.of(**model.options()))
-
-
-def cells_for_one_more(fitter: Fitter, model: Model) -> Fitter | None:
-    """A fitter for the rounding cells, if they show a component on which exact values collapse."""
-    source = fitter.source
-    if model.fixed or model.n_components == MAX_COMPONENTS or not source.is_on_a_grid:
-        return None
-    larger = model.with_components(model.n_components + 1)
-    if not fitter.allows(larger) or not fitter.screen(larger).search.n_collapsed:
-        return None
-    cells = Fitter(source.in_cells(model), fitter.seed)
-    if not cells.allows(larger) or cells.screen(larger).bic >= cells.screen(model).bic:
-        return None
-    ruling = estimate_model(fitter, larger)
-    return ruling.fitter if ruling.in_cells else None
-
-
-def _answer(fitter: Fitter, wanted: Specification, as_given: Source) -> Estimation:
-    candidates = wanted.candidates(fitter.source)
-    if wanted.is_one_model:
-        return Estimation(wanted, fitter.fit(candidates[0]), fitter, as_given)
-    choice = choose(fitter, candidates, grow=wanted.n_components is None)
-    return Estimation(wanted, choice.best, fitter, as_given, choice)
+    With `as_stated` the values stay exact, and the grid is only reported.
+    """
+    search = search or partial(choose, specification)
+    as_given, choice = fitter.source, search(fitter)
+    grid = judge_grid(fitter, choice.best)
+    if as_stated:
+        grid = grid and grid._replace(allowed_for=False)
+    elif grid is None and specification.n_components is None:
+        grid = hidden_grid(fitter, choice.best.model, search)
+    if grid and grid.allowed_for:
+        fitter = fitter.in_cells(choice.best.model)
+        choice = search(fitter)
+    return Estimation(specification, choice.best, fitter, as_given, choice, grid)
 
 
 def starts_of(search: Search) -> Starts:
@@ -187,10 +180,15 @@ def fit(
     Raises `DegenerateFitError` if every start collapses.
     """
     of_model, of_rows = parted(options)
-    wanted, source = Specification.of(family, n_components, **of_model), Source.of(x, **of_rows)
-    estimation = estimate_by_em(Fitter(source, seed_from(random_state), progress), wanted)
+    specification = Specification.of(family, n_components, **of_model)
+    source = Source.of(x, **of_rows)
+    estimation = estimate_by_em(Fitter(source, seed_from(random_state), progress), specification)
     fitted, notes = estimation.fitted, estimation.notes
-    if not fitted.search.best(*notes).converged:
+    try:
+        mle = fitted.mle
+    except DegenerateFitError as error:  # a note may name the cause
+        raise DegenerateFitError(" ".join([str(error), *notes])) from None
+    if not mle.converged:
         notes.append("EM did not converge: the likelihood is nearly flat. Use fewer components.")
     if fitted.search.unfinished:
         notes.append("Further starts were still finding higher maxima, so this may not be the MLE.")

@@ -19,24 +19,22 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
-from mixcheck.em.collapse import sum_log_likelihood
+from mixcheck.em.collapse import support_of
 from mixcheck.em.criteria import bic, charged_parameters
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import DEFAULTS, Settings
+from mixcheck.em.search.driver import DEFAULTS, ROUGH, Settings
 from mixcheck.em.search.maxima import Maximum, Search
 from mixcheck.em.search.regroup import grown
 from mixcheck.em.search.searcher import Searcher
 
-_ROUGH = Settings(tol=1e-2, max_iter=20, hopeless=1, certify=False)
-_ROUGH_STARTS = 10
 _N_ANCHORS = 256
 _SLOW_PARAMETERS = 800  # the information matrix costs their cube
 _SLOW = (
     f"A model of over {_SLOW_PARAMETERS} parameters can take several minutes. Fewer columns or "
     "components, or diag covariance, are far faster."
 )
-_LEVELS = range(5)  # of the summary, from coarse to fine
+_REFINEMENTS = range(5)  # of the summary, from coarse to fine
 _SUMMARY_ERROR = 0.25  # nats
 
 
@@ -48,6 +46,7 @@ class Fitted:
     model: Model
     search: Search
     seed: int
+    screened: bool = False  # it has had only the short search
 
     @property
     def data(self) -> Dataset:
@@ -79,17 +78,18 @@ class Fitted:
     @cached_property
     def rows(self) -> Strata:
         """The rows, or a stand-in for them, for sums that need not be exact."""
-        stand_ins = self.data.stand_ins
-        if not stand_ins.summarizable:
-            return stand_ins.faithful() or stand_ins.sample(self.data.n_distinct, self.rng(0))
-        for level in _LEVELS:
-            rows = stand_ins.summary(self.mle.mixture, level)
-            own = Problem(self.layout, rows).total(
-                sum_log_likelihood, self.mle.mixture.take(None), None
-            )
-            if abs(own.log_likelihood[0] - self.mle.log_likelihood) < _SUMMARY_ERROR:
+        if not self.data.stand_ins.summarizable:
+            return self.data.stand_ins.in_memory()
+        for refinement in _REFINEMENTS:
+            rows = self.data.stand_ins.summary(self.mle.mixture, refinement)
+            if abs(self.log_likelihood_on(rows) - self.mle.log_likelihood) < _SUMMARY_ERROR:
                 break
         return rows
+
+    def log_likelihood_on(self, rows: Strata) -> float:
+        """The MLE's, in working units."""
+        support = support_of(Problem(self.layout, rows), self.mle.mixture.take(None))
+        return float(support.log_likelihood[0])
 
     @cached_property
     def errors(self) -> StandardErrors:
@@ -128,51 +128,65 @@ class Fitted:
         return np.random.default_rng([self.seed, self.model.n_components, 1, purpose])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fitter:
     """Fits models to one source. A fit depends on model and seed alone, and is remembered."""
 
     source: Source
     seed: int
     progress: Progress = silent
-    _fits: dict[tuple[Model, bool], Fitted] = field(default_factory=dict, repr=False)
-
-    def allows(self, model: Model) -> bool:
-        try:
-            self.source.dataset(model).layout(model)
-        except InputError:
-            return False
-        return True
+    _fits: dict[Model, Fitted] = field(default_factory=dict, repr=False)
+    _screens: dict[Model, Fitted] = field(default_factory=dict, repr=False)
+    _cells: dict[tuple[float, ...], "Fitter"] = field(default_factory=dict, repr=False)
 
     def fit(self, model: Model) -> Fitted:
         """The full search."""
-        if (model, False) not in self._fits:
-            search = self._searcher(model, rough=False).search()
-            self._fits[model, False] = Fitted(self.source, model, search, self.seed)
-        return self._fits[model, False]
+        if model not in self._fits:
+            self._fits[model] = Fitted(self.source, model, self.searcher(model).search(), self.seed)
+        return self._fits[model]
 
     def screen(self, model: Model) -> Fitted:
-        """A short search, for comparing many models. It also splits the fit of one size less."""
-        if (model, True) not in self._fits:
-            searcher, given = self._searcher(model, rough=True), None
-            if model.n_components > 1 and not model.fixed:
-                smaller = self.screen(model.with_components(model.n_components - 1))
-                if smaller.search.maxima:
-                    with np.errstate(all="ignore"):
-                        given = grown(
-                            searcher.layout, smaller.mle.mixture, searcher.points, searcher.rng
-                        )
-            search = searcher.search(_ROUGH_STARTS, given)
-            self._fits[model, True] = Fitted(self.source, model, search, self.seed)
-        return self._fits[model, True]
+        """A short search, for comparing many models. It grows from the fit of one size less."""
+        if model not in self._screens:
+            searcher, splits = self.searcher(model, ROUGH), []
+            smaller = None if model.fixed else self.resized(model, model.n_components - 1)
+            if smaller and smaller.search.maxima:
+                start = smaller.mle.mixture
+                splits.append(grown(searcher.layout, start, searcher.points, [], searcher.rng))
+            search = searcher.screen(*splits)
+            self._screens[model] = Fitted(self.source, model, search, self.seed, screened=True)
+        return self._screens[model]
 
-    def _searcher(self, model: Model, rough: bool) -> Searcher:
+    def resized(self, model: Model, k: int) -> Fitted | None:
+        """The short search with k components, or None if the rows or the constraints forbid it.
+
+        With fixed values, the only other size that is clear drops wholly free components.
+        """
+        free = [j for j in range(model.n_components) if all(v[j] is None for _, v in model.fixed)]
+        dropped = free[: max(model.n_components - k, 0)]
+        fixed = tuple(
+            (name, tuple(v for j, v in enumerate(values) if j not in dropped))
+            for name, values in model.fixed
+        )
+        try:
+            return self.screen(replace(model, n_components=k, fixed=fixed))
+        except InputError:
+            return None
+
+    def in_cells(self, model: Model) -> "Fitter":
+        """For the same column, with each exact value put in its rounding cell."""
+        if model.atoms not in self._cells:
+            self._cells[model.atoms] = Fitter(self.source.in_cells(model), self.seed, self.progress)
+        return self._cells[model.atoms]
+
+    def searcher(self, model: Model, settings: Settings = DEFAULTS) -> Searcher:
+        """Raises `InputError` if the model cannot be fitted to these rows."""
+
         def progress(stage: str, done: float, total: float) -> None:
             self.progress(f"{stage}, {model.family.name} K={model.n_components}", done, total)
 
-        data = self.source.dataset(model)
-        rng = np.random.default_rng([self.seed, model.n_components])
-        layout, settings = layout_for(self.source, model), _ROUGH if rough else DEFAULTS
+        layout = layout_for(self.source, model)
         if layout.n_parameters > _SLOW_PARAMETERS:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
-        return Searcher(layout, data, rng, settings, progress, rough=rough)
+        rng = np.random.default_rng([self.seed, model.n_components])
+        return Searcher(layout, self.source.dataset(model), rng, settings, progress)

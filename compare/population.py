@@ -22,8 +22,8 @@ from mixcheck.em.families import components_of
 def layout_for(source: Source, model: Model) -> Layout:
     """Raises `InputError` if the model cannot be fitted to these rows."""
     data = source.dataset(model)
-    rows = data.stand_ins.faithful() if source.local.group_names else None
-    return of_population(data.layout(model), source, rows or data.local)
+    rows = data.stand_ins.in_memory() if source.local.group_names else data.local
+    return of_population(data.layout(model), source, rows)
 
 
 def of_population(layout: Layout, source: Source, rows: Strata) -> Layout:

@@ -1,4 +1,4 @@
-"""The one simulate-and-refit: data sets drawn from a fit, recorded as the real rows were."""
+"""Data sets drawn from a fit, recorded as the real rows were, and the fit refitted to each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,16 +13,14 @@ from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.recording import Recorder
 from mixcheck.core.data.strata import FAR_BELOW, Strata, Stratum, side_by_side, stratify
 from mixcheck.core.data.summary import bin_rows, nodes_of
-from mixcheck.core.layout import Layout
-from mixcheck.core.mixture import Mixture, concatenate
+from mixcheck.core.mixture import Mixture, concatenate, stack
 from mixcheck.core.progress import Progress, silent
-from mixcheck.em.collapse import support_of
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import components_of
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Settings, Status, maximize
+from mixcheck.em.search.driver import CLOSE, Settings, Status
+from mixcheck.em.search.refit import Refit, refit
 
-REFIT = Settings(tol=1e-4, max_iter=100)  # within 0.015 standard errors of the maximum
 _BATCH_VALUES = 2**21
 _GRID_EDGES = 33  # for each component
 _MOST_ROWS = 20_000  # in a bootstrap replicate, unless a component would get too few
@@ -49,7 +47,7 @@ class Simulator:
         """Replicates, as many side by side as memory allows."""
         fitted = self.fitted
         plain = fitted.source.n_columns == 1 and not fitted.source.local.roles
-        exact = not fitted.model.point_mass and not self.rounded
+        exact = not fitted.model.atoms and not self.rounded
         on_grid = plain and exact and n_rows > 2 * len(self._edges)
         each = 2 * len(self._edges) if on_grid else n_rows
         size = max(_BATCH_VALUES // (each * fitted.mle.mixture.locations.size), 1)
@@ -61,6 +59,11 @@ class Simulator:
                 yield Strata((Stratum(values, counts),))
             else:
                 yield self.strata([self.rows(n_rows, rng) for _ in range(count)])
+
+    def refit(self, tables: Strata, settings: Settings) -> Refit:
+        """Each of the replicates that lie side by side, from the fit that they were drawn from."""
+        starts = stack([self.fitted.mle.mixture] * len(tables.strata[0].counts))
+        return refit(Problem(self.fitted.layout, tables), starts, settings)
 
     @cached_property
     def _recorder(self) -> Recorder:
@@ -99,18 +102,6 @@ class Simulator:
         return nodes_of(bin_rows(stratum, edges), stratum.kind)
 
 
-def refit(
-    layout: Layout, tables: Strata, start: Mixture, settings: Settings
-) -> tuple[Mixture, Array]:
-    """Each replicate's fit from one start, and which of them reached a regular maximum."""
-    problem, n_tables = Problem(layout, tables), len(tables.strata[0].counts)
-    ends = maximize(problem, np.tile(layout.pack(start), (n_tables, 1)), settings)
-    with np.errstate(all="ignore"):
-        fits = layout.unpack(ends.vectors)
-        collapsed = support_of(problem, fits).collapsed.any(axis=1)
-    return fits, (ends.status == Status.CONVERGED) & ~collapsed
-
-
 def bootstrap(
     fitted: Fitted, n_replicates: int, rng: np.random.Generator, progress: Progress = silent
 ) -> Mixture:
@@ -120,11 +111,11 @@ def bootstrap(
     """
     layout, mle, n = fitted.layout, fitted.mle.mixture, fitted.data.n
     n_rows = round(min(n, max(_MOST_ROWS, _FEWEST_IN_A_COMPONENT / mle.weights.min())))
-    refits, n_done = [], 0
-    for tables in Simulator(fitted).batches(n_rows, n_replicates, rng):
-        fits, regular = refit(layout, tables, mle, REFIT)
-        refits.append(fits.take(regular))
-        n_done += len(regular)
+    simulator, refits, n_done = Simulator(fitted), [], 0
+    for tables in simulator.batches(n_rows, n_replicates, rng):
+        fits, support, status = simulator.refit(tables, CLOSE)
+        refits.append(fits.take((status == Status.CONVERGED) & support.regular))
+        n_done += len(status)
         progress("Bootstrap", n_done, n_replicates)
     fits = concatenate(refits)
     if not len(fits.weights):

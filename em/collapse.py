@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array, diagonal
+from mixcheck.core.families import Family
 from mixcheck.core.layout import HELD, Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.algorithm import responsibilities
@@ -31,6 +32,11 @@ class Support(NamedTuple):
     closed: Array  # (runs, K), those of them that are not censored
     distinct: Array  # (runs, K), the exp of the entropy of the closed share over distinct rows
     collapsed: Array  # (runs, K)
+
+    @property
+    def regular(self) -> Array:
+        """(runs,)."""
+        return np.isfinite(self.log_likelihood) & ~self.collapsed.any(axis=1)
 
 
 def fewest_distinct_rows(layout: Layout) -> Array:
@@ -58,6 +64,13 @@ def has_width(mixture: Mixture, resolution: Array | float = 0.0) -> Array:
     return wide.all(axis=(-2, -1))
 
 
+def has_escaped(family: Family, mixtures: Mixture) -> Array:
+    """Which have a component so far beyond a limit that no number holds it, in the user's units."""
+    location = next(each for each in family.parameters if each.role == "location")
+    values = family.value(location, mixtures)
+    return ~np.isfinite(values).reshape(len(values), -1).all(axis=1)
+
+
 def sum_log_likelihood(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> Any:
     """The log-likelihood, each label's rows, and for each label four sums over its counts m.
 
@@ -83,9 +96,9 @@ def sum_log_likelihood(block: Block, parameters: Any, y: AnyArray, counts: AnyAr
     return total, taken, taken, (mass * log_mass).sum(axis=-1), log_widths, none
 
 
-def support_of(problem: Problem, mixture: Mixture, runs: Array | None = None) -> Support:
+def support_of(problem: Problem, mixture: Mixture) -> Support:
     """Count in one pass. The rows must be distinct real rows, never a summary's nodes."""
-    layout, sums = problem.layout, problem.total(sum_log_likelihood, mixture, runs)
+    layout, sums = problem.layout, problem.total(sum_log_likelihood, mixture, None)
     counts, closed, entropy, log_widths, doubt = (
         each[:, : layout.n_components] for each in (sums.counts.sum(axis=1), *sums.others)
     )

@@ -8,6 +8,7 @@ from scipy import special
 from mixcheck.compare.evidence.records import Edge, Heap, Strays
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import WINDOW
 from mixcheck.core.data.rounding import Margin
 from mixcheck.core.data.source import Source
@@ -19,25 +20,18 @@ _END_NEIGHBOURS = 20
 _CUTS_OF_A_KIND = 1024
 
 
-def heaps(
-    source: Source, fit: Distribution | None, point_mass: str | None, n: float
-) -> tuple[Heap, ...]:
+def heaps(source: Source, fit: Distribution | None, data: Dataset) -> tuple[Heap, ...]:
     """Values that are repeated more often than rounding explains, the largest heap first."""
     found = []
     for column, margin in enumerate(source.margins):
         if len(margin.values) < 2:
             continue
-        repeated = np.flatnonzero(
-            (margin.counts > 2) & ((margin.values != 0) | (point_mass != "zero"))
-        )
+        repeated = np.flatnonzero((margin.counts > 2) & ~np.isin(margin.values, data.scaling.atoms))
         index = repeated[np.argsort(-margin.counts[repeated], kind="stable")[:_MOST_CANDIDATES]]
         if not len(index):
             continue
-        values, counts, around = (
-            margin.values[index],
-            margin.counts[index],
-            margin.counts_around(index),
-        )
+        values, counts = margin.values[index], margin.counts[index]
+        around = margin.counts_around(index)
         own, expected = None if fit is None else fit.margin(column), around
         if own is not None:
             low, high = own.cdf(margin.neighbourhoods(index))
@@ -49,7 +43,7 @@ def heaps(
         beyond_fit = unlikely & (counts > thresholds.HEAP_TIMES_EXPECTED * expected)
         ends = np.select([index == 0, index == len(margin.values) - 1], ["lower", "upper"], "")
         heaped = beyond_fit | [bool(end) and _is_piled_up(margin, end) for end in ends]
-        scale = n / source.local.counts.sum()  # above 1 if only a sample is at hand
+        scale = data.n / source.local.counts.sum()  # above 1 if only a sample is at hand
         for at in np.flatnonzero(heaped & (counts > thresholds.HEAP_TIMES_NEIGHBOURS * around)):
             owner = None if own is None else int(own.weighted_densities(values[[at]]).argmax())
             due = float(scale * expected[at]) if own is not None and beyond_fit[at] else None

@@ -7,7 +7,7 @@ import numpy as np
 from mixcheck.compare.evidence import crowding
 from mixcheck.compare.evidence.goodness import goodness_of_fit
 from mixcheck.compare.evidence.groups import group_shift
-from mixcheck.compare.evidence.outliers import gross_outliers, outliers
+from mixcheck.compare.evidence.outliers import outliers
 from mixcheck.compare.evidence.records import Evidence, Rival, Unseen
 from mixcheck.compare.evidence.shapes import rival_of, smaller_mixtures
 from mixcheck.compare.evidence.shares import measure_shares
@@ -15,7 +15,6 @@ from mixcheck.compare.fit import Estimation, starts_of
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import quantities
 from mixcheck.core.data.observations import WINDOW
-from mixcheck.core.model import MAX_COMPONENTS
 from mixcheck.em.distribution import claims
 from mixcheck.em.families import components_of
 from mixcheck.em.search.regroup import spare_first
@@ -23,27 +22,23 @@ from mixcheck.em.search.regroup import spare_first
 
 def em_evidence(estimation: Estimation) -> Evidence:
     fitted, rows = estimation.fitted, estimation.as_given
-    data, model, points = (
-        fitted.data,
-        fitted.model,
-        fitted.anchors.points if fitted.search.maxima else None,
-    )
+    data, model = fitted.data, fitted.model
     known = Evidence(model, data.names, data.n, starts_of(fitted.search), grid=estimation.grid)
-    if points is None:
-        heaps = crowding.heaps(rows, None, model.point_mass, data.n)
-        return replace(known, heaps=heaps, outliers=outliers(rows))
+    if not fitted.search.maxima:
+        return replace(known, heaps=crowding.heaps(rows, None, data), outliers=outliers(rows))
     estimation.fitter.progress("Diagnostics", 0, 1)
     fit, mle, shares = fitted.distribution(), fitted.mle.mixture, measure_shares(fitted)
+    points = fitted.anchors.points
     return replace(
         known,
         quantities=quantities(fitted.layout),
-        heaps=crowding.heaps(rows, fit, model.point_mass, data.n),
+        heaps=crowding.heaps(rows, fit, data),
         goodness=goodness_of_fit(fitted),
         fewest_values=min(len(m.values) for m in rows.margins)
         if rows.local.all_exact
         else data.n_distinct,
         strays=crowding.strays(rows, fit, data.n),
-        gross=tuple(gross_outliers(rows, fit)),
+        gross=estimation.gross_outliers,
         edge=crowding.sharp_edge(rows, fit),
         group_shift=group_shift(fitted),
         rivals=(*shares.rivals, *smaller_mixtures(fitted, estimation.fitter)),
@@ -57,10 +52,9 @@ def em_evidence(estimation: Estimation) -> Evidence:
 
 def one_more(estimation: Estimation) -> Rival | None:
     """The same family with one more component."""
-    fitted, k = estimation.fitted, estimation.fitted.model.n_components + 1
-    if k > MAX_COMPONENTS or not estimation.fitter.allows(fitted.model.with_components(k)):
-        return None
-    return rival_of(fitted, estimation.fitter.screen(fitted.model.with_components(k)))
+    fitted = estimation.fitted
+    larger = estimation.fitter.resized(fitted.model, fitted.model.n_components + 1)
+    return None if larger is None else rival_of(fitted, larger)
 
 
 def _unseen(fitted: Fitted) -> Unseen | None:

@@ -8,7 +8,7 @@ from scipy import special
 from mixcheck.compare.evidence.records import Gap, Goodness
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.population import untruncated_sizes
-from mixcheck.compare.simulation import Simulator, refit
+from mixcheck.compare.simulation import Simulator
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, systematic_hits
 from mixcheck.core.data.empirical import Empirical, empirical
@@ -17,14 +17,13 @@ from mixcheck.core.data.rounding import Margin
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.families.gaussian import Gaussian
-from mixcheck.em.search.driver import Settings
+from mixcheck.em.search.driver import ROUGH
 
 _BATCHES = (24, 50, 125)  # 199 replicates, of which a clear case needs only the first few
 _BEYOND_DOUBT = 2.0  # times the widest gap among the first replicates, so four times its A²
 _MOST_REPLICATE_ROWS = 4000
 _MOST_POINTS = 1024
 _MOST_DISTANCES = 50_000
-_REFIT = Settings(tol=5e-2, max_iter=10, certify=False)
 
 
 def goodness_of_fit(fitted: Fitted) -> Goodness:
@@ -40,7 +39,7 @@ def goodness_of_fit(fitted: Fitted) -> Goodness:
     n_rows, sizes = int(min(round(fitted.data.n), _MOST_REPLICATE_ROWS)), list[float]()
     for n_replicates in _BATCHES:
         data_sets = [simulator.rows(n_rows, rng) for _ in range(n_replicates)]
-        fits = refit(fitted.layout, simulator.strata(data_sets), fitted.mle.mixture, _REFIT)[0]
+        fits = simulator.refit(simulator.strata(data_sets), ROUGH).mixtures
         for index, rows in enumerate(data_sets):
             fit = _of_the_rows(fitted, fits.take(index))
             sizes.append(widest_gap(fit, rows, source.margins, rng).size)
@@ -82,11 +81,10 @@ def widest_gap(
 
 def _column_gap(fit: Distribution, rows: Observations, margin: Margin, column: int) -> Gap:
     """Against Kaplan and Meier's or Turnbull's estimate, which for plain rows is the usual one."""
-    found = (
-        empirical(rows)
-        if rows.roles
-        else Empirical(rows.lower, rows.lower, rows.counts / rows.counts.sum())
-    )
+    if rows.roles:
+        found = empirical(rows)
+    else:
+        found = Empirical(rows.lower, rows.lower, rows.counts / rows.counts.sum())
     closed = found.closed
     if not closed.any():
         return Gap(np.nan, np.nan, column)
@@ -97,7 +95,7 @@ def _column_gap(fit: Distribution, rows: Observations, margin: Margin, column: i
         # Rounding by h adds h²/4 to the variance that mid-ranks show, and h²/12 to the fit's.
         # Averaging over ± h/√6 supplies the difference.
         blur = np.interp(lower, margin.values, margin.steps) / np.sqrt(6) * (lower == upper)
-        lower, upper = lower - blur, upper + blur * ((upper != 0) | (fit.point_mass != "zero"))
+        lower, upper = lower - blur, upper + blur * ~np.isin(upper, fit.scaling.atoms)
     low, high = rows.column("truncated_below").min(), rows.column("truncated_above").max()
     lower = np.where(lower == upper, np.nextafter(lower, -np.inf), lower)
     ends = np.append(lower, upper)

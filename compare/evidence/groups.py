@@ -15,12 +15,10 @@ from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import hold_components
 from mixcheck.core.data.strata import Strata, stratify
-from mixcheck.core.mixture import Mixture
-from mixcheck.em.collapse import Support, support_of
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Settings, Status, maximize
+from mixcheck.em.search.driver import ROUGH
+from mixcheck.em.search.refit import refit
 
-_REFIT = Settings(tol=1e-2, max_iter=30, certify=False)
 _FEWEST_ROWS = 15  # in a smaller group the test has no power, and does not keep its level
 _ROWS_FOR_A_PARAMETER = 3  # a component with fewer in a group keeps the values of all groups
 _LARGE_GROUP = 500  # rows, for which χ² holds
@@ -83,30 +81,22 @@ def _refits(fitted: Fitted, rows: Strata) -> tuple[Array, ...]:
 def _refit_alone(fitted: Fitted, everyone: Strata, group: int) -> tuple[float, int, Array]:
     """The gain, the components' parameters that were freed, and how far each quantity moved."""
     own = [replace(s, kind=s.kind._replace(group=0)) for s in everyone if s.kind.group == group]
-    rows, start = Strata(tuple(own)), fitted.mle.mixture.in_group(group).take(None)
+    rows, start = Strata(tuple(own)), fitted.mle.mixture.in_group(group)
     alone = replace(fitted.layout, n_groups=1, group_sizes=(1.0,))
     still = np.zeros(len(fitted.errors.linked))
     if rows.n < _FEWEST_ROWS:
         return 0.0, 0, still
-
-    def refitted(held: Array) -> tuple[Mixture, Support, int]:
-        layout = hold_components(alone, start.take(0), held)
-        problem, vectors = Problem(layout, rows), layout.pack(start)
-        with np.errstate(all="ignore"):
-            ends = maximize(problem, vectors, _REFIT) if layout.n_parameters else None
-            found = start if ends is None else layout.unpack(ends.vectors)
-            support = support_of(problem, found)
-        if ends is not None and ends.status[0] == Status.COLLAPSED:
-            support.collapsed[:] = True
-        return found, support, layout.n_parameters - layout.n_shares
-
-    before = support_of(Problem(alone, rows), start)
-    if everyone is not fitted.rows:  # simulated rows have other weights
-        start, before, _ = refitted(np.ones(alone.n_components, dtype=bool))
-    found, after, n_free = refitted(before.closed[0] < _ROWS_FOR_A_PARAMETER * alone.slots.shape[1])
-    if not n_free or after.collapsed.any():
+    # The weights are refitted first, since simulated rows have other shares than the real ones.
+    known = hold_components(alone, start, np.ones(alone.n_components, dtype=bool))
+    before = refit(Problem(known, rows), start.take(None), ROUGH)
+    too_small = before.support.closed[0] < _ROWS_FOR_A_PARAMETER * alone.slots.shape[1]
+    freed = hold_components(alone, start, too_small)
+    after = refit(Problem(freed, rows), before.mixtures, ROUGH)
+    n_free = freed.n_parameters - freed.n_shares
+    if not n_free or not after.support.regular[0]:
         return 0.0, n_free, still
-    moved = fitted.errors.standardized(linked(alone, found) - linked(alone, start))[0]
+    shift = linked(alone, after.mixtures) - linked(alone, before.mixtures)
+    moved = fitted.errors.standardized(shift)[0]
     is_share = [each.role in ("weight", "point mass") for each in quantities(alone)]
-    gain = max(float(after.log_likelihood[0] - before.log_likelihood[0]), 0.0)
+    gain = max(float(after.support.log_likelihood[0] - before.support.log_likelihood[0]), 0.0)
     return gain, n_free, np.where(is_share, 0, np.abs(moved))

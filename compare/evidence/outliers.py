@@ -15,28 +15,23 @@ _MOST_VALUES = 3  # distinct ones at each end
 _MOST_NAMED = 3
 _MOST_SHARE = 0.1  # of the rows; more are a part of the data, which the fit shows
 _FEWEST_VALUES = 5
+_CLEAR_GAP = 0.5  # as `GROSS_GAP`; far less than a gross gap can draw a component onto one value
 
 
 def outliers(source: Source) -> tuple[Heap, ...]:
-    """The values at an end that lie furthest from the rest, on which a component can collapse."""
+    """The values that lie apart from the rest, or all of a few, on which components collapse."""
     found = []
     for column, margin in enumerate(source.margins):
-        values = margin.values
-        if len(values) < 6:
-            found += [
-                Heap(column, float(v), float(c), None)
-                for v, c in zip(values, margin.counts, strict=True)
-            ]
-            continue
-        gaps, spread = np.diff(values), np.ptp(np.quantile(values, [0.25, 0.75]))
-        widest = int(gaps.argmax())
-        side = range(widest + 1) if widest < len(gaps) / 2 else range(widest + 1, len(values))
-        if gaps[widest] > spread and len(side) <= _MOST_VALUES:
-            found += [Heap(column, float(values[i]), float(margin.counts[i]), None) for i in side]
+        values, apart = margin.values, np.full(len(margin.values), True)
+        if len(values) > _FEWEST_VALUES:
+            low, high = _bulk(values, _MOST_VALUES, _CLEAR_GAP)
+            apart = (values < low) | (values > high)
+        pairs = zip(values[apart].tolist(), margin.counts[apart].tolist(), strict=True)
+        found += [Heap(column, value, count, None) for value, count in pairs]
     return tuple(found)
 
 
-def gross_outliers(source: Source, fit: Distribution | None = None) -> Iterator[Gross]:
+def gross_outliers(source: Source, fit: Distribution | None) -> Iterator[Gross]:
     """Those of each column that has any. A heavy tail would take them in without a word."""
     rows = source.local if source.given is None else source.given
     for column in range(rows.n_columns):
@@ -47,7 +42,9 @@ def gross_outliers(source: Source, fit: Distribution | None = None) -> Iterator[
             values = np.unique(ends[np.isfinite(ends)])
         if len(values) < _FEWEST_VALUES:
             continue
-        low, high = _bulk(values, _MOST_VALUES * (2 if rows.rounded_to else 1))
+        low, high = _bulk(
+            values, _MOST_VALUES * (2 if rows.rounded_to else 1), thresholds.GROSS_GAP
+        )
         if (low, high) == (values[0], values[-1]):
             continue
         far = np.flatnonzero(((upper < low) | (lower > high)) & (rows.counts > 0))
@@ -67,13 +64,16 @@ def gross_outliers(source: Source, fit: Distribution | None = None) -> Iterator[
         yield Gross(column, float(low), float(high), listed(named), expected)
 
 
-def _bulk(values: Array, most: int) -> tuple[float, float]:
-    """The range of rising values that grows from the middle ones until it meets a gross gap."""
+def _bulk(values: Array, most: int, widest: float) -> tuple[float, float]:
+    """The range of rising values that grows from the middle ones until it meets a wide gap.
+
+    That is one over `widest` times the distance from the middle.
+    """
     trimmed, middle = min(most, len(values) // 4), values[len(values) // 2]
     first, last = trimmed, len(values) - 1 - trimmed
 
     def reach(end: int) -> float:
-        return float(thresholds.GROSS_GAP * abs(values[end] - middle))
+        return float(widest * abs(values[end] - middle))
 
     while last < len(values) - 1 and values[last + 1] - values[last] <= reach(last):
         last += 1

@@ -26,13 +26,14 @@ from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import COVARIANCE_TYPES, FULL, Model
-from mixcheck.em.collapse import support_of
 from mixcheck.em.criteria import bic, charged_parameters
 from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Settings, Status, maximize
+from mixcheck.em.search.driver import ROUGH
+from mixcheck.em.search.refit import refit
 
-_REFIT = Settings(tol=1e-3, max_iter=30, certify=False)
+# Within 0.05 standard errors. Longer runs stray into collapses, and a rival would be lost.
+_NEAR_THE_FIT = replace(ROUGH, tol=1e-3, max_iter=30)
 _SCREENING_ROWS = 4096
 _HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explains
 _SLIGHT = 0.2  # standard errors
@@ -43,55 +44,48 @@ def rival_shapes(fitted: Fitted, function: Callable[[Mixture], Array]) -> tuple[
 
     Each comes with its own values of `function`, and their standard errors.
     """
-    refitter, model = _Refitter(fitted, fitted.rows, function), fitted.model
-    if fitted.source.n_columns > 1:
-        kinds = [
-            replace(model, covariance=c) for c in COVARIANCE_TYPES.values() if not model.constrained
-        ]
-        kinds += [
-            m for f in FAMILIES.values() if f.multivariate and (m := _as_family(model, f, False))
-        ]
-        rivals = [refitter.screened(each) for each in kinds if each != model]
-    else:
-        plain = [f for f in _allowed(fitted) if f.extra is None and f.parameter("scale")]
-        rivals = [refitter.rival(_as_family(model, f)) for f in plain if f != model.family]
-        best = max((r for r in rivals if r), key=lambda r: r.gain, default=None)
-        scales = {
-            model.family.positive,
-            *([best.model.family.positive] if best and best.gain > 0 else []),
-        }
-        flexible = [
-            f for f in (*FAMILIES.values(), *RIVAL_SHAPES.values()) if f.extra and f != model.family
-        ]
-        rivals += [refitter.rival(_as_family(model, f)) for f in flexible if f.positive in scales]
-    found = [each for each in rivals if each is not None]
-    lead = max([0, *(each.gain - each.extra_parameters for each in found)])
-    return tuple(
-        each._replace(
-            plausible=each.gain - each.extra_parameters >= lead - thresholds.PLAUSIBLE_SHAPE
-        )
-        for each in found
-    )
+    others = _of_one_column if fitted.source.n_columns == 1 else _of_several_columns
+    rivals = [each for each in others(_Refitter(fitted, fitted.rows, function)) if each]
+    least = max([0, *(r.gain - r.extra_parameters for r in rivals)]) - thresholds.PLAUSIBLE_SHAPE
+    return tuple(r._replace(plausible=r.gain - r.extra_parameters >= least) for r in rivals)
+
+
+def _of_one_column(refitter: "_Refitter") -> list[Rival | None]:
+    """The families with a location and a scale, and then those with a third parameter.
+
+    The latter work on x or on log x: as the fit does, and as the best of the former does.
+    """
+    model = refitter.fitted.model
+    others = [f for f in (*FAMILIES.values(), *RIVAL_SHAPES.values()) if f != model.family]
+    plain = [f for f in others if f.parameter("scale") and not f.extra]
+    rivals = [refitter.rival(_as_family(model, family)) for family in plain]
+    best = max((r for r in rivals if r and r.gain > 0), key=attrgetter("gain"), default=None)
+    scales = model.family.positive, (best.model if best else model).family.positive
+    flexible = [f for f in others if f.extra and f.positive in scales]
+    return rivals + [refitter.rival(_as_family(model, family)) for family in flexible]
+
+
+def _of_several_columns(refitter: "_Refitter") -> list[Rival | None]:
+    model = refitter.fitted.model
+    types = [] if model.constrained else COVARIANCE_TYPES.values()
+    others: list[Model | None] = [replace(model, covariance=each) for each in types]
+    others += [_as_family(model, f, share_extra=False) for f in FAMILIES.values() if f.multivariate]
+    return [refitter.screened(each) for each in others if each and each != model]
 
 
 def smaller_mixtures(fitted: Fitted, fitter: Fitter) -> Iterator[Rival]:
-    """This family with each smaller K, and for one column the other families too."""
-    model, refitter, hopeful = fitted.model, _Refitter(fitted, fitted.rows), True
+    """This family with each smaller K, and for one column the others until all are hopeless."""
+    model, refitter = fitted.model, _Refitter(fitted, fitted.rows)
+    families = [f for f in FAMILIES.values() if f != model.family and fitted.source.n_columns == 1]
     for k in range(model.n_components - 1, 0, -1):
-        for smaller in filter(fitter.allows, _with_fewer(model, k)):
-            own = fitter.screen(smaller)
-            if not own.search.maxima:
-                continue
-            yield rival_of(fitted, own)
-            others = [
-                f for f in _allowed(fitted) if f != model.family and fitted.source.n_columns == 1
-            ]
-            tried = [
-                refitter.rival(_as_family(smaller, f, False), own.mle.mixture)
-                for f in others * hopeful
-            ]
-            yield from filter(None, tried)
-            hopeful = any(each and each.bic_gain > -2 * _HOPELESS for each in tried)
+        own = fitter.resized(model, k)
+        if own is None or not own.search.maxima:
+            continue
+        others = (_as_family(own.model, family, share_extra=False) for family in families)
+        rivals = [rival for each in others if (rival := refitter.rival(each, own.mle.mixture))]
+        yield from (rival_of(fitted, own), *rivals)
+        if all(each.bic_gain <= -2 * _HOPELESS for each in rivals):
+            families = []
 
 
 def rival_of(fitted: Fitted, other: Fitted) -> Rival:
@@ -99,27 +93,6 @@ def rival_of(fitted: Fitted, other: Fitted) -> Rival:
     return Rival(
         other.model, other.log_likelihood - fitted.log_likelihood, extra, fitted.bic - other.bic
     )
-
-
-def _with_fewer(model: Model, k: int) -> list[Model]:
-    """With fixed values, the only smaller mixture that is clear drops a wholly free component."""
-    if not model.fixed:
-        return [model.with_components(k)]
-    free = [j for j in range(model.n_components) if all(v[j] is None for _, v in model.fixed)]
-    dropped = free[: model.n_components - k]
-    if len(dropped) < model.n_components - k:
-        return []
-    fixed = tuple(
-        (name, tuple(v for j, v in enumerate(values) if j not in dropped))
-        for name, values in model.fixed
-    )
-    return [replace(model, n_components=k, fixed=fixed)]
-
-
-def _allowed(fitted: Fitted) -> list[Family]:
-    faults = fitted.source.faults
-    positive = not faults.negatives and (not faults.zeros or fitted.model.point_mass == "zero")
-    return [family for family in FAMILIES.values() if positive or not family.positive]
 
 
 def _as_family(model: Model, family: Family, share_extra: bool = True) -> Model | None:
@@ -187,24 +160,25 @@ class _Refitter:
         return found._replace(gain=gain, bic_gain=bic_gain, shares=shares, errors=errors)
 
     def rival(self, model: Model | None, start: Mixture | None = None) -> Rival | None:
-        """None if it cannot be fitted, or collapses."""
+        """None if it cannot be fitted, or collapses. From a `start` it is given no shares."""
         if model is None:
             return None
-        fitted, scaling = self.fitted, self._scaling_for(model)
+        fitted = self.fitted
         try:
+            fitted.source.faults.refuse_for(model, fitted.source.n_columns)
+            scaling = self._scaling_for(model)
             layout = layout_of(model, scaling, fitted.data.group_sizes)
-        except InputError:  # over the limit on parameters, or nothing left to fit
+        except InputError:  # rows outside its support, too many parameters, or none left to fit
             return None
         rows, log_jacobian = self.rows.rescaled(fitted.data.scaling, scaling)
         layout = of_population(layout, fitted.source, rows)
         problem = Problem(layout, rows)
         with np.errstate(all="ignore"):
             first = self._converted(start or fitted.mle.mixture, problem, scaling)
-            ends = maximize(problem, layout.pack(first)[None], _REFIT)
-            mixture = layout.unpack(ends.vectors)
-            if ends.status[0] == Status.COLLAPSED or support_of(problem, mixture).collapsed.any():
-                return None
-        gain = float(ends.log_likelihood[0] + log_jacobian - self._own_level)
+        mixture, support, _ = refit(problem, first.take(None), _NEAR_THE_FIT)
+        if not support.regular[0]:
+            return None
+        gain = float(support.log_likelihood[0] + log_jacobian - self._own_log_likelihood)
         extra = layout.n_parameters - fitted.layout.n_parameters
         n = fitted.data.n
         charged = charged_parameters(layout, n) - charged_parameters(fitted.layout, n)
@@ -225,10 +199,9 @@ class _Refitter:
         )
 
     @cached_property
-    def _own_level(self) -> float:
-        scaling, mle = self.fitted.data.scaling, self.fitted.mle.mixture
-        level = support_of(Problem(self.fitted.layout, self.rows), mle.take(None)).log_likelihood[0]
-        return float(level + self.rows.rescaled(scaling, scaling)[1])
+    def _own_log_likelihood(self) -> float:
+        scaling = self.fitted.data.scaling
+        return self.fitted.log_likelihood_on(self.rows) + self.rows.rescaled(scaling, scaling)[1]
 
     @cached_property
     def _on_sample(self) -> "_Refitter":

@@ -10,56 +10,56 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.progress import Progress, silent
 from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Settings, Status, maximize
+from mixcheck.em.search.driver import Status
+from mixcheck.em.search.refit import refit
 
 _LONGEST_STRIDE = 0.25  # in logit weight, near the MLE; short strides keep to one ridge
 _EDGE = 14.0  # a logit at which a weight is as good as 0 or 1
 _MOST_STEPS = 100
-_SETTINGS = Settings(tol=1e-6, max_iter=100)
 
 
 def profile_bounds(fitted: Fitted, level: float, progress: Progress = silent) -> Array:
     """(K, 2)."""
     layout, weights = fitted.layout, fitted.mle.mixture.weights
     bounds = np.column_stack([weights, weights])
-    wanted = special.ndtri((1 + level) / 2)
+    target = special.ndtri((1 + level) / 2)
     free = np.flatnonzero(layout.free_weights & (layout.n_logits > 0)).tolist()
     for done, component in enumerate(free):
         progress("Profile likelihood", done, len(free))
         if len(free) == 2 and done:  # two free weights mirror each other
             bounds[component] = weights[free].sum() - bounds[free[0], ::-1]
         else:
-            bounds[component] = [_end(fitted, component, sign, wanted) for sign in (-1, 1)]
+            bounds[component] = [_end(fitted, component, sign, target) for sign in (-1, 1)]
     return bounds
 
 
-def _end(fitted: Fitted, component: int, sign: int, wanted: float) -> float:
+def _end(fitted: Fitted, component: int, sign: int, target: float) -> float:
     """Walk out from the MLE, then close in by interpolation.
 
     It aims at a root deviance, √(twice the drop in log-likelihood), which is nearly linear.
     """
     mixture = fitted.mle.mixture
     room = fitted.mle.mixture.weights[fitted.layout.free_weights].sum()
-    top = support_of(Problem(fitted.layout, fitted.rows), mixture.take(None)).log_likelihood[0]
+    top = fitted.log_likelihood_on(fitted.rows)
     origin = special.logit(mixture.weights[component] / room)
-    distance = stride = min(wanted * fitted.errors.errors[component], _LONGEST_STRIDE)
+    distance = stride = min(target * fitted.errors.errors[component], _LONGEST_STRIDE)
     # The farthest (distance, root deviance) inside, and the nearest outside.
     inside, outside = np.zeros(2), np.full(2, np.inf)
     for _ in range(_MOST_STEPS):
         logit = origin + sign * distance
         log_likelihood, found = _best_with(fitted, mixture, component, room * special.expit(logit))
         root = np.sqrt(2 * max(top - log_likelihood, 0))
-        if root < wanted and abs(logit) > _EDGE and sign * logit > 0:
+        if root < target and abs(logit) > _EDGE and sign * logit > 0:
             return room if sign > 0 else 0.0
-        if root < wanted:
+        if root < target:
             inside, mixture = np.array([distance, root]), found
         else:
             outside = np.array([distance, root])
         span = outside - inside
-        if abs(root - wanted) < 1e-4 or span[0] < 1e-6:
+        if abs(root - target) < 1e-4 or span[0] < 1e-6:
             break
         stride = min(1.5 * stride, _LONGEST_STRIDE * (1 + inside[0] / 2))
-        share = np.clip((wanted - inside[1]) / span[1], 0.02, 0.98)
+        share = np.clip((target - inside[1]) / span[1], 0.02, 0.98)
         distance = inside[0] + (share * span[0] if span[0] < np.inf else stride)
     return float(room * special.expit(origin + sign * distance))
 
@@ -69,9 +69,8 @@ def _best_with(
 ) -> tuple[float, Mixture]:
     """The best fit with one weight held. A run that collapses counts only its start."""
     layout = hold_weight(fitted.layout, component, weight)
-    problem, vector = Problem(layout, fitted.rows), layout.pack(start)[None]
-    if layout.n_parameters:  # the weight may have been the only free parameter
-        ends = maximize(problem, vector, _SETTINGS)
-        vector = vector if ends.status[0] == Status.COLLAPSED else ends.vectors
-    found = layout.unpack(vector)
-    return float(support_of(problem, found).log_likelihood[0]), found.take(0)
+    problem, start = Problem(layout, fitted.rows), layout.unpack(layout.pack(start)[None])
+    found, support, status = refit(problem, start)
+    if status[0] == Status.COLLAPSED:
+        found, support = start, support_of(problem, start)
+    return float(support.log_likelihood[0]), found.take(0)

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
+from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
 from mixcheck.compare.request import Options, Specification, parted
-from mixcheck.compare.selection.choice import choose
+from mixcheck.compare.selection.choice import Choice, name_model, search_closest, search_fully
 from mixcheck.compare.selection.likelihood_ratio import likelihood_ratio_test
-from mixcheck.compare.selection.rounding import compare_by_rounding_rule
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
 from mixcheck.core.families import Family
-from mixcheck.core.model import FULL, CovarianceType, covariance_named
+from mixcheck.core.model import FULL, CovarianceType, Model, covariance_named
 from mixcheck.core.options import seed_from, whole_number
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress, silent
@@ -27,10 +27,11 @@ from mixcheck.em import criteria
 from mixcheck.em.collapse import is_a_handful
 
 _DEFAULT_SIZES = range(1, 7)
+_Row = tuple[Family, CovarianceType, int]
 
 
-class Choice(NamedTuple):
-    """One candidate and its fit."""
+class Candidate(NamedTuple):
+    """One model and its fit."""
 
     family: str
     covariance_type: str | None
@@ -38,10 +39,15 @@ class Choice(NamedTuple):
     mle: Parameters
     rests_on_a_handful: bool  # of rows, in some component
 
+    @classmethod
+    def of(cls, fitted: Fitted) -> "Candidate":
+        model, small = fitted.model, is_a_handful(fitted.layout, fitted.mle.distinct_rows)
+        named = model.family.name, model.covariance_type, model.n_components
+        return cls(*named, fitted.parameters, bool(small.any()))
+
     def __str__(self) -> str:
-        several = self.mle.means.shape[1] > 1 or self.covariance_type == "tied"
-        kind = f" ({self.covariance_type})" if several else ""
-        return f"{self.family}{kind} with K={self.n_components}"
+        model = Model.of(self.family, self.n_components, self.covariance_type)
+        return name_model(model, self.mle.means.shape[1])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,8 +55,8 @@ class Selection:
     """A row for each candidate in `table`, and the `best` by BIC."""
 
     table: pd.DataFrame
-    best: Choice
-    choices: dict[str, Choice]  # each criterion's own favourite
+    best: Candidate
+    choices: dict[str, Candidate]  # each criterion's own favourite
     n: float
     names: tuple[str, ...]
     notes: tuple[str, ...] = ()
@@ -89,18 +95,6 @@ class Selection:
         return plain({"n": self.n, "columns": self.names, **own})
 
 
-class _Row(NamedTuple):
-    family: Family
-    covariance: CovarianceType
-    n_components: int
-
-
-class _Outcome(NamedTuple):
-    fitted: Fitted | None = None
-    status: str = "ok"
-    search: str | None = None
-
-
 def select(
     x: Any,
     family: str | Iterable[str] = "gaussian",
@@ -134,24 +128,34 @@ def select(
             "The likelihood-ratio test simulates rows, so it cannot use sampling weights. If the "
             'weights count rows, pass weight_type="counts".'
         )
-    rows = list(dict.fromkeys(row for each in wishes for row in _rows(each, source, sizes)))
-    screened = any(each.family is None for each in wishes) and not (lrt or loo)
+    kinds = [kind for each in wishes for kind in _kinds(each, source)]
+    rows = {(*kind, k): _model(wishes[0], source, (*kind, k)) for kind in kinds for k in sizes}
+    models = [each for each in rows.values() if isinstance(each, Model)]
+    if not models:
+        raise next(each for each in rows.values() if isinstance(each, InputError))
 
-    outcomes, notes = compare_by_rounding_rule(
-        Fitter(source, seed_from(random_state), progress),
-        lambda fitter: _fit_all(fitter, wishes[0], rows, screened),
-        lambda outcomes: _best(outcomes).model,
-    )
-    table = _table(rows, outcomes, lrt, loo, progress)
-    if "bic" not in table:
+    def search(fitter: Fitter) -> Choice:
+        screened = Choice.among(map(fitter.screen, models))
+        if any(each.family is None for each in wishes) and not (lrt or loo):
+            return search_closest(fitter, screened)
+        return Choice.among(search_fully(fitter, each) for each in screened.fits)
+
+    fitter = Fitter(source, seed_from(random_state), progress)
+    estimation = estimate_by_em(fitter, wishes[0], search)
+    if not estimation.fitted.search.maxima:
         raise DegenerateFitError("No candidate could be fitted: every start collapsed.")
+    fits = {each.model: each for each in estimation.compared.fits}
+    table = _table(rows, fits, lrt, loo, progress)
     winners = {name: table[name.lower()].idxmin() for name in ("BIC", "ICL", "AIC")}
     if loo and table["elpd_loo"].notna().any():
         winners["LOO"] = table["elpd_loo"].idxmax()
-    choices = {name: _choice(outcomes[row].fitted) for name, row in winners.items()}
-    if (table["search"] == "short").any():
+    by_row = {
+        row: fits[model] for row, model in enumerate(rows.values()) if isinstance(model, Model)
+    }
+    choices = {name: Candidate.of(by_row[row]) for name, row in winners.items()}
+    notes, data = estimation.notes_on_the_fit, estimation.fitted.data
+    if any(each.screened for each in fits.values()):
         notes.append("A short search may stop below the maximum; name a family for full ones.")
-    data = _best(outcomes).data
     return Selection(table, choices["BIC"], choices, data.n, data.names, tuple(notes))
 
 
@@ -162,44 +166,20 @@ def _several(given: Any, what: str) -> list[Any]:
     return list(dict.fromkeys(values))
 
 
-def _rows(wanted: Specification, source: Source, sizes: list[int]) -> list[_Row]:
-    if wanted.family is None:
-        kinds = [(model.family, model.covariance) for model in wanted.candidates(source)]
-    else:
-        covariance = covariance_named(wanted.covariance_type)
-        kinds = [(wanted.family, covariance if wanted.family.multivariate else FULL)]
-    return [_Row(*kind, k) for kind, k in product(kinds, sizes)]
+def _kinds(specification: Specification, source: Source) -> list[tuple[Family, CovarianceType]]:
+    """A family that was asked for by name keeps its rows in the table, even if it is refused."""
+    if specification.family is None:
+        return [(model.family, model.covariance) for model in specification.candidates(source)]
+    covariance = covariance_named(specification.covariance_type)
+    return [(specification.family, covariance if specification.family.multivariate else FULL)]
 
 
-def _fit_all(
-    fitter: Fitter, wanted: Specification, rows: list[_Row], screened: bool
-) -> list[_Outcome]:
-    """Raises the first refusal if the rows allow no candidate at all."""
-    models, refusals = {}, {}
-    for row in rows:
-        try:
-            models[row] = wanted.model(fitter.source, row.family, row.n_components, row.covariance)
-        except InputError as refusal:
-            refusals[row] = refusal
-    if not models:
-        raise refusals[rows[0]]
-    # The winner of a contest gets the full search, so a model on its own always does.
-    contests = [list(models.values())] if screened else [[model] for model in models.values()]
-    fits = {fit.model: fit for each in contests for fit in choose(fitter, each, grow=False).fits}
-
-    def outcome(row: _Row) -> _Outcome:
-        if row in refusals:
-            few = f"too few for {row.n_components} components" in str(refusals[row])
-            return _Outcome(None, "too few distinct rows" if few else str(refusals[row]))
-        fitted = fits[models[row]]
-        search = "short" if fitted is fitter.screen(fitted.model) else "full"
-        return _Outcome(fitted, _status(fitted), search)
-
-    return list(map(outcome, rows))
-
-
-def _best(outcomes: list[_Outcome]) -> Fitted:
-    return min((each.fitted for each in outcomes if each.fitted), key=lambda fitted: fitted.bic)
+def _model(specification: Specification, source: Source, row: _Row) -> Model | InputError:
+    family, covariance, k = row
+    try:
+        return specification.model(source, family, k, covariance)
+    except InputError as refusal:
+        return refusal
 
 
 def _status(fitted: Fitted) -> str:
@@ -211,26 +191,36 @@ def _status(fitted: Fitted) -> str:
 
 
 def _table(
-    rows: list[_Row], outcomes: list[_Outcome], lrt: bool, loo: bool, progress: Progress
+    rows: dict[_Row, Model | InputError],
+    fits: dict[Model, Fitted],
+    lrt: bool,
+    loo: bool,
+    progress: Progress,
 ) -> pd.DataFrame:
     records = []
     previous: dict[tuple[Family, CovarianceType], Fitted] = {}
-    for (family, covariance, k), (fitted, status, search) in zip(rows, outcomes, strict=True):
+    for (family, covariance, k), model in rows.items():
         kind = covariance.name if family.multivariate else None
         record: dict[str, Any] = {"family": family.name, "covariance_type": kind, "n_components": k}
-        if fitted is not None and fitted.search.maxima:
-            record |= _criteria(fitted)
-            if lrt:
-                record["lrt_p"] = np.nan
-                if null := previous.get((family, covariance)):
-                    record["lrt_p"] = likelihood_ratio_test(null, fitted.layout, progress)
-                previous[family, covariance] = fitted
-            if loo:
-                from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
+        records.append(record)
+        if isinstance(model, InputError):
+            record |= {"search": None, "status": str(model)}
+            continue
+        fitted = fits[model]
+        record |= {"search": "short" if fitted.screened else "full", "status": _status(fitted)}
+        if not fitted.search.maxima:
+            continue
+        record |= _criteria(fitted)
+        if lrt:
+            null, previous[family, covariance] = previous.get((family, covariance)), fitted
+            record["lrt_p"] = (
+                likelihood_ratio_test(null, fitted.layout, progress) if null else np.nan
+            )
+        if loo:
+            from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
 
-                record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(fitted, progress)
-                status = doubt or status
-        records.append(record | {"search": search, "status": status})
+            record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(fitted, progress)
+            record["status"] = doubt or record["status"]
     table = pd.DataFrame(records)
     return table[[*table.columns.drop(["search", "status"]), "search", "status"]]
 
@@ -247,12 +237,3 @@ def _criteria(fitted: Fitted) -> dict[str, float]:
         "bic": fitted.bic,
         "icl": fitted.bic + 2 * doubt,
     }
-
-
-def _choice(fitted: Fitted | None) -> Choice:
-    assert fitted is not None
-    model = fitted.model
-    small = is_a_handful(fitted.layout, fitted.mle.distinct_rows).any()
-    return Choice(
-        model.family.name, model.covariance_type, model.n_components, fitted.parameters, bool(small)
-    )

@@ -1,11 +1,12 @@
-"""Choose among many models by BIC, with a full search only for those that come close."""
+"""The one search over K: short searches of many models, and full ones of those that come close."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.request import Specification
 from mixcheck.core.model import Model
 from mixcheck.core.wording import listed
 
@@ -19,6 +20,10 @@ class Choice:
     """Every candidate that was fitted, the best first."""
 
     fits: tuple[Fitted, ...]
+
+    @classmethod
+    def among(cls, fits: Iterable[Fitted]) -> "Choice":
+        return cls(tuple(sorted(fits, key=lambda each: each.bic)))
 
     @property
     def best(self) -> Fitted:
@@ -49,28 +54,45 @@ def name_model(model: Model, n_columns: int) -> str:
     return f"{model.family.name}{f' ({model.covariance.name})' * shown} with K={model.n_components}"
 
 
-def choose(fitter: Fitter, candidates: Sequence[Model], grow: bool) -> Choice:
-    """With `grow`, each candidate gains components for as long as it may yet win."""
-    fits = {model: fitter.screen(model) for model in candidates}
-    histories = {model: [fits[model].bic] for model in candidates} if grow else {}
-    for k in range(2, MOST_CHOSEN_COMPONENTS + 1):
-        lowest = min(each.bic for each in fits.values())
-        for template, history in list(histories.items()):
-            model = template.with_components(k)
-            if _may_yet_win(history, lowest) and fitter.allows(model):
-                fits[model] = fitter.screen(model)
-                history.append(fits[model].bic)
+def choose(specification: Specification, fitter: Fitter) -> Choice:
+    """The choice of `check` and `fit`."""
+    candidates = specification.candidates(fitter.source)
+    if specification.is_one_model:
+        return Choice((fitter.fit(candidates[0]),))
+    most = specification.n_components or MOST_CHOSEN_COMPONENTS
+    return search_closest(fitter, _grow(fitter, candidates, most))
+
+
+def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> Choice:
+    """Candidates of one size each gain components, up to the `most`, while they may yet win."""
+    fits = [fitter.screen(model) for model in candidates]
+    histories = {each.model: [each.bic] for each in fits}
+    for k in range(candidates[0].n_components + 1, most + 1):
+        lowest = min(each.bic for each in fits)
+        for model, history in list(histories.items()):
+            if _may_yet_win(history, lowest) and (larger := fitter.resized(model, k)):
+                fits.append(larger)
+                history.append(larger.bic)
             else:
-                del histories[template]
-    searched: set[Model] = set()
-    while True:
-        ranked = sorted(fits.values(), key=lambda each: each.bic)
-        close = [each for each in ranked[:_MOST_SEARCHED] if each.bic <= ranked[0].bic + CLOSE / 2]
-        waiting = [each for each in close if each.model not in searched]
-        if not waiting:
-            return Choice(tuple(ranked))
-        fits[waiting[0].model] = _searched(fitter, waiting[0])
-        searched.add(waiting[0].model)
+                del histories[model]
+    return Choice.among(fits)
+
+
+def search_closest(fitter: Fitter, choice: Choice) -> Choice:
+    """Give the full search to the leaders by BIC, until none of them has had only the short one."""
+    for each in choice.fits[:_MOST_SEARCHED]:
+        if each.screened and each.bic <= choice.best.bic + CLOSE / 2:
+            fits = (search_fully(fitter, each) if fit is each else fit for fit in choice.fits)
+            return search_closest(fitter, Choice.among(fits))
+    return choice
+
+
+def search_fully(fitter: Fitter, screened: Fitted) -> Fitted:
+    """The full search, which keeps a higher maximum that the short one found."""
+    full = fitter.fit(screened.model)
+    if screened.bic < full.bic - 1e-2:
+        return full.including(full.refine(screened.mle.mixture.take(None)))
+    return full
 
 
 def _may_yet_win(history: list[float], lowest: float) -> bool:
@@ -79,10 +101,3 @@ def _may_yet_win(history: list[float], lowest: float) -> bool:
     if len(history) < 3 or min(history) <= lowest + CLOSE:
         return since_best < 2
     return min(history) - 2 * max(min(history[:-1]) - history[-1], 0) < lowest
-
-
-def _searched(fitter: Fitter, screened: Fitted) -> Fitted:
-    full = fitter.fit(screened.model)
-    if screened.bic < full.bic - 1e-2:
-        return full.including(full.refine(screened.mle.mixture.take(None)))
-    return full

@@ -6,31 +6,33 @@ alone would find higher chance maxima, and make the test reject too often.
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from mixcheck.compare.fitter import Fitted
-from mixcheck.compare.selection.growth import one_larger
 from mixcheck.compare.simulation import Simulator
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
-from mixcheck.core.data.stand_ins import InMemory, Part, thinned
+from mixcheck.core.data.stand_ins import InMemory, Part
 from mixcheck.core.data.strata import side_by_side, stratify
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
-from mixcheck.core.mixture import Mixture
+from mixcheck.core.mixture import Mixture, concatenate
 from mixcheck.core.progress import Progress, silent
 from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Settings, maximize
-from mixcheck.em.search.starts import make_starts
+from mixcheck.em.search.driver import ROUGH
+from mixcheck.em.search.refit import refit
+from mixcheck.em.search.regroup import grown, underfitted_sites
+from mixcheck.em.search.searcher import N_ROUGH_STARTS, Searcher
+from mixcheck.em.search.starts import joined
 
 N_REPLICATES = 99
 _ENOUGH_AS_LARGE = 10  # replicates that gain as much as the data, after which p is 0.1 or more
 _BATCH = 20
-_SEARCH = Settings(tol=1e-2, max_iter=12)
-_N_STARTS, _MOST_GROWN = 10, 7
-_START_ROWS, _SEARCH_ROWS = 512, 2048
+_SHORT = replace(ROUGH, max_iter=12)  # there are a hundred searches
+_MOST_GROWN = 7  # of the starts
 _MOST_ROWS = 100_000  # in a replicate; the null gain grows only as log log n
 
 
@@ -61,14 +63,12 @@ def gains(
 
     It is infinite where the null collapses.
     """
+    of_null = [Searcher(null.layout, data, rng, _SHORT) for data in data_sets]
+    of_larger = [replace(each, layout=larger) for each in of_null]
     with np.errstate(all="ignore"):
-        starts = [null.mle.mixture.take(None)] * len(data_sets)
-        fits, null_levels = _search(null.layout, data_sets, starts, rng)
-        starts = [
-            _starts(larger, fit if np.isfinite(level) else null.mle.mixture, data, rng)
-            for fit, level, data in zip(fits, null_levels, data_sets, strict=True)
-        ]
-        found = np.maximum(_search(larger, data_sets, starts, rng)[1] - null_levels, 0)
+        fits, before = _search(of_null, [null.mle.mixture.take(None)] * len(data_sets))
+        after = _search(of_larger, list(map(_starts, of_larger, fits)))[1]
+        found = np.maximum(after - before, 0)
     return np.where(np.isnan(found), np.inf, found)
 
 
@@ -83,43 +83,38 @@ def _replicates(null: Fitted, size: int, rng: np.random.Generator) -> Iterator[D
             yield Dataset.of(InMemory(part), scaling)
 
 
-def _starts(layout: Layout, smaller: Mixture, data: Dataset, rng: np.random.Generator) -> Mixture:
-    points = thinned(data.points, _START_ROWS, rng)
-    vectors = np.empty((0, layout.n_parameters))
+def _starts(searcher: Searcher, smaller: Mixture) -> Mixture:
+    layout, batches = searcher.layout, []
     if layout.n_components == len(smaller.weights) + 1:
-        vectors = layout.pack(one_larger(layout, smaller, data, points, rng))[:_MOST_GROWN]
-    fresh = make_starts(layout, points, _N_STARTS - len(vectors), rng)
-    return layout.unpack(np.vstack([vectors, layout.pack(fresh)]))
+        sites = underfitted_sites(layout, smaller, searcher.data)
+        splits = grown(layout, smaller, searcher.points, sites, searcher.rng)
+        batches.append(splits.take(slice(_MOST_GROWN)))
+    n_fresh = N_ROUGH_STARTS - sum(len(each.weights) for each in batches)
+    return joined(layout, [*batches, searcher.starts(n_fresh)])
 
 
-def _search(
-    layout: Layout, data_sets: Sequence[Dataset], starts: list[Mixture], rng: np.random.Generator
-) -> tuple[list[Mixture], Array]:
+def _search(searchers: list[Searcher], starts: list[Mixture]) -> tuple[list[Mixture], Array]:
     """Each data set's best regular fit from its own batch of starts, and its log-likelihood.
 
-    All runs go in one batch, on stand-ins. Where they end is judged on the real rows.
+    For speed all runs go in one batch, on stand-ins. Where they end is judged on the real rows.
     """
-    stand_ins = [
-        data.stand_ins.for_search(_SEARCH_ROWS, rng, own.take(slice(2)), rough=True)
-        for data, own in zip(data_sets, starts, strict=True)
-    ]
-    tables = [rows or data.local for (rows, _), data in zip(stand_ins, data_sets, strict=True)]
-    problem = Problem(layout, side_by_side(tables), runs_per_table=len(starts[0].weights))
-    ends = maximize(problem, np.vstack([layout.pack(own) for own in starts]), _SEARCH).vectors
-    fits, log_likelihoods = [], []
-    for data, stand_in, own in zip(data_sets, stand_ins, np.split(ends, len(starts)), strict=True):
-        real = Problem(layout, data)
-        best, log_likelihood = _best_regular(real, own)
-        if stand_in[1]:  # it was a sample
-            finished = maximize(real, best[None], _SEARCH).vectors
-            best, log_likelihood = _best_regular(real, np.vstack([best, finished]))
-        fits.append(layout.unpack(best))
-        log_likelihoods.append(log_likelihood)
-    return fits, np.array(log_likelihoods)
+    stand_ins = [s.stand_in(own.take(slice(2))) for s, own in zip(searchers, starts, strict=True)]
+    tables = [own.rows or s.data.local for s, own in zip(searchers, stand_ins, strict=True)]
+    size = len(starts[0].weights)
+    problem = Problem(searchers[0].layout, side_by_side(tables), runs_per_table=size)
+    ends = refit(problem, concatenate(starts), _SHORT).mixtures
+    found = []
+    for index, (searcher, stand_in) in enumerate(zip(searchers, stand_ins, strict=True)):
+        real = searcher.problem
+        best = _best_regular(real, ends.take(slice(index * size, (index + 1) * size)))
+        if stand_in.is_sample:
+            start = best[0].take(None)
+            best = _best_regular(real, concatenate([start, refit(real, start, _SHORT).mixtures]))
+        found.append(best)
+    return [fit for fit, _ in found], np.array([log_likelihood for _, log_likelihood in found])
 
 
-def _best_regular(problem: Problem, vectors: Array) -> tuple[Array, float]:
-    support = support_of(problem, problem.layout.unpack(vectors))
-    regular = np.isfinite(support.log_likelihood) & ~support.collapsed.any(axis=1)
-    levels = np.where(regular, support.log_likelihood, -np.inf)
-    return vectors[levels.argmax()], float(levels.max())
+def _best_regular(problem: Problem, mixtures: Mixture) -> tuple[Mixture, float]:
+    support = support_of(problem, mixtures)
+    log_likelihoods = np.where(support.regular, support.log_likelihood, -np.inf)
+    return mixtures.take(log_likelihoods.argmax()), float(log_likelihoods.max())

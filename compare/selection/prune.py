@@ -6,25 +6,22 @@ most families have no conjugate prior. An empty component keeps its prior and co
 occupied one must earn its parameters.
 """
 
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.fitter import Fitter
+from mixcheck.compare.fit import estimate_by_em
+from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.compare.request import Options, parted
-from mixcheck.compare.selection.growth import one_larger
-from mixcheck.compare.selection.rounding import compare_by_rounding_rule
+from mixcheck.compare.request import Options, Specification, parted
+from mixcheck.compare.selection.choice import Choice
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.constraints import layout_of
-from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.source import Source
-from mixcheck.core.data.stand_ins import SAMPLE_ROWS, thinned
-from mixcheck.core.data.strata import Rows, Stratum
 from mixcheck.core.errors import DegenerateFitError, InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, stack
@@ -36,21 +33,20 @@ from mixcheck.core.wording import figure
 from mixcheck.em.algorithm import iterate
 from mixcheck.em.collapse import fewest_distinct_rows, support_of
 from mixcheck.em.distribution import claims
-from mixcheck.em.families import components_of
 from mixcheck.em.information import information_at
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import Settings, maximize
-from mixcheck.em.search.regroup import spare_first
+from mixcheck.em.search.driver import CLOSE, ROUGH
+from mixcheck.em.search.maxima import Search
+from mixcheck.em.search.refit import refit
+from mixcheck.em.search.regroup import grown, spare_first, underfitted_sites
 from mixcheck.em.search.searcher import Searcher
-from mixcheck.em.search.starts import make_starts
-from mixcheck.models.prior import Prior, ScaledPrior
+from mixcheck.models.prior import Prior
 
 SPARSE_PRIOR = Prior(weight_concentration=0.01)
-_A_FEW_STEPS = Settings(tol=1e-2, max_iter=4, accelerate=False)
-_TRYING = Settings(tol=1e-2, max_iter=2)
-_SETTLING = Settings(tol=1e-3, max_iter=100)
-_N_FRESH_STARTS = 5
-_WITHIN_REACH = 8.0  # the nats that further rounds may yet add to a move that was tried
+_A_FEW_STEPS = replace(ROUGH, max_iter=4, accelerate=False)  # after a component is emptied
+_GLANCE = replace(ROUGH, max_iter=2)  # at a size next to the best
+_SETTLING = replace(CLOSE, rough=True)
+_WITHIN_REACH = 8.0  # the nats that further rounds may yet add to a glance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,129 +104,119 @@ def prune(
         raise InputError("prune empties components, so their weights cannot be shared; use select.")
     if not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
-    source = Source.of(x, **of_rows)
-    seed = seed_from(random_state)
-    pruned, notes = compare_by_rounding_rule(
-        Fitter(source, seed),
-        lambda fitter: _Pruning(model, fitter.source.dataset(model), prior, seed).run(progress),
-        lambda found: found.model,
-    )
-    return replace(pruned, notes=tuple(notes))
+    run = cache(lambda fitter: _Pruning(fitter, model, prior).run())
+    fitter = Fitter(Source.of(x, **of_rows), seed_from(random_state), progress)
+    specification = Specification.of(family, None, **of_model)
+    estimation = estimate_by_em(fitter, specification, lambda each: Choice((run(each)[0],)))
+    best, notes = estimation.fitted, tuple(estimation.notes_on_the_fit)
+    data, mle = best.data, best.mle.mixture
+    weights = prior.weight_concentration + data.n * mle.weights
+    kept = mle._replace(weights=weights / weights.sum())
+    log_likelihood = support_of(Problem(best.layout, data), kept.take(None)).log_likelihood[0]
+    parameters = data.parameters(best.model, kept, log_likelihood)
+    bounds = run(estimation.fitter)[1]
+    return Pruned(best.model, data.names, model.n_components, parameters, bounds, data.n, notes)
 
 
 class _State(NamedTuple):
     bound: float  # minus infinity if a component has collapsed
     mixture: Mixture
     collapsed: Array  # (K,)
-    settled: bool = False
+    search: Search | None = None  # None until it has been taken to its maximum
 
 
-@dataclass(frozen=True)
 class _Pruning:
-    model: Model  # with all its components
-    data: Dataset
-    prior: Prior
-    seed: int
-    _layouts: dict[int, Layout] = field(default_factory=dict)
+    """The best state that has been found for each number of occupied components."""
 
-    def run(self, progress: Progress) -> Pruned:
-        most = self.model.n_components
-        room = self.data.n_distinct / max(fewest_distinct_rows(self._layout(most))[0], 2)
-        largest = int(np.clip(room, 1, most))
-        self.data.layout(self.model.with_components(largest))
-        states: dict[int, _State] = {}
-        with np.errstate(all="ignore"):
-            starts = make_starts(self._layout(largest), self._points, 1, self._rng)
-            for k in range(largest, 0, -1):
-                progress("Pruning", most - k, most)
-                states[k] = self._scored(self._stepped(starts))
-                starts = self._one_smaller(states[k])
-            best = self._settle(states)
-        progress("Pruning", most, most)
-        return self._report(best, {k: states[k].bound for k in sorted(states)})
+    def __init__(self, fitter: Fitter, model: Model, prior: Prior) -> None:
+        self.fitter, self.model, self.data = fitter, model, fitter.source.dataset(model)
+        whole = layout_of(model, self.data.scaling)
+        self.concentration = prior.weight_concentration
+        self.prior = prior.scaled_to(self.data, whole)
+        room = self.data.n_distinct / max(fewest_distinct_rows(whole)[0], 2)
+        sizes = range(1, int(np.clip(room, 1, model.n_components)) + 1)
+        rng = np.random.default_rng(fitter.seed)
+        layouts = {k: self.data.layout(model.with_components(k)) for k in sizes}
+        self.searchers = {k: Searcher(layouts[k], self.data, rng, _SETTLING) for k in sizes}
+        self.rows = self.searchers[sizes[-1]].stand_in().rows or self.data
+        self.states: dict[int, _State] = {}
 
-    def _settle(self, states: dict[int, _State]) -> _State:
+    @np.errstate(all="ignore")
+    def run(self) -> tuple[Fitted, dict[int, float]]:
+        """Empty the components one at a time, and settle the best size. Gives each size's bound."""
+        most, largest = self.model.n_components, max(self.searchers)
+        starts = self.searchers[largest].starts(1)
+        for k in range(largest, 0, -1):
+            self.fitter.progress("Pruning", most - k, most)
+            self.states[k] = self._scored(self._stepped(starts))
+            starts = self._one_smaller(self.states[k])
+        search = self._settle()
+        self.fitter.progress("Pruning", most, most)
+        if not search.maxima:
+            raise DegenerateFitError("Every component collapsed onto a few tied values.")
+        model = self.model.with_components(search.layout.n_components)
+        bounds = {k: self.states[k].bound + self.data.log_jacobian for k in self.searchers}
+        regular = {k: bound for k, bound in bounds.items() if bound > -np.inf}
+        return Fitted(self.fitter.source, model, search, self.fitter.seed), regular
+
+    def _settle(self) -> Search:
         """A few steps rank the sizes only roughly, so go on from the best while that helps."""
-        level = -np.inf
+        states, bound = self.states, -np.inf
         while True:
             k = max(sorted(states), key=lambda size: states[size].bound)
-            if not states[k].settled:
-                states[k] = self._refined(states[k].mixture.take(None), _SETTLING)
-                continue
             best = states[k]
-            if not best.bound > level + _SETTLING.tol:
-                return best
-            level, moves = best.bound, {}
-            if k > 1:
-                moves[k - 1] = self._one_smaller(best)
-            if k + 1 in states:
-                layout = self._layout(k + 1)
-                moves[k + 1] = one_larger(layout, best.mixture, self.data, self._points, self._rng)
-            for size, starts in moves.items():
-                found = [self._refined(starts, _TRYING)]
-                if found[0].bound > level - _WITHIN_REACH:
-                    found.append(self._refined(starts, _SETTLING, n_fresh=_N_FRESH_STARTS))
+            if best.search is None:
+                search = self.searchers[k].refine(best.mixture.take(None))
+                states[k] = self._at_best(search, best.mixture)
+                continue
+            if not best.bound > bound + ROUGH.tol:
+                return best.search
+            bound = best.bound
+            for size in sorted({k - 1, k + 1} & set(states)):
+                searcher = self.searchers[size]
+                starts = self._one_smaller(best) if size < k else _one_larger(searcher, best)
+                glance = replace(searcher, settings=_GLANCE).refine(starts)
+                found = [self._at_best(glance, starts.take(0))._replace(search=None)]
+                if found[0].bound > bound - _WITHIN_REACH:
+                    found.append(self._at_best(searcher.screen(starts), starts.take(0)))
                 states[size] = max(states[size], *found, key=lambda each: each.bound)
-
-    @cached_property
-    def _rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.seed)
-
-    @cached_property
-    def _rows(self) -> Rows:
-        size = max(SAMPLE_ROWS // 2, 20 * self.model.n_components * self.data.n_columns)
-        return self.data.stand_ins.for_search(size, self._rng, rough=True)[0] or self.data
-
-    @cached_property
-    def _points(self) -> Stratum:
-        return thinned(self.data.points, SAMPLE_ROWS, self._rng)
-
-    @cached_property
-    def _scaled_prior(self) -> ScaledPrior:
-        return self.prior.scaled_to(self.data, self._layout(self.model.n_components))
-
-    def _layout(self, k: int) -> Layout:
-        if k not in self._layouts:
-            self._layouts[k] = layout_of(self.model.with_components(k), self.data.scaling)
-        return self._layouts[k]
 
     def _one_smaller(self, state: _State) -> Mixture:
         """Starts that each lack one component: a collapsed one, or one that is missed least."""
         mixture, k = state.mixture, len(state.collapsed)
-        membership = claims(components_of(self._layout(k)), mixture, self._points)
-        spare = spare_first(mixture, membership, self._points)
+        components, points = self.searchers[k].problem.components, self.searchers[1].points
+        spare = spare_first(mixture, claims(components, mixture, points), points)
         if state.collapsed.any():
             spare = spare[state.collapsed[spare]]
         return stack([mixture.permute(np.delete(np.arange(k), each)) for each in spare[:2]])
 
     def _stepped(self, starts: Mixture) -> Mixture:
         """The best of some starts after a few steps of EM."""
-        layout = self._layout(starts.weights.shape[1])
-        problem, vectors = Problem(layout, self._rows), layout.pack(starts)
+        problem = Problem(self.searchers[starts.weights.shape[1]].layout, self.rows)
         if problem.closed_form:
-            steps = list(islice(iterate(problem, vectors), _A_FEW_STEPS.max_iter))
-            vectors, levels = map(np.concatenate, zip(*steps, strict=True))
+            steps = islice(iterate(problem, problem.layout.pack(starts)), _A_FEW_STEPS.max_iter)
+            vectors, log_likelihoods = map(np.concatenate, zip(*steps, strict=True))
+            ends = problem.layout.unpack(vectors)
         else:
-            vectors, levels = maximize(problem, vectors, _A_FEW_STEPS)[:2]
-        return layout.unpack(vectors[np.where(np.isfinite(levels), levels, -np.inf).argmax()])
+            ends, support, _ = refit(problem, starts, _A_FEW_STEPS)
+            log_likelihoods = support.log_likelihood
+        return ends.take(np.where(np.isfinite(log_likelihoods), log_likelihoods, -np.inf).argmax())
 
-    def _refined(self, starts: Mixture, settings: Settings, n_fresh: int = 0) -> _State:
-        layout = self._layout(starts.weights.shape[1])
-        searcher = Searcher(layout, self.data, self._rng, settings, rough=True)
-        maxima = (searcher.search(n_fresh, starts) if n_fresh else searcher.refine(starts)).maxima
-        if not maxima:
-            return _State(-np.inf, starts.take(0), np.ones(layout.n_components, bool), True)
-        return self._scored(maxima[0].mixture)._replace(settled=settings is _SETTLING)
+    def _at_best(self, search: Search, start: Mixture) -> _State:
+        if not search.maxima:
+            return _State(-np.inf, start, np.ones(len(start.weights), bool), search)
+        return self._scored(search.best().mixture)._replace(search=search)
 
     def _scored(self, mixture: Mixture) -> _State:
-        layout, n = self._layout(len(mixture.weights)), self.data.n
-        support = support_of(Problem(layout, self.data), mixture.take(None))
-        bound, counts = support.log_likelihood[0], support.counts[0]
-        if support.collapsed.any() or not np.isfinite(bound):
+        problem = self.searchers[len(mixture.weights)].problem
+        support, layout = support_of(problem, mixture.take(None)), problem.layout
+        if not support.regular[0]:
             return _State(-np.inf, mixture, support.collapsed[0])
-        bound += _cost_of_shares(counts, self.prior.weight_concentration, self.model.n_components)
-        if layout.point_mass:
-            bound += _cost_of_shares(np.array([counts.sum(), max(n - counts.sum(), 0)]), 1, 2)
+        bound, counts = support.log_likelihood[0], support.counts[0]
+        bound += _cost_of_shares(counts, self.concentration, self.model.n_components)
+        if layout.n_labels > layout.n_components:
+            rest = max(self.data.n - counts.sum(), 0)
+            bound += _cost_of_shares(np.array([counts.sum(), rest]), 1, 2)
         bound += self._log_volume(layout, mixture)
         bound = float(bound) if np.isfinite(bound) else -np.inf
         return _State(bound, mixture, support.collapsed[0])
@@ -240,10 +226,8 @@ class _Pruning:
         if extra := layout.family.extra:  # at a bound, the curvature says nothing of the width
             inside = np.clip(mixture.extras, extra.start / 5, extra.highest / 2)
             mixture = mixture._replace(extras=inside)
-        vector = layout.pack(mixture)
-        prior = self._scaled_prior
-        own = slice(layout.n_shares, None)
-        steps = information_at(Problem(layout, self._rows), vector[None]).directions[0, own]
+        vector, prior, own = layout.pack(mixture), self.prior, slice(layout.n_shares, None)
+        steps = information_at(Problem(layout, self.rows), vector[None]).directions[0, own]
         # Where the rows hardly bound a parameter, its prior does, with a width of about one.
         widths = np.ones(layout.n_parameters)
         widths[layout.slots[:, : layout.n_columns]] = prior.location_sd
@@ -254,17 +238,10 @@ class _Pruning:
         density = density.components + density.component_jacobian
         return float(density + prior.log_constant_of_components(layout) + spread / 2)
 
-    def _report(self, state: _State, bounds: dict[int, float]) -> Pruned:
-        if state.bound == -np.inf:
-            raise DegenerateFitError("Every component collapsed onto a few tied values.")
-        data, model = self.data, self.model.with_components(len(state.collapsed))
-        weights = self.prior.weight_concentration + data.n * state.mixture.weights
-        layout = self._layout(model.n_components)
-        kept = layout.ordered(state.mixture._replace(weights=weights / weights.sum()))
-        level = support_of(Problem(layout, data), kept.take(None)).log_likelihood[0]
-        regular = {k: bound + data.log_jacobian for k, bound in bounds.items() if bound > -np.inf}
-        parameters = data.parameters(model, kept, level)
-        return Pruned(model, data.names, self.model.n_components, parameters, regular, data.n)
+
+def _one_larger(searcher: Searcher, state: _State) -> Mixture:
+    sites = underfitted_sites(searcher.layout, state.mixture, searcher.data)
+    return grown(searcher.layout, state.mixture, searcher.points, sites, searcher.rng)
 
 
 def _cost_of_shares(counts: Array, concentration: float, n_labels: int) -> float:

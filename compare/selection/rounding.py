@@ -1,32 +1,92 @@
-"""The rounding rule for a comparison, in which all models must share one likelihood."""
+"""The rounding rule: a plain column is taken as exact unless its grid matters.
+
+It is then fitted by its rounding cells. Models that are compared all share one likelihood.
+"""
 
 from collections.abc import Callable
-from typing import TypeVar
 
-from mixcheck.compare.fit import cells_for_one_more, estimate_model
-from mixcheck.compare.fitter import Fitter
+import numpy as np
+
+from mixcheck.compare.evidence.records import Grid
+from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.quantities import quantities
+from mixcheck.compare.selection.choice import Choice
+from mixcheck.core import thresholds
+from mixcheck.core.data.strata import Stratum
+from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model
+from mixcheck.em.distribution import claims
+from mixcheck.em.families import components_of
+from mixcheck.em.search.matching import match_components
 
-Outcome = TypeVar("Outcome")
+_NEGLIGIBLE = 0.02  # standard errors, by Sheppard's correction
+_MOST_CELLS_SEARCHED = 2000
 
 
-def compare_by_rounding_rule(
-    fitter: Fitter, compare: Callable[[Fitter], Outcome], winner: Callable[[Outcome], Model]
-) -> tuple[Outcome, list[str]]:
-    """The comparison, on the rounding cells if `fit` would use them for its winner, and any notes.
+def judge_grid(fitter: Fitter, fitted: Fitted) -> Grid | None:
+    """How much the grid matters to a fit of the exact values, if it does."""
+    source, model = fitted.source, fitted.model
+    if source.n_columns > 1 or source.partitions is not None or not source.margins[0].is_rounded:
+        return None
+    margin, regular = source.margins[0], bool(fitted.search.maxima)
+    # A start that collapsed may have been on its way to a component as narrow as a cell.
+    hidden = fitted.search.n_collapsed > 0 and len(margin.values) <= _MOST_CELLS_SEARCHED
+    if regular and not hidden and _sheppard(fitted) < _NEGLIGIBLE:
+        return None
+    # The edges of uneven bins are a guess, which serves only where there is no other fit.
+    usable = not source.local.stated and (margin.is_even or not regular)
+    grid = Grid(float(np.median(margin.steps)), np.inf, "", margin.is_even, usable)
+    cells = fitter.in_cells(model)
+    try:
+        searcher = cells.searcher(model)
+    except InputError:
+        return None
+    if not regular:
+        return grid if cells.screen(model).search.maxima else None
+    ours, theirs = fitted.data.scaling, searcher.data.scaling
+    near = searcher.refine(theirs.standardize(ours.restore(fitted.mle.mixture)).take(None))
+    search = near + cells.screen(model).search if hidden else near
+    if not search.maxima:
+        return None
+    best = search.best_beyond_chance(next(iter(near.maxima), None))
+    there = ours.standardize(theirs.restore(best.mixture))
+    there = there.permute(match_components(fitted.layout, there, fitted.mle.mixture)[0])
+    moves = np.nan_to_num(np.abs(fitted.errors.distances(there)))
+    if moves.max() <= thresholds.ROUNDING_MOVE:
+        return None
+    quantity = quantities(fitted.layout)[moves.argmax()].describe(fitted.data.names)
+    return grid._replace(move=float(moves.max()), quantity=quantity)
 
-    The exact winner may owe its place to the collapse of larger models on the grid, so the cells
-    also get a turn if they matter with one component more.
+
+def hidden_grid(fitter: Fitter, model: Model, search: Callable[[Fitter], Choice]) -> Grid | None:
+    """A winner may owe its place to the collapse of larger models on the grid.
+
+    So if the cells show one more component, the grid is judged for the model that wins on them.
     """
-    source, exact = fitter.source, compare(fitter)
-    on_grid = source.is_on_a_grid
-    if not on_grid and source.weight_type != "sampling":  # then no note needs a full fit
-        return exact, []
-    ruling = estimate_model(fitter, winner(exact))
-    if ruling.in_cells:
-        return compare(ruling.fitter), ruling.notes
-    if cells := cells_for_one_more(fitter, winner(exact)):
-        in_cells = compare(cells)
-        if (second := estimate_model(fitter, winner(in_cells))).in_cells:
-            return in_cells, second.notes
-    return exact, ruling.notes
+    k = model.n_components
+    exact = fitter.resized(model, k + 1) if fitter.source.is_on_a_grid else None
+    if exact is None or not exact.search.n_collapsed:
+        return None
+    cells = fitter.in_cells(model)
+    larger = cells.resized(model, k + 1)
+    if larger is None or larger.bic >= cells.screen(model).bic:
+        return None
+    if not _calls_for_cells(fitter, larger.model):  # which spares most searches of the cells
+        return None
+    return _calls_for_cells(fitter, search(cells).best.model)
+
+
+def _calls_for_cells(fitter: Fitter, model: Model) -> Grid | None:
+    grid = judge_grid(fitter, fitter.fit(model))
+    return grid if grid and grid.allowed_for else None
+
+
+def _sheppard(fitted: Fitted) -> float:
+    """About how many standard errors rounding adds to the narrowest component's variance."""
+    margin, scaling, mle = fitted.source.margins[0], fitted.data.scaling, fitted.mle.mixture
+    y = scaling.to_working(np.vstack([margin.values, margin.cells])[..., None])[..., 0]
+    inside = np.isfinite(y[0])
+    points = Stratum(y[0, inside, None], margin.counts[inside])
+    rows = claims(components_of(fitted.layout), mle, points) * points.counts
+    added = np.minimum(np.square((y[2, inside] - y[1, inside]) / mle.sds), 16) / 12
+    return float(((rows * added).sum(axis=1) / np.sqrt(rows.sum(axis=1) + 1)).max())

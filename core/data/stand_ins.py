@@ -1,9 +1,13 @@
-"""The one place that chooses which rows stand in for the data."""
+"""Rows that stand in for the data: a summary of one column, or a weighted sample.
+
+Two callers choose among them for EM. Sums near a fit use `Fitted.rows`, and many starts run on
+`Searcher.stand_in`.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -54,6 +58,13 @@ class InMemory:
         return [function(self.local)]
 
 
+class StandIn(NamedTuple):
+    """What many starts run on."""
+
+    rows: Strata | None = None  # None for all the rows
+    is_sample: bool = False  # its maxima are then not those of all the rows
+
+
 @dataclass(frozen=True)
 class StandIns:
     """A summary for one column, which is nearly exact, and samples for anything else."""
@@ -77,30 +88,31 @@ class StandIns:
             return self.summary(around, level)
         return self.parts.local.rows if self.parts.all_local else None
 
+    def in_memory(self) -> Strata:
+        """All rows or their summary, or failing that the sample that is at hand."""
+        rows = self.parts.local.rows
+        return self.faithful() or rows.scaled(self.n / rows.n)
+
     def for_search(
         self,
         size: int,
         rng: np.random.Generator,
-        around: Mixture | None = None,
-        odds: Odds | None = None,
-        *,
-        rough: bool = False,
-    ) -> tuple[Strata | None, bool]:
-        """What many starts run on, or None for all rows, and whether it is a random sample.
-
-        `size` is that of a sample. A `rough` one is for passes that cost much for each row.
-        """
+        around: Mixture | None,
+        odds: Odds | None,
+        rough: bool,
+    ) -> StandIn:
+        """`size` is that of a sample. A `rough` summary is for passes that cost much a row."""
         rows = self.parts.local.rows
         if len(self.lowest) == 1 and (self.summarizable or self.parts.all_local):
             if self.summarizable or (rough and len(rows) > _BASE_BINS):
                 rows = self.summary(around, -2 if rough else 0)
             if sum(len(each) for each in rows if not _binnable(each)) <= size:
-                return None if rows is self.parts.local.rows else rows, False
+                return StandIn(None if rows is self.parts.local.rows else rows)
             kept = (each if _binnable(each) else thinned(each, size // 2, rng) for each in rows)
-            return Strata(tuple(kept)), True
+            return StandIn(Strata(tuple(kept)), is_sample=True)
         if self.parts.all_local and len(rows) <= 2 * size:
-            return None, False
-        return self.sample(size, rng, odds), True
+            return StandIn()
+        return StandIn(self.sample(size, rng, odds), is_sample=True)
 
     def sample(self, size: int, rng: np.random.Generator, odds: Odds | None = None) -> Strata:
         """About `size` rows from all strata, weighted to stand for all the rows."""

@@ -1,9 +1,10 @@
 """The loops that take a batch of starts to their maxima, for any family and any rows."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from mixcheck.em.search.matching import SAME_POINT, gaps
 
 MANY_PARAMETERS = 100
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
+_PATIENCE = 25  # the rounds for which a racing run may trail, and the nats by which
 _MOST_DAMPING = 1e6
 _NEARLY_THERE = 1e-3  # nats; a run this close that cannot rise has met rounding error
 
@@ -39,11 +41,12 @@ class Settings:
     tol: float = 1e-7
     max_iter: int = 1000
     accelerate: bool = True
-    hopeless: float = 25.0  # nats behind the best maximum, at which a racing run is stopped
-    certify: bool = True  # if not, and the information is costly, a run that stalls has converged
+    rough: bool = False  # give up early on runs that trail, and spare a costly information matrix
 
 
-DEFAULTS = Settings()
+DEFAULTS = Settings()  # for the MLE
+CLOSE = Settings(tol=1e-4, max_iter=100)  # for intervals: within 0.015 standard errors
+ROUGH = Settings(tol=1e-2, max_iter=20, rough=True)  # where only the log-likelihood is compared
 
 
 class Ends(NamedTuple):
@@ -71,39 +74,42 @@ def maximize(
 
     Runs that are `racing` share their rows, and stop when they meet or fall hopelessly behind.
     """
-    # A sum over n rows has rounding errors, and fractional weights shrink all gaps alike.
-    n = problem.rows.n
-    tol = max(settings.tol * min(n, 1), 2e-15 * n)
     with np.errstate(all="ignore"):  # collapsing runs overflow; `is_usable` catches them
-        runs = _Runs(problem, starts, tol, 1e-9 if settings.accelerate else 1.0)
-        if problem.closed_form and not settings.accelerate:
-            runs.follow_textbook(settings.max_iter)
-        else:
-            runs.accelerate(settings, racing and settings.accelerate, progress)
-        if settings.certify or not runs.is_large:
+        runs, histories = _Runs(problem, starts, settings), []
+        textbook = problem.closed_form and not settings.accelerate
+        rounds = runs.textbook() if textbook else runs.accelerated(racing and settings.accelerate)
+        for moved in islice(rounds, settings.max_iter):
+            histories.append(np.where(moved, runs.log_likelihood, np.nan))
+            progress("EM", len(starts) - len(runs.running), len(starts))
+            if not len(runs.running):
+                break
+        if not (settings.rough and runs.is_large):
             runs.newton_step(runs.running, move=False)
         runs.status[runs.running] = Status.EXHAUSTED
         if racing:
             runs.merge_twins()
         if problem.layout.n_groups > 1:  # Newton's steps run on past the least share of a group
             runs.vectors = problem.layout.pack(problem.layout.unpack(runs.vectors))
-    return Ends(
-        runs.vectors, runs.log_likelihood, runs.status, runs.leader, np.array(runs.histories)
-    )
+    return Ends(runs.vectors, runs.log_likelihood, runs.status, runs.leader, np.array(histories))
 
 
 class _Runs:
     """A batch of runs, each at the best point that it has reached."""
 
-    def __init__(self, problem: Problem, starts: Array, tol: float, least_damping: float) -> None:
-        self.problem, self.tol, self.least_damping = problem, tol, least_damping
+    def __init__(self, problem: Problem, starts: Array, settings: Settings) -> None:
+        self.problem, self.settings = problem, settings
         self.vectors, self.leader = starts.copy(), np.arange(len(starts))
         self.log_likelihood, self.following = self._evaluate(self.leader, self.vectors)
         self.status = np.where(np.isfinite(self.log_likelihood), Status.RUNNING, Status.COLLAPSED)
         self.singular = np.zeros(len(starts), dtype=bool)
-        self.histories: list[Array] = []
-        self.reach = np.full(len(starts), 4.0)
-        self.damping = np.full(len(starts), 0.01 if problem.closed_form else 1.0)
+        self.reach = np.full(len(starts), 4.0)  # SQUAREM's longest step
+        self.damping = np.full(len(starts), 0.01 if problem.closed_form else 1.0)  # Newton's
+
+    @property
+    def tol(self) -> float:
+        """A sum over n rows has rounding errors, and fractional weights shrink all gaps alike."""
+        n = self.problem.rows.n
+        return max(self.settings.tol * min(n, 1), 2e-15 * n)
 
     @property
     def is_large(self) -> bool:
@@ -114,18 +120,16 @@ class _Runs:
     def running(self) -> Array:
         return np.flatnonzero(self.status == Status.RUNNING)
 
-    def follow_textbook(self, max_iter: int) -> None:
-        for vectors, log_likelihood in islice(iterate(self.problem, self.following), max_iter):
+    def textbook(self) -> Iterator[Array]:
+        """A round is one EM step. Each yields which runs took part."""
+        for vectors, log_likelihood in iterate(self.problem, self.following):
             self._retire_unusable(vectors)
-            runs = self.running
-            gain = log_likelihood[runs] - self.log_likelihood[runs]
-            self.vectors[runs], self.log_likelihood[runs] = vectors[runs], log_likelihood[runs]
-            self._record(runs)
-            self.newton_step(runs[gain < self.tol], move=False)
-            if not len(self.running):
-                break
+            moved, gain = self.status == Status.RUNNING, log_likelihood - self.log_likelihood
+            self.vectors[moved], self.log_likelihood[moved] = vectors[moved], log_likelihood[moved]
+            self.newton_step(np.flatnonzero(moved & (gain < self.tol)), move=False)
+            yield moved
 
-    def accelerate(self, settings: Settings, racing: bool, progress: Progress) -> None:
+    def accelerated(self, racing: bool) -> Iterator[Array]:
         """A round is an EM step, a SQUAREM step and, as often as its cost allows, a Newton step.
 
         Without a closed-form M-step it is the Newton step alone, which starts out as the M-step.
@@ -133,39 +137,39 @@ class _Runs:
         closed, size = self.problem.closed_form, self.problem.layout.n_parameters
         factorising = max(3 * size / self.problem.rows.n, 1) if self.is_large else 1
         interval = math.ceil(size * factorising / _PARAMETERS_PER_ROUND) if closed else 1
-        for number in range(1, settings.max_iter + 1):
-            started, before, level = self.running, self.vectors.copy(), self.log_likelihood.copy()
+        patience = 1 if self.settings.rough else _PATIENCE
+        for number in count(1):
+            moved = self.status == Status.RUNNING
+            origins, before = self.vectors.copy(), self.log_likelihood.copy()
             if closed:
                 self.em_step()
-                self.squarem_step(before)
+                self.squarem_step(origins)
             if racing:
                 self.merge_twins()
-            due = self.log_likelihood - level < self.tol
-            if self.is_large:
-                self.retire(due & (self.is_outrun() & racing | (not settings.certify)))
-            if number % interval == 0 and (number > 2 or not racing):
-                due[:] = True
+            stalled = self.log_likelihood - before < self.tol
+            if self.is_large:  # take runs that stall at their word, where little depends on them
+                best = self.log_likelihood[self.status <= Status.CONVERGED].max(initial=-np.inf)
+                outrun = self.log_likelihood < best - _NEARLY_THERE
+                self._end(stalled & (outrun & racing | self.settings.rough), Status.CONVERGED)
+            due = stalled | (number % interval == 0 and (number > 2 or not racing))
             self.newton_step(self.running[due[self.running]])
-            if racing and (interval > 1 or number > settings.hopeless):
-                self.abandon_hopeless(self.log_likelihood - level, settings.hopeless)
-            self._record(started)
-            progress("EM", len(self.status) - len(self.running), len(self.status))
-            if not len(self.running):
-                break
+            if racing and (interval > 1 or number > patience):
+                self.abandon_hopeless(self.log_likelihood - before, patience)
+            yield moved
 
     def em_step(self) -> None:
         self._retire_unusable(self.following)
         if len(runs := self.running):
             self._accept(runs, self.following[runs], *self._evaluate(runs, self.following[runs]))
 
-    def squarem_step(self, before: Array) -> None:
+    def squarem_step(self, origins: Array) -> None:
         """Extrapolate the EM step that was just taken and the next (Varadhan and Roland).
 
         With r the first step and v the change from it to the second, it goes to 2 a r + a² v,
         where a = |r| / |v|. For a = 1 it ends where the second step does.
         """
         runs = self.running
-        origin, middle, end = before[runs], self.vectors[runs], self.following[runs]
+        origin, middle, end = origins[runs], self.vectors[runs], self.following[runs]
         r, v = middle - origin, end - 2 * middle + origin
         ratio = np.sqrt((r * r).sum(axis=-1) / np.maximum((v * v).sum(axis=-1), 1e-300))
         a = np.clip(ratio, 1, self.reach[runs])[:, None]
@@ -183,6 +187,7 @@ class _Runs:
         self.singular[runs], gap = information.singular, information.gap
         self.status[runs[gap < self.tol]] = Status.CONVERGED
         left, closed = np.flatnonzero(~(gap < self.tol) & move), self.problem.closed_form
+        least = 1e-9 if self.settings.accelerate else 1  # with 1, it stays the M-step
         for _ in range(1 if closed else 3):
             if not len(left):
                 return
@@ -192,7 +197,7 @@ class _Runs:
             )
             kept = self._try(own, step)
             damping = damping * np.where(kept, 0.1 if closed else 0.2, 20 if closed else 10)
-            self.damping[own] = np.clip(damping, self.least_damping, 1 if closed else _MOST_DAMPING)
+            self.damping[own] = np.clip(damping, least, 1 if closed else _MOST_DAMPING)
             left = left[~kept]
         stuck = left[self.damping[runs[left]] >= _MOST_DAMPING]
         # A bent ridge looks like a slight saddle, but no step of any length has led out of it.
@@ -203,8 +208,8 @@ class _Runs:
         """Let one run go on for all that have met."""
         alive = np.flatnonzero(self.status <= Status.CONVERGED)
         alive = alive[np.lexsort((-self.log_likelihood[alive], -self.status[alive]))]
-        level, done = self.log_likelihood[alive], self.status[alive] == Status.CONVERGED
-        apart = np.abs(level[:, None] - level)
+        heights, done = self.log_likelihood[alive], self.status[alive] == Status.CONVERGED
+        apart = np.abs(heights[:, None] - heights)
         later, earlier = np.nonzero(np.tril(apart < np.where(done[:, None], 1e-3, 0.5), -1))
         if not len(later):
             return
@@ -218,19 +223,13 @@ class _Runs:
             self.status[alive[run]] = Status.MERGED
             self.leader[self.leader == alive[run]] = self.leader[alive[earlier[met][first]]]
 
-    def is_outrun(self) -> Array:
-        best = self.log_likelihood[self.status <= Status.CONVERGED].max(initial=-np.inf)
-        return self.log_likelihood < best - _NEARLY_THERE
-
-    def retire(self, stalled: Array) -> None:
-        """Take runs that have stalled at their word, where little depends on them."""
-        self.status[stalled & (self.status == Status.RUNNING)] = Status.CONVERGED
-
     def abandon_hopeless(self, gain: Array, behind: float) -> None:
         """Give up on runs that many more rounds like the last would leave far behind."""
         best = self.log_likelihood[self.status == Status.CONVERGED].max(initial=-np.inf)
-        hopeless = self.log_likelihood + (2 * behind + 8) * gain < best - behind
-        self.status[hopeless & (self.status == Status.RUNNING)] = Status.ABANDONED
+        self._end(self.log_likelihood + (2 * behind + 8) * gain < best - behind, Status.ABANDONED)
+
+    def _end(self, chosen: Array, status: Status) -> None:
+        self.status[chosen & (self.status == Status.RUNNING)] = status
 
     def _evaluate(self, runs: Array, vectors: Array) -> tuple[Array, Array]:
         """The log-likelihoods, and where an EM step leads if it has a closed form."""
@@ -245,17 +244,17 @@ class _Runs:
             return np.zeros(0, dtype=bool)
         if self.problem.closed_form:
             vectors = self._evaluate(runs, vectors)[1]
-        level, following = self._evaluate(runs, vectors)
-        kept, usable = level >= self.log_likelihood[runs], self._is_usable(vectors)
+        heights, following = self._evaluate(runs, vectors)
+        kept, usable = heights >= self.log_likelihood[runs], self._is_usable(vectors)
         if not self.problem.closed_form:
             self.status[runs[kept & ~usable]] = Status.COLLAPSED
-            kept &= level > self.log_likelihood[runs]
+            kept &= heights > self.log_likelihood[runs]
         kept &= usable
-        self._accept(runs[kept], vectors[kept], level[kept], following[kept])
+        self._accept(runs[kept], vectors[kept], heights[kept], following[kept])
         return kept
 
-    def _accept(self, runs: Array, vectors: Array, level: Array, following: Array) -> None:
-        self.vectors[runs], self.log_likelihood[runs] = vectors, level
+    def _accept(self, runs: Array, vectors: Array, heights: Array, following: Array) -> None:
+        self.vectors[runs], self.log_likelihood[runs] = vectors, heights
         self.following[runs] = following
 
     def _is_usable(self, vectors: Array) -> Array:
@@ -265,7 +264,3 @@ class _Runs:
     def _retire_unusable(self, vectors: Array) -> None:
         runs = self.running
         self.status[runs[~self._is_usable(vectors[runs])]] = Status.COLLAPSED
-
-    def _record(self, runs: Array) -> None:
-        self.histories.append(np.full(len(self.status), np.nan))
-        self.histories[-1][runs] = self.log_likelihood[runs]

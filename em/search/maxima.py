@@ -54,13 +54,16 @@ class Search:
         ]
         return max(above, key=lambda maximum: maximum.log_likelihood, default=None)
 
-    def best(self, *notes: str) -> Maximum:
-        """The MLE. Raises `DegenerateFitError` if there is none, with any notes on the data."""
+    def n_starts_at(self, log_likelihood: float) -> int:
+        near = (m for m in self.maxima if abs(m.log_likelihood - log_likelihood) < SAME_HEIGHT)
+        return sum(maximum.n_starts for maximum in near)
+
+    def best(self) -> Maximum:
+        """The MLE. Raises `DegenerateFitError` if there is none."""
         if not self.maxima:
             raise DegenerateFitError(
                 f"All {self.n_starts} starts collapsed: a component shrank onto a few tied values "
                 "or outliers, where the likelihood has no maximum. Use fewer components."
-                + "".join(f" {note}" for note in notes)
             )
         return self.maxima[0]
 
@@ -69,14 +72,10 @@ class Search:
         handfuls = [is_a_handful(self.layout, m.distinct_rows).sum() for m in self.maxima]
         base = than or self.maxima[handfuls.index(min(handfuls))]
         allowed = is_a_handful(self.layout, base.distinct_rows).sum()
-        return next(
-            (
-                maximum
-                for maximum, count in zip(self.maxima, handfuls, strict=True)
-                if count <= allowed or maximum.log_likelihood > base.log_likelihood + CHANCE_GAIN
-            ),
-            base,
-        )
+        for maximum, count in zip(self.maxima, handfuls, strict=True):
+            if count <= allowed or maximum.log_likelihood > base.log_likelihood + CHANCE_GAIN:
+                return maximum
+        return base
 
     def index_of(self, found: Maximum, among: Sequence[Maximum] | None = None) -> int | None:
         """Which of the maxima is the same point as `found`. Equal heights are not enough."""

@@ -18,7 +18,7 @@ from mixcheck.em.distribution import Distribution, claims, evaluate
 from mixcheck.em.families import components_of
 from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.search.projections import best_split
-from mixcheck.em.search.starts import from_memberships, from_moments
+from mixcheck.em.search.starts import Rng, from_memberships, from_moments
 from mixcheck.em.search.windows import scan
 
 _MOST_DONORS = 3
@@ -31,7 +31,7 @@ _BROAD_BINS, _NOTABLE = 16, 3.0
 
 
 def regrouped(
-    layout: Layout, best: Mixture, points: Stratum, sites: list[Mixture], rng: np.random.Generator
+    layout: Layout, best: Mixture, points: Stratum, sites: list[Mixture], rng: Rng
 ) -> Mixture:
     """A batch in which a component that `best` can spare splits another or moves to a site."""
     best = best.pooled()
@@ -48,12 +48,16 @@ def regrouped(
     return _valid(layout, stack(starts))
 
 
-def grown(layout: Layout, smaller: Mixture, points: Stratum, rng: np.random.Generator) -> Mixture:
-    """A batch of starts with one component more, made by splitting one of a fit's."""
+@np.errstate(all="ignore")
+def grown(
+    layout: Layout, smaller: Mixture, points: Stratum, sites: list[Mixture], rng: Rng
+) -> Mixture:
+    """A batch with one component more than a fit has: at a site, or from a split in two."""
     smaller, k = smaller.pooled(), len(smaller.weights)
     halves = _halves(layout, smaller, points, claims(components_of(layout), smaller, points), rng)
     roomy = smaller.permute(np.append(np.arange(k), 0))
-    starts = [
+    starts = [_placed(roomy, [k], site) for site in sites]
+    starts += [
         _placed(roomy, [i, k], pair) for i in list(halves)[:_MOST_SPLITS] for pair in halves[i]
     ]
     return _valid(layout, stack(starts))
@@ -78,7 +82,7 @@ def _placed(mixture: Mixture, places: list[int], new: Mixture) -> Mixture:
 
 
 def _halves(
-    layout: Layout, mixture: Mixture, points: Stratum, membership: Array, rng: np.random.Generator
+    layout: Layout, mixture: Mixture, points: Stratum, membership: Array, rng: Rng
 ) -> dict[int, list[Mixture]]:
     """Ways to cut each of the widest components in two: along its longest and its clearest axis."""
     found = {}

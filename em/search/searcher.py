@@ -2,29 +2,30 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.points import points_of
-from mixcheck.core.data.stand_ins import SAMPLE_ROWS, thinned
-from mixcheck.core.data.strata import Rows, Strata, Stratum
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS, StandIn, thinned
+from mixcheck.core.data.strata import Rows, Stratum
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, concatenate, stack
 from mixcheck.core.progress import Progress, silent
-from mixcheck.em.collapse import support_of
+from mixcheck.em.collapse import has_escaped, support_of
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import Components, components_of
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.clumps import clump_charges
 from mixcheck.em.search.driver import DEFAULTS, MANY_PARAMETERS, Ends, Settings, Status, maximize
-from mixcheck.em.search.maxima import SAME_HEIGHT, Maximum, Search
+from mixcheck.em.search.maxima import Maximum, Search
 from mixcheck.em.search.regroup import regrouped, underfitted_sites, with_sites
-from mixcheck.em.search.starts import make_starts
+from mixcheck.em.search.starts import joined, make_starts
 
 N_STARTS = 100
+N_ROUGH_STARTS = 10
 MOST_BATCHES = 5
 _CONFIRMING = 3  # starts that must reach the best maximum, unless another batch finds it too
 _REGROUPINGS = 6
@@ -33,16 +34,12 @@ _CONTENDING = 3.0  # a maximum of the summary this many nats behind the best may
 _RIVAL = 25.0  # and one this far behind may yet hold some of the posterior
 
 
-class _StandIn(NamedTuple):
-    rows: Strata | None  # None for all the rows
-    is_sample: bool
-
-
 @dataclass(frozen=True)
 class Searcher:
     """Looks for the maxima of one mixture's likelihood on one data set.
 
     On large data the starts run on a stand-in, and the contenders are finished on all the rows.
+    With rough settings the stand-in is coarser, and only the best is finished.
     """
 
     layout: Layout
@@ -51,15 +48,12 @@ class Searcher:
     settings: Settings = DEFAULTS
     progress: Progress = silent
     ridge: Any = 0.0  # it bounds the likelihood, so that nothing counts as collapsed
-    rough: bool = False  # for comparing many models: a coarser stand-in, and only the best finished
 
     def search(self, n_starts: int | None = None, given: Mixture | None = None) -> Search:
         """Run a batch of starts, the `given` ones first.
 
         Without `n_starts`, further batches follow for as long as the best maximum is unconfirmed.
         """
-        if self.rough:
-            return self._batch(n_starts or N_STARTS, given)[0]
         found = Search(self.layout) if given is None else self.refine(given)
         if n_starts is not None:
             left = n_starts - (0 if given is None else len(given.weights))
@@ -72,20 +66,20 @@ class Searcher:
             earlier, found = found, found + batch
             if not found.maxima or self.layout.n_components == 1 or not self.settings.accelerate:
                 return found
-            level = found.best_beyond_chance().log_likelihood
-            hits = [
-                any(abs(m.log_likelihood - level) < SAME_HEIGHT for m in each.maxima)
-                for each in (earlier, batch)
-            ]
-            if hits[1] and (hits[0] or n_direct >= _CONFIRMING):
+            best = found.best_beyond_chance().log_likelihood
+            if batch.n_starts_at(best) and (earlier.n_starts_at(best) or n_direct >= _CONFIRMING):
                 return found
         return replace(found, unfinished=True)
 
+    def screen(self, *given: Mixture) -> Search:
+        """A short search, from a few fresh starts and any batches that are given."""
+        return self._batch(N_ROUGH_STARTS, *given)[0]
+
     def refine(self, starts: Mixture) -> Search:
         """The maxima that a batch of starts leads to."""
-        stand_in = self._stand_in(around=starts)
-        if stand_in.is_sample and not self.rough:  # a sample's maxima are not those of all rows
-            stand_in = _StandIn(None, False)
+        stand_in = self.stand_in(around=starts)
+        if stand_in.is_sample and not self.settings.rough:
+            stand_in = StandIn()
         return self._finish(self._explore(starts, stand_in), stand_in)
 
     @cached_property
@@ -99,65 +93,57 @@ class Searcher:
             self.data.points, SAMPLE_ROWS // (4 if self.layout.n_columns == 1 else 1), self.rng
         )
 
-    def _batch(self, n_starts: int, given: Mixture | None = None) -> tuple[Search, int]:
-        """Explore, then regroup the best. Also says how many starts reached the best unaided."""
-        stand_in = self._stand_in()
-        with np.errstate(all="ignore"):
-            batches = [self._starts(n_starts), *([] if given is None else [given])]
-            direct = found = self._explore(
-                self.layout.unpack(np.vstack([self.layout.pack(b) for b in batches])), stand_in
-            )
-            several = n_starts > 1 and self.layout.n_components > 1
-            for _ in range((1 if self.rough else _REGROUPINGS) if several and found.maxima else 0):
-                best = found.maxima[0]
-                sites = underfitted_sites(self.layout, best.mixture, self.data)
-                if sites and stand_in.rows is not None:
-                    stand_in = self._stand_in(around=with_sites(best.mixture, sites))
-                starts = regrouped(self.layout, best.mixture, self.points, sites, self.rng)
-                found += self._explore(starts, stand_in)
-                if found.maxima[0].standing < best.standing + 1e-2:
-                    break
-        level = found.best_beyond_chance().log_likelihood if found.maxima else 0
-        hits = [m.n_starts for m in direct.maxima if abs(m.log_likelihood - level) < SAME_HEIGHT]
-        return self._finish(found, stand_in), sum(hits)
-
-    def _starts(self, n_starts: int) -> Mixture:
+    def starts(self, n_starts: int) -> Mixture:
         """Where rows are censored, half of the starts look at the closed rows alone."""
-        censored = bool(self.data.forms & {"below", "above"})
-        if self.layout.n_components == 1:
+        layout, rows = self.layout, self.data.local
+        if layout.n_components == 1:
             n_starts = min(n_starts, 1 if self.problem.closed_form else 6)
-        batches = [
-            make_starts(self.layout, self.points, n_starts - censored * n_starts // 2, self.rng)
-        ]
-        if censored and n_starts > 1:
-            closed = thinned(
-                points_of(self.data.local, closed_only=True), len(self.points), self.rng
-            )
-            batches.append(make_starts(self.layout, closed, n_starts // 2, self.rng))
-        starts = concatenate(batches)
-        if self.layout.point_mass is None:
+        n_closed = n_starts // 2 if self.data.forms & {"below", "above"} else 0
+        starts = make_starts(layout, self.points, n_starts - n_closed, self.rng)
+        if n_closed:
+            closed = thinned(points_of(rows, closed_only=True), len(self.points), self.rng)
+            starts = concatenate([starts, make_starts(layout, closed, n_closed, self.rng)])
+        if layout.n_labels == layout.n_components:
             return starts
-        holding = sum(
-            each.n for each in self.data.local if each.kind.holds_point and not each.kind.window
-        )
-        shares = self.rng.uniform(0.5, 1, len(starts.weights))
-        return starts._replace(
-            point_mass=np.clip(shares * holding / self.data.local.n, 1e-3, 1 - 1e-6)
-        )
+        # The last label starts with between half and all of the rows that it could have given.
+        held = sum(each.n for each in rows if each.kind.holds_point and not each.kind.window)
+        shares = np.clip(self.rng.uniform(0.5, 1, n_starts) * held / rows.n, 1e-3, 1 - 1e-6)
+        by_group = (np.repeat(a[:, None], layout.n_groups, 1) for a in (starts.weights, shares))
+        return layout.with_shares(starts, *by_group)
 
-    def _stand_in(self, around: Mixture | None = None) -> _StandIn:
+    def stand_in(self, around: Mixture | None = None) -> StandIn:
+        """What many starts run on. It does justice to the components of `around`."""
         if not self.settings.accelerate:
-            return _StandIn(None, False)
-        size = max(
-            SAMPLE_ROWS // (1 + self.rough), 40 * self.layout.n_components * self.layout.n_columns
-        )
-        rough, odds = self.rough or not self.problem.closed_form, None
-        if self.layout.n_columns == 1:
+            return StandIn()
+        layout, rough, odds = self.layout, self.settings.rough, None
+        size = max(SAMPLE_ROWS // (1 + rough), 40 * layout.n_components * layout.n_columns)
+        if layout.n_columns == 1:
             size //= 4
         elif around is not None:
-            one = around if around.weights.ndim == 1 else around.take(0)
-            odds = partial(fair_odds, components_of(self.layout), one)
-        return _StandIn(*self.data.stand_ins.for_search(size, self.rng, around, odds, rough=rough))
+            odds = partial(fair_odds, components_of(layout), around.take(0))
+        rough = rough or not self.problem.closed_form
+        return self.data.stand_ins.for_search(size, self.rng, around, odds, rough)
+
+    def _batch(self, n_starts: int, *given: Mixture) -> tuple[Search, int]:
+        """Explore, then regroup the best. Also says how many starts reached the best unaided."""
+        layout, stand_in = self.layout, self.stand_in()
+        regroupings = 1 if self.settings.rough else _REGROUPINGS
+        with np.errstate(all="ignore"):
+            starts = joined(layout, [self.starts(n_starts), *given])
+            direct = found = self._explore(starts, stand_in)
+            if not found.maxima:
+                return found, 0
+            for _ in range(regroupings if n_starts > 1 and layout.n_components > 1 else 0):
+                best = found.best()
+                sites = underfitted_sites(layout, best.mixture, self.data)
+                if sites and stand_in.rows is not None:
+                    stand_in = self.stand_in(with_sites(best.mixture, sites).take(None))
+                starts = regrouped(layout, best.mixture, self.points, sites, self.rng)
+                found += self._explore(starts, stand_in)
+                if found.best().standing < best.standing + 1e-2:
+                    break
+        n_direct = direct.n_starts_at(found.best_beyond_chance().log_likelihood)
+        return self._finish(found, stand_in), n_direct
 
     def _run(self, rows: Rows, starts: Mixture) -> Ends:
         problem = replace(self.problem, rows=rows)
@@ -165,19 +151,19 @@ class Searcher:
             vectors = self.layout.pack(starts)
         return maximize(problem, vectors, self.settings, racing=True, progress=self.progress)
 
-    def _explore(self, starts: Mixture, stand_in: _StandIn) -> Search:
+    def _explore(self, starts: Mixture, stand_in: StandIn) -> Search:
         ends = self._run(self.data if stand_in.rows is None else stand_in.rows, starts)
         return self._collect(ends, np.ones(len(ends.status)))
 
-    def _finish(self, rough: Search, stand_in: _StandIn) -> Search:
+    def _finish(self, explored: Search, stand_in: StandIn) -> Search:
         """Take the contenders among a stand-in's maxima to the maxima of all the rows."""
         if stand_in.rows is None:
-            return rough
-        reach, most = _CONTENDING, 1 if self.rough else _MOST_CONTENDERS
+            return explored
+        reach, most = _CONTENDING, 1 if self.settings.rough else _MOST_CONTENDERS
         if stand_in.is_sample:
             # A sample's maximum is about P / 2 of its own nats below that of all the rows.
             reach = _RIVAL + self.layout.n_parameters * self.data.n / len(stand_in.rows)
-        found, waiting = replace(rough, maxima=()), list(rough.maxima)
+        found, waiting = replace(explored, maxima=()), list(explored.maxima)
         while waiting:
             best = max(m.standing for m in [*waiting, *found.maxima])
             contenders = [m for m in waiting if m.standing > best - reach][:most]
@@ -191,13 +177,6 @@ class Searcher:
             return found + Search(self.layout, n_abandoned=sum(m.n_starts for m in waiting))
         return found + Search(self.layout, tuple(waiting))
 
-    def _has_escaped(self, mixtures: Mixture) -> Array:
-        """Whether a component ran so far beyond a limit that no number holds its location."""
-        family = self.layout.family
-        location = next(each for each in family.parameters if each.role == "location")
-        values = family.value(location, self.data.scaling.restore(mixtures))
-        return ~np.isfinite(values).reshape(len(values), -1).all(axis=1)
-
     def _collect(self, ends: Ends, n_starts: Array, earlier: list[Array] | None = None) -> Search:
         """Apply the collapse rule, on the real rows, to where each run ended."""
         totals = np.bincount(ends.leader, n_starts, minlength=len(n_starts)).astype(int)
@@ -210,7 +189,7 @@ class Searcher:
             mixtures = self.layout.ordered(self.layout.unpack(ends.vectors[ended]))
             support = support_of(self.problem, mixtures)
             charges = clump_charges(self.layout, mixtures, support, self.data)
-            escaped = self._has_escaped(mixtures)
+            escaped = has_escaped(self.layout.family, self.data.scaling.restore(mixtures))
         regular = np.logical_or(np.any(self.ridge), ~support.collapsed.any(axis=1)) & ~escaped
         maxima = tuple(
             Maximum(
@@ -218,7 +197,7 @@ class Searcher:
                 float(support.log_likelihood[index]),
                 int(totals[run]),
                 bool(ends.status[run] == Status.CONVERGED),
-                _joined(earlier[run], ends.history(run)) if earlier else ends.history(run),
+                _one_history(earlier[run], ends.history(run)) if earlier else ends.history(run),
                 support.distinct[index],
                 0.0 if np.any(self.ridge) else float(charges[index]),
             )
@@ -235,6 +214,6 @@ def fair_odds(components: Components, mixture: Mixture, rows: Stratum) -> Array:
     return (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
 
 
-def _joined(on_summary: Array, on_rows: Array) -> Array:
-    """One history, less any rounds that the summary's small error lifts too high."""
+def _one_history(on_summary: Array, on_rows: Array) -> Array:
+    """Less any rounds that the summary's small error lifts too high."""
     return np.append(on_summary[on_summary <= on_rows[0]], on_rows)

@@ -1,6 +1,6 @@
 """Varied places for EM to start. Different kinds reach different maxima."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -28,6 +28,11 @@ def make_starts(layout: Layout, points: Stratum, n_starts: int, rng: Rng) -> Mix
     # Any component may be the one with fixed values, so every order gets its turn.
     order = np.tile(np.arange(layout.n_components), (len(starts.weights), 1))
     return starts.permute(rng.permuted(order, axis=1))
+
+
+def joined(layout: Layout, batches: Sequence[Mixture]) -> Mixture:
+    """One batch, in which the layout supplies what some of the starts lack."""
+    return layout.unpack(np.vstack([layout.pack(each) for each in batches]))
 
 
 def from_moments(layout: Layout, counts: Array, means: Array, covariances: Array) -> Mixture:

@@ -156,6 +156,11 @@ def test_heaps_are_named():
     assert finding.components == (1,)
 
 
+def test_the_far_values_on_which_every_start_collapses_are_named():
+    evidence = evidence_of(np.append(clusters(0), [8, 8]))
+    assert "(2 rows at 8)" in next(f.message for f in diagnose(evidence) if f.code == "degenerate")
+
+
 def test_a_cap_is_a_heap_at_the_upper_end_until_it_is_censoring():
     x = two_of("gamma")
     assert ("ties", "upper") in causes(evidence_of(np.minimum(x, 16), "gamma"))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from sklearn.datasets import make_blobs
 from sklearn.mixture import GaussianMixture as Sklearn
-from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, ideal
+from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, estimated, ideal
 
 import mixcheck
 
@@ -54,11 +54,8 @@ def test_disagreement_is_said():
 
 def test_what_cannot_be_fitted_is_a_row_that_says_why():
     chosen = mixcheck.select(np.repeat([0.0, 5.0], 30), ["gaussian", "gamma"], range(1, 4))
-    assert chosen.table["status"][:3].tolist() == [
-        "ok",
-        "every start collapsed",
-        "too few distinct rows",
-    ]
+    assert chosen.table["status"][:2].tolist() == ["ok", "every start collapsed"]
+    assert "only 2 distinct rows, too few for 3 components" in chosen.table["status"][2]
     assert "30 zeros" in chosen.table["status"][3]
     assert json.loads(json.dumps(chosen.to_dict(), allow_nan=False))["best"]["n_components"] == 1
     with pytest.raises(mixcheck.InputError, match="positive"):
@@ -179,6 +176,18 @@ def test_clusters_that_collapse_on_the_grid_are_not_taken_for_one():
     assert exact.table["status"][1] == "every start collapsed"
     assert mixcheck.select(x, n_components=[1, 2]).best.n_components == 2
     assert mixcheck.prune(x).n_occupied == 2
+
+
+@pytest.mark.parametrize("choose", [mixcheck.select, mixcheck.prune])
+def test_a_gross_outlier_is_noted_as_in_a_fit(choose):
+    assert "-999 in row 8" in choose(np.insert(APART, 7, -999), "student_t", 1).notes[0]
+
+
+def test_a_smaller_model_drops_only_components_that_are_wholly_free():
+    estimation = estimated(clusters(0, 5, 10), k=3, fixed={"means": [None, 5, 10]})
+    fitter, model = estimation.fitter, estimation.fitted.model
+    assert fitter.resized(model, 2).model.fixed == (("means", (5, 10)),)
+    assert [fitter.resized(model, k) for k in (0, 1, 4)] == [None] * 3
 
 
 def test_equal_weights_cannot_be_pruned():

@@ -9,7 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from support import FAITHFUL, clusters, ideal, named_of, scipy_log_likelihood, slow
 
 import mixcheck
+from mixcheck.core.data.source import Source
+from mixcheck.core.mixture import Mixture
+from mixcheck.core.model import Model
 from mixcheck.em import GammaMixture, GaussianMixture
+from mixcheck.em.problem import Problem
+from mixcheck.em.search.refit import refit
 
 FOUR_GAMMAS = mixcheck.example("four_gammas")["x"].to_numpy()
 
@@ -150,6 +155,16 @@ def test_components_with_one_mean_are_told_apart_by_their_width():
     x = ideal((700, stats.norm(0, 1)), (300, stats.norm(0, 5)))
     fit = GaussianMixture(2, random_state=0).fit(x)
     assert_allclose(np.sort(np.sqrt(fit.covariances_.ravel())), [1, 5], rtol=0.02)
+
+
+def test_a_refit_tells_the_runs_that_reach_a_maximum_from_those_that_collapse():
+    model = Model.of("gaussian", 2)
+    data = Source.of(np.append(clusters(0, 6), [3.0] * 5)).dataset(model)
+    means, sds = np.array([[0, 6.0], [0, 3]]), np.array([[1, 1], [5, 1e-3]])
+    starts = Mixture(np.full((2, 2), 0.5), means[..., None], sds[..., None, None])
+    found = refit(Problem(data.layout(model), data), data.scaling.standardize(starts))
+    assert found.support.regular.tolist() == [True, False]
+    assert_allclose(found.mixtures.weights[0], 0.5, atol=0.02)
 
 
 def thin_groups(d, seed):
