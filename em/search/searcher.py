@@ -107,9 +107,9 @@ class Searcher:
             return starts
         # The last label starts with between half and all of the rows that it could have given.
         held = sum(each.n for each in rows if each.kind.holds_point and not each.kind.window)
-        shares = np.clip(self.rng.uniform(0.5, 1, n_starts) * held / rows.n, 1e-3, 1 - 1e-6)
-        by_group = (np.repeat(a[:, None], layout.n_groups, 1) for a in (starts.weights, shares))
-        return layout.with_shares(starts, *by_group)
+        last = np.clip(self.rng.uniform(0.5, 1, (n_starts, 1)) * held / rows.n, 1e-3, 1 - 1e-6)
+        shares = np.hstack([starts.weights * (1 - last), last])
+        return layout.with_shares(starts, np.repeat(shares[:, None], layout.n_groups, axis=1))
 
     def stand_in(self, around: Mixture | None = None) -> StandIn:
         """What many starts run on. It does justice to the components of `around`."""
