@@ -4,6 +4,9 @@ A fixed parameter has no slot in the vector, and a shared one has the same slot 
 component. The vector holds each group's logit weights, each group's logit point mass, and then the
 components' locations, log scales, slopes and extras.
 
+A row's label is a component, or a point mass, which has a share and no parameters. Others read the
+labels' shares from `Coordinates.log_shares` or `Mixture.shares`, and set them by `with_shares`.
+
 Slopes hold the correlations. With T unit lower triangular and the slopes below its diagonal,
 T (y - location) has uncorrelated entries whose scales are exp(log scales).
 """

@@ -83,7 +83,7 @@ class Structure:
 
     @property
     def atoms(self) -> tuple[float, ...]:
-        """The values at which the labels that follow the components lie: none, 0 or infinity."""
+        """Where the labels without parameters lie: (), or the point mass's (0,) or (inf,)."""
         return () if self.point_mass is None else (POINT_MASSES[self.point_mass],)
 
     def options(self) -> dict[str, Any]:

@@ -58,17 +58,15 @@ class Totals(NamedTuple):
 
 
 def arguments(components: Components, mixture: Mixture, kind: Kind) -> tuple[Block, Sums]:
-    """A mixture in the form that block functions take for one kind of row."""
+    """A mixture as block functions take it, with no share for labels that cannot give the rows."""
     k = mixture.weights.shape[-1]
     log_shares = np.log(np.maximum(mixture.in_group(kind.group).shares, 1e-300))
     if kind.form == "point":
         log_shares[..., :k] = IMPOSSIBLE
     if not kind.holds_point:
         log_shares[..., k:] = IMPOSSIBLE
-    block = Block(
-        components if kind.form in _UNCENSORED else Censored(components, kind.form), kind.form
-    )
-    return block, (log_shares, *block.likelihood.terms(mixture, kind.missing))
+    own = components if kind.form in _UNCENSORED else Censored(components, kind.form)
+    return Block(own, kind.form), (log_shares, *own.terms(mixture, kind.missing))
 
 
 def by_row(
@@ -77,7 +75,7 @@ def by_row(
     mixture: Mixture,
     rows: Stratum,
 ) -> Sums:
-    """A function of a block's rows, (..., rows) for each of its values, joined over all blocks."""
+    """Join what a function gives for each row, as arrays (..., rows), over blocks of the rows."""
     size = max(_BLOCK_VALUES // mixture.locations.size, 1)
     with np.errstate(all="ignore"):
         block, parameters = arguments(components, mixture, rows.kind)
@@ -124,5 +122,4 @@ def _sum_stratum(
 ) -> Sums:
     with np.errstate(all="ignore"):  # a collapsing run overflows, and its NaN is caught later
         block, parameters = arguments(components, mixture, stratum.kind)
-        compilable = block.likelihood.compilable
-        return stratum.blocks.total(function, block, parameters, tables, compilable=compilable)
+        return stratum.sum(function, block, parameters, tables, block.likelihood.compilable)

@@ -141,7 +141,7 @@ def _of_part(family: str, point_mass: str | None, named: dict[str, Array], part:
             own = _for_term(family, named, term)
             chunks = Chunks(term.values, rows.counts[term.places])
             static = (family, term.exact, tuple(own))
-            total += term.sign * chunks.total(_of_block, static, tuple(own.values()))[0]
+            total += term.sign * chunks.sum(_of_block, static, tuple(own.values()))[0]
     return total
 
 

@@ -29,14 +29,13 @@ class Blocks:
     values: Array
     counts: Array
 
-    def total(
+    def sum(
         self,
         function: BlockFunction,
         static: Hashable,
         parameters: tuple[Array, ...],
-        tables: Array | None = None,
-        *,
-        compilable: bool = True,
+        tables: Array | None,
+        compilable: bool,
     ) -> tuple[Array, ...]:
         """The first of `parameters` is (runs, components). `tables` picks each run's replicate."""
         n_runs, n_rows = len(parameters[0]), self.counts.shape[-1]
@@ -44,7 +43,7 @@ class Blocks:
         if self.counts.ndim == 1:
             tables = None
         if compilable and n_runs * width * n_rows >= WORTH_COMPILING:
-            return self._compiled.total(function, static, parameters, tables)
+            return self._compiled.sum(function, static, parameters, tables)
         block_rows = min(max(_BLOCK_VALUES // width, 256), n_rows)
         block_runs = max(_BLOCK_VALUES // (width * block_rows), 1)
         found: list[tuple[Any, ...]] = []

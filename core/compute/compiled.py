@@ -141,10 +141,10 @@ class Chunks:
                 for index, chunk in enumerate(chunks)
             ]
 
-    def total(
+    def sum(
         self, function: Any, static: Hashable, parameters: Arrays, tables: Array | None = None
     ) -> Arrays:
-        """As `Blocks.total`."""
+        """As `Blocks.sum`."""
         shapes = tuple(leaf.shape[1:] for leaf in parameters)
         with _COMPILING:
             batched = _compile(function, static, shapes, self.n_columns)

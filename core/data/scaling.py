@@ -28,7 +28,7 @@ class Scaling:
 
     @property
     def atoms(self) -> tuple[float, ...]:
-        """As `Model.atoms`. So `np.isin(x, atoms)` marks the values that have no y."""
+        """Where any point mass lies, so that `np.isin(x, atoms)` marks the values without a y."""
         return Structure(point_mass=self.point_mass).atoms
 
     def holds_atom(self, lower: Array, upper: Array, closed: Array) -> Array:

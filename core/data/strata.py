@@ -28,11 +28,9 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stratum:
-    """Rows of one kind, each with a count. A leading axis on both makes it a set of replicates."""
+class Stratum(Blocks):
+    """Rows of one kind. Their values are (m, d) if exact, and otherwise the finite ends."""
 
-    values: Array  # (m, d) if exact; otherwise the finite ends, (m, 1) or (m, 2)
-    counts: Array  # (m,)
     kind: Kind = field(default_factory=Kind)
 
     def __len__(self) -> int:
@@ -44,10 +42,6 @@ class Stratum:
     @cached_property
     def n(self) -> float:
         return float(self.counts.sum(axis=-1).mean())
-
-    @cached_property
-    def blocks(self) -> Blocks:
-        return Blocks(self.values, self.counts)
 
     def merged(self) -> "Stratum":
         return Stratum(*merge_duplicates(self.values, self.counts), self.kind)

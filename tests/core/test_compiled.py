@@ -1,9 +1,29 @@
-"""Compiled code under threads, and under the user's own JAX settings."""
+"""Compiled code against NumPy, under threads, and under the user's own JAX settings."""
 
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose
+
+from mixcheck.core.compute.compiled import Chunks
+
+
+def moments_about(power, parameters, y, counts):
+    deviations = y[0] - parameters[0][:, None]
+    return counts.sum(), (counts * deviations**power).sum(axis=-1)
+
+
+@pytest.mark.parametrize("shape", [(300,), (140_000,), (5, 30_000), (200, 700)], ids=str)
+def test_rows_and_replicates_that_straddle_chunks_are_each_summed_once(shape):
+    rng = np.random.default_rng(0)
+    values, counts, centres = rng.normal(size=shape), rng.random(shape), rng.normal(size=(70, 2))
+    tables = rng.integers(shape[0], size=70) if len(shape) > 1 else None
+    n, sums = Chunks(values[..., None], counts).sum(moments_about, 2, (centres,), tables)
+    for run, table in enumerate([()] * 70 if tables is None else tables):
+        expected = moments_about(2, (centres[run],), values[table][None], counts[table])
+        assert_allclose([n[run], *sums[run]], [expected[0], *expected[1]])
 
 
 def run(program):

@@ -28,6 +28,10 @@ def test_any_vector_is_a_mixture_and_comes_back(own, size):
     assert own.n_parameters == size
     assert_allclose(mixtures.weights.sum(axis=-1), 1)
     assert_allclose(own.pack(mixtures), vectors)
+    shares = np.exp(own.split(vectors).log_shares)
+    assert shares.shape == (2, 5, own.n_groups, own.n_labels)
+    assert_allclose(shares[..., -1, :], mixtures.in_group(-1).shares)
+    assert_allclose(mixtures.shares.sum(axis=-1), 1)
 
 
 @pytest.mark.parametrize("d", [2, 3, 5, 64, 100])

@@ -220,6 +220,6 @@ def test_the_textbook_loop_never_falls_and_ends_at_the_searchs_maximum(x, family
     fitted = estimated(mixcheck.Observations(x), family, **options).fitted
     layout, data = fitted.layout, fitted.data
     starts = layout.pack(make_starts(layout, data.points, 6, np.random.default_rng(0)))
-    levels = np.array([level for _, level in islice(iterate(Problem(layout, data), starts), 80)])
-    assert (np.diff(levels, axis=0) > -1e-9).all()
-    assert_allclose(levels[-1].max(), fitted.mle.log_likelihood, atol=1e-4, rtol=0)
+    history = np.array([each for _, each in islice(iterate(Problem(layout, data), starts), 80)])
+    assert (np.diff(history, axis=0) > -1e-9).all()
+    assert_allclose(history[-1].max(), fitted.mle.log_likelihood, atol=1e-4, rtol=0)

@@ -133,10 +133,10 @@ def test_the_sampled_prior_is_the_plain_models_with_its_jacobians(x, family, opt
         name: value for name, value in options.items() if name in ("sample_weight", "groups")
     }
     source = Source.of(x, **of_rows)
-    wanted = Specification.of(
+    specification = Specification.of(
         family, 2, **{name: options[name] for name in options.keys() - of_rows}
     )
-    (model,) = wanted.candidates(source)
+    (model,) = specification.candidates(source)
     data = source.dataset(model)
     layout = data.layout(model)
     run = partial(getattr(models, f"{family}_mixture"), x, 2, prior=PRIOR, **options)
