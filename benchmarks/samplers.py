@@ -1,4 +1,4 @@
-"""Hold both Metropolis samplers against long runs of NUTS, on posteriors that are no bells."""
+"""Hold the Metropolis sampler against long runs of NUTS, on posteriors that are no bells."""
 
 from unittest.mock import patch
 
@@ -32,7 +32,7 @@ CASES = {
 
 def _label_free(result):
     """The weights, locations and log sds, in order of location."""
-    draws = result.draws().mixture
+    draws = result.inference.draws().mixture
     ordered = draws.permute(draws.locations[..., 0].argsort(axis=-1))
     return np.hstack([ordered.weights, ordered.locations[..., 0], np.log(ordered.sds[..., 0])])
 
@@ -40,18 +40,26 @@ def _label_free(result):
 def _cells(name):
     x, k, sampler = CASES[name]
     fast = mixcheck.check(x, "gaussian", k, sampler=sampler)
-    with patch("mixcheck.compare.posterior.sampling.WANTED_ESS", _LONG_ESS):
+    with patch("mixcheck.compare.posterior.nuts.WANTED_ESS", _LONG_ESS):
         long = mixcheck.check(x, "gaussian", k, sampler="nuts", max_draws=_LONG_DRAWS)
     ours, theirs = _label_free(fast), _label_free(long)
     shifts = np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) / theirs.std(axis=0)
     ratios = ours.std(axis=0) / theirs.std(axis=0)
     sizes = f"{fast.sampling.ess:,.0f}, {long.sampling.ess:,.0f}"
     spread = f"{ratios.min():.2f} to {ratios.max():.2f}"
-    return [name, fast.sampling.sampler, sizes, f"{shifts.max():.2f}", spread]
+    switched = ", ".join(f"{each.sampling.switched_within_chains:.0%}" for each in (fast, long))
+    return [name, fast.sampling.sampler, sizes, f"{shifts.max():.2f}", spread, switched]
 
 
 if __name__ == "__main__":
     print_table(
-        ["Posterior", "Sampler", "ESS: it, NUTS", "Largest shift (sds)", "Ratios of sds"],
+        [
+            "Posterior",
+            "Sampler",
+            "ESS: it, NUTS",
+            "Largest shift (sds)",
+            "Ratios of sds",
+            "Labels switched: it, NUTS",
+        ],
         [_cells(name) for name in CASES],
     )

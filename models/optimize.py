@@ -51,7 +51,7 @@ def maximize(
     The columns of `factor` are the first units, if it is given; a good one saves steps. Natural
     units change along the way, so L-BFGS is restarted with new ones.
     """
-    vector, level, steepest = start, -np.inf, np.inf
+    vector, height, steepest = start, -np.inf, np.inf
     for restart in range(_RESTARTS):
         with np.errstate(all="ignore"):
             units = (
@@ -73,7 +73,7 @@ def maximize(
         found = optimize.minimize(
             descent, 0 * units[0], jac=True, method="L-BFGS-B", options=options
         )
-        vector, gain, level = vector + units @ found.x, -found.fun - level, -float(found.fun)
+        vector, gain, height = vector + units @ found.x, -found.fun - height, -float(found.fun)
         steepest = np.abs(found.jac).max()
         if (
             found.nit == 0
@@ -81,7 +81,7 @@ def maximize(
             or (steepest < 100 * tolerance and np.abs(found.x).max() < 5)
         ):
             break
-    return Optimum(vector, level, bool(level > -1e100 and steepest < _SETTLED))
+    return Optimum(vector, height, bool(height > -1e100 and steepest < _SETTLED))
 
 
 def laplace_factor(target: Target, mode: Array) -> Array:

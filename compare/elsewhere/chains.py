@@ -5,20 +5,20 @@ from functools import reduce
 from operator import add
 
 import numpy as np
-from scipy import special
 
 from mixcheck.compare import quantities
 from mixcheck.compare.elsewhere.audit import in_working_units
 from mixcheck.compare.evidence.identifiability import comparable
-from mixcheck.compare.findings import indices
 from mixcheck.compare.fitter import Fitted
-from mixcheck.compare.posterior.convergence import convergence_of, rhat_of
 from mixcheck.compare.posterior.exploration import Posterior
-from mixcheck.compare.posterior.records import Differences, Sampling, TheirDraws
-from mixcheck.compare.relabelling.permutations import stephens, switching_of, usual_order
+from mixcheck.compare.posterior.masses import Regions
+from mixcheck.compare.posterior.modes import Mode
+from mixcheck.compare.posterior.pooling import Draws, monitored, pool
+from mixcheck.compare.posterior.records import Differences, TheirDraws
+from mixcheck.compare.relabelling.permutations import usual_order
 from mixcheck.compare.relabelling.reading import Sampled, describe_sources
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array, last_axis
+from mixcheck.core.arrays import Array
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.strata import Rows
 from mixcheck.core.layout import Layout
@@ -58,64 +58,28 @@ def follow_chains(sampled: Sampled, fitted: Fitted) -> FollowedChains:
 
 
 def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) -> TheirDraws:
-    layout, shape = fitted.layout, followed.mixture.weights.shape
-    memberships = fitted.anchors.memberships(followed.mixture.flatten())
-    pivot = fitted.anchors.memberships(fitted.mle.mixture.take(None))[0]
-    orders = stephens(fitted.anchors, memberships, pivot)[0]
-    relabelled = followed.mixture.permute(orders.reshape(shape))
+    layout, mle = fitted.layout, fitted.mle
+    # All are relabelled into the MLE's order, so that chains in another mode fail R-hat.
+    whole = Mode(posterior.target, layout.pack(mle.mixture), mle.log_likelihood)
     with np.errstate(all="ignore"):
-        before, after = (_compared(layout, m) for m in (followed.mixture, relabelled))
-        shown = quantities.values(layout, fitted.data.scaling.restore(relabelled.flatten()))
+        draws = pool(followed.mixture, {}, Regions([whole], fitted.anchors), "theirs")
+        sampling = draws.summary()._replace(divergent=followed.sampled.divergent)
+        shown = quantities.values(layout, fitted.data.scaling.restore(draws.relabelled.flatten()))
         mean, sd = shown.mean(axis=0), shown.std(axis=0)
         lower, upper = np.quantile(shown, [0.025, 0.975], axis=0)
-    rhat, ess = convergence_of(after)
-    failing = (rhat > thresholds.MAX_RHAT) | (ess < thresholds.MIN_ESS)
-    owners = _owners(layout)
-    switching = switching_of(orders, np.repeat(np.arange(shape[0]), shape[1]))
-    sampling = Sampling(
-        shape[0],
-        shape[1],
-        rhat_before=float(rhat_of(before).max()),
-        rhat_after=float(rhat.max()),
-        ess=float(ess.min()),
-        divergent=followed.sampled.divergent,
-        switched_between_chains=switching.between_chains,
-        switched_within_chains=switching.within_chains,
-        sampler="theirs",
-        unsettled=indices(owners[row] for row in np.flatnonzero(failing)),
-        switched=indices(np.flatnonzero((orders != orders[0]).any(axis=0))),
-    )
-    shortfalls, ranks = _standing(followed, fitted, posterior)
+        differences = _differences(draws, fitted, posterior)
     return TheirDraws(
         sampling,
-        tuple(usual_order(orders).tolist()),
+        tuple(usual_order(draws.orders.reshape(-1, layout.n_components)).tolist()),
         mean,
         sd,
         lower,
         upper,
-        shortfalls,
-        ranks,
-        _differences(after.reshape(-1, after.shape[-1]), ess, fitted, posterior),
+        *_standing(followed, fitted, posterior),
+        differences,
         _misfit(followed.mixture, fitted),
         describe_sources(followed.sampled.sources),
     )
-
-
-def _compared(layout: Layout, draws: Mixture) -> Array:
-    """The linked quantities, and then the logit of each component's weight in each group."""
-    values = quantities.linked(layout, draws)
-    if draws.group_weights is None:
-        return values
-    logits = special.logit(np.clip(draws.group_weights, 1e-12, 1 - 1e-12))
-    return last_axis([values, logits], values.shape[:-1])
-
-
-def _owners(layout: Layout) -> list[int | None]:
-    """The component behind each of `_compared`."""
-    owners = [each.component for each in quantities.quantities(layout)]
-    if layout.n_groups > 1:
-        owners += np.repeat(range(layout.n_components), layout.n_groups).tolist()
-    return owners
 
 
 def _thinned(draws: Mixture) -> Mixture:
@@ -159,24 +123,23 @@ def _misfit(draws: Mixture, fitted: Fitted) -> float:
     return float(best - theirs - fitted.layout.n_parameters)
 
 
-def _differences(
-    theirs: Array, ess: Array, fitted: Fitted, posterior: Posterior
-) -> Differences | None:
+def _differences(theirs: Draws, fitted: Fitted, posterior: Posterior) -> Differences | None:
     """By quantiles, which a heavy tail does not move. None if our own draws cannot be believed."""
     if posterior.draws is None or posterior.weighed is None or not posterior.draws.resolved:
         return None
     layout = fitted.layout
-    ours = _compared(fitted.layout, posterior.weighed.flatten())
-    low, middle, high = np.quantile(ours, [0.1, 0.5, 0.9], axis=0)
-    their_low, their_middle, their_high = np.quantile(theirs, [0.1, 0.5, 0.9], axis=0)
+    (low, middle, high), (their_low, their_middle, their_high) = (
+        np.quantile(monitored(layout, each), [0.1, 0.5, 0.9], axis=(0, 1))
+        for each in (posterior.weighed, theirs.relabelled)
+    )
     rows = _rows_behind(fitted)
     judged, rows = (rows > 0) & (high > low), np.maximum(rows, 1)
     width = np.where(judged, high - low, np.inf)
     # A flat prior is as fair as ours, so anything between the MLE and our median is no shift.
-    fair = np.clip(their_middle, *np.sort([middle, _compared(layout, fitted.mle.mixture)], axis=0))
+    fair = np.clip(their_middle, *np.sort([middle, monitored(layout, fitted.mle.mixture)], axis=0))
     prior_rows = thresholds.FAIR_PRIOR_ROWS * (1 + layout.n_columns) / 2
     our_ess = posterior.draws.convergence.ess.min()
-    chance = _MONTE_CARLO_Z * np.sqrt(1 / np.maximum(ess, 1) + 1 / our_ess)
+    chance = _MONTE_CARLO_Z * np.sqrt(1 / np.maximum(theirs.convergence.ess, 1) + 1 / our_ess)
     return Differences(
         (their_middle - fair) / width * _SDS_IN_WIDTH,
         thresholds.POSTERIOR_SHIFT + prior_rows / np.sqrt(rows) + _MEDIAN_ERROR * chance,
@@ -187,7 +150,7 @@ def _differences(
 
 
 def _rows_behind(fitted: Fitted) -> Array:
-    """The labelled rows that the data are worth for each of `_compared`; 0 if not judged."""
+    """The labelled rows that the data are worth for each of `monitored`; 0 if not judged."""
     errors = fitted.errors
     mle = fitted.mle.mixture
     listing = quantities.quantities(fitted.layout)

@@ -11,7 +11,6 @@ from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.posterior.records import Sampling
 from mixcheck.compare.quantities import quantities
-from mixcheck.core import thresholds
 from mixcheck.em.search.maxima import Maximum
 from mixcheck.models.prior import Prior
 
@@ -26,7 +25,7 @@ def with_posterior(
         agreement=posterior.agreement,
         identification=identification(fitted, map_, draws),
         prior=prior_pull(fitted, prior, map_, draws),
-        sampling=_sampling(known, posterior),
+        sampling=_sampling(posterior),
         no_posterior=""
         if posterior.draws
         else "partitioned"
@@ -37,33 +36,11 @@ def with_posterior(
     )
 
 
-def _sampling(known: Evidence, posterior: Posterior) -> Sampling | None:
-    draws = posterior.draws
-    if draws is None:
+def _sampling(posterior: Posterior) -> Sampling | None:
+    if posterior.draws is None:
         return None
-    (rhat, ess), orders = draws.convergence, draws.orders.reshape(-1, known.model.n_components)
-    failing = (rhat > thresholds.MAX_RHAT) | (ess < thresholds.MIN_ESS)
-    switching = draws.switching
-    often = np.array(switching.by_component) > switching.within_chains / 4
-    return Sampling(
-        n_chains=draws.modes.shape[0],
-        n_draws=draws.modes.shape[1],
-        rhat_before=float(draws.rhat_before.max()),
-        rhat_after=float(rhat.max()),
-        ess=float(ess.min()),
-        divergent=draws.divergent,
-        n_collapsed_chains=draws.n_collapsed,
-        n_massless_chains=int((draws.masses[draws.modes].max(axis=1) < 1e-3).sum()),
-        reweighted=draws.reweighted,
-        switched_between_chains=switching.between_chains,
-        switched_within_chains=switching.within_chains,
-        likelihood_error=float(posterior.agreement.sampled_gap),
-        sampler=draws.sampler,
-        unsettled=indices(known.owners(failing[: len(known.quantities)])),
-        switched=indices(
-            np.flatnonzero(often if often.any() else (orders != orders[0]).any(axis=0))
-        ),
-    )
+    error = float(posterior.agreement.sampled_gap)
+    return posterior.draws.summary()._replace(likelihood_error=error)
 
 
 def _rival_modes(

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy import stats
 
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 
 WANTED_ESS = 1000  # the samplers aim above the least that will do
+_STUCK = 0.05  # of all draws; more walkers than this in one place fail the tail ESS instead
 
 
 class Convergence(NamedTuple):
@@ -21,18 +23,37 @@ class Convergence(NamedTuple):
         return bool(self.rhat.max() <= thresholds.MAX_RHAT and self.ess.min() >= ess)
 
 
-def rhat_of(draws: Array) -> Array:
+def rhat_of(draws: Array, nested: bool = False) -> Array:
     """R-hat (Q,) of draws (chain, draw, Q); 1 for a constant, infinite where it is undefined."""
     if len(draws) == 1:  # ArviZ wants two chains; halves of one serve, as in split R-hat
         draws = in_pieces(draws[0], 2)
     rhat, varying = np.ones(draws.shape[-1]), _varying(draws)
     if varying.any():
         with np.errstate(all="ignore"):
-            rhat[varying] = array_stats.rhat(draws[..., varying], chain_axis=0, draw_axis=1)
+            own = np.moveaxis(draws[..., varying], -1, 0)
+            rhat[varying] = _nested_rhat(own) if nested else array_stats.rhat(own)
     return np.where(np.isnan(rhat), np.inf, rhat)
 
 
-def convergence_of(draws: Array) -> Convergence:
+def _nested_rhat(draws: Array) -> Array:
+    """Of many walkers (Q, walker, draw), each too short for an R-hat (Margossian and others, 2024).
+
+    The four groups are the early and the late draws of each half of the walkers, so a drift shows.
+    One stuck walker would be lost in its group, and therefore makes R-hat infinite: it is one
+    whose range holds next to none of all the draws.
+    """
+    n_quantities, n_walkers, n_draws = draws.shape
+    ranks = stats.rankdata(draws.reshape(n_quantities, -1), axis=1).reshape(draws.shape)
+    is_stuck = np.ptp(ranks, axis=2).min(axis=1) < _STUCK * n_walkers * n_draws
+    halves = draws[:, : n_walkers // 2 * 2, : n_draws // 2 * 2].reshape(
+        n_quantities, -1, n_draws // 2
+    )
+    return np.where(
+        is_stuck, np.inf, array_stats.rhat_nested(halves, np.arange(halves.shape[1]) % 4)
+    )
+
+
+def convergence_of(draws: Array, nested: bool = False) -> Convergence:
     """Of draws (chain, draw, Q). A fixed quantity passes, and what cannot be computed fails."""
     varying = _varying(draws) if draws.shape[1] >= 8 else np.zeros(1, dtype=bool)
     if not varying.any():
@@ -42,7 +63,7 @@ def convergence_of(draws: Array) -> Convergence:
         bulk = array_stats.ess(own, chain_axis=0, draw_axis=1, method="bulk")
         tail = array_stats.ess(own, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
     ess[varying] = np.nan_to_num(np.minimum(bulk, tail))
-    return Convergence(rhat_of(draws), ess)
+    return Convergence(rhat_of(draws, nested), ess)
 
 
 def untied(log_likelihood: Array) -> Array:
@@ -57,11 +78,11 @@ def untied(log_likelihood: Array) -> Array:
 
 
 def in_pieces(draws: Array, n_pieces: int) -> Array:
-    """Cut a run of draws (T, Q) into equal pieces that serve as chains."""
+    """Cut a run of draws (T, ...) into equal pieces that serve as chains."""
     length = len(draws) // n_pieces
-    return draws[: n_pieces * length].reshape(n_pieces, length, draws.shape[-1])
+    return draws[: n_pieces * length].reshape(n_pieces, length, *draws.shape[1:])
 
 
 def _varying(draws: Array) -> Array:
     """A fixed quantity still shows the rounding error of the free ones that it is computed from."""
-    return np.ptp(draws, axis=(0, 1)) > 4e-15 * np.maximum(np.abs(draws).max(axis=(0, 1)), 0)
+    return np.ptp(draws, axis=(0, 1)) > 4e-15 * np.abs(draws).max(axis=(0, 1))

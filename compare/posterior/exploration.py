@@ -13,7 +13,7 @@ from mixcheck.compare.posterior import optima
 from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
 from mixcheck.compare.posterior.modes import Mode, find_modes, plausible
 from mixcheck.compare.posterior.pooling import Draws
-from mixcheck.compare.posterior.sampling import CHEAP, sample
+from mixcheck.compare.posterior.sampling import sample, samplers_for
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture, stack
@@ -23,7 +23,7 @@ from mixcheck.models.prior import Prior
 from mixcheck.models.samplers.nuts import compile_slice
 from mixcheck.models.target import Density, Target, compile_gradients, compile_values
 
-_LEVELS = range(-1, 5)  # of the summary, from coarse to fine
+_REFINEMENTS = range(-1, 5)  # of the summary, from coarse to fine
 _N_AUDITED_DRAWS = 4
 _RIVAL = 6.0  # nats; a second maximum this close mostly makes a second mode
 
@@ -80,8 +80,11 @@ def explore_posterior(
     plain = float(optima.plain_at(fitted, mle.mixture.take(None))[0])
     allowance = optima.rounding_allowance(fitted.data, mle.mixture)
     refinable = fitted.data.stand_ins.summarizable or "between" in fitted.data.forms
-    for level in _LEVELS:
-        target, last = _target(fitted, prior, level), not refinable or level == _LEVELS[-1]
+    for refinement in _REFINEMENTS:
+        target, last = (
+            _target(fitted, prior, refinement),
+            not refinable or refinement == _REFINEMENTS[-1],
+        )
         error = (
             abs(target.values(fitted.layout.pack(mle.mixture)[None], Density.FLAT)[0] - plain)
             - allowance
@@ -91,7 +94,7 @@ def explore_posterior(
         agreement, flat = optima.flat_optimum(target, fitted, rng)
         apart = max(agreement.optimum_distances.max(), agreement.slope)
         close = apart <= thresholds.SAME_OPTIMUM / 2 and agreement.is_stationary
-        if not (close or last or level >= 1):
+        if not (close or last or refinement >= 1):
             continue
         agreement = agreement._replace(
             plain_gap=plain - mle.log_likelihood, allowance=allowance, sampled_gap=max(error, 0)
@@ -105,7 +108,8 @@ def explore_posterior(
         if (higher and not insist) or not found.sampled_modes:
             return replace(found, higher=higher)
         regions = Regions(found.sampled_modes, fitted.anchors)
-        draws = sample(target, regions, sampler, max_draws, rng, progress, has_spare=has_spare)
+        samplers = samplers_for(target, sampler, is_rugged=has_spare or len(regions.modes) > 1)
+        draws = sample(target, regions, samplers, max_draws, rng, progress)
         if draws is None:
             return replace(found, higher=higher)
         found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)
@@ -118,10 +122,10 @@ def explore_posterior(
 
 def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], object]:
     """Start compiling on another thread, and return what waits for it."""
-    target = _target(fitted, prior, _LEVELS[0])
+    target = _target(fitted, prior, _REFINEMENTS[0])
     least = fitted.mle.log_likelihood - _RIVAL
-    is_alone = all(each.log_likelihood < least for each in fitted.search.maxima[1:])
-    uses_nuts = sampler == "nuts" or (sampler == "auto" and target.cost <= CHEAP and is_alone)
+    has_rival = any(each.log_likelihood >= least for each in fitted.search.maxima[1:])
+    uses_nuts = samplers_for(target, sampler, is_rugged=has_rival)[0] == "nuts"
     background = ThreadPoolExecutor(2)
     jobs = [
         background.submit(f, target.signature)
@@ -131,13 +135,16 @@ def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], ob
     return lambda: [job.result() for job in jobs]
 
 
-def _target(fitted: Fitted, prior: Prior, level: int) -> Target:
+def _target(fitted: Fitted, prior: Prior, refinement: int) -> Target:
     data, around = fitted.data, stack([maximum.mixture for maximum in fitted.search.maxima[:4]])
-    rows, narrow = data.stand_ins.faithful(around, level), around.sds.min() * 0.4 / 2.0**level
+    rows, narrow = (
+        data.stand_ins.faithful(around, refinement),
+        around.sds.min() * 0.4 / 2.0**refinement,
+    )
     scaled = prior.scaled_to(data, fitted.layout)
     if rows is None:
         return Target(fitted.layout, data.local, scaled, narrow, data.parts)
-    return Target(fitted.layout, rows, scaled, narrow if level < 2 else 0)
+    return Target(fitted.layout, rows, scaled, narrow if refinement < 2 else 0)
 
 
 def _higher(fitted: Fitted, leads: list[Mixture]) -> Search | None:
@@ -166,13 +173,10 @@ def _audited(found: Posterior, fitted: Fitted, rng: np.random.Generator) -> Post
     return replace(found, agreement=found.agreement._replace(sampled_gap=gap))
 
 
-def _highest_draws(found: Posterior, level: float) -> list[Mixture]:
+def _highest_draws(found: Posterior, log_likelihood: float) -> list[Mixture]:
     """Any of each chain's best draws whose likelihood exceeds the MLE's."""
-    target, draws = found.target, found.draws
-    assert draws is not None
-    levels = draws.statistics["lp"]
-    best = draws.raw.take((np.arange(len(levels)), levels.argmax(axis=1)))
-    return [
-        best.take(i)
-        for i in np.flatnonzero(target.values(target.layout.pack(best), Density.FLAT) > level)
-    ]
+    assert found.draws is not None
+    target, lp = found.target, found.draws.statistics["lp"]
+    best = found.draws.raw.take((np.arange(len(lp)), lp.argmax(axis=1)))
+    is_higher = target.values(target.layout.pack(best), Density.FLAT) > log_likelihood
+    return [best.take(i) for i in np.flatnonzero(is_higher)]

@@ -10,7 +10,8 @@ from scipy import optimize, special
 from mixcheck.compare.posterior.modes import Mode
 from mixcheck.compare.relabelling.permutations import Anchors, assign
 from mixcheck.core.arrays import Array
-from mixcheck.core.mixture import stack
+from mixcheck.core.mixture import Mixture, stack
+from mixcheck.models.samplers.metropolis import Proposal
 from mixcheck.models.samplers.nuts import adapted_factor
 from mixcheck.models.target import Density
 
@@ -37,24 +38,32 @@ class Regions:
         nearest = totals.argmax(axis=0)
         return nearest, orders[nearest, np.arange(len(nearest))]
 
-    def log_mass(self, index: int, draws: Array, levels: Array, rng: np.random.Generator) -> float:
+    def masses(self, draws: Mixture, lp: Array, rng: np.random.Generator) -> Array:
+        """Each mode's share of the posterior, from a batch of draws and their log densities."""
+        nearest, orders = self.locate(self.anchors.memberships(draws))
+        vectors = self.anchors.layout.pack(draws.permute(orders))
+        found = [
+            self.log_mass(index, vectors[nearest == index], lp[nearest == index], rng)
+            for index in range(len(self.modes))
+        ]
+        return special.softmax(found)
+
+    def log_mass(self, index: int, draws: Array, lp: Array, rng: np.random.Generator) -> float:
         """The log integral of the density over one mode's region, in one labelling.
 
-        `draws` (T, P) lie in that region and labelling, with log densities `levels`.
+        `draws` (T, P) lie in that region and labelling, with log densities `lp`.
         """
         mode = self.modes[index]
         center, factor = mode.vector, mode.factor
         if len(draws) < FEWEST_DRAWS:
-            draws, levels = draws[:0], levels[:0]
+            draws, lp = draws[:0], lp[:0]
         elif len(draws) >= 2 * FEWEST_DRAWS:  # the draws that shape the proposal are not reused
-            fitting, draws, levels = draws[::2], draws[1::2], levels[1::2]
+            fitting, draws, lp = draws[::2], draws[1::2], lp[1::2]
             center, factor = fitting.mean(axis=0), adapted_factor(factor, fitting)
 
-        def log_proposal(vectors: Array) -> Array:
-            z = np.linalg.solve(factor, (vectors - center).T)
-            return -(z**2 + np.log(2 * np.pi)).sum(axis=0) / 2 - np.linalg.slogdet(factor)[1]
-
-        proposals = center + rng.normal(size=(_N_PROPOSALS, len(center))) @ factor.T
+        nearly_gaussian = np.array([1e4])
+        proposal = Proposal(np.ones(1), center[None], factor[None], dfs=nearly_gaussian)
+        proposals = proposal.draw(_N_PROPOSALS, rng)
         with np.errstate(all="ignore"):
             nearest, orders = self.locate(
                 self.anchors.memberships(mode.target.layout.unpack(proposals))
@@ -63,7 +72,7 @@ class Regions:
         if not inside.any():
             return mode.laplace_log_mass
         proposed = np.where(inside, mode.target.values(proposals, Density.SAMPLED), -np.inf)
-        found = bridge(levels - log_proposal(draws), proposed - log_proposal(proposals))
+        found = bridge(lp - proposal.log_density(draws), proposed - proposal.log_density(proposals))
         # Nothing in the region is higher than the mode, so its mass cannot far exceed this.
         return min(found, mode.log_density + np.linalg.slogdet(factor)[1] + 2 * len(center) + 10)
 

@@ -65,6 +65,15 @@ def has_collapsed(target: Target, vectors: Array) -> Array:
     return spike.any(axis=1) | ~has_width(mixtures) | ~np.isfinite(support.log_likelihood)
 
 
+def stay_collapsed(target: Target, steps: Array) -> Array:
+    """Which chains of steps (step, chain, P) fell into a spike. Others may brush one and leave."""
+    fallen = np.ones(steps.shape[1], dtype=bool)
+    for step in np.linspace(len(steps) - 1, 0, 4).astype(int):
+        if fallen.any():
+            fallen[fallen] = has_collapsed(target, steps[step, fallen])
+    return fallen
+
+
 def find_modes(
     target: Target, fitted: Fitted, factor: Array, rng: np.random.Generator
 ) -> list[Mode]:
@@ -122,7 +131,7 @@ def _same_hill(one: Mode, other: Mode, anchors: Anchors) -> bool:
     """Whether the straight path between two modes, labels matched, crosses no valley."""
     layout = one.target.layout
     end = layout.reorder(other.vector, anchors.align(other.mixture.take(None), one.mixture)[0])
-    levels = one.target.values(
+    along = one.target.values(
         one.vector + np.linspace(0, 1, 17)[:, None] * (end - one.vector), Density.SAMPLED
     )
-    return bool(levels.min() > min(levels[0], levels[-1]) - _SHALLOW)
+    return bool(along.min() > min(along[0], along[-1]) - _SHALLOW)

@@ -124,5 +124,5 @@ def find_map(target: Target, fitted: Fitted) -> tuple[Mixture, float] | None:
     top = maximize(target, start, Density.STATED, preconditioner(fitted), 1e-4)
     if not top.converged or has_collapsed(target, top.vector[None])[0]:
         return None
-    level = target.gradients(top.vector[None], Density.FLAT)[0][0]
-    return target.layout.unpack(top.vector), float(level)
+    log_likelihood = target.gradients(top.vector[None], Density.FLAT)[0][0]
+    return target.layout.unpack(top.vector), float(log_likelihood)

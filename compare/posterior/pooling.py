@@ -1,11 +1,12 @@
 """From raw chains to one posterior: relabel the draws, sort them into modes, weigh the modes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import special
 
+from mixcheck.compare.findings import indices
 from mixcheck.compare.posterior.convergence import (
     WANTED_ESS,
     Convergence,
@@ -14,10 +15,11 @@ from mixcheck.compare.posterior.convergence import (
     rhat_of,
 )
 from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
-from mixcheck.compare.quantities import linked
-from mixcheck.compare.relabelling.permutations import Switching, certainty, stephens, switching_of
+from mixcheck.compare.posterior.records import Sampling
+from mixcheck.compare.quantities import linked, quantities
+from mixcheck.compare.relabelling.permutations import certainty, stephens, switching_of
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, last_axis
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 
@@ -27,7 +29,7 @@ _MIXING = 0.1  # chains that cross freely spend their time alike, to within this
 
 @dataclass(frozen=True)
 class Draws:
-    """The draws of all chains on axes (chain, draw), and what was learnt of each."""
+    """The draws of all chains on axes (chain, draw), ours or the user's, and what they show."""
 
     layout: Layout
     raw: Mixture
@@ -35,10 +37,10 @@ class Draws:
     orders: Array  # (chain, draw, K), into the MLE's order
     modes: Array  # (chain, draw), the index of each draw's mode
     masses: Array  # (modes,)
-    reweighted: bool  # masses come from bridge sampling, since chains did not cross freely
-    convergence: Convergence  # of the quantities, and then of each group's weights
+    convergence: Convergence  # of what is `monitored`
     certainty: Array  # (K,), of the labels in the heaviest mode
-    sampler: str = "nuts"
+    sampler: str
+    reweighted: bool = False  # masses come from bridge sampling, since chains did not cross freely
     n_collapsed: int = 0  # chains that were set aside
 
     @cached_property
@@ -49,130 +51,130 @@ class Draws:
     def rhat_before(self) -> Array:
         if (self.orders == np.arange(self.orders.shape[-1])).all() and not self.reweighted:
             return self.convergence.rhat
-        return rhat_of(_monitored(self.layout, self.raw))
+        return rhat_of(monitored(self.layout, self.raw), nested=self.sampler == "adaptive")
+
+    @property
+    def counts(self) -> Array:
+        """The draws in each mode."""
+        return np.bincount(self.modes.ravel(), minlength=len(self.masses))
 
     @property
     def divergent(self) -> float:
         """The share of transitions that diverged, with each mode counted by its mass."""
-        weights = self.masses[self.modes] / np.bincount(self.modes.ravel())[self.modes]
-        return float((weights * self.statistics["diverging"]).sum() / weights.sum())
+        weights = self.masses[self.modes] / self.counts[self.modes]
+        return float((weights * self.statistics.get("diverging", 0)).sum() / weights.sum())
 
     @property
     def resolved(self) -> bool:
         """Whether the draws can be believed."""
-        return (
-            self.convergence.meets(thresholds.MIN_ESS)
-            and self.divergent <= thresholds.MAX_DIVERGENT
+        mixed = self.convergence.meets(thresholds.MIN_ESS)
+        return mixed and self.divergent <= thresholds.MAX_DIVERGENT
+
+    def summary(self) -> Sampling:
+        """Switching is measured in the heaviest mode, since other modes' labels need not match."""
+        inside = self.modes == (self.masses * (self.counts > 0)).argmax()
+        switching = switching_of(self.orders[inside], np.nonzero(inside)[0])
+        often = np.array(switching.by_component) > switching.within_chains / 4
+        ever = (self.orders != self.orders[0, 0]).any(axis=(0, 1))
+        (rhat, ess), owners = self.convergence, _owners(self.layout)
+        failing = (rhat > thresholds.MAX_RHAT) | (ess < thresholds.MIN_ESS)
+        return Sampling(
+            n_chains=self.modes.shape[0],
+            n_draws=self.modes.shape[1],
+            rhat_before=float(self.rhat_before.max()),
+            rhat_after=float(rhat.max()),
+            ess=float(ess.min()),
+            divergent=self.divergent,
+            n_collapsed_chains=self.n_collapsed,
+            n_massless_chains=int((self.masses[self.modes].max(axis=1) < 1e-3).sum()),
+            reweighted=self.reweighted,
+            switched_between_chains=switching.between_chains,
+            switched_within_chains=switching.within_chains,
+            sampler=self.sampler,
+            unsettled=indices(owners[row] for row in np.flatnonzero(failing)),
+            switched=indices(np.flatnonzero(often if often.any() else ever)),
         )
-
-    @property
-    def starved(self) -> Array:
-        """The modes that have mass, but too few draws to show it."""
-        counts = np.bincount(self.modes.ravel(), minlength=len(self.masses))
-        return np.flatnonzero((self.masses > 0.01) & (counts < 4 * FEWEST_DRAWS) & self.reweighted)
-
-    @cached_property
-    def switching(self) -> Switching:
-        """Within the heaviest mode, since the labels of different modes need not match."""
-        inside = self.modes == self.modes.ravel()[self.masses[self.modes].argmax()]
-        return switching_of(self.orders[inside], np.nonzero(inside)[0])
 
     def resample(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Indices (chain, draw) that give each mode its mass."""
-        if not self.reweighted:
-            return np.divmod(
-                np.arange(self.modes.size).reshape(self.modes.shape), self.modes.shape[1]
-            )
-        available = np.bincount(self.modes.ravel(), minlength=len(self.masses))
-        masses = self.masses * (available > 0) / (self.masses @ (available > 0))
-        heavy = masses >= min(thresholds.RIVAL_MASS, masses.max())
-        # No more draws than the heavy modes can supply without repeats, unless that is too few.
-        supply = np.clip((available[heavy] / masses[heavy]).min(), 100, self.modes.size)
-        size = N_CHAINS * int(supply // N_CHAINS)
-        wanted = np.diff(np.round(np.cumsum(masses) * size), prepend=0).astype(int)
-        chosen = [
-            np.resize(rng.permutation(np.flatnonzero(self.modes == index)), count)
-            for index, count in enumerate(wanted)
-        ]
-        return np.divmod(
-            rng.permutation(np.concatenate(chosen)).reshape(N_CHAINS, -1), self.modes.shape[1]
-        )
+        """Indices (chain, draw) that give each mode its mass. Walkers are laid end to end."""
+        chosen = np.arange(self.modes.size)
+        if self.reweighted:
+            masses = self.masses * (self.counts > 0) / (self.masses @ (self.counts > 0))
+            heavy = _heavy(masses)
+            # No more draws than the heavy modes can supply without repeats, unless that is too few.
+            size = np.clip((self.counts[heavy] / masses[heavy]).min(), FEWEST_DRAWS, len(chosen))
+            counts = np.diff(np.round(np.cumsum(masses) * int(size)), prepend=0).astype(int)
+            by_mode = [
+                np.resize(rng.permutation(np.flatnonzero(self.modes == index)), count)
+                for index, count in enumerate(counts)
+            ]
+            chosen = rng.permutation(np.concatenate(by_mode))
+        is_joined = self.reweighted or self.sampler == "adaptive"
+        chosen = in_pieces(chosen, N_CHAINS if is_joined else len(self.modes))
+        return np.divmod(chosen, self.modes.shape[1])
 
 
-def pool(
-    vectors: Array, statistics: dict[str, Array], regions: Regions, rng: np.random.Generator | None
-) -> Draws:
-    """Chains (chain, draw, P) are pooled as they are if each visits the modes in like proportions.
-
-    Otherwise the modes are weighed, for which `rng` is needed.
-    """
-    layout, shape, n_modes = regions.anchors.layout, vectors.shape[:2], len(regions.modes)
-    raw = layout.unpack(vectors)
-    flat = raw.flatten()
-    memberships = regions.anchors.memberships(flat)
-    modes, pivot_orders = regions.locate(memberships)
-    orders, sure = pivot_orders.copy(), np.ones((n_modes, layout.n_components))
+def pool(raw: Mixture, statistics: dict[str, Array], regions: Regions, sampler: str) -> Draws:
+    """Relabel chains (chain, draw) within each mode. A mode's mass is its share of the draws."""
+    layout, shape, n_modes = regions.anchors.layout, raw.weights.shape[:2], len(regions.modes)
+    memberships = regions.anchors.memberships(raw.flatten())
+    modes, orders = regions.locate(memberships)
+    sure = np.ones((n_modes, layout.n_components))
     for index in np.unique(modes):
         inside = modes == index
         own = memberships if inside.all() else memberships[inside]
         orders[inside], gains = stephens(regions.anchors, own, regions.pivots[index], slack=0.005)
         sure[index] = certainty(gains, orders[inside])
-    values = _monitored(layout, flat.permute(orders))
-    shares = np.eye(n_modes)[modes.reshape(shape)].mean(axis=1)
-    masses, reweighted = shares.mean(axis=0), False
-    convergence = convergence_of(values.reshape(*shape, -1))
-    mixing = np.abs(shares - masses).max() < _MIXING
-    if (
-        rng is not None
-        and n_modes > 1
-        and not (mixing and convergence.meets(WANTED_ESS) and masses.all())
-    ):
-        aligned, levels = layout.pack(flat.permute(pivot_orders)), statistics["lp"].ravel()
-        bridged = special.softmax(
-            [
-                regions.log_mass(i, aligned[modes == i], levels[modes == i], rng)
-                for i in range(n_modes)
-            ]
-        )
-        within = _convergence_within_modes(values, modes, bridged)
-        unvisited = bridged[masses < 0.1 * bridged].sum() > 0.01
-        if (
-            not mixing
-            or unvisited
-            or (within.meets(WANTED_ESS) and not convergence.meets(WANTED_ESS))
-        ):
-            masses, convergence, reweighted = bridged, within, True
+    masses = np.bincount(modes, minlength=n_modes) / len(modes)
+    orders, modes = orders.reshape(*shape, -1), modes.reshape(shape)
+    found = convergence_of(monitored(layout, raw.permute(orders)), nested=sampler == "adaptive")
     return Draws(
-        layout,
-        raw,
-        statistics,
-        orders.reshape(*shape, -1),
-        modes.reshape(shape),
-        masses,
-        reweighted,
-        convergence,
-        sure[masses.argmax()],
+        layout, raw, statistics, orders, modes, masses, found, sure[masses.argmax()], sampler
     )
 
 
-def _monitored(layout: Layout, draws: Mixture) -> Array:
+def weighed(draws: Draws, regions: Regions, rng: np.random.Generator) -> Draws:
+    """Weigh the modes by bridge sampling, unless each chain visits them in like proportions."""
+    shares = np.eye(len(draws.masses))[draws.modes].mean(axis=1)
+    mixing, met = np.abs(shares - draws.masses).max() < _MIXING, draws.convergence.meets(WANTED_ESS)
+    if len(draws.masses) == 1 or (mixing and met and draws.masses.all()):
+        return draws
+    masses = regions.masses(draws.raw.flatten(), draws.statistics["lp"].ravel(), rng)
+    within = _convergence_within_modes(draws, masses)
+    unvisited = masses[draws.masses < 0.1 * masses].sum() > 0.01
+    if mixing and not unvisited and (met or not within.meets(WANTED_ESS)):
+        return draws
+    return replace(draws, masses=masses, convergence=within, reweighted=True)
+
+
+def monitored(layout: Layout, draws: Mixture) -> Array:
+    """The linked quantities, and then the logit of each component's weight in each group."""
     values = linked(layout, draws)
     if draws.group_weights is None:
         return values
-    return np.concatenate(
-        [values, draws.group_weights[..., 1:, :].reshape(*values.shape[:-1], -1)], axis=-1
-    )
+    logits = special.logit(np.clip(draws.group_weights, 1e-12, 1 - 1e-12))
+    return last_axis([values, logits], values.shape[:-1])
 
 
-def _convergence_within_modes(values: Array, modes: Array, masses: Array) -> Convergence:
+def _owners(layout: Layout) -> list[int | None]:
+    """The component behind each of `monitored`."""
+    in_groups = np.repeat(range(layout.n_components), layout.n_groups).tolist()
+    return [each.component for each in quantities(layout)] + in_groups
+
+
+def _heavy(masses: Array) -> Array:
+    return masses >= min(thresholds.RIVAL_MASS, masses.max())
+
+
+def _convergence_within_modes(draws: Draws, masses: Array) -> Convergence:
     """The worst R-hat among the heavy modes, and the ESS of their mixture.
 
     A mode with too few draws has no R-hat, and is worth a single draw.
     """
-    heavy = masses >= min(thresholds.RIVAL_MASS, masses.max())
-    rhat, cost = np.ones(values.shape[1]), np.zeros(values.shape[1])
+    values, heavy = monitored(draws.layout, draws.relabelled), _heavy(masses)
+    rhat, cost = np.ones(values.shape[-1]), np.zeros(values.shape[-1])
     for index in np.flatnonzero(heavy):
-        own, share = values[modes == index], masses[index] / masses[heavy].sum()
+        own, share = values[draws.modes == index], masses[index] / masses[heavy].sum()
         ess = np.ones(len(rhat))
         if len(own) >= FEWEST_DRAWS:
             found = convergence_of(in_pieces(own, N_CHAINS))

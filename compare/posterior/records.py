@@ -21,7 +21,7 @@ class Sampling(NamedTuple):
     switched_between_chains: bool = False
     switched_within_chains: float = 0.0
     likelihood_error: float = 0.0  # nats between the sampled likelihood and the plain model's
-    sampler: str = "nuts"  # or "independence", or "adaptive"
+    sampler: str = "nuts"  # or "independence", "adaptive" or "theirs"
     unsettled: tuple[int, ...] = ()  # components with a parameter that fails R-hat or ESS
     switched: tuple[int, ...] = ()  # components whose labels were permuted
 

@@ -8,6 +8,7 @@ from arviz_stats.base import array_stats
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior.convergence import untied
 from mixcheck.compare.posterior.exploration import explore_posterior
+from mixcheck.core import thresholds
 from mixcheck.core.data.stand_ins import thinned
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.progress import Progress
@@ -16,7 +17,6 @@ from mixcheck.models.prior import Prior
 _MAX_DRAWS = 2000
 _MOST_ROWS = 5000
 _BLOCK_ROWS = 500
-_BAD_PARETO_K = 0.7
 
 
 class Loo(NamedTuple):
@@ -52,6 +52,6 @@ def psis_loo(fitted: Fitted, progress: Progress) -> Loo:
     error = float(np.sqrt(sample.counts @ (elpd - total / fitted.data.n) ** 2))
     if not posterior.draws.resolved:
         return Loo(total, error, "LOO is rough: chains unsettled")
-    if pareto_k.max() > _BAD_PARETO_K:
+    if pareto_k.max() > thresholds.MAX_PARETO_K:
         return Loo(total, error, f"LOO is rough: Pareto k {pareto_k.max():.1f}")
     return Loo(total, error)

@@ -1,1 +1,1 @@
-"""Samplers of the posterior: NUTS, and independence Metropolis."""
+"""Samplers of the posterior: NUTS and Metropolis."""

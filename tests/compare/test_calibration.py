@@ -4,6 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import stats
+from support import slow
 
 from benchmarks import study
 from benchmarks.calibration import coverage, ranks, shapes, verdicts
@@ -12,11 +14,24 @@ from benchmarks.calibration.scenarios import GAUSSIAN, SCENARIOS
 FAULTS = [name for name in verdicts.FAULTS if "misfit" not in SCENARIOS[name].findings]
 
 
-def test_sound_fits_are_trusted_and_their_intervals_cover():
+def is_at_least(rate, outcomes):
+    """Whether a binomial test at 1% allows that the outcomes are true this often."""
+    outcomes = list(outcomes)
+    return stats.binom.cdf(sum(outcomes), len(outcomes), rate) > 0.01
+
+
+def half_as_wide(record):
+    bounds = np.asarray(record["bounds"]["robust"])
+    return record | {"bounds": {"robust": (bounds + bounds.mean(axis=1, keepdims=True)) / 2}}
+
+
+@pytest.mark.parametrize("n_cases", [24, slow(200)])
+def test_sound_fits_are_trusted_and_their_intervals_cover_unless_half_as_wide(n_cases):
     rng = study.generator("sound")
-    records = [verdicts.run_case("sound", GAUSSIAN, rng, ["robust"]) for _ in range(4)]
-    assert len(coverage.trusted(records)) == 4
-    assert sum(coverage.hits(records, "robust")) >= 3
+    records = [verdicts.run_case("sound", GAUSSIAN, rng, ["robust"]) for _ in range(n_cases)]
+    assert is_at_least(0.95, (record["verdict"] == "trusted" for record in records))
+    assert is_at_least(0.95, coverage.hits(records, "robust"))
+    assert not is_at_least(0.95, coverage.hits(map(half_as_wide, records), "robust"))
 
 
 @pytest.mark.parametrize("name", FAULTS)

@@ -33,9 +33,9 @@ def plant(monkeypatch):
     return plant
 
 
-def assert_caught(result):
-    causes = {(each.code, each.cause) for each in result.findings}
-    assert causes & {("disagreement", ""), ("not_checked", "optimiser")}
+def assert_caught(result, code="disagreement"):
+    assert code in codes(result)
+    assert result.verdict == "rejected"
 
 
 def test_without_a_fault_the_two_sides_agree():
@@ -68,7 +68,9 @@ def test_a_fault_in_ems_steps(plant, monkeypatch, name, fault, closed_form):
     monkeypatch.setattr("mixcheck.compare.evidence.gathering.smaller_mixtures", lambda *_: ())
     monkeypatch.setattr(Gaussian, "closed_form", closed_form)
     plant(Gaussian, name, fault)
-    assert_caught(check(clusters(0, 4.5)))  # on a grid, the cells' sound M-step would take over
+    result = check(clusters(0, 4.5))  # on a grid, the cells' sound M-step would take over
+    # A wrong M-step stops where EM's own slope is not zero, so it never claims a maximum.
+    assert_caught(result, "not_converged" if name == "maximize" else "disagreement")
 
 
 def test_a_fault_in_the_sampled_density(plant, monkeypatch):

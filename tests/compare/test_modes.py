@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
-from support import clusters, codes, draws, estimated, slow
+from support import WAITING, clusters, codes, draws, estimated, slow
 
 import mixcheck
 from mixcheck.compare.posterior import exploration
@@ -83,16 +83,16 @@ def test_the_bridge_finds_a_known_integral(n_draws):
     assert_allclose(bridge(at_draws, at_proposals), 7, atol=0.03)
 
 
-def test_a_spike_too_narrow_to_hold_its_own_row_is_no_mode(faithful):
-    fitted = faithful.fitted
+def test_a_spike_too_narrow_to_hold_its_own_row_is_no_mode():
+    fitted = estimated(WAITING).fitted
     layout, mle = fitted.layout, fitted.mle.mixture
-    target = Target(layout, fitted.rows, faithful.prior.scaled_to(fitted.data, layout))
+    target = Target(layout, fitted.rows, mixcheck.Prior().scaled_to(fitted.data, layout))
     spike = mle._replace(scales=mle.scales * np.array([1, 1e-17])[:, None, None])
     assert has_collapsed(target, layout.pack(stack([mle, spike]))).tolist() == [False, True]
 
 
 def test_a_mode_with_mass_gets_chains_though_it_had_none_at_first(monkeypatch):
-    monkeypatch.setattr("mixcheck.compare.posterior.sampling._MOST_FIRST_MODES", 1)
+    monkeypatch.setattr("mixcheck.compare.posterior.nuts._MOST_FIRST_MODES", 1)
     x = clusters(-40, 0.9, 40, size=16)
     exact, result = exact_mass_of_a_lone_left_cluster(x), by_nuts(x)
     assert result.modes["chains"][:2].tolist() == [4, 2]

@@ -7,15 +7,19 @@ from scipy import stats
 from support import APART, WAITING, codes, draws, estimated, finding, ideal
 
 import mixcheck
-from mixcheck.compare.posterior import importance, sampling
+from mixcheck.compare.posterior import metropolis, nuts
+from mixcheck.compare.posterior.convergence import convergence_of, in_pieces
 from mixcheck.compare.posterior.masses import Regions
-from mixcheck.compare.posterior.modes import find_modes
+from mixcheck.compare.posterior.modes import Mode, find_modes
 from mixcheck.compare.posterior.optima import preconditioner
+from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.core import thresholds
+from mixcheck.core.model import Model
 from mixcheck.core.progress import silent
-from mixcheck.models.samplers.independence import Proposal, StudentT, Trials, run_chains
+from mixcheck.models.optimize import maximize
+from mixcheck.models.samplers.metropolis import Points, Proposal, walk
 from mixcheck.models.samplers.nuts import Chain
-from mixcheck.models.target import Target
+from mixcheck.models.target import Density, Target
 
 
 def check(x, **options):
@@ -24,11 +28,11 @@ def check(x, **options):
 
 def test_independence_metropolis_agrees_with_nuts():
     x = ideal((1400, stats.norm(0)), (600, stats.norm(4, 1.3)))
-    nuts, fast = (check(x, sampler=name) for name in ("nuts", "independence"))
-    assert (nuts.sampling.sampler, fast.sampling.sampler) == ("nuts", "independence")
+    slow, fast = (check(x, sampler=name) for name in ("nuts", "independence"))
+    assert (slow.sampling.sampler, fast.sampling.sampler) == ("nuts", "independence")
     assert fast.sampling.resolved
-    assert (abs(fast.table["mean"] - nuts.table["mean"]) < 0.12 * nuts.table["sd"]).all()
-    assert_allclose(fast.table["sd"], nuts.table["sd"], rtol=0.08)
+    assert (abs(fast.table["mean"] - slow.table["mean"]) < 0.12 * slow.table["sd"]).all()
+    assert_allclose(fast.table["sd"], slow.table["sd"], rtol=0.08)
 
 
 @pytest.mark.parametrize("sampler", ["independence", "adaptive"])
@@ -40,10 +44,10 @@ def test_metropolis_gives_the_exact_beta(sampler):
 
 def test_adaptive_metropolis_agrees_with_nuts_on_a_curved_posterior():
     x = ideal((180, stats.norm(0)), (120, stats.norm(2.5)))
-    nuts, adaptive = (check(x, sampler=name) for name in ("nuts", "adaptive"))
-    assert (nuts.sampling.sampler, adaptive.sampling.sampler) == ("nuts", "adaptive")
-    assert (abs(adaptive.table["mean"] - nuts.table["mean"]) < 0.2 * nuts.table["sd"]).all()
-    assert_allclose(adaptive.table["sd"], nuts.table["sd"], rtol=0.15)
+    slow, adaptive = (check(x, sampler=name) for name in ("nuts", "adaptive"))
+    assert (slow.sampling.sampler, adaptive.sampling.sampler) == ("nuts", "adaptive")
+    assert (abs(adaptive.table["mean"] - slow.table["mean"]) < 0.2 * slow.table["sd"]).all()
+    assert_allclose(adaptive.table["sd"], slow.table["sd"], rtol=0.15)
 
 
 def test_a_spare_component_has_a_resolved_posterior_without_spikes():
@@ -55,25 +59,103 @@ def test_a_spare_component_has_a_resolved_posterior_without_spikes():
     assert np.quantile(draws(result, "shapes"), 0.99) < 1e4
 
 
+def test_metropolis_sees_labels_switch_where_nuts_does():
+    x = ideal((150, stats.norm(0)), (150, stats.norm(1.5)))
+    slow, fast = (check(x, sampler=name) for name in ("nuts", "adaptive"))
+    assert fast.sampling.sampler == "adaptive"
+    share = fast.sampling.switched_within_chains
+    assert 0.5 < share / slow.sampling.switched_within_chains < 2
+    assert share > thresholds.SWITCHING_SHARE
+    chains = fast.posterior["chains"]
+    undone = np.take_along_axis(chains["weights"].values, chains["permutations"].values, axis=2)
+    assert_allclose(undone.reshape(-1, 2), draws(fast, "weights"))
+
+
+def test_components_that_lie_apart_keep_their_labels_though_their_order_changes():
+    x = ideal((200, stats.norm(0, 1)), (200, stats.norm(0, 30)))
+    result = check(x, sampler="adaptive")
+    assert 0.3 < (np.diff(draws(result, "means")) > 0).mean() < 0.7
+    assert (result.sampling.sampler, result.sampling.switched) == ("adaptive", ())
+
+
+@pytest.mark.parametrize(("at", "sd"), [(0, 0), (2, 0), (5, 1)], ids=["frozen", "aside", "stuck"])
+def test_one_walker_that_does_not_mix_fails_the_summary(at, sd):
+    rng = np.random.default_rng(0)
+    walkers = rng.normal(size=(128, 40, 2))
+    assert convergence_of(walkers, nested=True).meets(thresholds.MIN_ESS)
+    walkers[7, :, 1] = rng.normal(at, sd, 40)
+    assert convergence_of(in_pieces(walkers.reshape(-1, 2), 4)).rhat[1] < 1.02  # joined, it is lost
+    assert (convergence_of(walkers, nested=True).rhat > 1.1).tolist() == [False, True]
+
+
+def test_walkers_that_all_drift_fail_the_summary():
+    walkers = np.random.default_rng(0).normal(np.linspace(0, 1, 40)[:, None], size=(128, 40, 1))
+    assert convergence_of(walkers, nested=True).rhat > thresholds.MAX_RHAT
+
+
+def with_faulty_walker(monkeypatch, fault):
+    """In every window the first walker stays at the `fault` of its start."""
+    right = metropolis.Metropolis._advance
+
+    def advance(self, *args):
+        steps = right(self, *args)
+        steps.vectors[:, 0] = fault(self.target.layout, steps.vectors[0, 0])
+        return steps
+
+    monkeypatch.setattr(metropolis.Metropolis, "_advance", advance)
+    monkeypatch.setattr(metropolis, "_WINDOWS", (400, 700))
+    return check(np.append(APART, [0.0] * 4), sampler="adaptive").sampling
+
+
+def test_a_frozen_walker_hands_the_posterior_to_nuts(monkeypatch):
+    assert with_faulty_walker(monkeypatch, lambda _, vector: vector).sampler == "nuts"
+
+
+def on_the_heap(layout, vector):
+    spike = {"locations": np.array([[0.0], [1.0]]), "scales": np.array([[[1e-9]], [[1.0]]])}
+    return layout.pack(layout.unpack(vector)._replace(**spike))
+
+
+def test_a_walker_that_collapses_is_set_aside_and_counted(monkeypatch):
+    seen = with_faulty_walker(monkeypatch, on_the_heap)
+    assert (seen.sampler, seen.n_collapsed_chains, seen.n_chains) == ("adaptive", 1, 127)
+
+
+def test_scales_far_below_the_gap_between_tied_values_are_sampled():
+    """A component of next to no weight learns nothing, so its exact posterior is its prior."""
+    fitted, rng = estimated(WAITING, k=1).fitted, np.random.default_rng(0)
+    model = Model.of("gaussian", 2, fixed={"weights": [1 - 1e-9, 1e-9]})
+    layout = fitted.data.layout(model)
+    prior = mixcheck.Prior(log_scale_sd=2).scaled_to(fitted.data, layout)
+    target = Target(layout, fitted.rows, prior)
+    mode = Mode(target, *maximize(target, np.zeros(layout.n_parameters), Density.SAMPLED)[:2])
+    anchors = Anchors.of(layout, mode.mixture, fitted.data.points, fitted.rows, 64, rng)
+    found = metropolis.Metropolis(target, Regions([mode], anchors), 8000, rng, silent).adaptive()
+    sds = fitted.data.scaling.restore(found.raw).sds[..., 1, 0]
+    exact = stats.logistic(np.log(np.std(WAITING) / 2), 2 * np.sqrt(3) / np.pi)
+    assert_allclose((sds < 0.5).mean(), exact.cdf(np.log(0.5)), rtol=0.15)  # the gap is 1
+
+
 def trials_for(target, center, scale, df):
-    proposal = Proposal(np.ones(1), (StudentT(np.array([center]), np.array([[scale]]), df),))
+    proposal = Proposal(np.ones(1), np.array([[center]]), np.array([[[scale]]]), np.array([df]))
     vectors = proposal.draw(20_000, np.random.default_rng(0))
     theirs = stats.t(df, center, scale).logpdf(vectors[:, 0])
     assert_allclose(proposal.log_density(vectors), theirs)
-    return Trials(vectors, target.logpdf(vectors[:, 0]), target.logpdf(vectors[:, 0]) - theirs)
+    ours = target.logpdf(vectors.reshape(-1, 4))
+    return Points(vectors.reshape(-1, 4, 1), ours, ours - theirs.reshape(-1, 4))
 
 
 def test_the_chains_correct_a_proposal_that_is_off():
     target = stats.loggamma(2)
     trials = trials_for(target, 1.0, 1.5, 4.0)
-    held = run_chains(trials, 4, np.random.default_rng(1))
-    assert importance.pareto_k(trials) < thresholds.MAX_PARETO_K
-    assert stats.kstest(trials.vectors[held[:, ::10].ravel(), 0], target.cdf).pvalue > 0.001
+    steps = walk(trials.take(0), trials, np.random.default_rng(1))
+    assert metropolis.pareto_k(trials) < thresholds.MAX_PARETO_K
+    assert stats.kstest(steps.vectors[10::10].ravel(), target.cdf).pvalue > 0.001
 
 
 def test_a_proposal_whose_tails_are_too_light_shows_in_pareto_k():
     trials = trials_for(stats.norm(0, 5), 0.0, 1.0, 1e3)
-    assert importance.pareto_k(trials) > thresholds.MAX_PARETO_K
+    assert metropolis.pareto_k(trials) > thresholds.MAX_PARETO_K
 
 
 @pytest.mark.parametrize(("stretch", "accepted"), [(1, True), (0.4, False), (3, False)])
@@ -83,7 +165,9 @@ def test_a_proposal_of_the_wrong_width_is_refused(stretch, accepted):
     target = Target(fitted.layout, fitted.rows, prior)
     mode = find_modes(target, fitted, preconditioner(fitted), rng)[0]
     vars(mode)["factor"] = stretch * mode.factor
-    found = importance.around_modes(target, Regions([mode], fitted.anchors), 8000, rng, silent)
+    found = metropolis.Metropolis(
+        target, Regions([mode], fitted.anchors), 8000, rng, silent
+    ).independence()
     assert (found is not None) == accepted
 
 
@@ -93,7 +177,7 @@ def test_a_curved_posterior_is_handed_to_nuts():
 
 
 def test_divergences_leave_the_posterior_unresolved(monkeypatch):
-    monkeypatch.setattr(sampling, "_ACCEPTANCES", (0.02,))  # steps far too long
+    monkeypatch.setattr(nuts, "_ACCEPTANCES", (0.02,))  # steps far too long
     result = check(WAITING, sampler="nuts", max_draws=500)
     diverging = result.posterior["chains"]["diverging"]
     assert_allclose(result.sampling.divergent, diverging.mean())
@@ -102,18 +186,16 @@ def test_divergences_leave_the_posterior_unresolved(monkeypatch):
 
 def spike_some_chains(monkeypatch, n_chains):
     """The first few chains start on the heap, in a spike that they cannot leave."""
-    right, made = sampling._Chains._chain, []
+    right, made = nuts.Nuts._chain, []
 
     def chain(self, mode, turn):
         made.append(turn)
         if len(made) > n_chains:
             return right(self, mode, turn)
-        spike = mode.mixture._replace(
-            locations=np.array([[0.0], [1.0]]), scales=np.array([[[1e-9]], [[1.0]]])
-        )
-        return Chain(self.target.layout.pack(spike), 1e-3 * mode.factor, self.rng.spawn(1)[0])
+        spike = on_the_heap(self.target.layout, mode.vector)
+        return Chain(spike, 1e-3 * mode.factor, self.rng.spawn(1)[0])
 
-    monkeypatch.setattr(sampling._Chains, "_chain", chain)
+    monkeypatch.setattr(nuts.Nuts, "_chain", chain)
     return check(mixcheck.Observations(np.append(APART, [0.0] * 4)), sampler="nuts", max_draws=500)
 
 
