@@ -25,7 +25,6 @@ from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import DEFAULTS, ROUGH, Settings
 from mixcheck.em.search.maxima import Maximum, Search
-from mixcheck.em.search.regroup import grown
 from mixcheck.em.search.searcher import Searcher
 
 _N_ANCHORS = 256
@@ -148,12 +147,10 @@ class Fitter:
     def screen(self, model: Model) -> Fitted:
         """A short search, for comparing many models. It grows from the fit of one size less."""
         if model not in self._screens:
-            searcher, splits = self.searcher(model, ROUGH), []
+            searcher = self.searcher(model, ROUGH)
             smaller = None if model.fixed else self.resized(model, model.n_components - 1)
-            if smaller and smaller.search.maxima:
-                start = smaller.mle.mixture
-                splits.append(grown(searcher.layout, start, searcher.points, [], searcher.rng))
-            search = searcher.screen(*splits)
+            maxima = smaller.search.maxima[:1] if smaller else ()
+            search = searcher.screen(*(searcher.grown(each.mixture) for each in maxima))
             self._screens[model] = Fitted(self.source, model, search, self.seed, screened=True)
         return self._screens[model]
 

@@ -22,49 +22,40 @@ _CUTS_OF_A_KIND = 1024
 
 def heaps(source: Source, fit: Distribution | None, data: Dataset) -> tuple[Heap, ...]:
     """Values that are repeated more often than rounding explains, the largest heap first."""
-    found = []
-    for column, margin in enumerate(source.margins):
-        if len(margin.values) < 2:
-            continue
-        repeated = np.flatnonzero((margin.counts > 2) & ~np.isin(margin.values, data.scaling.atoms))
-        index = repeated[np.argsort(-margin.counts[repeated], kind="stable")[:_MOST_CANDIDATES]]
-        if not len(index):
-            continue
-        values, counts = margin.values[index], margin.counts[index]
-        around = margin.counts_around(index)
-        own, expected = None if fit is None else fit.margin(column), around
-        if own is not None:
-            low, high = own.cdf(margin.neighbourhoods(index))
-            expected = _rows_behind(source, own) * np.maximum(high - low, 0)
-        # One row had to be there for the value to be looked at, so only the others are evidence.
-        unlikely = (
-            special.gammainc(counts - 1, expected) * len(margin.values) < thresholds.HEAP_P_VALUE
-        )
-        beyond_fit = unlikely & (counts > thresholds.HEAP_TIMES_EXPECTED * expected)
-        ends = np.select([index == 0, index == len(margin.values) - 1], ["lower", "upper"], "")
-        heaped = beyond_fit | [bool(end) and _is_piled_up(margin, end) for end in ends]
-        scale = data.n / source.local.counts.sum()  # above 1 if only a sample is at hand
-        for at in np.flatnonzero(heaped & (counts > thresholds.HEAP_TIMES_NEIGHBOURS * around)):
-            owner = None if own is None else int(own.weighted_densities(values[[at]]).argmax())
-            due = float(scale * expected[at]) if own is not None and beyond_fit[at] else None
-            found.append(
-                Heap(
-                    column, float(values[at]), float(scale * counts[at]), due, str(ends[at]), owner
-                )
-            )
+    found = (heap for i in range(source.n_columns) for heap in _heaps(source, fit, data, i))
     return tuple(sorted(found, key=lambda heap: -heap.rows))
+
+
+def _heaps(source: Source, fit: Distribution | None, data: Dataset, column: int) -> Iterator[Heap]:
+    margin = source.margins[column]
+    repeated = np.flatnonzero((margin.counts > 2) & ~np.isin(margin.values, data.scaling.atoms))
+    if len(margin.values) < 2 or not len(repeated):
+        return
+    index = repeated[np.argsort(-margin.counts[repeated], kind="stable")[:_MOST_CANDIDATES]]
+    values, counts, around = margin.values[index], margin.counts[index], margin.counts_around(index)
+    own, expected = None if fit is None else fit.margin(column), around
+    if own is not None:
+        low, high = own.cdf(margin.neighbourhoods(index))
+        expected = _rows_behind(source, own) * np.maximum(high - low, 0)
+    # One row had to be there for the value to be looked at, so only the others are evidence.
+    unlikely = special.gammainc(counts - 1, expected) * len(margin.values) < thresholds.HEAP_P_VALUE
+    beyond_fit = unlikely & (counts > thresholds.HEAP_TIMES_EXPECTED * expected)
+    ends = np.select([index == 0, index == len(margin.values) - 1], ["lower", "upper"], "")
+    heaped = beyond_fit | [bool(end) and _is_piled_up(margin, end) for end in ends]
+    scale = data.n / source.local.counts.sum()  # above 1 if only a sample is at hand
+    for at in np.flatnonzero(heaped & (counts > thresholds.HEAP_TIMES_NEIGHBOURS * around)):
+        owner = None if own is None else int(own.weighted_densities(values[[at]]).argmax())
+        due = float(scale * expected[at]) if own is not None and beyond_fit[at] else None
+        yield Heap(column, float(values[at]), float(scale * counts[at]), due, str(ends[at]), owner)
 
 
 def _is_piled_up(margin: Margin, end: str) -> bool:
     """A fit bends towards a heap at an end, so that one is held against how often others repeat."""
-    count, *others = (margin.counts if end == "lower" else margin.counts[::-1])[
-        : _END_NEIGHBOURS + 1
-    ]
+    from_the_end = margin.counts if end == "lower" else margin.counts[::-1]
+    count, *others = from_the_end[: _END_NEIGHBOURS + 1]
     repeats = max(sum(others) - len(others), 0)
-    return bool(
-        2 * ((repeats + 1) / (sum(others) + 2)) ** (count - 1) < thresholds.HEAP_P_VALUE
-        and count > 2 * max(others)
-    )
+    p_value = 2 * ((repeats + 1) / (sum(others) + 2)) ** (count - 1)
+    return bool(p_value < thresholds.HEAP_P_VALUE and count > 2 * max(others))
 
 
 def strays(source: Source, fit: Distribution, n: float) -> Strays | None:
@@ -131,12 +122,9 @@ def sharp_edge(source: Source, fit: Distribution) -> Edge | None:
 
 def _rows_behind(source: Source, fit: Distribution) -> float:
     """How many rows the fit's probabilities apply to. Truncation hides some, which this counts."""
-    rows = source.local
-    counts = (
-        rows.counts
-        if source.weight_type != "sampling"
-        else np.full(len(rows), source.margins[0].counts.sum() / len(rows))
-    )
+    rows, counts = source.local, source.local.counts
+    if source.weight_type == "sampling":
+        counts = np.full(len(rows), source.margins[0].counts.sum() / len(rows))
     if not rows.truncated:
         return float(max(counts.sum(), rows.counts.sum()))
     some = slice(None, None, -(-len(rows) // 2000))

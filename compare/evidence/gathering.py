@@ -15,8 +15,6 @@ from mixcheck.compare.fit import Estimation, starts_of
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import quantities
 from mixcheck.core.data.observations import WINDOW
-from mixcheck.em.distribution import claims
-from mixcheck.em.families import components_of
 from mixcheck.em.search.regroup import spare_first
 
 
@@ -28,23 +26,19 @@ def em_evidence(estimation: Estimation) -> Evidence:
         return replace(known, heaps=crowding.heaps(rows, None, data), outliers=outliers(rows))
     estimation.fitter.progress("Diagnostics", 0, 1)
     fit, mle, shares = fitted.distribution(), fitted.mle.mixture, measure_shares(fitted)
-    points = fitted.anchors.points
+    n_values = min(len(each.values) for each in rows.margins)
     return replace(
         known,
         quantities=quantities(fitted.layout),
         heaps=crowding.heaps(rows, fit, data),
         goodness=goodness_of_fit(fitted),
-        fewest_values=min(len(m.values) for m in rows.margins)
-        if rows.local.all_exact
-        else data.n_distinct,
+        fewest_values=n_values if rows.local.all_exact else data.n_distinct,
         strays=crowding.strays(rows, fit, data.n),
         gross=estimation.gross_outliers,
         edge=crowding.sharp_edge(rows, fit),
         group_shift=group_shift(fitted),
         rivals=(*shares.rivals, *smaller_mixtures(fitted, estimation.fitter)),
-        spare_first=tuple(
-            spare_first(mle, claims(components_of(fitted.layout), mle, points), points).tolist()
-        ),
+        spare_first=tuple(spare_first(fitted.layout, mle, fitted.anchors.points).tolist()),
         shares=shares,
         unseen=_unseen(fitted),
     )

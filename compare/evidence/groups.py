@@ -19,7 +19,7 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import ROUGH
 from mixcheck.em.search.refit import refit
 
-_FEWEST_ROWS = 15  # in a smaller group the test has no power, and does not keep its level
+_FEWEST_ROWS = 15  # in a smaller group the test has no power, and rejects too often
 _ROWS_FOR_A_PARAMETER = 3  # a component with fewer in a group keeps the values of all groups
 _LARGE_GROUP = 500  # rows, for which χ² holds
 _MOST_INFLATION = 2.0  # the smallest groups that are tested reach about 1.3

@@ -149,9 +149,8 @@ class _Refitter:
             return self.rival(model)
         gain, shift = found.gain - own.gain, found.shares - own.shares
         errors = self.fitted.errors.of(self.function)
-        slight = (
-            np.abs(shift) <= _SLIGHT * errors + 1e-9
-        ).all() and gain < thresholds.CLEAR_BIC / 2
+        unmoved = (np.abs(shift) <= _SLIGHT * errors + 1e-9).all()
+        slight = unmoved and gain < thresholds.CLEAR_BIC / 2
         if not slight and gain > min(found.extra_parameters, 0) - _HOPELESS:
             return self.rival(model)
         gain = min(gain, 0) * (1 if slight else self.rows.n / _SCREENING_ROWS)

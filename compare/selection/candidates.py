@@ -149,10 +149,8 @@ def select(
     winners = {name: table[name.lower()].idxmin() for name in ("BIC", "ICL", "AIC")}
     if loo and table["elpd_loo"].notna().any():
         winners["LOO"] = table["elpd_loo"].idxmax()
-    by_row = {
-        row: fits[model] for row, model in enumerate(rows.values()) if isinstance(model, Model)
-    }
-    choices = {name: Candidate.of(by_row[row]) for name, row in winners.items()}
+    by_row: list[Any] = list(rows.values())
+    choices = {name: Candidate.of(fits[by_row[row]]) for name, row in winners.items()}
     notes, data = estimation.notes_on_the_fit, estimation.fitted.data
     if any(each.screened for each in fits.values()):
         notes.append("A short search may stop below the maximum; name a family for full ones.")
@@ -212,10 +210,10 @@ def _table(
             continue
         record |= _criteria(fitted)
         if lrt:
-            null, previous[family, covariance] = previous.get((family, covariance)), fitted
-            record["lrt_p"] = (
-                likelihood_ratio_test(null, fitted.layout, progress) if null else np.nan
-            )
+            record["lrt_p"] = np.nan
+            if null := previous.get((family, covariance)):
+                record["lrt_p"] = likelihood_ratio_test(null, fitted.layout, progress)
+            previous[family, covariance] = fitted
         if loo:
             from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
 

@@ -24,7 +24,6 @@ from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import ROUGH
 from mixcheck.em.search.refit import refit
-from mixcheck.em.search.regroup import grown, underfitted_sites
 from mixcheck.em.search.searcher import N_ROUGH_STARTS, Searcher
 from mixcheck.em.search.starts import joined
 
@@ -86,9 +85,7 @@ def _replicates(null: Fitted, size: int, rng: np.random.Generator) -> Iterator[D
 def _starts(searcher: Searcher, smaller: Mixture) -> Mixture:
     layout, batches = searcher.layout, []
     if layout.n_components == len(smaller.weights) + 1:
-        sites = underfitted_sites(layout, smaller, searcher.data)
-        splits = grown(layout, smaller, searcher.points, sites, searcher.rng)
-        batches.append(splits.take(slice(_MOST_GROWN)))
+        batches.append(searcher.grown(smaller).take(slice(_MOST_GROWN)))
     n_fresh = N_ROUGH_STARTS - sum(len(each.weights) for each in batches)
     return joined(layout, [*batches, searcher.starts(n_fresh)])
 

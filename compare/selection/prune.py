@@ -32,13 +32,12 @@ from mixcheck.core.progress import Progress, silent
 from mixcheck.core.wording import figure
 from mixcheck.em.algorithm import iterate
 from mixcheck.em.collapse import fewest_distinct_rows, support_of
-from mixcheck.em.distribution import claims
 from mixcheck.em.information import information_at
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import CLOSE, ROUGH
 from mixcheck.em.search.maxima import Search
 from mixcheck.em.search.refit import refit
-from mixcheck.em.search.regroup import grown, spare_first, underfitted_sites
+from mixcheck.em.search.regroup import spare_first
 from mixcheck.em.search.searcher import Searcher
 from mixcheck.models.prior import Prior
 
@@ -134,11 +133,13 @@ class _Pruning:
         self.concentration = prior.weight_concentration
         self.prior = prior.scaled_to(self.data, whole)
         room = self.data.n_distinct / max(fewest_distinct_rows(whole)[0], 2)
-        sizes = range(1, int(np.clip(room, 1, model.n_components)) + 1)
-        rng = np.random.default_rng(fitter.seed)
-        layouts = {k: self.data.layout(model.with_components(k)) for k in sizes}
-        self.searchers = {k: Searcher(layouts[k], self.data, rng, _SETTLING) for k in sizes}
-        self.rows = self.searchers[sizes[-1]].stand_in().rows or self.data
+        largest, rng = int(np.clip(room, 1, model.n_components)), np.random.default_rng(fitter.seed)
+        self.data.layout(model.with_components(largest))  # it raises if the rows do not allow it
+        self.searchers: dict[int, Searcher] = {}
+        for k in range(1, largest + 1):
+            layout = layout_of(model.with_components(k), self.data.scaling)
+            self.searchers[k] = Searcher(layout, self.data, rng, _SETTLING)
+        self.rows = self.searchers[largest].stand_in().rows or self.data
         self.states: dict[int, _State] = {}
 
     @np.errstate(all="ignore")
@@ -174,7 +175,7 @@ class _Pruning:
             bound = best.bound
             for size in sorted({k - 1, k + 1} & set(states)):
                 searcher = self.searchers[size]
-                starts = self._one_smaller(best) if size < k else _one_larger(searcher, best)
+                starts = self._one_smaller(best) if size < k else searcher.grown(best.mixture)
                 glance = replace(searcher, settings=_GLANCE).refine(starts)
                 found = [self._at_best(glance, starts.take(0))._replace(search=None)]
                 if found[0].bound > bound - _WITHIN_REACH:
@@ -184,8 +185,7 @@ class _Pruning:
     def _one_smaller(self, state: _State) -> Mixture:
         """Starts that each lack one component: a collapsed one, or one that is missed least."""
         mixture, k = state.mixture, len(state.collapsed)
-        components, points = self.searchers[k].problem.components, self.searchers[1].points
-        spare = spare_first(mixture, claims(components, mixture, points), points)
+        spare = spare_first(self.searchers[k].layout, mixture, self.searchers[1].points)
         if state.collapsed.any():
             spare = spare[state.collapsed[spare]]
         return stack([mixture.permute(np.delete(np.arange(k), each)) for each in spare[:2]])
@@ -237,11 +237,6 @@ class _Pruning:
         density = prior.at(layout, vector)
         density = density.components + density.component_jacobian
         return float(density + prior.log_constant_of_components(layout) + spread / 2)
-
-
-def _one_larger(searcher: Searcher, state: _State) -> Mixture:
-    sites = underfitted_sites(searcher.layout, state.mixture, searcher.data)
-    return grown(searcher.layout, state.mixture, searcher.points, sites, searcher.rng)
 
 
 def _cost_of_shares(counts: Array, concentration: float, n_labels: int) -> float:

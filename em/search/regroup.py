@@ -38,7 +38,7 @@ def regrouped(
     membership = claims(components_of(layout), best, points)
     halves = _halves(layout, best, points, membership, rng)
     starts = []
-    for donor in spare_first(best, membership, points)[:_MOST_DONORS]:
+    for donor in spare_first(layout, best, points)[:_MOST_DONORS]:
         overlap = membership * points.counts @ membership[donor] + 1e-300
         overlap[donor] = 0
         rest = best._replace(weights=best.weights + best.weights[donor] * overlap / overlap.sum())
@@ -48,7 +48,6 @@ def regrouped(
     return _valid(layout, stack(starts))
 
 
-@np.errstate(all="ignore")
 def grown(
     layout: Layout, smaller: Mixture, points: Stratum, sites: list[Mixture], rng: Rng
 ) -> Mixture:
@@ -63,8 +62,9 @@ def grown(
     return _valid(layout, stack(starts))
 
 
-def spare_first(mixture: Mixture, membership: Array, points: Stratum) -> Array:
+def spare_first(layout: Layout, mixture: Mixture, points: Stratum) -> Array:
     """Components, ordered by the log-likelihood that is lost when their rows fall to the rest."""
+    membership = claims(components_of(layout), mixture, points)
     kept = np.log(np.maximum(1 - membership, 1e-12)) @ points.counts
     return np.argsort(points.n * np.log1p(-np.minimum(mixture.weights, 1 - 1e-12)) - kept)
 

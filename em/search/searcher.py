@@ -21,7 +21,7 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.clumps import clump_charges
 from mixcheck.em.search.driver import DEFAULTS, MANY_PARAMETERS, Ends, Settings, Status, maximize
 from mixcheck.em.search.maxima import Maximum, Search
-from mixcheck.em.search.regroup import regrouped, underfitted_sites, with_sites
+from mixcheck.em.search.regroup import grown, regrouped, underfitted_sites, with_sites
 from mixcheck.em.search.starts import joined, make_starts
 
 N_STARTS = 100
@@ -110,6 +110,12 @@ class Searcher:
         last = np.clip(self.rng.uniform(0.5, 1, (n_starts, 1)) * held / rows.n, 1e-3, 1 - 1e-6)
         shares = np.hstack([starts.weights * (1 - last), last])
         return layout.with_shares(starts, np.repeat(shares[:, None], layout.n_groups, axis=1))
+
+    def grown(self, smaller: Mixture) -> Mixture:
+        """Starts that add a component to a fit which has one fewer."""
+        with np.errstate(all="ignore"):
+            sites = underfitted_sites(self.layout, smaller, self.data)
+            return grown(self.layout, smaller, self.points, sites, self.rng)
 
     def stand_in(self, around: Mixture | None = None) -> StandIn:
         """What many starts run on. It does justice to the components of `around`."""
