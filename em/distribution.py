@@ -49,10 +49,6 @@ class Distribution:
         return cls(model.family, mixture, Scaling.none(model, mixture.locations.shape[-1]))
 
     @property
-    def point_mass(self) -> str | None:
-        return self.scaling.point_mass
-
-    @property
     def components(self) -> Components:
         return BY_FAMILY[self.family.name](self.mixture.locations.shape[-1], FULL)
 
