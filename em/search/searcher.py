@@ -109,7 +109,8 @@ class Searcher:
         held = sum(each.n for each in rows if each.kind.holds_point and not each.kind.window)
         last = np.clip(self.rng.uniform(0.5, 1, (n_starts, 1)) * held / rows.n, 1e-3, 1 - 1e-6)
         shares = np.hstack([starts.weights * (1 - last), last])
-        return layout.with_shares(starts, np.repeat(shares[:, None], layout.n_groups, axis=1))
+        by_group = np.repeat(shares[:, None], layout.n_groups, axis=1)
+        return layout.with_shares(joined(layout, [starts]), by_group)
 
     def grown(self, smaller: Mixture) -> Mixture:
         """Starts that add a component to a fit which has one fewer."""
