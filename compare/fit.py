@@ -1,50 +1,38 @@
-"""From the user's arguments to EM's fit: the first half of a check, and all of `mixcheck.fit`."""
+"""EM's answer to a specification: the model that it chose, and the likelihood that it used."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Unpack
 
 from mixcheck.compare.evidence.outliers import gross_outliers
-from mixcheck.compare.evidence.records import Grid, Gross, Starts
+from mixcheck.compare.evidence.records import Grid, Gross
 from mixcheck.compare.fitter import Fitted, Fitter
-from mixcheck.compare.records import plain
-from mixcheck.compare.request import Options, Specification, parted
-from mixcheck.compare.selection.choice import Choice, choose
+from mixcheck.compare.request import Specification
+from mixcheck.compare.selection.choice import choose, describe_choice
 from mixcheck.compare.selection.rounding import hidden_grid, judge_grid
-from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
-from mixcheck.core.errors import DegenerateFitError
-from mixcheck.core.model import Model
-from mixcheck.core.options import seed_from
-from mixcheck.core.parameters import Parameters
-from mixcheck.core.progress import Progress, silent
 from mixcheck.core.wording import counted, figure, name_components
 from mixcheck.em.search.maxima import Search
 
 
 @dataclass(frozen=True)
-class Estimation:
-    """EM's answer to a request."""
-
-    wanted: Specification
-    fitted: Fitted
+class Choice:
+    specification: Specification
+    fits: list[Fitted]  # of every candidate, the best first
     fitter: Fitter  # for other models of the rows as they were fitted
     as_given: Source  # the rows before any were put in their rounding cells
-    compared: Choice
     grid: Grid | None
 
-    def including(self, found: Search) -> "Estimation":
-        return replace(self, fitted=self.fitted.including(found))
+    @property
+    def fitted(self) -> Fitted:
+        return self.fits[0]
 
     @property
     def in_cells(self) -> bool:
         return self.grid is not None and self.grid.allowed_for
 
-    @property
-    def choice(self) -> Choice | None:
-        """None if the user named the model."""
-        return None if self.wanted.is_one_model else self.compared
+    def including(self, found: Search) -> "Choice":
+        return replace(self, fits=[self.fitted.including(found), *self.fits[1:]])
 
     @cached_property
     def gross_outliers(self) -> tuple[Gross, ...]:
@@ -53,7 +41,8 @@ class Estimation:
 
     @property
     def notes(self) -> list[str]:
-        return [*([self.choice.note] if self.choice else []), *self.notes_on_the_fit]
+        chosen = [] if self.specification.is_one_model else [describe_choice(self.fits)]
+        return [*chosen, *self.notes_on_the_fit]
 
     @property
     def notes_on_the_fit(self) -> list[str]:
@@ -97,110 +86,22 @@ class Estimation:
 def estimate_by_em(
     fitter: Fitter,
     specification: Specification,
-    search: Callable[[Fitter], Choice] | None = None,
+    search: Callable[[Fitter], list[Fitted]] | None = None,
     *,
     as_stated: bool = False,
-) -> Estimation:
+) -> Choice:
     """Search the exact values, and then the rounding cells if the grid matters to the winner.
 
     With `as_stated` the values stay exact, and the grid is only reported.
     """
     search = search or partial(choose, specification)
-    as_given, choice = fitter.source, search(fitter)
-    grid = judge_grid(fitter, choice.best)
+    as_given, fits = fitter.source, search(fitter)
+    grid = judge_grid(fitter, fits[0])
     if as_stated:
         grid = grid and grid._replace(allowed_for=False)
     elif grid is None and specification.n_components is None:
-        grid = hidden_grid(fitter, choice.best.model, search)
+        grid = hidden_grid(fitter, fits[0].model, search)
     if grid and grid.allowed_for:
-        fitter = fitter.in_cells(choice.best.model)
-        choice = search(fitter)
-    return Estimation(specification, choice.best, fitter, as_given, choice, grid)
-
-
-def starts_of(search: Search) -> Starts:
-    best = next(iter(search.maxima), None)
-    at_mle, converged = (0, True) if best is None else (best.n_starts, best.converged)
-    return Starts(
-        search.n_starts,
-        search.n_collapsed,
-        search.n_abandoned,
-        at_mle,
-        converged,
-        search.unfinished,
-        search.spike is not None,
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """The MLE, unchecked."""
-
-    model: Model
-    names: tuple[str, ...]
-    n: float
-    mle: Parameters
-    bic: float
-    starts: Starts
-    notes: tuple[str, ...]
-    groups: tuple[Any, ...] = ()
-
-    @property
-    def family(self) -> str:
-        return self.model.family.name
-
-    @property
-    def n_components(self) -> int:
-        return self.model.n_components
-
-    @property
-    def covariance_type(self) -> str | None:
-        return self.model.covariance_type
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON, which `check` also takes as an estimate."""
-        own = {
-            name: getattr(self, name) for name in ("n", "mle", "bic", "starts", "notes", "groups")
-        }
-        model = {**self.model.options(), "covariance_type": self.covariance_type}
-        return plain({**model, "columns": self.names, "converged": self.starts.converged, **own})
-
-
-def fit(
-    x: Any,
-    family: str | None = None,
-    n_components: int | None = None,
-    *,
-    random_state: Seed = 0,
-    progress: Progress = silent,
-    **options: Unpack[Options],
-) -> Fit:
-    """The maximum-likelihood estimate by EM alone. The arguments are those of `check`.
-
-    Raises `DegenerateFitError` if every start collapses.
-    """
-    of_model, of_rows = parted(options)
-    specification = Specification.of(family, n_components, **of_model)
-    source = Source.of(x, **of_rows)
-    estimation = estimate_by_em(Fitter(source, seed_from(random_state), progress), specification)
-    fitted, notes = estimation.fitted, estimation.notes
-    try:
-        mle = fitted.mle
-    except DegenerateFitError as error:  # a note may name the cause
-        raise DegenerateFitError(" ".join([str(error), *notes])) from None
-    if not mle.converged:
-        notes.append("EM did not converge: the likelihood is nearly flat. Use fewer components.")
-    if fitted.search.unfinished:
-        notes.append("Further starts were still finding higher maxima, so this may not be the MLE.")
-    if estimation.grid is not None and not estimation.in_cells:
-        notes.append("Rounding or binning matters here, and this fit does not allow for it.")
-    return Fit(
-        fitted.model,
-        fitted.data.names,
-        fitted.data.n,
-        fitted.parameters,
-        fitted.bic,
-        starts_of(fitted.search),
-        tuple(notes),
-        source.local.group_names,
-    )
+        fitter = fitter.in_cells(fits[0].model)
+        fits = search(fitter)
+    return Choice(specification, fits, fitter, as_given, grid)

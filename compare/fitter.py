@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from mixcheck.compare.evidence.records import Starts
 from mixcheck.compare.population import layout_for
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.compare.standard_errors import StandardErrors
@@ -73,6 +74,13 @@ class Fitted:
     @property
     def parameters(self) -> Parameters:
         return self.data.parameters(self.model, self.mle.mixture, self.mle.log_likelihood)
+
+    @property
+    def starts(self) -> Starts:
+        search = self.search
+        at_mle, converged = (self.mle.n_starts, self.mle.converged) if search.maxima else (0, True)
+        counts = search.n_starts, search.n_collapsed, search.n_abandoned, at_mle
+        return Starts(*counts, converged, search.unfinished, search.spike is not None)
 
     @cached_property
     def rows(self) -> Strata:

@@ -1,9 +1,12 @@
 """What the user asks for: one model, or the candidates among which BIC chooses."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
+from mixcheck.compare.fitter import Fitter
+from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES, GAUSSIAN, Family
@@ -16,7 +19,8 @@ from mixcheck.core.model import (
     Structure,
     covariance_named,
 )
-from mixcheck.core.options import one_of, whole_number
+from mixcheck.core.options import one_of, seed_from, whole_number
+from mixcheck.core.progress import Progress, silent
 
 AUTO = "auto"
 
@@ -27,12 +31,17 @@ class Options(ModelOptions, total=False):
     sample_weight: Any
     weight_type: str | None
     groups: Any
+    progress: Progress
 
 
-def parted(options: Options) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The model's options, and the rows'."""
-    of_model = {name: v for name, v in options.items() if name in ModelOptions.__annotations__}
-    return of_model, {name: v for name, v in options.items() if name not in of_model}
+def prepare(
+    x: Any, random_state: Seed, options: Mapping[str, Any]
+) -> tuple[Fitter, dict[str, Any]]:
+    """A fitter for the rows that `x` and the options describe, and the model's own options."""
+    of_rows = dict(options)
+    of_model = {name: of_rows.pop(name) for name in options if name in ModelOptions.__annotations__}
+    progress = of_rows.pop("progress", silent)
+    return Fitter(Source.of(x, **of_rows), seed_from(random_state), progress), of_model
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import xarray as xr
 
 from mixcheck.compare import quantities
 from mixcheck.compare.evidence.records import Rival
-from mixcheck.compare.fit import Estimation
+from mixcheck.compare.fit import Choice
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.summary import Summary
@@ -133,19 +133,16 @@ def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
     return np.maximum.reduce([weights, locations, scales])
 
 
-def criteria_table(estimation: Estimation, rivals: Sequence[Rival]) -> pd.DataFrame:
+def criteria_table(choice: Choice, rivals: Sequence[Rival]) -> pd.DataFrame:
     """The log-likelihood and BIC of a choice's candidates, or of this and each smaller K."""
-    fitted = estimation.fitted
+    fitted = choice.fitted
     own = fitted.model.family, fitted.model.covariance
     found = {
         r.model: (fitted.log_likelihood + r.gain, fitted.bic - r.bic_gain)
         for r in rivals
         if (r.model.family, r.model.covariance) == own
     }
-    found |= {
-        each.model: (each.log_likelihood, each.bic)
-        for each in (*(estimation.choice.fits if estimation.choice else ()), fitted)
-    }
+    found |= {each.model: (each.log_likelihood, each.bic) for each in choice.fits}
     models = sorted(
         found,
         key=lambda m: (list(FAMILIES).index(m.family.name), m.covariance.name, m.n_components),

@@ -4,21 +4,23 @@ from dataclasses import replace
 
 from support import estimated
 
+from mixcheck import Prior
 from mixcheck.api.checking import result_of
+from mixcheck.compare.check import CrossCheck, SamplerOptions
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.evidence.shares import measure_shares
-from mixcheck.compare.fit import starts_of
-from mixcheck.compare.result import Request, Result
 
 
 def unsampled(x, family, k, **options):
     found = estimated(x, family, k, **options)
     fitted = found.fitted
-    known = fitted.model, fitted.data.names, fitted.data.n, starts_of(fitted.search)
+    known = fitted.model, fitted.data.names, fitted.data.n, fitted.starts
     evidence = Evidence(*known, shares=measure_shares(fitted))
     step = Step("Report the shares.")
-    return result_of(Result(Request(fitted.model), found, None, None, evidence, (), step))
+    return result_of(
+        CrossCheck(found, None, None, evidence, (), step), SamplerOptions(Prior()), None
+    )
 
 
 def renamed(result, *names):

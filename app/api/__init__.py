@@ -9,6 +9,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from mixcheck.compare.request import Options
+from mixcheck.progress import with_progress
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -28,7 +29,7 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         for name in kwargs.keys() - signature.parameters:
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
-        return function(*args, **kwargs)
+        return with_progress(function)(*args, **kwargs)
 
     vars(wrapper).update(__signature__=signature)
     wrapper.__module__ = "mixcheck"

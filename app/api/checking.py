@@ -1,20 +1,21 @@
-"""`mixcheck.check`: the stages' values, put together as a result in the user's units."""
+"""`mixcheck.check`: from the user's arguments to the cross-check, and from that to a result."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import wraps
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Unpack
 
-from mixcheck.api import Arguments, public
-from mixcheck.compare import check as checking
+from mixcheck.api import public
 from mixcheck.compare import tables
+from mixcheck.compare.check import CrossCheck, SamplerOptions, cross_check
 from mixcheck.compare.diagnostics.notes import notes_on
-from mixcheck.compare.fit import Estimation
+from mixcheck.compare.elsewhere.external import read_external
+from mixcheck.compare.fit import Choice
 from mixcheck.compare.intervals.methods import QUICK_METHODS
-from mixcheck.compare.result import Result as Outcome
+from mixcheck.compare.relabelling.draws import Names
+from mixcheck.compare.request import Options, prepare
+from mixcheck.core.arrays import Seed
 from mixcheck.core.data.observations import Observations
-from mixcheck.progress import with_progress
+from mixcheck.models.prior import Prior
 from mixcheck.result import Result
 
 _MOST_KEPT_ROWS = 200_000
@@ -22,25 +23,61 @@ _PACKAGES = ("mixcheck", "jax", "numpyro", "numpy", "scipy", "arviz-stats")
 _WITH_THE_ROWS = ("sample_weight", "weight_type", "groups", "subjects")
 
 
-def result_of(outcome: Outcome, passed: dict[str, Any] | None = None) -> Result:
-    request, estimation, posterior, estimate, evidence, findings, step = outcome
-    fitted, (rows, rows_kept) = estimation.fitted, _rows_to_keep(estimation)
+@public
+def check(
+    x: Any,
+    family: str | None = None,
+    n_components: int | None = None,
+    *,
+    subjects: Any = None,
+    estimate: Any = None,
+    draws: Any = None,
+    names: Names | None = None,
+    prior: Prior | None = None,
+    sampler: str = "auto",
+    max_draws: int | None = None,
+    random_state: Seed = 0,
+    **options: Unpack[Options],
+) -> Result:
+    """Fit a mixture by EM and by NumPyro, compare the two, and say whether to trust it.
+
+    `x` is (n,), (n, d) or `Observations`. Given neither a family nor K, or the family "auto", BIC
+    chooses; with K alone the family is gaussian. `fixed` and `shared` constrain parameters, and
+    `point_mass` is "zero" or "never". Whole numbers in `sample_weight` count rows, and others are
+    sampling weights, unless `weight_type` says which. Each of `groups` has weights of its own, and
+    the rows of one of `subjects` may be dependent. `estimate` is a fit made elsewhere, and
+    `draws` a posterior, with `names` as for `relabel`; either is judged, and supplies the family
+    and K. A chain keeps up to `max_draws`: by default 8,000, or 2,000 if BIC prefers a smaller K.
+    """
+    sampling = SamplerOptions.of(prior, sampler, max_draws)
+    given = {**options, "subjects": subjects}
+    fitter, of_model = prepare(x, random_state, given)
+    asked = of_model | {"family": family, "n_components": n_components}
+    found = cross_check(fitter, *read_external(estimate, draws, names, fitter, asked), sampling)
+    return result_of(found, sampling, {name: given.get(name) for name in _WITH_THE_ROWS})
+
+
+def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any] | None) -> Result:
+    choice, posterior, estimate, evidence, findings, step = found
+    fitted, (rows, rows_kept) = choice.fitted, _rows_to_keep(choice)
     result = Result(
-        **request._asdict(),
-        asked=estimation.wanted.options() if estimation.choice else None,
+        model=fitted.model,
+        asked=None if choice.specification.is_one_model else choice.specification.options(),
+        seed=fitted.seed,
+        **sampling._asdict(),
         rows=rows,
         n=fitted.data.n,
         rows_kept=rows_kept,
         weight_type=fitted.source.weight_type,
-        in_cells=estimation.in_cells,
+        in_cells=choice.in_cells,
         passed=passed,
         findings=findings,
-        notes=(*estimation.notes, *notes_on(evidence)),
+        notes=(*choice.notes, *notes_on(evidence)),
         step=step,
         mle=fitted.parameters if fitted.search.maxima else None,
         estimate=estimate,
         shares=evidence.shares,
-        criteria=tables.criteria_table(estimation, evidence.rivals),
+        criteria=tables.criteria_table(choice, evidence.rivals),
         starts=evidence.starts,
         sampling=evidence.sampling,
         goodness=evidence.goodness,
@@ -63,9 +100,9 @@ def result_of(outcome: Outcome, passed: dict[str, Any] | None = None) -> Result:
     return result.with_shares().with_intervals(*QUICK_METHODS)
 
 
-def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:
+def _rows_to_keep(choice: Choice) -> tuple[Observations, str]:
     """All the rows, unless very many exact ones of one column have a faithful summary."""
-    source, fitted = estimation.as_given, estimation.fitted
+    source, fitted = choice.as_given, choice.fitted
     data, given, local = fitted.data, source.as_weighted, source.local
     plain = source.n_columns == 1 and not local.roles and not fitted.model.atoms
     # A loaded result's next step needs each row's own weight.
@@ -74,21 +111,9 @@ def _rows_to_keep(estimation: Estimation) -> tuple[Observations, str]:
         return given.changed(table=given.table.copy(), weights=weights), "all"
     if source.partitions is None and len(local) <= _MOST_KEPT_ROWS:
         return local, "summary"
-    if not plain or estimation.in_cells:
+    if not plain or choice.in_cells:
         kind = "summary" if source.partitions is None else "sample"
         return local.changed(weights=local.counts * (data.n / local.counts.sum())), kind
     around = fitted.mle.mixture if fitted.search.maxima else None
-    (nodes,) = data.stand_ins.summary(around, level=3)
+    (nodes,) = data.stand_ins.summary(around, refinement=3)
     return local.changed(table=data.scaling.to_user(nodes.values), weights=nodes.counts), "summary"
-
-
-def _returning_result(function: Callable[Arguments, Outcome]) -> Callable[Arguments, Result]:
-    @wraps(function)
-    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        passed = {name: kwargs.get(name) for name in _WITH_THE_ROWS}
-        return result_of(function(*args, **kwargs), passed)
-
-    return wrapper
-
-
-check = public(_returning_result(with_progress(checking.check)))

@@ -1,15 +1,51 @@
 """`mixcheck.fit`."""
 
-from collections.abc import Callable
-from functools import wraps
+from dataclasses import dataclass
+from typing import Any, Unpack
 
-from mixcheck.api import Arguments, public
-from mixcheck.compare import fit as fitting
-from mixcheck.progress import with_progress
+from mixcheck.api import public
+from mixcheck.compare.evidence.records import Starts
+from mixcheck.compare.fit import estimate_by_em
+from mixcheck.compare.records import plain
+from mixcheck.compare.request import Options, Specification, prepare
+from mixcheck.core.arrays import Seed
+from mixcheck.core.errors import DegenerateFitError
+from mixcheck.core.model import Model
+from mixcheck.core.parameters import Parameters
 
 
-class Fit(fitting.Fit):
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
     """The MLE, unchecked. Print it for a table of the components."""
+
+    model: Model
+    names: tuple[str, ...]
+    n: float
+    mle: Parameters
+    bic: float
+    starts: Starts
+    notes: tuple[str, ...]
+    groups: tuple[Any, ...] = ()
+
+    @property
+    def family(self) -> str:
+        return self.model.family.name
+
+    @property
+    def n_components(self) -> int:
+        return self.model.n_components
+
+    @property
+    def covariance_type(self) -> str | None:
+        return self.model.covariance_type
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, which `check` also takes as an estimate."""
+        own = {
+            name: getattr(self, name) for name in ("n", "mle", "bic", "starts", "notes", "groups")
+        }
+        model = {**self.model.options(), "covariance_type": self.covariance_type}
+        return plain({**model, "columns": self.names, "converged": self.starts.converged, **own})
 
     def __repr__(self) -> str:
         from mixcheck import terminal
@@ -17,12 +53,32 @@ class Fit(fitting.Fit):
         return terminal.as_text(terminal.show_fit(self))
 
 
-def _returning_fit(function: Callable[Arguments, fitting.Fit]) -> Callable[Arguments, Fit]:
-    @wraps(function)
-    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Fit:
-        return Fit(**vars(function(*args, **kwargs)))
+@public
+def fit(
+    x: Any,
+    family: str | None = None,
+    n_components: int | None = None,
+    *,
+    random_state: Seed = 0,
+    **options: Unpack[Options],
+) -> Fit:
+    """The maximum-likelihood estimate by EM alone. The arguments are those of `check`.
 
-    return wrapper
-
-
-fit = public(_returning_fit(with_progress(fitting.fit)))
+    Raises `DegenerateFitError` if every start collapses.
+    """
+    fitter, of_model = prepare(x, random_state, options)
+    choice = estimate_by_em(fitter, Specification.of(family, n_components, **of_model))
+    fitted, notes = choice.fitted, choice.notes
+    try:
+        mle = fitted.mle
+    except DegenerateFitError as error:  # a note may name the cause
+        raise DegenerateFitError(" ".join([str(error), *notes])) from None
+    if not mle.converged:
+        notes.append("EM did not converge: the likelihood is nearly flat. Use fewer components.")
+    if fitted.search.unfinished:
+        notes.append("Further starts were still finding higher maxima, so this may not be the MLE.")
+    if choice.grid is not None and not choice.in_cells:
+        notes.append("Rounding or binning matters here, and this fit does not allow for it.")
+    data, groups = fitted.data, fitter.source.local.group_names
+    found = fitted.parameters, fitted.bic, fitted.starts, tuple(notes)
+    return Fit(fitted.model, data.names, data.n, *found, groups)

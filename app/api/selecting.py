@@ -3,7 +3,6 @@
 from mixcheck.api import public
 from mixcheck.compare.selection import candidates
 from mixcheck.compare.selection import prune as pruning
-from mixcheck.progress import with_progress
 
-select = public(with_progress(candidates.select))
-prune = public(with_progress(pruning.prune))
+select = public(candidates.select)
+prune = public(pruning.prune)

@@ -6,13 +6,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from typing import Any
 
+from mixcheck.cli.flags import declared
+from mixcheck.cli.options import Elsewhere, Model
 from mixcheck.compare.intervals.methods import QUICK_METHODS
 from mixcheck.core.errors import UnavailableError
 from mixcheck.models.prior import Prior
 from mixcheck.result import Result
 
-_MODEL_FLAGS = ["-k", "--components", "--family", "--covariance-type", "--fixed", "--shared"]
-_MODEL_FLAGS += ["--point-mass", "--estimate", "--draws", "--name"]
+_MODEL_FLAGS = [
+    word
+    for name, _, flag in (*declared(Model), *declared(Elsewhere))
+    for word in flag.names
+    if name != "random_state"
+]
 _OUTPUT_FLAGS = ["--json", "--save", "--report", "--memberships"]  # not to overwrite these files
 _LINE = 72
 

@@ -1,7 +1,7 @@
 """What the commands fit, select, prune and relabel print."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Group
 
@@ -10,13 +10,12 @@ from mixcheck.display.grids import Grid
 from mixcheck.terminal.layout import lines, paragraphs, table, text
 
 if TYPE_CHECKING:  # each command should import only its own
-    from mixcheck.compare.fit import Fit
     from mixcheck.compare.relabelling.relabel import Relabelling
     from mixcheck.compare.selection.candidates import Selection
     from mixcheck.compare.selection.prune import Pruned
 
 
-def show_fit(fit: "Fit", n_skipped: int = 0) -> Group:
+def show_fit(fit: Any, n_skipped: int = 0) -> Group:
     starts = fit.starts
     collapsed = f", and {starts.collapsed} collapsed" if starts.collapsed else ""
     closing = [

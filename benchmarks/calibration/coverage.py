@@ -7,7 +7,7 @@ import numpy as np
 import mixcheck
 from benchmarks.markdown import share
 from mixcheck.compare.evidence.shares import measure_shares
-from mixcheck.compare.fit import estimate_by_em, starts_of
+from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.intervals.summary import wilson
 from mixcheck.compare.request import Specification
@@ -48,7 +48,7 @@ def _without_posterior(x, family, n_components, random_state, sample_weight=None
         rows=source.local,
         n=fitted.data.n,
         mle=fitted.parameters,
-        starts=starts_of(fitted.search),
+        starts=fitted.starts,
         shares=measure_shares(fitted),
         findings=(),
         notes=(),

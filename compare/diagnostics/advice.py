@@ -43,14 +43,14 @@ class Step:
 def settle(
     findings: Sequence[Finding],
     evidence: Evidence,
-    wanted: Specification,
+    asked: Specification,
     capped: bool,
     larger: Callable[[], Rival | None],
 ) -> tuple[tuple[Finding, ...], Step]:
     """`capped` says that the user limited the draws, and `larger` fits one component more."""
     merged = _merged(findings, evidence)
     advised = tuple(_offering_our_fit(each, evidence, merged) for each in merged)
-    step = _better_check(merged, evidence, wanted, capped, larger)
+    step = _better_check(merged, evidence, asked, capped, larger)
     return advised, step or Step(_what_to_report(advised, evidence))
 
 
@@ -94,12 +94,12 @@ def _heaps_explain(misfit: Finding, evidence: Evidence) -> bool:
 def _better_check(
     findings: Sequence[Finding],
     evidence: Evidence,
-    wanted: Specification,
+    asked: Specification,
     capped: bool,
     larger: Callable[[], Rival | None],
 ) -> Step | None:
     codes, verdict = {each.code for each in findings}, verdict_of(findings)
-    model, open_ = evidence.model, wanted.anything_else()
+    model, open_ = evidence.model, asked.anything_else()
     is_theirs = evidence.audit is not None or evidence.their_draws is not None
     needs_mending = is_theirs and (verdict == Verdict.REJECTED or Code.DRAWS_DIFFER in codes)
     has_outlier = any(each.cause == "outlier" for each in findings)  # another model would hide it
@@ -108,7 +108,7 @@ def _better_check(
     ours = {each.code for each in findings if each.cause != "draws"}
     uncapped = {"max_draws": None} if capped and Code.SAMPLER_UNRESOLVED in ours else {}
     by_bic = open_.options() | uncapped
-    if uncapped and verdict == Verdict.INCONCLUSIVE and wanted != open_:
+    if uncapped and verdict == Verdict.INCONCLUSIVE and asked != open_:
         return Step("Check again without the cap on draws.", model.options() | uncapped)
     if has_zero_heap(evidence) and not model.fixed:
         return Step(
@@ -116,11 +116,11 @@ def _better_check(
             by_bic | {"point_mass": "zero"},
         )
     smaller = best_smaller(evidence)
-    may_shrink = wanted.n_components is not None and (model.fixed or Code.MISFIT not in codes)
+    may_shrink = asked.n_components is not None and (model.fixed or Code.MISFIT not in codes)
     if smaller and smaller.model.family == model.family and may_shrink:
         text = f"Check K={smaller.model.n_components}, which BIC prefers."
         return Step(text, smaller.model.options() | uncapped)
-    if wanted != open_ and not model.fixed:
+    if asked != open_ and not model.fixed:
         if not evidence.starts.at_mle:
             return Step("Let BIC choose among the models that can be fitted.", by_bic)
         rivals = [*evidence.rivals, larger() if Code.MISFIT in codes else None]

@@ -11,20 +11,20 @@ from mixcheck.compare.evidence.outliers import outliers
 from mixcheck.compare.evidence.records import Evidence, Rival, Unseen
 from mixcheck.compare.evidence.shapes import rival_of, smaller_mixtures
 from mixcheck.compare.evidence.shares import measure_shares
-from mixcheck.compare.fit import Estimation, starts_of
+from mixcheck.compare.fit import Choice
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import quantities
 from mixcheck.core.data.observations import WINDOW
 from mixcheck.em.search.regroup import spare_first
 
 
-def em_evidence(estimation: Estimation) -> Evidence:
-    fitted, rows = estimation.fitted, estimation.as_given
+def em_evidence(choice: Choice) -> Evidence:
+    fitted, rows = choice.fitted, choice.as_given
     data, model = fitted.data, fitted.model
-    known = Evidence(model, data.names, data.n, starts_of(fitted.search), grid=estimation.grid)
+    known = Evidence(model, data.names, data.n, fitted.starts, grid=choice.grid)
     if not fitted.search.maxima:
         return replace(known, heaps=crowding.heaps(rows, None, data), outliers=outliers(rows))
-    estimation.fitter.progress("Diagnostics", 0, 1)
+    choice.fitter.progress("Diagnostics", 0, 1)
     fit, mle, shares = fitted.distribution(), fitted.mle.mixture, measure_shares(fitted)
     n_values = min(len(each.values) for each in rows.margins)
     return replace(
@@ -34,20 +34,20 @@ def em_evidence(estimation: Estimation) -> Evidence:
         goodness=goodness_of_fit(fitted),
         fewest_values=n_values if rows.local.all_exact else data.n_distinct,
         strays=crowding.strays(rows, fit, data.n),
-        gross=estimation.gross_outliers,
+        gross=choice.gross_outliers,
         edge=crowding.sharp_edge(rows, fit),
         group_shift=group_shift(fitted),
-        rivals=(*shares.rivals, *smaller_mixtures(fitted, estimation.fitter)),
+        rivals=(*shares.rivals, *smaller_mixtures(fitted, choice.fitter)),
         spare_first=tuple(spare_first(fitted.layout, mle, fitted.anchors.points).tolist()),
         shares=shares,
         unseen=_unseen(fitted),
     )
 
 
-def one_more(estimation: Estimation) -> Rival | None:
+def one_more(choice: Choice) -> Rival | None:
     """The same family with one more component."""
-    fitted = estimation.fitted
-    larger = estimation.fitter.resized(fitted.model, fitted.model.n_components + 1)
+    fitted = choice.fitted
+    larger = choice.fitter.resized(fitted.model, fitted.model.n_components + 1)
     return None if larger is None else rival_of(fitted, larger)
 
 

@@ -147,7 +147,7 @@ def relabel(
     layout = layout_of(model, data.scaling)
     mixture = data.scaling.standardize(sampled.mixture)
     n_chains, n_draws, k = mixture.weights.shape
-    rows = data.stand_ins.faithful() or data.local
+    rows = data.stand_ins.in_memory()
 
     with np.errstate(all="ignore"):  # an empty component's draws from a vague prior overflow
         centres = layout.family.centres(sampled.mixture.flatten())

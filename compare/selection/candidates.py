@@ -11,17 +11,17 @@ import pandas as pd
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.compare.request import Options, Specification, parted
-from mixcheck.compare.selection.choice import Choice, name_model, search_closest, search_fully
+from mixcheck.compare.request import Options, Specification, prepare
+from mixcheck.compare.selection.choice import name_model, ranked, search_closest, search_fully
 from mixcheck.compare.selection.likelihood_ratio import likelihood_ratio_test
 from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
 from mixcheck.core.families import Family
 from mixcheck.core.model import FULL, CovarianceType, Model, covariance_named
-from mixcheck.core.options import seed_from, whole_number
+from mixcheck.core.options import whole_number
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import Progress
 from mixcheck.core.wording import listed
 from mixcheck.em import criteria
 from mixcheck.em.collapse import is_a_handful
@@ -103,7 +103,6 @@ def select(
     lrt: bool = False,
     loo: bool = False,
     random_state: Seed = 0,
-    progress: Progress = silent,
     **options: Unpack[Options],
 ) -> Selection:
     """Fit every combination, by default with K from 1 to 6, and compare them on one likelihood.
@@ -113,7 +112,7 @@ def select(
     the one before, and `loo` adds PSIS-LOO. A candidate that cannot be fitted is a row whose
     `status` says why. The other arguments are those of `check`.
     """
-    of_model, of_rows = parted(options)
+    fitter, of_model = prepare(x, random_state, options)
     types = _several(of_model.pop("covariance_type", None), "covariance type")
     wishes = [
         Specification.of(name or "auto", None, kind, **of_model)
@@ -122,7 +121,7 @@ def select(
     if n_components is None:
         n_components = wishes[0].n_components or _DEFAULT_SIZES
     sizes = sorted(whole_number("The number of components", k) for k in _several(n_components, "K"))
-    source = Source.of(x, **of_rows)
+    source = fitter.source
     if lrt and source.weight_type == "sampling":
         raise InputError(
             "The likelihood-ratio test simulates rows, so it cannot use sampling weights. If the "
@@ -134,24 +133,23 @@ def select(
     if not models:
         raise next(each for each in rows.values() if isinstance(each, InputError))
 
-    def search(fitter: Fitter) -> Choice:
-        screened = Choice.among(map(fitter.screen, models))
+    def search(fitter: Fitter) -> list[Fitted]:
+        screened = ranked(map(fitter.screen, models))
         if any(each.family is None for each in wishes) and not (lrt or loo):
             return search_closest(fitter, screened)
-        return Choice.among(search_fully(fitter, each) for each in screened.fits)
+        return ranked(search_fully(fitter, each) for each in screened)
 
-    fitter = Fitter(source, seed_from(random_state), progress)
-    estimation = estimate_by_em(fitter, wishes[0], search)
-    if not estimation.fitted.search.maxima:
+    choice = estimate_by_em(fitter, wishes[0], search)
+    if not choice.fitted.search.maxima:
         raise DegenerateFitError("No candidate could be fitted: every start collapsed.")
-    fits = {each.model: each for each in estimation.compared.fits}
-    table = _table(rows, fits, lrt, loo, progress)
+    fits = {each.model: each for each in choice.fits}
+    table = _table(rows, fits, lrt, loo, fitter.progress)
     winners = {name: table[name.lower()].idxmin() for name in ("BIC", "ICL", "AIC")}
     if loo and table["elpd_loo"].notna().any():
         winners["LOO"] = table["elpd_loo"].idxmax()
     by_row: list[Any] = list(rows.values())
     choices = {name: Candidate.of(fits[by_row[row]]) for name, row in winners.items()}
-    notes, data = estimation.notes_on_the_fit, estimation.fitted.data
+    notes, data = choice.notes_on_the_fit, choice.fitted.data
     if any(each.screened for each in fits.values()):
         notes.append("A short search may stop below the maximum; name a family for full ones.")
     return Selection(table, choices["BIC"], choices, data.n, data.names, tuple(notes))

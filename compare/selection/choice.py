@@ -1,7 +1,6 @@
 """The one search over K: short searches of many models, and full ones of those that come close."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,37 +14,27 @@ CLOSE = 6.0  # in BIC; below this, Kass and Raftery would not call the evidence 
 _MOST_SEARCHED = 3
 
 
-@dataclass(frozen=True)
-class Choice:
-    """Every candidate that was fitted, the best first."""
+def ranked(fits: Iterable[Fitted]) -> list[Fitted]:
+    """The best by BIC first."""
+    return sorted(fits, key=lambda each: each.bic)
 
-    fits: tuple[Fitted, ...]
 
-    @classmethod
-    def among(cls, fits: Iterable[Fitted]) -> "Choice":
-        return cls(tuple(sorted(fits, key=lambda each: each.bic)))
-
-    @property
-    def best(self) -> Fitted:
-        return self.fits[0]
-
-    @property
-    def note(self) -> str:
-        """What was chosen, and what came close."""
-        best, n_columns = self.best, self.best.source.n_columns
-        kinds = {(each.model.family, each.model.covariance) for each in self.fits}
-        sizes = [each.model.n_components for each in self.fits]
-        close = [
-            f"{name_model(each.model, n_columns)} (+{each.bic - best.bic:.1f})"
-            for each in self.fits[1:4]
-            if each.bic < best.bic + CLOSE
-        ]
-        text = f"BIC chose {name_model(best.model, n_columns)} among {len(self.fits)} models."
-        if len(kinds) == 1:
-            text = f"BIC chose K={best.model.n_components}, from 1 to {max(sizes)}."
-        if best.model.n_components == MOST_CHOSEN_COMPONENTS:
-            text += " That is the most it tries; give K to go further."
-        return f"{text} Close behind: {listed(close)}." if close else f"{text} Nothing came close."
+def describe_choice(fits: Sequence[Fitted]) -> str:
+    """What was chosen, and what came close."""
+    best, n_columns = fits[0], fits[0].source.n_columns
+    kinds = {(each.model.family, each.model.covariance) for each in fits}
+    sizes = [each.model.n_components for each in fits]
+    close = [
+        f"{name_model(each.model, n_columns)} (+{each.bic - best.bic:.1f})"
+        for each in fits[1:4]
+        if each.bic < best.bic + CLOSE
+    ]
+    text = f"BIC chose {name_model(best.model, n_columns)} among {len(fits)} models."
+    if len(kinds) == 1:
+        text = f"BIC chose K={best.model.n_components}, from 1 to {max(sizes)}."
+    if best.model.n_components == MOST_CHOSEN_COMPONENTS:
+        text += " That is the most it tries; give K to go further."
+    return f"{text} Close behind: {listed(close)}." if close else f"{text} Nothing came close."
 
 
 def name_model(model: Model, n_columns: int) -> str:
@@ -54,16 +43,16 @@ def name_model(model: Model, n_columns: int) -> str:
     return f"{model.family.name}{f' ({model.covariance.name})' * shown} with K={model.n_components}"
 
 
-def choose(specification: Specification, fitter: Fitter) -> Choice:
+def choose(specification: Specification, fitter: Fitter) -> list[Fitted]:
     """The choice of `check` and `fit`."""
     candidates = specification.candidates(fitter.source)
     if specification.is_one_model:
-        return Choice((fitter.fit(candidates[0]),))
+        return [fitter.fit(candidates[0])]
     most = specification.n_components or MOST_CHOSEN_COMPONENTS
     return search_closest(fitter, _grow(fitter, candidates, most))
 
 
-def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> Choice:
+def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> list[Fitted]:
     """Candidates of one size each gain components, up to the `most`, while they may yet win."""
     fits = [fitter.screen(model) for model in candidates]
     histories = {each.model: [each.bic] for each in fits}
@@ -75,16 +64,16 @@ def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> Choice:
                 history.append(larger.bic)
             else:
                 del histories[model]
-    return Choice.among(fits)
+    return ranked(fits)
 
 
-def search_closest(fitter: Fitter, choice: Choice) -> Choice:
+def search_closest(fitter: Fitter, fits: list[Fitted]) -> list[Fitted]:
     """Give the full search to the leaders by BIC, until none of them has had only the short one."""
-    for each in choice.fits[:_MOST_SEARCHED]:
-        if each.screened and each.bic <= choice.best.bic + CLOSE / 2:
-            fits = (search_fully(fitter, each) if fit is each else fit for fit in choice.fits)
-            return search_closest(fitter, Choice.among(fits))
-    return choice
+    for each in fits[:_MOST_SEARCHED]:
+        if each.screened and each.bic <= fits[0].bic + CLOSE / 2:
+            searched = (search_fully(fitter, each) if fit is each else fit for fit in fits)
+            return search_closest(fitter, ranked(searched))
+    return fits
 
 
 def search_fully(fitter: Fitter, screened: Fitted) -> Fitted:

@@ -17,18 +17,14 @@ from scipy import special
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.records import plain
-from mixcheck.compare.request import Options, Specification, parted
-from mixcheck.compare.selection.choice import Choice
+from mixcheck.compare.request import Options, Specification, prepare
 from mixcheck.core.arrays import Array, Seed
 from mixcheck.core.constraints import layout_of
-from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, stack
 from mixcheck.core.model import Model
-from mixcheck.core.options import seed_from
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.progress import Progress, silent
 from mixcheck.core.wording import figure
 from mixcheck.em.algorithm import iterate
 from mixcheck.em.collapse import fewest_distinct_rows, support_of
@@ -88,14 +84,13 @@ def prune(
     *,
     prior: Prior = SPARSE_PRIOR,
     random_state: Seed = 0,
-    progress: Progress = silent,
     **options: Unpack[Options],
 ) -> Pruned:
     """Start from `max_components` under a sparse prior, and report those that stay occupied.
 
     The other arguments are those of `check`.
     """
-    of_model, of_rows = parted(options)
+    fitter, of_model = prepare(x, random_state, options)
     if options.get("fixed") is not None or options.get("groups") is not None:
         raise InputError("prune takes neither fixed= nor groups=; use select.")
     model = Model.of(family, max_components, **of_model)
@@ -104,16 +99,15 @@ def prune(
     if not isinstance(prior, Prior):
         raise InputError(f"prior must be a mixcheck.Prior, not a {type(prior).__name__}.")
     run = cache(lambda fitter: _Pruning(fitter, model, prior).run())
-    fitter = Fitter(Source.of(x, **of_rows), seed_from(random_state), progress)
     specification = Specification.of(family, None, **of_model)
-    estimation = estimate_by_em(fitter, specification, lambda each: Choice((run(each)[0],)))
-    best, notes = estimation.fitted, tuple(estimation.notes_on_the_fit)
+    choice = estimate_by_em(fitter, specification, lambda each: [run(each)[0]])
+    best, notes = choice.fitted, tuple(choice.notes_on_the_fit)
     data, mle = best.data, best.mle.mixture
     weights = prior.weight_concentration + data.n * mle.weights
     kept = mle._replace(weights=weights / weights.sum())
     log_likelihood = support_of(Problem(best.layout, data), kept.take(None)).log_likelihood[0]
     parameters = data.parameters(best.model, kept, log_likelihood)
-    bounds = run(estimation.fitter)[1]
+    bounds = run(choice.fitter)[1]
     return Pruned(best.model, data.names, model.n_components, parameters, bounds, data.n, notes)
 
 

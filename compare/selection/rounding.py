@@ -10,7 +10,6 @@ import numpy as np
 from mixcheck.compare.evidence.records import Grid
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.quantities import quantities
-from mixcheck.compare.selection.choice import Choice
 from mixcheck.core import thresholds
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.errors import InputError
@@ -58,7 +57,9 @@ def judge_grid(fitter: Fitter, fitted: Fitted) -> Grid | None:
     return grid._replace(move=float(moves.max()), quantity=quantity)
 
 
-def hidden_grid(fitter: Fitter, model: Model, search: Callable[[Fitter], Choice]) -> Grid | None:
+def hidden_grid(
+    fitter: Fitter, model: Model, search: Callable[[Fitter], list[Fitted]]
+) -> Grid | None:
     """A winner may owe its place to the collapse of larger models on the grid.
 
     So if the cells show one more component, the grid is judged for the model that wins on them.
@@ -73,7 +74,7 @@ def hidden_grid(fitter: Fitter, model: Model, search: Callable[[Fitter], Choice]
         return None
     if not _calls_for_cells(fitter, larger.model):  # which spares most searches of the cells
         return None
-    return _calls_for_cells(fitter, search(cells).best.model)
+    return _calls_for_cells(fitter, search(cells)[0].model)
 
 
 def _calls_for_cells(fitter: Fitter, model: Model) -> Grid | None:

@@ -82,10 +82,10 @@ class StandIns:
             return False
         return many or sum(len(each) for each in rows if _binnable(each)) > SUMMARY_THRESHOLD
 
-    def faithful(self, around: Mixture | None = None, level: int = 0) -> Strata | None:
+    def faithful(self, around: Mixture | None = None, refinement: int = 0) -> Strata | None:
         """All rows or their summary; None if they are partitioned and have none."""
         if self.summarizable:
-            return self.summary(around, level)
+            return self.summary(around, refinement)
         return self.parts.local.rows if self.parts.all_local else None
 
     def in_memory(self) -> Strata:
@@ -124,17 +124,17 @@ class StandIns:
         ]
         return Strata(tuple(kept)).scaled(self.n / rows.n)
 
-    def summary(self, around: Mixture | None = None, level: int = 0) -> Strata:
+    def summary(self, around: Mixture | None = None, refinement: int = 0) -> Strata:
         """Nodes that stand for one column, made finer `around` some components.
 
-        Each level halves the bins, which cuts the error about sixteenfold.
+        Each refinement halves the bins, which cuts the error about sixteenfold.
         """
-        if around is None and level in self._summaries:
-            return self._summaries[level]
-        even = self._even_edges(round(_BASE_BINS * 2.0**level))
+        if around is None and refinement in self._summaries:
+            return self._summaries[refinement]
+        even = self._even_edges(round(_BASE_BINS * 2.0**refinement))
         edges = [np.union1d(even, self._lump_edges)]
         if around is not None:
-            per_sd = _EDGES_PER_SD * 2.0 ** max(level, -1)
+            per_sd = _EDGES_PER_SD * 2.0 ** max(refinement, -1)
             locations, sds = around.locations.ravel(), around.sds.ravel()
             fine = edges_around(locations, sds, per_sd).reshape(len(sds), -1)
             home = np.clip(np.searchsorted(edges[0], fine), 1, len(edges[0]) - 1)
@@ -142,7 +142,7 @@ class StandIns:
         nodes = [nodes_of(bins, kind) for kind, bins in self._bins(np.concatenate(edges)).items()]
         found = Strata((*nodes, *(each for each in self.parts.local.rows if not _binnable(each))))
         if around is None:
-            self._summaries[level] = found
+            self._summaries[refinement] = found
         return found
 
     @cached_property

@@ -139,7 +139,8 @@ def test_skipped_rows_are_counted_and_keep_their_place(run):
     name = "=[red]x\x1b[2J"
     pd.DataFrame({"id": "a", name: [np.nan, *WAITING]}).to_csv("gaps.csv", index=False)
     done = run("check gaps.csv -k 2 --memberships rows.csv --json out.json")
-    assert "=[red]x\\x1b[2J (1 row with an empty cell skipped)" in " ".join(done.out.split())
+    assert "rows of =[red]x\\x1b[2J" in done.out
+    assert "1 row with an empty cell skipped." in done.out
     assert json.loads(Path("out.json").read_text())["n_skipped"] == 1
     rows = pd.read_csv("rows.csv")
     assert not rows.columns[1].startswith("=")

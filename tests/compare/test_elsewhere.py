@@ -22,7 +22,7 @@ from mixcheck.compare.diagnostics.notes import notes_on
 from mixcheck.compare.elsewhere.audit import audit
 from mixcheck.compare.elsewhere.external import read_external, refine, takes_values_as_exact
 from mixcheck.compare.evidence.records import Evidence, Starts
-from mixcheck.compare.fit import estimate_by_em, starts_of
+from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.posterior.records import Differences, Sampling, TheirDraws
 from mixcheck.compare.quantities import Quantity, quantities
@@ -52,7 +52,7 @@ class Audited:
         refined = refine(given, estimation.fitted)
         fitted = estimation.including(refined.search).fitted
         found, self.estimate = audit(refined, fitted)
-        known = (fitted.model, fitted.data.names, fitted.data.n, starts_of(fitted.search))
+        known = (fitted.model, fitted.data.names, fitted.data.n, fitted.starts)
         evidence = Evidence(*known, quantities(fitted.layout), audit=found)
         self.findings = settle(diagnose(evidence), evidence, specification, False, lambda: None)[0]
         self.model = fitted.model

@@ -51,4 +51,4 @@ def test_refining_around_a_narrow_component_removes_the_error():
 
     exact = log_likelihood(data.local)
     assert abs(log_likelihood(data.stand_ins.summary()) - exact) > 1
-    assert abs(log_likelihood(data.stand_ins.summary(mixture, level=1)) - exact) < 0.01
+    assert abs(log_likelihood(data.stand_ins.summary(mixture, refinement=1)) - exact) < 0.01

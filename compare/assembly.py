@@ -1,3 +1,0 @@
-from mixcheck.compare.result import Result
-
-assemble = Result
