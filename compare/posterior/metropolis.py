@@ -97,20 +97,22 @@ class Metropolis:
         vectors, seen = self._starts(rough), list[Points]()
         proposal = _fitted_proposal(vectors, np.ones(len(vectors)), self.rng)
         for n_steps in windows.tolist():
+            # In warm-up components may pass each other, or some orders would never be found.
+            proposal = replace(proposal, ordered=n_steps in _WINDOWS)
             # Copies of the others take the places of walkers that collapsed.
             steps = self._advance(proposal, vectors[np.arange(_N_WALKERS) % len(vectors)], n_steps)
             fallen = stay_collapsed(self.target, steps.vectors[n_steps // 2 :])
             if fallen.mean() > 0.5:
                 return None
             steps = steps.take(np.s_[:, ~fallen])
-            if n_steps in _WINDOWS:
+            if proposal.ordered:
                 n_kept = min(_KEPT_STEPS, self.max_draws * N_CHAINS // _N_WALKERS)
                 draws = self._pooled(steps, n_kept, "adaptive")
                 if draws.resolved:
                     draws = replace(draws, n_collapsed=int(fallen.sum()))
                     return with_labels_handed_on(draws, self.regions.anchors)
-            some = self.rng.integers(steps.log_density.shape, size=(2 * _FITTED_ROWS, 2))
-            vectors, seen = steps.vectors[-1], [*seen[-2:], steps.take(tuple(some.T))]
+            vectors = self._in_order(steps.vectors[-1])
+            seen = [*seen[-2:], self._with_moved_spares(proposal, steps)]
             proposal = _refitted(proposal, joined(seen), self.rng)
         return None
 
@@ -120,10 +122,33 @@ class Metropolis:
         vectors = laplace_proposal(self.regions.modes, evenness=0.5).draw(2 * _FITTED_ROWS, rng)
         if rough is not None:
             vectors = np.vstack([vectors, rng.choice(layout.pack(rough.raw.flatten()), 2000)])
-        mixtures = layout.unpack(rng.permutation(vectors))
-        vectors = layout.pack(mixtures.permute(layout.ordering(mixtures.locations[..., 0])))
+        vectors = self._in_order(rng.permutation(vectors))
         log_density = self.target.values(vectors, Density.SAMPLED, many=True)
         return vectors[log_density > np.sort(log_density)[len(vectors) // 4]]
+
+    def _with_moved_spares(self, proposal: Proposal, steps: Points) -> Points:
+        """Some of the steps, in order, and places to which their lightest components could move.
+
+        Only the prior holds a nearly empty component, so it can lie far from all rows. Walkers
+        seldom stray there unless the proposal has a part for it.
+        """
+        layout, prior, rng = self.target.layout, self.target.prior, self.rng
+        chosen = rng.integers(steps.log_density.shape, size=(2 * _FITTED_ROWS, 2))
+        some = steps.take(tuple(chosen.T))
+        lightest = layout.unpack(some.vectors).weights.min(axis=1)
+        before = some.take(lightest.argsort()[: _FITTED_ROWS // 4])
+        mixtures = layout.unpack(before.vectors)
+        spare = np.arange(len(before.vectors)), mixtures.weights.argmin(axis=1)
+        shape = mixtures.locations[spare].shape
+        mixtures.locations[spare] = rng.normal(prior.location_mean, prior.location_sd, shape)
+        after = rate(self.target, replace(proposal, ordered=False), layout.pack(mixtures))
+        is_likely = after.log_density + rng.standard_exponential(shape[0]) > before.log_density
+        found = joined([some, after.take(is_likely)])
+        return found._replace(vectors=self._in_order(found.vectors))
+
+    def _in_order(self, vectors: Array) -> Array:
+        layout, mixtures = self.target.layout, self.target.layout.unpack(vectors)
+        return layout.pack(mixtures.permute(layout.ordering(mixtures.locations[..., 0])))
 
     def _advance(self, proposal: Proposal, vectors: Array, n_steps: int) -> Points:
         target, rng = self.target, self.rng
@@ -151,13 +176,12 @@ def with_labels_handed_on(draws: Draws, anchors: Anchors) -> Draws:
     """Give the walkers labels that can switch, as those of a sampler that follows a path do.
 
     Walkers keep their components in order, which is no labelling at all. So each component takes
-    the label of the one that claimed the most similar rows in the draw before, by Bhattacharyya's
-    coefficient. Labels then switch where the posterior has a loop that exchanges two components,
-    and never between two that lie apart.
+    the label of the one with which it shares the most rows in the draw before. Labels then switch
+    where the posterior has a loop that exchanges two components.
     """
-    claimed = anchors.memberships(draws.relabelled.flatten()) * anchors.counts + 1e-300
-    roots = np.sqrt(claimed / claimed.sum(axis=-1, keepdims=True))
-    heirs, first = assign(anchors.allowed(roots[1:] @ roots[:-1].mT))[0], np.arange(roots.shape[1])
+    memberships = anchors.memberships(draws.relabelled.flatten())
+    in_common = (memberships[1:] * anchors.counts) @ memberships[:-1].mT
+    heirs, first = assign(anchors.allowed(in_common))[0], np.arange(draws.layout.n_components)
     orders = np.reshape(list(accumulate(heirs, np.take, initial=first)), draws.orders.shape)
     return replace(draws, raw=draws.relabelled.permute(orders.argsort()), orders=orders)
 
@@ -219,4 +243,4 @@ def _fitted_proposal(vectors: Array, weights: Array, rng: np.random.Generator) -
     last = [start, *(found for found, _ in steps if np.isfinite(found).all())][-1]
     mixture = scaling.restore(layout.unpack(last[0]))
     shares, dfs = 0.8 * mixture.weights + 0.2 / n_parts, np.full(n_parts, 8.0)
-    return Proposal(shares, mixture.locations, mixture.scales, dfs, ordered=True)
+    return Proposal(shares, mixture.locations, mixture.scales, dfs)

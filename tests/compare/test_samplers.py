@@ -60,7 +60,7 @@ def test_a_spare_component_has_a_resolved_posterior_without_spikes():
 
 
 def test_metropolis_sees_labels_switch_where_nuts_does():
-    x = ideal((150, stats.norm(0)), (150, stats.norm(1.5)))
+    x = ideal((180, stats.norm(0)), (120, stats.norm(2)))
     slow, fast = (check(x, sampler=name) for name in ("nuts", "adaptive"))
     assert fast.sampling.sampler == "adaptive"
     share = fast.sampling.switched_within_chains
@@ -119,6 +119,15 @@ def on_the_heap(layout, vector):
 def test_a_walker_that_collapses_is_set_aside_and_counted(monkeypatch):
     seen = with_faulty_walker(monkeypatch, on_the_heap)
     assert (seen.sampler, seen.n_collapsed_chains, seen.n_chains) == ("adaptive", 1, 127)
+
+
+def test_a_spare_component_is_found_outside_the_rows_too():
+    """An independent Gibbs sampler, 60 chains of 30,000 steps, puts 6.8% of the mass there."""
+    x = np.random.default_rng(1).normal(np.repeat([0, 5], [180, 120]))
+    result = mixcheck.check(x, "gaussian", 3)
+    means = draws(result, "means")
+    assert result.sampling.sampler == "adaptive"
+    assert 0.5 < ((means < -1) | (means > 7.5)).any(axis=1).mean() / 0.068 < 1.5
 
 
 def test_scales_far_below_the_gap_between_tied_values_are_sampled():
