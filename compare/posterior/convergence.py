@@ -39,18 +39,16 @@ def _nested_rhat(draws: Array) -> Array:
     """Of many walkers (Q, walker, draw), each too short for an R-hat (Margossian and others, 2024).
 
     The four groups are the early and the late draws of each half of the walkers, so a drift shows.
-    One stuck walker would be lost in its group, and therefore makes R-hat infinite: it is one
-    whose range holds next to none of all the draws.
     """
-    n_quantities, n_walkers, n_draws = draws.shape
-    ranks = stats.rankdata(draws.reshape(n_quantities, -1), axis=1).reshape(draws.shape)
-    is_stuck = np.ptp(ranks, axis=2).min(axis=1) < _STUCK * n_walkers * n_draws
-    halves = draws[:, : n_walkers // 2 * 2, : n_draws // 2 * 2].reshape(
-        n_quantities, -1, n_draws // 2
-    )
-    return np.where(
-        is_stuck, np.inf, array_stats.rhat_nested(halves, np.arange(halves.shape[1]) % 4)
-    )
+    n_walkers, half = draws.shape[1] // 2 * 2, draws.shape[2] // 2
+    halves = draws[:, :n_walkers, : 2 * half].reshape(len(draws), 2 * n_walkers, half)
+    return array_stats.rhat_nested(halves, np.arange(2 * n_walkers) % 4)
+
+
+def _has_stuck_walker(draws: Array) -> Array:
+    """(Q,): whether one walker's range holds next to none of all the draws (walker, draw, Q)."""
+    ranks = stats.rankdata(draws.reshape(-1, draws.shape[-1]), axis=0).reshape(draws.shape)
+    return np.ptp(ranks, axis=1).min(axis=0) < _STUCK * draws[..., 0].size
 
 
 def convergence_of(draws: Array, nested: bool = False) -> Convergence:
@@ -63,7 +61,10 @@ def convergence_of(draws: Array, nested: bool = False) -> Convergence:
         bulk = array_stats.ess(own, chain_axis=0, draw_axis=1, method="bulk")
         tail = array_stats.ess(own, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
     ess[varying] = np.nan_to_num(np.minimum(bulk, tail))
-    return Convergence(rhat_of(draws, nested), ess)
+    rhat = rhat_of(draws, nested)
+    if nested:  # one stuck walker is lost in its group
+        rhat[varying & _has_stuck_walker(draws)] = np.inf
+    return Convergence(rhat, ess)
 
 
 def untied(log_likelihood: Array) -> Array:

@@ -93,6 +93,11 @@ def test_walkers_that_all_drift_fail_the_summary():
     assert convergence_of(walkers, nested=True).rhat > thresholds.MAX_RHAT
 
 
+def test_a_fixed_quantity_is_no_stuck_walker():
+    walkers = np.random.default_rng(0).normal(size=(127, 40, 2)) * [1, 0]
+    assert convergence_of(walkers, nested=True).meets(thresholds.MIN_ESS)
+
+
 def with_faulty_walker(monkeypatch, fault):
     """In every window the first walker stays at the `fault` of its start."""
     right = metropolis.Metropolis._advance
