@@ -32,11 +32,9 @@ def natural_units(target: Target, vector: Array) -> Array:
     own = layout.sum_slots((for_a_row * (1 + rows[:, None])).ravel())
     own[layout.extra_slots - layout.n_shares] += 1
     weights = np.exp(layout.split(vector).log_weights[:, layout.free_weights][:, :-1])
-    shares = [
-        (1 + sizes[:, None] * weights).ravel(),
-        1 + sizes[: len(sizes) * bool(layout.point_mass)] / 10,
-    ]
-    return np.concatenate([*shares, own]) ** -0.5
+    # A label without parameters has a logit of its own in each group, after those of the weights.
+    shares = np.append(sizes[:, None] * weights, sizes / 10)[: layout.n_shares]
+    return np.append(1 + shares, own) ** -0.5
 
 
 def maximize(
