@@ -10,7 +10,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from mixcheck.core.errors import InputError
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import Progress, reporting_to
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -21,27 +21,25 @@ _BAR_WIDTH = 20
 
 
 def with_progress(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-    """Make a line the default for a function's `progress`. False turns it off."""
+    """Take the keyword `progress`: a function to report to, False for none, or else a line."""
 
     @wraps(function)
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        given = kwargs.get("progress")
-        if callable(given):
-            return function(*args, **kwargs)
-        if not isinstance(given, bool | None):
+        given = kwargs.pop("progress", None)
+        if not callable(given) and not isinstance(given, bool | None):
             raise InputError(f"progress takes a function of (stage, done, total), not {given!r}.")
-        with progress_line(shown=given is not False and _is_watched()) as progress:
-            kwargs["progress"] = progress
+        shown = given in (None, True) and _is_watched()
+        with progress_line(shown) as line, reporting_to(given if callable(given) else line):
             return function(*args, **kwargs)
 
     return wrapper
 
 
 @contextmanager
-def progress_line(*, shown: bool) -> Iterator[Progress]:
+def progress_line(shown: bool) -> Iterator[Progress | None]:
     """A thread draws the line, so that its clock runs on while JAX compiles."""
     if not shown:
-        yield silent
+        yield None
         return
     draw = _notebook_line() if _in_notebook() else _draw_on_terminal
     finished = threading.Event()

@@ -27,7 +27,7 @@ from mixcheck.core.errors import UnavailableError
 from mixcheck.core.model import Model
 from mixcheck.core.options import one_of
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import Progress
 from mixcheck.models.prior import Prior
 from mixcheck.progress import with_progress
 
@@ -138,7 +138,7 @@ class Result:
         level: float = 0.95,
         *,
         n_replicates: int = N_REPLICATES,
-        progress: Progress = silent,
+        progress: Progress | bool | None = None,
     ) -> Array:
         """(K, 2): the interval to report, or by "wald", "profile", "bootstrap" or "posterior".
 
@@ -146,18 +146,18 @@ class Result:
         """
         known = {(each.method, each.level, N_REPLICATES): each for each in self.intervals}
         asked = one_of("interval", method, METHODS), level, n_replicates
-        found = known.get(asked) or methods.weight_intervals(self.inference, *asked, progress)
+        found = known.get(asked) or methods.weight_intervals(self.inference, *asked)
         if found.bounds is None:
             raise UnavailableError(found.note)
         return found.bounds.copy()
 
     @with_progress
-    def with_intervals(self, *names: str, progress: Progress = silent) -> Self:
+    def with_intervals(self, *names: str, progress: Progress | bool | None = None) -> Self:
         """A result that also shows and saves these 95% intervals; all five if none is named."""
         known = {each.method: each for each in self.intervals}
         for method in (one_of("interval", name, METHODS) for name in names or METHODS):
             if method not in known:
-                known[method] = methods.weight_intervals(self.inference, method, progress=progress)
+                known[method] = methods.weight_intervals(self.inference, method)
         return replace(self, intervals=tuple(known[name] for name in METHODS if name in known))
 
     @property

@@ -91,10 +91,7 @@ def _both_sides(
         _MOST_ENTRIES_IN_A_CHAIN // (k * n_columns**2),
     )
     await_compilation()
-    progress = choice.fitter.progress
-    posterior = explore_posterior(
-        fitted, prior, sampler, cap, progress, insist=insist, has_spare=has_spare
-    )
+    posterior = explore_posterior(fitted, prior, sampler, cap, insist=insist, has_spare=has_spare)
     return evidence, posterior
 
 

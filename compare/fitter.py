@@ -19,7 +19,6 @@ from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.progress import Progress, silent
 from mixcheck.em.collapse import support_of
 from mixcheck.em.criteria import bic, charged_parameters
 from mixcheck.em.distribution import Distribution
@@ -141,7 +140,6 @@ class Fitter:
 
     source: Source
     seed: int
-    progress: Progress = silent
     _fits: dict[Model, Fitted] = field(default_factory=dict, repr=False)
     _screens: dict[Model, Fitted] = field(default_factory=dict, repr=False)
     _cells: dict[tuple[float, ...], "Fitter"] = field(default_factory=dict, repr=False)
@@ -181,17 +179,13 @@ class Fitter:
     def in_cells(self, model: Model) -> "Fitter":
         """For the same column, with each exact value put in its rounding cell."""
         if model.atoms not in self._cells:
-            self._cells[model.atoms] = Fitter(self.source.in_cells(model), self.seed, self.progress)
+            self._cells[model.atoms] = Fitter(self.source.in_cells(model), self.seed)
         return self._cells[model.atoms]
 
     def searcher(self, model: Model, settings: Settings = DEFAULTS) -> Searcher:
         """Raises `InputError` if the model cannot be fitted to these rows."""
-
-        def progress(stage: str, done: float, total: float) -> None:
-            self.progress(f"{stage}, {model.family.name} K={model.n_components}", done, total)
-
         layout = layout_for(self.source, model)
         if layout.n_parameters > _SLOW_PARAMETERS:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
         rng = np.random.default_rng([self.seed, model.n_components])
-        return Searcher(layout, self.source.dataset(model), rng, settings, progress)
+        return Searcher(layout, self.source.dataset(model), rng, settings)

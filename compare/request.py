@@ -20,7 +20,7 @@ from mixcheck.core.model import (
     covariance_named,
 )
 from mixcheck.core.options import one_of, seed_from, whole_number
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import Progress
 
 AUTO = "auto"
 
@@ -31,7 +31,7 @@ class Options(ModelOptions, total=False):
     sample_weight: Any
     weight_type: str | None
     groups: Any
-    progress: Progress
+    progress: Progress | bool | None
 
 
 def prepare(
@@ -40,8 +40,7 @@ def prepare(
     """A fitter for the rows that `x` and the options describe, and the model's own options."""
     of_rows = dict(options)
     of_model = {name: of_rows.pop(name) for name in options if name in ModelOptions.__annotations__}
-    progress = of_rows.pop("progress", silent)
-    return Fitter(Source.of(x, **of_rows), seed_from(random_state), progress), of_model
+    return Fitter(Source.of(x, **of_rows), seed_from(random_state)), of_model
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mixcheck.core.data.recording import Recorder
 from mixcheck.core.data.strata import FAR_BELOW, Strata, Stratum, side_by_side, stratify
 from mixcheck.core.data.summary import bin_rows, nodes_of
 from mixcheck.core.mixture import Mixture, concatenate, stack
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import report
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import components_of
 from mixcheck.em.problem import Problem
@@ -102,9 +102,7 @@ class Simulator:
         return nodes_of(bin_rows(stratum, edges), stratum.kind)
 
 
-def bootstrap(
-    fitted: Fitted, n_replicates: int, rng: np.random.Generator, progress: Progress = silent
-) -> Mixture:
+def bootstrap(fitted: Fitted, n_replicates: int, rng: np.random.Generator) -> Mixture:
     """The parametric bootstrap's regular refits, with their labels matched to the MLE's.
 
     Replicates of very many rows are smaller, and their spread is scaled to the data's size.
@@ -116,7 +114,7 @@ def bootstrap(
         fits, support, status = simulator.refit(tables, CLOSE)
         refits.append(fits.take((status == Status.CONVERGED) & support.regular))
         n_done += len(status)
-        progress("Bootstrap", n_done, n_replicates)
+        report("Bootstrap", n_done, n_replicates)
     fits = concatenate(refits)
     if not len(fits.weights):
         return fits

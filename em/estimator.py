@@ -22,7 +22,7 @@ from mixcheck.core.mixture import Mixture, stack
 from mixcheck.core.model import Model, ModelOptions
 from mixcheck.core.options import generator, whole_number
 from mixcheck.core.parameters import Parameters, read_mixture, sources_in
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import Progress, reporting_to
 from mixcheck.em import criteria
 from mixcheck.em.collapse import support_of
 from mixcheck.em.distribution import Distribution
@@ -80,7 +80,7 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
     random_state: Seed = None
 
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, progress: Progress = silent
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, progress: Progress | None = None
     ) -> Self:
         """Find the maximum-likelihood estimate. A weight of 2 counts a row twice.
 
@@ -93,8 +93,9 @@ class MixtureEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         source = Source.of(_screened(X, fewest_rows=2), sample_weight, weight_type="counts")
         data = source.dataset(model)
         ridge = _not_negative("reg_covar", getattr(self, "reg_covar", 0)) / data.scaling.spread**2
-        searcher = Searcher(data.layout(model), data, rng, settings, progress, ridge)
-        search = searcher.search(n_starts, self._given_start(searcher))
+        searcher = Searcher(data.layout(model), data, rng, settings, ridge)
+        with reporting_to(progress):
+            search = searcher.search(n_starts, self._given_start(searcher))
         self._keep(model, searcher, search)
         self.__dict__.pop("feature_names_in_", None)
         if _column_names(X) is not None:

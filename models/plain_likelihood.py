@@ -20,6 +20,7 @@ from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.data.stand_ins import Part
 from mixcheck.core.families import FAMILIES
+from mixcheck.core.model import Model
 from mixcheck.models.families import BY_FAMILY
 from mixcheck.models.families.tails import both_tails, log_between
 
@@ -54,11 +55,10 @@ def group_sizes(
     return sizes
 
 
-def plain_log_likelihood(
-    family: str, point_mass: str | None, data: Dataset, named: Mapping[str, Array]
-) -> Array:
+def plain_log_likelihood(model: Model, data: Dataset, named: Mapping[str, Array]) -> Array:
     """Of all rows, for a batch of parameters in the user's units."""
-    return np.sum(data.parts.map(partial(_of_part, family, point_mass, dict(named))), axis=0)
+    of_part = partial(_of_part, model.family.name, model.point_mass, dict(named))
+    return np.sum(data.parts.map(of_part), axis=0)
 
 
 class _Term(NamedTuple):

@@ -37,7 +37,7 @@ def check_outputs(outputs: Iterable[Place], inputs: Iterable[Place]) -> None:
             )
 
 
-def progress_on_stderr() -> AbstractContextManager[Progress]:
+def progress_on_stderr() -> AbstractContextManager[Progress | None]:
     return progress_line(shown=is_terminal(sys.stderr))
 
 

@@ -180,10 +180,11 @@ def _draw_chains(ax: Axes, draws: Array) -> None:
     for k in range(n_components):
         look, y = style.component_style(k), draws[..., k].ravel()[::every]
         ax.scatter(x, y, 4, look.color, marker=look.marker, alpha=0.7, lw=0, rasterized=True)
-    for chain in range(1, n_chains):
+    stride = -(-n_chains // _MOST_NAMED_CHAINS)
+    for chain in range(stride, n_chains, stride):
         ax.axvline(chain + 0.5, color=GREY, linewidth=0.5)
     ax.set_xlim(0.5, n_chains + 0.5)
-    ax.set_xticks(range(1, n_chains + 1, -(-n_chains // _MOST_NAMED_CHAINS)))
+    ax.set_xticks(range(1, n_chains + 1, stride))
     ax.tick_params(axis="x", length=0)
 
 

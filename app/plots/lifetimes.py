@@ -30,11 +30,11 @@ def survival(
     require_one_column(result.inference, "Survival curves")
     shown, ax = Column.of(result, 0, log, group), style.axes_for(ax)
     low, high = shown.window
-    x, levels = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
-    ax.plot(*levels, color=INK, linewidth=1, zorder=5, label=estimate_name(shown))
+    x, steps = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
+    ax.plot(*steps, color=INK, linewidth=1, zorder=5, label=estimate_name(shown))
     color = style.color_of(0 if result.n_components == 1 else None)
     curve = shown.draw_curve(ax, x, shown.survival, color=color, linewidth=2.6)
-    lowest = np.append(levels[1], curve).min(initial=1)
+    lowest = np.append(steps[1], curve).min(initial=1)
     if len(curve):
         if result.n_components > 1:
             _draw_events(shown, ax, x, curve)

@@ -33,13 +33,13 @@ def history(source: Any, ax: Axes | None = None) -> Axes:
     name = "log_likelihood_history" if isinstance(source, Result) else "log_likelihood_history_"
     if not hasattr(source, name):
         raise InputError("history needs a result, or a fitted estimator from mixcheck.em.")
-    levels = getattr(source, name)
-    if not len(levels):
+    heights = getattr(source, name)
+    if not len(heights):
         raise UnavailableError("There is no fit, because every start collapsed.")
     ax = style.axes_for(ax)
-    marker = "o" if len(levels) <= 60 else ""
-    rounds = np.arange(1, len(levels) + 1)
-    ax.plot(rounds, levels, color=INK, marker=marker, markersize=3.5, label="EM")
+    marker = "o" if len(heights) <= 60 else ""
+    rounds = np.arange(1, len(heights) + 1)
+    ax.plot(rounds, heights, color=INK, marker=marker, markersize=3.5, label="EM")
     if isinstance(source, Result) and source.estimate is not None:
         ax.axhline(source.estimate.log_likelihood, color=GREY, ls="--", label="your estimate")
         style.legend_above(ax)

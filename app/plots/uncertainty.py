@@ -40,8 +40,8 @@ def parameter(result: Result, ax: Axes | None = None, *, row: int = 0) -> Axes:
     ends = line["mle"] + np.array([-1.96, 1.96]) * line["standard_error"]
     ax.plot(ends, [-0.16, -0.16], color=INK, linewidth=1.2)
     present = [name for name in _MARKS if np.isfinite(line[name])]
-    for level, name in enumerate(present):
-        ax.plot(line[name], -0.16 - 0.2 * level, linestyle="", **_MARKS[name])
+    for place, name in enumerate(present):
+        ax.plot(line[name], -0.16 - 0.2 * place, linestyle="", **_MARKS[name])
     ax.set(ylim=(-0.14 - 0.2 * len(present), 1.03), yticks=[])
     ax.spines["left"].set_visible(False)
     ax.locator_params(axis="x", nbins=3)

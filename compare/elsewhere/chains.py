@@ -19,7 +19,6 @@ from mixcheck.compare.relabelling.permutations import usual_order
 from mixcheck.compare.relabelling.reading import Sampled, describe_sources
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
-from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.strata import Rows
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
@@ -35,7 +34,7 @@ _SDS_IN_WIDTH = 2.563
 
 
 @dataclass(frozen=True)
-class FollowedChains:
+class RefinedChains:
     """Draws (chain, draw) in working units, and where EM goes from each chain's likeliest one."""
 
     mixture: Mixture
@@ -47,23 +46,21 @@ class FollowedChains:
         return reduce(add, self.destinations)
 
 
-def follow_chains(sampled: Sampled, fitted: Fitted) -> FollowedChains:
+def refine_chains(sampled: Sampled, fitted: Fitted) -> RefinedChains:
     mixture = in_working_units(sampled.mixture, fitted, "The posterior")
-    stand_ins = fitted.data.stand_ins
-    rows = stand_ins.faithful() or stand_ins.sample(8 * SAMPLE_ROWS, fitted.rng(20))
-    few = _thinned(mixture)
+    rows, few = fitted.data.stand_ins.in_memory(), _thinned(mixture)
     best = _log_likelihoods(fitted.layout, rows, few).argmax(axis=1)
     destinations = (fitted.refine(few.take((chain, [at]))) for chain, at in enumerate(best))
-    return FollowedChains(mixture, sampled, tuple(destinations))
+    return RefinedChains(mixture, sampled, tuple(destinations))
 
 
-def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) -> TheirDraws:
+def judge_draws(refined: RefinedChains, fitted: Fitted, posterior: Posterior) -> TheirDraws:
     layout, mle = fitted.layout, fitted.mle
     # All are relabelled into the MLE's order, so that chains in another mode fail R-hat.
     whole = Mode(posterior.target, layout.pack(mle.mixture), mle.log_likelihood)
     with np.errstate(all="ignore"):
-        draws = pool(followed.mixture, {}, Regions([whole], fitted.anchors), "theirs")
-        sampling = draws.summary()._replace(divergent=followed.sampled.divergent)
+        draws = pool(refined.mixture, {}, Regions([whole], fitted.anchors), "theirs")
+        sampling = draws.summary()._replace(divergent=refined.sampled.divergent)
         shown = quantities.values(layout, fitted.data.scaling.restore(draws.relabelled.flatten()))
         mean, sd = shown.mean(axis=0), shown.std(axis=0)
         lower, upper = np.quantile(shown, [0.025, 0.975], axis=0)
@@ -75,10 +72,10 @@ def judge_draws(followed: FollowedChains, fitted: Fitted, posterior: Posterior) 
         sd,
         lower,
         upper,
-        *_standing(followed, fitted, posterior),
+        *_standing(refined, fitted, posterior),
         differences,
-        _misfit(followed.mixture, fitted),
-        describe_sources(followed.sampled.sources),
+        _misfit(refined.mixture, fitted),
+        describe_sources(refined.sampled.sources),
     )
 
 
@@ -94,12 +91,10 @@ def _log_likelihoods(layout: Layout, rows: Rows, draws: Mixture) -> Array:
     return np.where(np.isnan(found), -np.inf, found).reshape(draws.weights.shape[:2])
 
 
-def _standing(
-    followed: FollowedChains, fitted: Fitted, posterior: Posterior
-) -> tuple[Array, Array]:
+def _standing(refined: RefinedChains, fitted: Fitted, posterior: Posterior) -> tuple[Array, Array]:
     """Each chain's shortfall, and the share of our draws that fit worse than its median."""
-    shortfalls = np.zeros(len(followed.destinations))
-    for chain, search in enumerate(followed.destinations):
+    shortfalls = np.zeros(len(refined.destinations))
+    for chain, search in enumerate(refined.destinations):
         for there in search.maxima[:1]:
             higher = fitted.search.best_beyond_chance(than=there)
             shortfalls[chain] = max(higher.log_likelihood - there.log_likelihood, 0)
@@ -107,7 +102,7 @@ def _standing(
         return shortfalls, np.full(len(shortfalls), np.nan)
     theirs, ours = (
         _log_likelihoods(fitted.layout, fitted.rows, _thinned(draws))
-        for draws in (followed.mixture, posterior.weighed)
+        for draws in (refined.mixture, posterior.weighed)
     )
     return shortfalls, (ours.ravel() < np.median(theirs, axis=1)[:, None]).mean(axis=1)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 from mixcheck.compare.elsewhere.audit import RefinedEstimate, audit, refine_estimate
-from mixcheck.compare.elsewhere.chains import FollowedChains, follow_chains
+from mixcheck.compare.elsewhere.chains import RefinedChains, refine_chains
 from mixcheck.compare.elsewhere.estimate import Estimate
 from mixcheck.compare.fitter import Fitted, Fitter
 from mixcheck.compare.relabelling.implied import implied_model
@@ -14,7 +14,7 @@ from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model, read_fixed
 
 External: TypeAlias = Estimate | Sampled | None
-Refined: TypeAlias = RefinedEstimate | FollowedChains | None
+Refined: TypeAlias = RefinedEstimate | RefinedChains | None
 
 
 def read_external(
@@ -61,5 +61,5 @@ def takes_values_as_exact(external: External) -> bool:
 def refine(external: External, fitted: Fitted) -> Refined:
     """Run EM on from the estimate, or from each chain."""
     if isinstance(external, Sampled):
-        return follow_chains(external, fitted)
+        return refine_chains(external, fitted)
     return None if external is None else refine_estimate(external, fitted)

@@ -34,15 +34,15 @@ def clusters_of(fitted: Fitted) -> Clusters:
 
     paths = [_ridgeline(mle, *pair) for pair in pairs]
     places = np.vstack([mle.locations, *(path[log_density(path).argmin()] for path in paths)])
-    levels, changes = log_density(places), fitted.errors.changes(partial(log_density, places))
+    heights, changes = log_density(places), fitted.errors.changes(partial(log_density, places))
     labels = np.arange(k)
     # A component on a slope has several passes at its level, and joins what it overlaps most.
     points = fitted.anchors.points
     claimed = evaluate(components, mle.continuous(), points)[1]
     overlap = (claimed * points.counts) @ claimed.T
-    for index in np.lexsort(([-overlap[pair] for pair in pairs], -levels[k:].round(1))):
-        lower, higher = sorted(labels[list(pairs[index])], key=lambda label: levels[label])
-        depth = levels[lower] - levels[k + index]
+    for index in np.lexsort(([-overlap[pair] for pair in pairs], -heights[k:].round(1))):
+        lower, higher = sorted(labels[list(pairs[index])], key=lambda label: heights[label])
+        depth = heights[lower] - heights[k + index]
         error = np.linalg.norm(changes[:, lower] - changes[:, k + index])
         # Far from every row the log density is vague, but a valley so deep is beyond doubt.
         if depth < -np.log(_VALLEY) or depth < min(_SURE * error, _DEEP):

@@ -15,6 +15,7 @@ from mixcheck.compare.fit import Choice
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import quantities
 from mixcheck.core.data.observations import WINDOW
+from mixcheck.core.progress import report
 from mixcheck.em.search.regroup import spare_first
 
 
@@ -24,7 +25,7 @@ def em_evidence(choice: Choice) -> Evidence:
     known = Evidence(model, data.names, data.n, fitted.starts, grid=choice.grid)
     if not fitted.search.maxima:
         return replace(known, heaps=crowding.heaps(rows, None, data), outliers=outliers(rows))
-    choice.fitter.progress("Diagnostics", 0, 1)
+    report("Diagnostics")
     fit, mle, shares = fitted.distribution(), fitted.mle.mixture, measure_shares(fitted)
     n_values = min(len(each.values) for each in rows.margins)
     return replace(

@@ -15,7 +15,6 @@ from mixcheck.compare.simulation import bootstrap
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
 from mixcheck.core.options import one_of, probability, whole_number
-from mixcheck.core.progress import Progress, silent
 
 METHODS = ("robust", "wald", "profile", "bootstrap", "posterior")
 QUICK_METHODS = ("robust", "wald", "posterior")  # which every check computes
@@ -38,18 +37,17 @@ def weight_intervals(
     method: str,
     level: float = 0.95,
     n_replicates: int = N_REPLICATES,
-    progress: Progress = silent,
 ) -> Intervals:
     """Compute one kind. If it does not exist for this fit, the record says why."""
     method, level = one_of("interval", method, METHODS), probability("The level", level)
     try:
-        return Intervals(method, level, *_bounds(inference, method, level, n_replicates, progress))
+        return Intervals(method, level, *_bounds(inference, method, level, n_replicates))
     except UnavailableError as error:
         return Intervals(method, level, None, str(error))
 
 
 def _bounds(
-    inference: Inference, method: str, level: float, n_replicates: int, progress: Progress
+    inference: Inference, method: str, level: float, n_replicates: int
 ) -> tuple[Array, str]:
     weights = inference.distribution.mixture.weights
     if method == "robust":
@@ -64,10 +62,10 @@ def _bounds(
     if inference.rows_kept == "sample":
         raise UnavailableError(f"A {method} interval needs all the rows, and they are partitioned.")
     if method == "bootstrap":
-        return _bootstrap(inference.fitted, level, n_replicates, progress)
+        return _bootstrap(inference.fitted, level, n_replicates)
     if inference.rows.group_names:
         raise UnavailableError("There is no profile interval on an average over groups.")
-    return profile_bounds(inference.fitted, level, progress), ""
+    return profile_bounds(inference.fitted, level), ""
 
 
 def _wald(inference: Inference, weights: Array, level: float) -> Array:
@@ -87,11 +85,9 @@ def _wald(inference: Inference, weights: Array, level: float) -> Array:
     return special.expit(wald(special.logit(weights), errors, special.ndtri((1 + level) / 2)))
 
 
-def _bootstrap(
-    fitted: Fitted, level: float, n_replicates: int, progress: Progress
-) -> tuple[Array, str]:
+def _bootstrap(fitted: Fitted, level: float, n_replicates: int) -> tuple[Array, str]:
     n_replicates = whole_number("n_replicates", n_replicates, least=20)
-    fits = bootstrap(fitted, n_replicates, fitted.rng(7), progress)
+    fits = bootstrap(fitted, n_replicates, fitted.rng(7))
     n_failed = n_replicates - len(fits.weights)
     note = f"{n_failed:,} of {n_replicates:,} bootstrap fits collapsed or did not converge"
     if n_failed > n_replicates / 2:

@@ -7,7 +7,7 @@ from mixcheck.compare.fitter import Fitted
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import hold_weight
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import report
 from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import Status
@@ -18,14 +18,14 @@ _EDGE = 14.0  # a logit at which a weight is as good as 0 or 1
 _MOST_STEPS = 100
 
 
-def profile_bounds(fitted: Fitted, level: float, progress: Progress = silent) -> Array:
+def profile_bounds(fitted: Fitted, level: float) -> Array:
     """(K, 2)."""
     layout, weights = fitted.layout, fitted.mle.mixture.weights
     bounds = np.column_stack([weights, weights])
     target = special.ndtri((1 + level) / 2)
     free = np.flatnonzero(layout.free_weights & (layout.n_logits > 0)).tolist()
     for done, component in enumerate(free):
-        progress("Profile likelihood", done, len(free))
+        report("Profile likelihood", done, len(free))
         if len(free) == 2 and done:  # two free weights mirror each other
             bounds[component] = weights[free].sum() - bounds[free[0], ::-1]
         else:

@@ -17,7 +17,7 @@ from mixcheck.compare.posterior.sampling import sample, samplers_for
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture, stack
-from mixcheck.core.progress import Progress
+from mixcheck.core.progress import report
 from mixcheck.em.search.maxima import Search
 from mixcheck.models.prior import Prior
 from mixcheck.models.samplers.nuts import compile_slice
@@ -66,7 +66,6 @@ def explore_posterior(
     prior: Prior,
     sampler: str,
     max_draws: int,
-    progress: Progress,
     *,
     insist: bool = True,
     has_spare: bool = False,
@@ -76,7 +75,7 @@ def explore_posterior(
     It stops early with a `higher` maximum, unless told to `insist` on finishing.
     """
     rng, mle = fitted.rng(6), fitted.mle
-    progress("Optimising", 0, 1)
+    report("Optimising")
     plain = float(optima.plain_at(fitted, mle.mixture.take(None))[0])
     allowance = optima.rounding_allowance(fitted.data, mle.mixture)
     refinable = fitted.data.stand_ins.summarizable or "between" in fitted.data.forms
@@ -109,7 +108,7 @@ def explore_posterior(
             return replace(found, higher=higher)
         regions = Regions(found.sampled_modes, fitted.anchors)
         samplers = samplers_for(target, sampler, is_rugged=has_spare or len(regions.modes) > 1)
-        draws = sample(target, regions, samplers, max_draws, rng, progress)
+        draws = sample(target, regions, samplers, max_draws, rng)
         if draws is None:
             return replace(found, higher=higher)
         found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)

@@ -26,7 +26,7 @@ from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.strata import Strata, Stratum
 from mixcheck.core.families import GAUSSIAN
 from mixcheck.core.model import Model
-from mixcheck.core.progress import Progress
+from mixcheck.core.progress import report
 from mixcheck.em.algorithm import iterate
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.starts import make_starts
@@ -58,7 +58,6 @@ class Metropolis:
     regions: Regions
     max_draws: int
     rng: np.random.Generator
-    progress: Progress
 
     @np.errstate(all="ignore")
     def independence(self) -> Draws | None:
@@ -68,7 +67,7 @@ class Metropolis:
         n_steps = 1.7 * WANTED_ESS / N_CHAINS / max(_efficiency(trials), _CLOSE) ** 2.5
         while _efficiency(trials) >= _CLOSE:
             done, n_steps = len(trials.vectors), min(n_steps, self.max_draws)
-            self.progress("Sampling", done, n_steps)
+            report("Sampling", done, n_steps)
             more = jumps(target, proposal, max(int(n_steps) - done, 1), N_CHAINS, rng)
             trials = joined([trials, more])
             if not pareto_k(trials) <= thresholds.MAX_PARETO_K:
@@ -154,7 +153,7 @@ class Metropolis:
         target, rng = self.target, self.rng
         runs = [rate(target, proposal, vectors[None])]
         for done in range(0, n_steps, 2 * _IN_A_ROW):
-            self.progress("Sampling", done, n_steps)
+            report("Sampling", done, n_steps)
             trials = jumps(target, proposal, _IN_A_ROW, len(vectors), rng)
             runs.append(walk(runs[-1].take(-1), trials, rng))
             for _ in range(_IN_A_ROW):

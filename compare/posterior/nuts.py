@@ -11,7 +11,6 @@ from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
 from mixcheck.compare.posterior.modes import Mode, stay_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool, weighed
 from mixcheck.core import thresholds
-from mixcheck.core.progress import Progress
 from mixcheck.models.samplers.nuts import STATISTICS, Chain, draw, warm_up
 from mixcheck.models.target import Density, Target
 
@@ -31,7 +30,6 @@ class Nuts:
     regions: Regions
     max_draws: int
     rng: np.random.Generator
-    progress: Progress
     rescue: Callable[[Draws], Draws | None] | None = None  # gets one try, from poor draws
     n_collapsed: int = 0
     chains: list[Chain] = field(default_factory=list)
@@ -110,7 +108,7 @@ class Nuts:
     def _warmed(self, chains: list[Chain], windows: Sequence[int] = _WINDOWS) -> list[Chain]:
         """The chains that come through warm-up without collapsing, ready to draw."""
         for window in windows:
-            warm_up(self.target, chains, window, _ACCEPTANCES[self.caution], self.progress)
+            warm_up(self.target, chains, window, _ACCEPTANCES[self.caution])
             chains = self._regular(chains)
         for chain in chains:
             chain.slices = []
@@ -119,7 +117,7 @@ class Nuts:
     def _draw(self, n_draws: int) -> bool:
         """Bring each chain to `n_draws`, replacing any that collapse. False if too few remain."""
         while True:
-            draw(self.target, self.chains, n_draws, self.progress)
+            draw(self.target, self.chains, n_draws)
             self.chains = self._regular(self.chains)
             if len(self.chains) >= N_CHAINS or self.n_collapsed > _MOST_REPLACEMENTS:
                 return len(self.chains) >= 2

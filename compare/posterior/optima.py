@@ -29,9 +29,7 @@ def plain_at(fitted: Fitted, mixtures: Mixture) -> Array:
     """The plain model's log-likelihood of a batch of working mixtures, back in working units."""
     data, model = fitted.data, fitted.model
     named = model.family.named(data.scaling.restore(mixtures))
-    return (
-        plain_log_likelihood(model.family.name, model.point_mass, data, named) - data.log_jacobian
-    )
+    return plain_log_likelihood(model, data, named) - data.log_jacobian
 
 
 def rounding_allowance(data: Dataset, mixture: Mixture) -> float:

@@ -6,7 +6,6 @@ from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.metropolis import Metropolis
 from mixcheck.compare.posterior.nuts import CHEAP, Nuts
 from mixcheck.compare.posterior.pooling import Draws
-from mixcheck.core.progress import Progress
 from mixcheck.models.target import Target
 
 SAMPLERS = ("auto", "nuts", "independence", "adaptive")
@@ -36,15 +35,14 @@ def sample(
     samplers: list[str],
     max_draws: int,
     rng: np.random.Generator,
-    progress: Progress,
 ) -> Draws | None:
     """The draws of the first sampler that succeeds, or else those of NUTS, unless it collapses."""
-    metropolis = Metropolis(target, regions, max_draws, rng, progress)
+    metropolis = Metropolis(target, regions, max_draws, rng)
     # A sampler that comes after NUTS starts from its draws, as soon as those prove poor.
     rescue = metropolis.adaptive if samplers[-1] == "adaptive" else None
     for name in samplers:
         if name == "nuts":
-            return Nuts(target, regions, max_draws, rng, progress, rescue).run()
+            return Nuts(target, regions, max_draws, rng, rescue).run()
         if draws := metropolis.adaptive() if name == "adaptive" else metropolis.independence():
             return draws
     return None

@@ -21,7 +21,6 @@ from mixcheck.core.families import Family
 from mixcheck.core.model import FULL, CovarianceType, Model, covariance_named
 from mixcheck.core.options import whole_number
 from mixcheck.core.parameters import Parameters
-from mixcheck.core.progress import Progress
 from mixcheck.core.wording import listed
 from mixcheck.em import criteria
 from mixcheck.em.collapse import is_a_handful
@@ -143,7 +142,7 @@ def select(
     if not choice.fitted.search.maxima:
         raise DegenerateFitError("No candidate could be fitted: every start collapsed.")
     fits = {each.model: each for each in choice.fits}
-    table = _table(rows, fits, lrt, loo, fitter.progress)
+    table = _table(rows, fits, lrt, loo)
     winners = {name: table[name.lower()].idxmin() for name in ("BIC", "ICL", "AIC")}
     if loo and table["elpd_loo"].notna().any():
         winners["LOO"] = table["elpd_loo"].idxmax()
@@ -191,7 +190,6 @@ def _table(
     fits: dict[Model, Fitted],
     lrt: bool,
     loo: bool,
-    progress: Progress,
 ) -> pd.DataFrame:
     records = []
     previous: dict[tuple[Family, CovarianceType], Fitted] = {}
@@ -210,12 +208,12 @@ def _table(
         if lrt:
             record["lrt_p"] = np.nan
             if null := previous.get((family, covariance)):
-                record["lrt_p"] = likelihood_ratio_test(null, fitted.layout, progress)
+                record["lrt_p"] = likelihood_ratio_test(null, fitted.layout)
             previous[family, covariance] = fitted
         if loo:
             from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
 
-            record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(fitted, progress)
+            record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(fitted)
             record["status"] = doubt or record["status"]
     table = pd.DataFrame(records)
     return table[[*table.columns.drop(["search", "status"]), "search", "status"]]

@@ -19,7 +19,7 @@ from mixcheck.core.data.strata import side_by_side, stratify
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, concatenate
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import report
 from mixcheck.em.collapse import support_of
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import ROUGH
@@ -35,7 +35,7 @@ _MOST_GROWN = 7  # of the starts
 _MOST_ROWS = 100_000  # in a replicate; the null gain grows only as log log n
 
 
-def likelihood_ratio_test(null: Fitted, larger: Layout, progress: Progress = silent) -> float:
+def likelihood_ratio_test(null: Fitted, larger: Layout) -> float:
     """The p-value of a fit against a model with more components.
 
     It stops early where the p-value is large, by Besag and Clifford's rule, which keeps it exact.
@@ -44,12 +44,12 @@ def likelihood_ratio_test(null: Fitted, larger: Layout, progress: Progress = sil
     observed = gains([null.data], null, larger, rng)[0]
     as_large: list[bool] = []
     while len(as_large) < N_REPLICATES and sum(as_large) < _ENOUGH_AS_LARGE:
-        progress(stage, len(as_large), N_REPLICATES)
+        report(stage, len(as_large), N_REPLICATES)
         size = min(_BATCH, N_REPLICATES - len(as_large))
         data_sets = list(_replicates(null, size, rng))
         as_large += (gains(data_sets, null, larger, rng) >= observed).tolist() if data_sets else []
         as_large += [True] * (size - len(data_sets))  # what cannot be fitted cannot help to reject
-    progress(stage, N_REPLICATES, N_REPLICATES)
+    report(stage, N_REPLICATES, N_REPLICATES)
     if sum(as_large) < _ENOUGH_AS_LARGE:
         return (sum(as_large) + 1) / (N_REPLICATES + 1)
     return _ENOUGH_AS_LARGE / float(np.flatnonzero(as_large)[_ENOUGH_AS_LARGE - 1] + 1)

@@ -11,7 +11,6 @@ from mixcheck.compare.posterior.exploration import explore_posterior
 from mixcheck.core import thresholds
 from mixcheck.core.data.stand_ins import thinned
 from mixcheck.core.data.strata import Stratum
-from mixcheck.core.progress import Progress
 from mixcheck.models.prior import Prior
 
 _MAX_DRAWS = 2000
@@ -25,13 +24,13 @@ class Loo(NamedTuple):
     doubt: str | None = None
 
 
-def psis_loo(fitted: Fitted, progress: Progress) -> Loo:
+def psis_loo(fitted: Fitted) -> Loo:
     """Leaving out one copy of a repeated row is the same for each copy.
 
     Of many rows, a sample estimates how far the sum lies below the MLE's log-likelihood: the
     difference estimator of Magnusson and others.
     """
-    posterior = explore_posterior(fitted, Prior(), "auto", _MAX_DRAWS, progress)
+    posterior = explore_posterior(fitted, Prior(), "auto", _MAX_DRAWS)
     if posterior.draws is None:
         return Loo(np.nan, np.nan, "no posterior for LOO")
     rows, draws = fitted.source.local, fitted.distribution(posterior.weighed)

@@ -25,6 +25,7 @@ from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, stack
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
+from mixcheck.core.progress import report
 from mixcheck.core.wording import figure
 from mixcheck.em.algorithm import iterate
 from mixcheck.em.collapse import fewest_distinct_rows, support_of
@@ -142,11 +143,11 @@ class _Pruning:
         most, largest = self.model.n_components, max(self.searchers)
         starts = self.searchers[largest].starts(1)
         for k in range(largest, 0, -1):
-            self.fitter.progress("Pruning", most - k, most)
+            report("Pruning", most - k, most)
             self.states[k] = self._scored(self._stepped(starts))
             starts = self._one_smaller(self.states[k])
         search = self._settle()
-        self.fitter.progress("Pruning", most, most)
+        report("Pruning", most, most)
         if not search.maxima:
             raise DegenerateFitError("Every component collapsed onto a few tied values.")
         model = self.model.with_components(search.layout.n_components)

@@ -11,7 +11,7 @@ import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import report
 from mixcheck.em.algorithm import em_step, iterate
 from mixcheck.em.collapse import is_usable, sum_log_likelihood
 from mixcheck.em.information import advance, information_at
@@ -68,7 +68,6 @@ def maximize(
     settings: Settings = DEFAULTS,
     *,
     racing: bool = False,
-    progress: Progress = silent,
 ) -> Ends:
     """Run EM from starts (runs, P) until each converges, collapses or runs out of rounds.
 
@@ -80,7 +79,13 @@ def maximize(
         rounds = runs.textbook() if textbook else runs.accelerated(racing and settings.accelerate)
         for moved in islice(rounds, settings.max_iter):
             histories.append(np.where(moved, runs.log_likelihood, np.nan))
-            progress("EM", len(starts) - len(runs.running), len(starts))
+            if racing:
+                layout = problem.layout
+                report(
+                    f"EM, {layout.family.name} K={layout.n_components}",
+                    len(starts) - len(runs.running),
+                    len(starts),
+                )
             if not len(runs.running):
                 break
         if not (settings.rough and runs.is_large):

@@ -13,7 +13,6 @@ from mixcheck.core.data.stand_ins import SAMPLE_ROWS, StandIn, thinned
 from mixcheck.core.data.strata import Rows, Stratum
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, concatenate, stack
-from mixcheck.core.progress import Progress, silent
 from mixcheck.em.collapse import has_escaped, support_of
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import Components, components_of
@@ -46,7 +45,6 @@ class Searcher:
     data: Dataset
     rng: np.random.Generator
     settings: Settings = DEFAULTS
-    progress: Progress = silent
     ridge: Any = 0.0  # it bounds the likelihood, so that nothing counts as collapsed
 
     def search(self, n_starts: int | None = None, given: Mixture | None = None) -> Search:
@@ -156,7 +154,7 @@ class Searcher:
         problem = replace(self.problem, rows=rows)
         with np.errstate(all="ignore"):
             vectors = self.layout.pack(starts)
-        return maximize(problem, vectors, self.settings, racing=True, progress=self.progress)
+        return maximize(problem, vectors, self.settings, racing=True)
 
     def _explore(self, starts: Mixture, stand_in: StandIn) -> Search:
         ends = self._run(self.data if stand_in.rows is None else stand_in.rows, starts)

@@ -17,7 +17,7 @@ from numpyro import infer
 from mixcheck.core.arrays import AnyArray, Array
 from mixcheck.core.compute.compiled import compile_for, shaped
 from mixcheck.core.compute.threads import in_parallel
-from mixcheck.core.progress import Progress, silent
+from mixcheck.core.progress import report
 from mixcheck.models.target import Density, Inputs, Signature, Target, log_density
 
 MAX_TREE_DEPTH = 8
@@ -59,24 +59,20 @@ class Chain:
         return np.concatenate(self.slices)[:, len(self.position) + STATISTICS.index(name)]
 
 
-def warm_up(
-    target: Target, chains: Sequence[Chain], window: int, acceptance: float, progress: Progress
-) -> None:
+def warm_up(target: Target, chains: Sequence[Chain], window: int, acceptance: float) -> None:
     """Reshape each chain's metric to its latest draws, then tune its step over `window` more."""
     for chain in chains:
         if chain.slices:
             chain.factor = adapted_factor(chain.factor, chain.vectors)
         chain.slices = []
-    _advance(target, chains, window, acceptance, progress, "Warm-up")
+    _advance(target, chains, window, acceptance, "Warm-up")
     for chain in chains:
         chain.log_step = float(np.log(chain.statistic("step_size")[window // 2 :]).mean())
 
 
-def draw(
-    target: Target, chains: Sequence[Chain], n_draws: int, progress: Progress = silent
-) -> None:
+def draw(target: Target, chains: Sequence[Chain], n_draws: int) -> None:
     """Run on, with tuning off, until each chain holds `n_draws`."""
-    _advance(target, chains, n_draws, None, progress, "Sampling")
+    _advance(target, chains, n_draws, None, "Sampling")
 
 
 def adapted_factor(factor: Array, vectors: Array) -> Array:
@@ -98,7 +94,6 @@ def _advance(
     chains: Sequence[Chain],
     n_draws: int,
     acceptance: float | None,
-    progress: Progress,
     stage: str,
 ) -> None:
     compiled, inputs = compile_slice(target.signature), target.inputs
@@ -124,7 +119,7 @@ def _advance(
 
     while behind := [chain for chain in chains if chain.n_draws < n_draws]:
         in_parallel(run_slice, behind)
-        progress(stage, sum(chain.n_draws for chain in chains), n_draws * len(chains))
+        report(stage, sum(chain.n_draws for chain in chains), n_draws * len(chains))
 
 
 @lru_cache(maxsize=128)

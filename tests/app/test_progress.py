@@ -11,6 +11,7 @@ from support import WAITING
 
 import mixcheck
 from mixcheck import progress as lines
+from mixcheck.core.progress import report
 
 
 class Terminal(io.StringIO):
@@ -19,8 +20,8 @@ class Terminal(io.StringIO):
 
 
 @lines.with_progress
-def work(until, *, progress=None):
-    progress("Sampling", 1, 2)
+def work(until):
+    report("Sampling", 1, 2)
     deadline = time.monotonic() + 10
     while not until() and time.monotonic() < deadline:
         time.sleep(0.01)

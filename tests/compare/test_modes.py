@@ -13,7 +13,6 @@ from mixcheck.compare.posterior import exploration
 from mixcheck.compare.posterior.masses import Regions, bridge
 from mixcheck.compare.posterior.modes import has_collapsed
 from mixcheck.core.mixture import stack
-from mixcheck.core.progress import silent
 from mixcheck.models.target import Target
 
 
@@ -102,7 +101,7 @@ def test_a_mode_with_mass_gets_chains_though_it_had_none_at_first(monkeypatch):
 
 def test_a_few_stray_draws_do_not_decide_a_mass():
     fitted = estimated(clusters(-40, 0, 40, size=16)).fitted
-    found = exploration.explore_posterior(fitted, mixcheck.Prior(), "nuts", 100, silent)
+    found = exploration.explore_posterior(fitted, mixcheck.Prior(), "nuts", 100)
     regions, mode = Regions(found.sampled_modes, fitted.anchors), found.sampled_modes[1]
     strays = mode.vector + 30 * mode.factor.T[:3]
     without, among = (

@@ -15,7 +15,6 @@ from mixcheck.compare.posterior.optima import preconditioner
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.core import thresholds
 from mixcheck.core.model import Model
-from mixcheck.core.progress import silent
 from mixcheck.models.optimize import maximize
 from mixcheck.models.samplers.metropolis import Points, Proposal, walk
 from mixcheck.models.samplers.nuts import Chain
@@ -144,7 +143,7 @@ def test_scales_far_below_the_gap_between_tied_values_are_sampled():
     target = Target(layout, fitted.rows, prior)
     mode = Mode(target, *maximize(target, np.zeros(layout.n_parameters), Density.SAMPLED)[:2])
     anchors = Anchors.of(layout, mode.mixture, fitted.data.points, fitted.rows, 64, rng)
-    found = metropolis.Metropolis(target, Regions([mode], anchors), 8000, rng, silent).adaptive()
+    found = metropolis.Metropolis(target, Regions([mode], anchors), 8000, rng).adaptive()
     sds = fitted.data.scaling.restore(found.raw).sds[..., 1, 0]
     exact = stats.logistic(np.log(np.std(WAITING) / 2), 2 * np.sqrt(3) / np.pi)
     assert_allclose((sds < 0.5).mean(), exact.cdf(np.log(0.5)), rtol=0.15)  # the gap is 1
@@ -179,9 +178,7 @@ def test_a_proposal_of_the_wrong_width_is_refused(stretch, accepted):
     target = Target(fitted.layout, fitted.rows, prior)
     mode = find_modes(target, fitted, preconditioner(fitted), rng)[0]
     vars(mode)["factor"] = stretch * mode.factor
-    found = metropolis.Metropolis(
-        target, Regions([mode], fitted.anchors), 8000, rng, silent
-    ).independence()
+    found = metropolis.Metropolis(target, Regions([mode], fitted.anchors), 8000, rng).independence()
     assert (found is not None) == accepted
 
 

@@ -76,7 +76,7 @@ def assert_is_scipys(fitted, log_likelihood):
     values, slopes = target.gradients(vectors, Density.FLAT)
     assert_allclose(values + data.log_jacobian, expected, atol=1e-5, rtol=0)
     assert_allclose(slopes[0] @ direction, (expected[1] - expected[2]) / 2e-5, rtol=1e-5)
-    plain = plain_log_likelihood(model.family.name, model.point_mass, data, named)
+    plain = plain_log_likelihood(model, data, named)
     assert_allclose(plain, expected, atol=1e-5, rtol=0)
 
 
