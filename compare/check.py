@@ -103,7 +103,7 @@ def _all_evidence(
     if isinstance(refined, RefinedEstimate):
         found, estimated = audit(refined, fitted)
         evidence = replace(evidence, audit=found)
-        if found.shortfall <= thresholds.ESTIMATE_GAIN and not (found.identical or found.own_type):
+        if found.shortfall <= thresholds.SAME_HEIGHT and not (found.identical or found.own_type):
             its_maximum = refined.destination
     elif refined is not None and posterior is not None:
         evidence = replace(evidence, their_draws=judge_draws(refined, fitted, posterior))

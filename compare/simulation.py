@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.fitter import Fitted
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, blocks
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.recording import Recorder
 from mixcheck.core.data.strata import FAR_BELOW, Strata, Stratum, side_by_side, stratify
@@ -21,7 +21,6 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import CLOSE, Settings, Status
 from mixcheck.em.search.refit import Refit, refit
 
-_BATCH_VALUES = 2**21
 _GRID_EDGES = 33  # for each component
 _MOST_ROWS = 20_000  # in a bootstrap replicate, unless a component would get too few
 _FEWEST_IN_A_COMPONENT = 400
@@ -50,8 +49,8 @@ class Simulator:
         exact = not fitted.model.atoms and not self.rounded
         on_grid = plain and exact and n_rows > 2 * len(self._edges)
         each = 2 * len(self._edges) if on_grid else n_rows
-        size = max(_BATCH_VALUES // (each * fitted.mle.mixture.locations.size), 1)
-        for count in np.diff([*range(0, n_replicates, size), n_replicates]):
+        for block in blocks(n_replicates, each * fitted.mle.mixture.locations.size):
+            count = len(range(n_replicates)[block])
             if on_grid:
                 nodes, chances = self._grid
                 values = np.broadcast_to(nodes[:, None], (count, len(nodes), 1))

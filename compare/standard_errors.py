@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mixcheck.compare.quantities import linked
-from mixcheck.core.arrays import Array, slices
+from mixcheck.core.arrays import Array, blocks
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.information import Information, information_at
@@ -41,8 +41,9 @@ class StandardErrors:
     def changes(self, function: Callable[[Mixture], Array]) -> Array:
         """(P, ...): how far each of `steps` moves a function of a batch, to first order."""
         vector, found = self.layout.pack(self.mixture), []
-        size = max(2**20 // self.mixture.scales.size, 1)
-        for steps in (self.steps[piece] for piece in slices(len(vector), size)):
+        for steps in (
+            self.steps[piece] for piece in blocks(len(vector), 2 * self.mixture.scales.size)
+        ):
             shrink = _NUDGE / np.maximum(np.abs(steps).max(axis=1), 1)
             with np.errstate(all="ignore"):
                 up, down = (

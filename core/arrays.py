@@ -78,6 +78,11 @@ def slices(length: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, length, size)]
 
 
+def blocks(length: int, values_each: int) -> list[slice]:
+    """Consecutive pieces of items, each of which needs that many values, within 16 MB a piece."""
+    return slices(length, max(2**21 // values_each, 1))
+
+
 def evenly(length: int, most: int) -> slice:
     """Every item, or every few if that is needed to keep to `most`."""
     return slice(None, None, math.ceil(length / most))

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+MOST_NAMED = 3  # in a message that lists rows or values
+
 
 def counted(count: float, noun: str) -> str:
     """'1 row', '1,200 rows'."""

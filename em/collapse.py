@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array, diagonal
 from mixcheck.core.families import Family
 from mixcheck.core.layout import HELD, Layout
@@ -17,10 +18,7 @@ from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families.covariance import invert
 from mixcheck.em.problem import Block, Problem
 
-_HANDFUL = 5  # distinct rows beyond the fewest allowed, which chance alone can gather or align
-# A cell bounds the likelihood, so 1.5 effective cells will do where 2.5 exact values are needed.
-_VALUES_IN_A_CELL = 2.5 / 1.5
-_ON_AN_EDGE = 0.05  # of two cells' width; a scale of a fifth of it already spills into no other
+_VALUES_IN_A_CELL = thresholds.FEWEST_VALUES / thresholds.FEWEST_CELLS
 _SMALLEST_SCALE = 1e-14  # of the location, below which a scale is lost in its rounding error
 
 
@@ -43,13 +41,13 @@ def fewest_distinct_rows(layout: Layout) -> Array:
     """(K,): the effective number of distinct rows below which a component has collapsed."""
     owners = np.array(layout.owners.scale)
     own_scale = (owners != HELD) & (np.bincount(owners + 1)[owners + 1] == 1) & (len(owners) > 1)
-    return own_scale * (layout.n_columns + 1.5 if layout.correlated else 2.5)
+    return own_scale * (thresholds.FEWEST_VALUES + layout.correlated * (layout.n_columns - 1))
 
 
 def is_a_handful(layout: Layout, distinct: Array) -> Array:
     """Which components are so small that rows lying close by chance could explain them."""
     fewest = fewest_distinct_rows(layout)
-    return distinct < np.where(fewest > 0, fewest + _HANDFUL, 0)
+    return distinct < np.where(fewest > 0, fewest + thresholds.HANDFUL, 0)
 
 
 def is_usable(mixture: Mixture, resolution: Array | float = 0.0) -> Array:
@@ -109,7 +107,7 @@ def support_of(problem: Problem, mixture: Mixture) -> Support:
         distinct = np.where(is_vague, np.inf, total * np.exp(-entropy / total))
         collapsed = ~(distinct >= fewest)
         # On the edge between two cells, a scale can shrink for ever and still split its rows.
-        is_thin = mixture.sds[..., 0] < _ON_AN_EDGE * np.exp(log_widths / total)
+        is_thin = mixture.sds[..., 0] < thresholds.ON_AN_EDGE * np.exp(log_widths / total)
         two_cells = 2.5 * _VALUES_IN_A_CELL * layout.n_groups  # each group counts them anew
         collapsed |= is_thin & (distinct < two_cells) & (fewest > 0)
         if layout.n_columns > 1 and fewest.any() and not layout.covariance.isotropic:
@@ -133,4 +131,4 @@ def _on_a_plane(mixture: Mixture, resolution: Array, handful: Array) -> Array:
     heaviest = mixture.weights.argmax(axis=-1)[:, None, None, None]
     usual = np.take_along_axis(mixture.scales, heaviest, axis=1)
     axes = np.linalg.svd(np.nan_to_num(whitening @ usual), compute_uv=False)
-    return on_grid | (handful & (axes[..., 0] > 16 * d * axes[..., -1]))
+    return on_grid | (handful & (axes[..., 0] > thresholds.FLATNESS * d * axes[..., -1]))

@@ -178,6 +178,6 @@ def test_each_verdict_lists_its_findings_in_order(verdict):
 
 
 def test_every_threshold_is_stated_with_its_value():
-    marked = re.findall(r"([\d.]+)(%?)<!-- (\w+) -->", text_of("verdict.md"))
+    marked = re.findall(r"([\d.]+)(%?)<!-- (\w+) -->", text_of("verdict.md", "em.md"))
     stated = {(name, float(figure) / (100 if percent else 1)) for figure, percent, name in marked}
     assert stated == {(name, value) for name, value in vars(thresholds).items() if name.isupper()}

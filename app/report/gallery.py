@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mixcheck import plots
+from mixcheck.core import thresholds
 from mixcheck.core.errors import UnavailableError
 from mixcheck.display.shares import has_shares
 from mixcheck.plots.column import Column
@@ -27,7 +28,6 @@ Draw = Callable[..., Any]
 
 # In inches. A half is still legible across a phone, and two fit side by side on paper.
 _WIDE, _HALF, _SMALL = 7.8, (4.3, 3.0), (2.1, 1.5)
-_VISIBLE_GAIN = 0.05  # nats
 _SETTINGS = {
     "font.size": 10.0,
     "svg.fonttype": "none",  # the browser has fonts for scripts that matplotlib lacks
@@ -194,7 +194,7 @@ def _modes(result: Result) -> Iterator[Picture]:
     starts, heights = result.starts, result.log_likelihood_history
     if len(result.modes) != 1 or starts.collapsed or starts.abandoned:
         yield _half(plots.maxima, result, "Where EM's starts ended.")
-    if len(heights) and heights[-1] - heights[0] > _VISIBLE_GAIN:
+    if len(heights) and heights[-1] - heights[0] > thresholds.SAME_HEIGHT:
         yield _half(plots.history, result, "The progress of the start that won.")
 
 

@@ -9,9 +9,8 @@ from mixcheck.compare.findings import Code, Finding, found
 from mixcheck.core import thresholds
 from mixcheck.core.families import FAMILIES
 from mixcheck.core.thresholds import CLEAR_BIC
-from mixcheck.core.wording import counted, figure, listed
+from mixcheck.core.wording import MOST_NAMED, counted, figure, listed
 
-_MOST_NAMED = 3
 _FOR_OUTLIERS = (
     "If such a value is an error or a code for 'missing', remove it and check again. If it is "
     "real, take the tails of this fit as rough."
@@ -22,7 +21,7 @@ _APPROXIMATE = "Take the shares as approximate, and quantiles in the tails as ro
 def ties(evidence: Evidence) -> Iterator[Finding]:
     if not evidence.heaps or not evidence.starts.at_mle:
         return
-    largest, shown = evidence.heaps[0], evidence.heaps[:_MOST_NAMED]
+    largest, shown = evidence.heaps[0], evidence.heaps[:MOST_NAMED]
     named = listed(
         f"{heap.rows:,.0f} rows at {place_of(heap, evidence)}"
         + ("" if heap.expected is None else f" (the fit expects {figure(heap.expected, 2)})")
@@ -103,7 +102,7 @@ def rounding(evidence: Evidence) -> Iterator[Finding]:
             "--rounded-to."
         )
     message = f"{opening}, and {effect}."
-    yield found(Code.ROUNDING, cause, message, advice, grid.move, thresholds.ROUNDING_MOVE)
+    yield found(Code.ROUNDING, cause, message, advice, grid.move, thresholds.NOTABLE_MOVE)
 
 
 def misfit(evidence: Evidence) -> Iterator[Finding]:
@@ -112,7 +111,10 @@ def misfit(evidence: Evidence) -> Iterator[Finding]:
         return
     rules = (_outlier, _groups, _covariance, _edge, _shape, _strays, _family)
     finding = next(filter(None, (rule(evidence) for rule in rules)), None)
-    n_values, too_few = evidence.fewest_values, 3 * evidence.model.n_components
+    n_values, too_few = (
+        evidence.fewest_values,
+        thresholds.ROWS_FOR_A_PARAMETER * evidence.model.n_components,
+    )
     if finding is not None:
         yield finding
     elif not np.isfinite(evidence.goodness.gap.size):
@@ -140,7 +142,7 @@ def _outlier(evidence: Evidence) -> Finding | None:
 
 def _groups(evidence: Evidence) -> Finding | None:
     shift, limit = evidence.group_shift, thresholds.GROUP_P_VALUE
-    if shift is None or shift.p_value > limit or shift.gain < thresholds.GROUP_MATTERS * evidence.n:
+    if shift is None or shift.p_value > limit or shift.gain < thresholds.GAIN_MATTERS * evidence.n:
         return None
     p_value = f"p = {shift.p_value:.1g}" if shift.p_value > 1e-6 else "p < 1e-6"
     message = (
@@ -227,7 +229,7 @@ def _strays(evidence: Evidence) -> Finding | None:
 
 
 def _family(evidence: Evidence) -> Finding | None:
-    better = _clearly_better(evidence, False, thresholds.FAMILY_MATTERS)
+    better = _clearly_better(evidence, False, thresholds.GAIN_MATTERS)
     if better is None:
         return None
     message = (

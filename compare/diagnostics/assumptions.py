@@ -9,9 +9,7 @@ from mixcheck.compare.evidence.records import Evidence, Rival
 from mixcheck.compare.findings import ALLOWED_FOR, Code, Finding, found
 from mixcheck.core import thresholds
 from mixcheck.core.model import Model
-from mixcheck.core.wording import listed
-
-_MOST_NAMED = 5
+from mixcheck.core.wording import MOST_NAMED, listed
 
 
 def name_shape(rival: Rival, own: Model) -> str:
@@ -32,7 +30,7 @@ def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
     if not moved:
         return
     worst = max(moved, key=lambda at: moves[:, at].max())
-    ranked = [shares.plausible[index] for index in np.argsort(-moves[:, worst])[:_MOST_NAMED]]
+    ranked = [shares.plausible[index] for index in np.argsort(-moves[:, worst])[:MOST_NAMED]]
     others = listed(f"{r.shares[0, worst]:.3f} ({name_shape(r, evidence.model)})" for r in ranked)
     message = (
         f"{moved[worst].describe(evidence.names).capitalize()} depends on the components' shape. "

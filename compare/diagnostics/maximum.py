@@ -9,9 +9,8 @@ from mixcheck.compare.evidence.records import Audit, Evidence
 from mixcheck.compare.findings import BARELY_DETERMINED, Code, Finding, Verdict, found
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
-from mixcheck.core.wording import counted, figure, listed, name_components
+from mixcheck.core.wording import MOST_NAMED, counted, figure, listed, name_components
 
-_MOST_NAMED = 3
 _FEWER = "Use fewer components."
 
 
@@ -49,9 +48,7 @@ def degenerate(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _every_start_collapsed(evidence: Evidence) -> Finding:
-    suspects = list({s[:2]: s for s in (*evidence.heaps, *evidence.outliers)}.values())[
-        :_MOST_NAMED
-    ]
+    suspects = list({s[:2]: s for s in (*evidence.heaps, *evidence.outliers)}.values())[:MOST_NAMED]
     places = [f"{counted(round(s.rows), 'row')} at {place_of(s, evidence)}" for s in suspects]
     onto = f"tied values or outliers ({listed(places)})" if places else "a few rows"
     message = (
@@ -85,16 +82,16 @@ def not_converged(evidence: Evidence) -> Iterator[Finding]:
         f"{opening} Running EM on gains {figure(audit.gain, 3)} in log-likelihood, and moves "
         f"{evidence.describe(worst)} by {figure(move, 2)} standard errors."
     )
-    measured = (move, thresholds.ESTIMATE_MOVE)
+    measured = (move, thresholds.NOTABLE_MOVE)
     if audit.gain > thresholds.SHORT_GAIN:
         measured = (audit.gain, thresholds.SHORT_GAIN)
-    moved = evidence.owners(audit.moves >= min(thresholds.ESTIMATE_MOVE, move))
+    moved = evidence.owners(audit.moves >= min(thresholds.NOTABLE_MOVE, move))
     severity = _severity(audit.gain, audit.moves, evidence)
     yield found(Code.NOT_CONVERGED, cause, message, advice, *measured, moved, severity)
 
 
 def local_optimum(evidence: Evidence) -> Iterator[Finding]:
-    audit, limit = evidence.audit, thresholds.ESTIMATE_GAIN
+    audit, limit = evidence.audit, thresholds.SAME_HEIGHT
     if audit is None:
         return
     if _at_a_saddle(audit):
@@ -120,13 +117,13 @@ def local_optimum(evidence: Evidence) -> Iterator[Finding]:
 
 def _severity(gain: float, moves: Array, evidence: Evidence) -> Verdict:
     """A better fit rejects an estimate if it moves a share, or is far more likely."""
-    moved = np.flatnonzero(~(moves <= thresholds.ESTIMATE_MOVE))
+    moved = np.flatnonzero(~(moves <= thresholds.NOTABLE_MOVE))
     of_shares = any(evidence.quantities[row].link == "logit" for row in moved)
     return Verdict.CAUTION if gain <= thresholds.GRAVE_GAIN and not of_shares else Verdict.REJECTED
 
 
 def _at_a_saddle(audit: Audit) -> bool:
-    return bool(audit.identical) and audit.gain + audit.shortfall > thresholds.ESTIMATE_GAIN
+    return bool(audit.identical) and audit.gain + audit.shortfall > thresholds.SAME_HEIGHT
 
 
 def narrower_model(evidence: Evidence) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.posterior.convergence import untied
-from mixcheck.core.arrays import Array, slices, systematic_hits
+from mixcheck.core.arrays import Array, blocks, systematic_hits
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.recording import Recorder
 from mixcheck.core.errors import UnavailableError
@@ -18,7 +18,6 @@ from mixcheck.em.distribution import Distribution
 MAX_ROWS = 20_000
 _MOST_VALUES = 3 * 10**7  # in the log-likelihood and the predictions together: 240 MB
 _FEWEST_DRAWS, _MOST_DRAWS = 400, 4000
-_BLOCK_VALUES = 2**21
 _AXES = ("chain", "draw", "row")
 
 
@@ -83,8 +82,7 @@ def _thinned(tree: xr.DataTree, values_per_draw: int) -> dict[str, xr.Dataset]:
 def _log_likelihood(draws: Distribution, rows: Observations) -> Array:
     """(draws, rows); a censored row's is a log probability."""
     found = np.empty((len(draws.mixture.weights), len(rows)))
-    size = max(_BLOCK_VALUES // (len(rows) * draws.mixture.weights.shape[-1]), 1)
-    for block in slices(len(found), size):
+    for block in blocks(len(found), len(rows) * draws.mixture.weights.shape[-1]):
         found[block] = draws.take(block).explain(rows)[0]
     return found
 

@@ -18,7 +18,7 @@ from mixcheck.core.parameters import Parameters
 from mixcheck.em.collapse import support_of
 from mixcheck.em.criteria import bic
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.matching import SAME_POINT, gaps, match_components
+from mixcheck.em.search.matching import gaps, match_components
 from mixcheck.em.search.maxima import Maximum, Search
 
 _HAS_THE_TYPE, _MEETS_CONSTRAINTS = 1e-3, 0.011  # as `gaps` measures; the latter may be rounded
@@ -162,4 +162,4 @@ def _identical(mixture: Mixture) -> tuple[int, ...]:
         apart = gaps(own.take(None), own.take((slice(None), None)))
     if mixture.extras is not None:
         apart = np.maximum(apart, np.abs(mixture.extras - mixture.extras[:, None]))
-    return indices(np.flatnonzero((apart < SAME_POINT / 10).sum(axis=1) > 1))
+    return indices(np.flatnonzero((apart < thresholds.SAME_POINT / 10).sum(axis=1) > 1))

@@ -27,7 +27,6 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.maxima import Search
 
 _N_EVALUATED = 32  # draws of a chain, whose log-likelihood is taken
-_MONTE_CARLO_Z = 3
 # The sd of a normal's median, and of the log of its 80% width, from one independent draw.
 _MEDIAN_ERROR, _WIDTH_ERROR = 1.25, 0.88
 _SDS_IN_WIDTH = 2.563
@@ -98,7 +97,7 @@ def _standing(refined: RefinedChains, fitted: Fitted, posterior: Posterior) -> t
         for there in search.maxima[:1]:
             higher = fitted.search.best_beyond_chance(than=there)
             shortfalls[chain] = max(higher.log_likelihood - there.log_likelihood, 0)
-    if posterior.weighed is None or shortfalls.max() <= thresholds.ESTIMATE_GAIN:
+    if posterior.weighed is None or shortfalls.max() <= thresholds.SAME_HEIGHT:
         return shortfalls, np.full(len(shortfalls), np.nan)
     theirs, ours = (
         _log_likelihoods(fitted.layout, fitted.rows, _thinned(draws))
@@ -134,7 +133,9 @@ def _differences(theirs: Draws, fitted: Fitted, posterior: Posterior) -> Differe
     fair = np.clip(their_middle, *np.sort([middle, monitored(layout, fitted.mle.mixture)], axis=0))
     prior_rows = thresholds.FAIR_PRIOR_ROWS * (1 + layout.n_columns) / 2
     our_ess = posterior.draws.convergence.ess.min()
-    chance = _MONTE_CARLO_Z * np.sqrt(1 / np.maximum(theirs.convergence.ess, 1) + 1 / our_ess)
+    chance = thresholds.MONTE_CARLO_Z * np.sqrt(
+        1 / np.maximum(theirs.convergence.ess, 1) + 1 / our_ess
+    )
     return Differences(
         (their_middle - fair) / width * _SDS_IN_WIDTH,
         thresholds.POSTERIOR_SHIFT + prior_rows / np.sqrt(rows) + _MEDIAN_ERROR * chance,

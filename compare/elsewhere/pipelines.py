@@ -8,11 +8,11 @@ import pandas as pd
 
 from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
 from mixcheck.core.mixture import Mixture
 
-_MOST_ROWS = 2000
 _BENT = 1e-6  # of an output's sd; float64 leaves far less of an affine step unexplained
 
 
@@ -57,7 +57,7 @@ def _some_rows(rows: Observations) -> Array:
     if len(x) <= rows.n_columns + 1:
         raise InputError("Too few rows are complete to show what the pipeline does to them.")
     extremes = np.append(x.argmin(axis=0), x.argmax(axis=0))
-    return np.vstack([x[evenly(len(x), _MOST_ROWS)], x[extremes]])
+    return np.vstack([x[evenly(len(x), SAMPLE_ROWS)], x[extremes]])
 
 
 def _transformed(name: str, step: Any, x: Array) -> Array:

@@ -7,16 +7,16 @@ from scipy import special
 
 from mixcheck.compare.evidence.records import Edge, Heap, Strays
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import WINDOW
 from mixcheck.core.data.rounding import Margin
 from mixcheck.core.data.source import Source
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.search.windows import scan
 
 _MOST_CANDIDATES = 20_000
-_END_NEIGHBOURS = 20
 _CUTS_OF_A_KIND = 1024
 
 
@@ -52,10 +52,12 @@ def _heaps(source: Source, fit: Distribution | None, data: Dataset, column: int)
 def _is_piled_up(margin: Margin, end: str) -> bool:
     """A fit bends towards a heap at an end, so that one is held against how often others repeat."""
     from_the_end = margin.counts if end == "lower" else margin.counts[::-1]
-    count, *others = from_the_end[: _END_NEIGHBOURS + 1]
+    count, *others = from_the_end[: thresholds.END_NEIGHBOURS + 1]
     repeats = max(sum(others) - len(others), 0)
     p_value = 2 * ((repeats + 1) / (sum(others) + 2)) ** (count - 1)
-    return bool(p_value < thresholds.HEAP_P_VALUE and count > 2 * max(others))
+    return bool(
+        p_value < thresholds.HEAP_P_VALUE and count > thresholds.HEAP_TIMES_NEIGHBOURS * max(others)
+    )
 
 
 def strays(source: Source, fit: Distribution, n: float) -> Strays | None:
@@ -106,16 +108,22 @@ def _cuts(values: Array) -> Array:
 def sharp_edge(source: Source, fit: Distribution) -> Edge | None:
     """An end, not zero, at which rows are as dense as in the middle, as truncation leaves it."""
     margin, rows = source.margins[0], source.local
-    if source.n_columns > 1 or rows.truncated or not rows.all_exact or len(margin.values) < 30:
+    share, sharpness = thresholds.EDGE_SHARE, thresholds.EDGE_SHARPNESS
+    if (
+        source.n_columns > 1
+        or rows.truncated
+        or not rows.all_exact
+        or len(margin.values) * share < 1
+    ):
         return None
     ranks, found = np.cumsum(margin.counts) / margin.counts.sum(), []
-    low, first, third, high = margin.values[np.searchsorted(ranks, [0.03, 0.25, 0.75, 0.97])]
+    low, first, third, high = margin.values[np.searchsorted(ranks, [share, 0.25, 0.75, 1 - share])]
     for end, value, inner, beyond in (
         ("lower", margin.values[0], low, fit.cdf(margin.cells[0, :1])),
         ("upper", margin.values[-1], high, fit.sf(margin.cells[1, -1:])),
     ):
         width = abs(inner - value)
-        if width / 0.03 < 3 * (third - first) / 0.5 and abs(value) > 3 * width:
+        if width / share < sharpness * (third - first) / 0.5 and abs(value) > sharpness * width:
             found.append(Edge(end, float(value), float(beyond[0] * margin.counts.sum())))
     return max(found, key=lambda edge: edge.expected, default=None)
 
@@ -127,7 +135,7 @@ def _rows_behind(source: Source, fit: Distribution) -> float:
         counts = np.full(len(rows), source.margins[0].counts.sum() / len(rows))
     if not rows.truncated:
         return float(max(counts.sum(), rows.counts.sum()))
-    some = slice(None, None, -(-len(rows) // 2000))
+    some = evenly(len(rows), SAMPLE_ROWS)
     below, above = (fit.sf(rows.column(role)[some]) for role in WINDOW)
     return float(
         counts.sum() * np.average(1 / np.maximum(below - above, 1e-100), weights=counts[some])

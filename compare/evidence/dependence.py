@@ -16,14 +16,14 @@ from mixcheck.compare.evidence.order import (
     values_are_dependent,
 )
 from mixcheck.compare.fitter import Fitted
-from mixcheck.core.arrays import Array
+from mixcheck.core import thresholds
+from mixcheck.core.arrays import Array, evenly, slices
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.strata import placed_strata
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.information import row_scores
 from mixcheck.em.problem import Problem
 
-_FEWEST_ROWS = 40
 _MOST_ROWS = 50_000
 _MOST_VALUES = 10**7
 _STRETCHES = 20
@@ -54,13 +54,13 @@ def design_effects(fitted: Fitted, shares: Callable[[Mixture], Array]) -> Design
     if "subject" in rows.roles:
         effects, dfs, cause = *_within_subjects(fitted, rows, along), "subjects"
     elif sampled:
-        some = rows.take(slice(None, None, -(-len(rows) // most)))
+        some = rows.take(evenly(len(rows), most))
         squares = np.square(influence(some))
         effects, cause = _ratio(squares.sum(axis=0), (1 / some.counts) @ squares), "weights"
     ordered = "subject" not in rows.roles and (
         sampled or rows.weights is None or (rows.weights == 1).all()
     )
-    if ordered and source.given is not None and len(rows) >= _FEWEST_ROWS:
+    if ordered and source.given is not None and len(rows) >= thresholds.ORDER_ROWS:
         in_order, lengths, is_sorted = _in_order(fitted, rows, most, influence)
         if in_order.max() > 1:
             effects, dfs, cause = np.maximum(effects, 1) * in_order, lengths, "order"
@@ -87,7 +87,7 @@ def _within_subjects(fitted: Fitted, rows: Observations, along: Array) -> tuple[
     """The cluster-robust variance over the usual one, and its degrees of freedom."""
     subjects = np.unique(rows.column("subject"), return_inverse=True)[1]
     sums, usual = np.zeros((2, subjects.max() + 1, along.shape[1]))
-    for piece in (slice(at, at + _MOST_ROWS) for at in range(0, len(rows), _MOST_ROWS)):
+    for piece in slices(len(rows), _MOST_ROWS):
         own = _influence(fitted, rows.take(piece), along)
         np.add.at(sums, subjects[piece], own * rows.counts[piece, None])
         np.add.at(usual, subjects[piece], own * own * rows.counts[piece, None])

@@ -19,8 +19,6 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import ROUGH
 from mixcheck.em.search.refit import refit
 
-_FEWEST_ROWS = 15  # in a smaller group the test has no power, and rejects too often
-_ROWS_FOR_A_PARAMETER = 3  # a component with fewer in a group keeps the values of all groups
 _LARGE_GROUP = 500  # rows, for which χ² holds
 _MOST_INFLATION = 2.0  # the smallest groups that are tested reach about 1.3
 _SIMULATED_GROUPS, _SIMULATED_ROWS = 300, 100_000
@@ -84,12 +82,12 @@ def _refit_alone(fitted: Fitted, everyone: Strata, group: int) -> tuple[float, i
     rows, start = Strata(tuple(own)), fitted.mle.mixture.in_group(group)
     alone = replace(fitted.layout, n_groups=1, group_sizes=(1.0,))
     still = np.zeros(len(fitted.errors.linked))
-    if rows.n < _FEWEST_ROWS:
+    if rows.n < thresholds.GROUP_ROWS:
         return 0.0, 0, still
     # The weights are refitted first, since simulated rows have other shares than the real ones.
     known = hold_components(alone, start, np.ones(alone.n_components, dtype=bool))
     before = refit(Problem(known, rows), start.take(None), ROUGH)
-    too_small = before.support.closed[0] < _ROWS_FOR_A_PARAMETER * alone.slots.shape[1]
+    too_small = before.support.closed[0] < thresholds.ROWS_FOR_A_PARAMETER * alone.slots.shape[1]
     freed = hold_components(alone, start, too_small)
     after = refit(Problem(freed, rows), before.mixtures, ROUGH)
     n_free = freed.n_parameters - freed.n_shares

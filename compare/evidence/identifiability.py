@@ -10,12 +10,12 @@ from mixcheck.compare.findings import indices
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.quantities import linked, quantities
 from mixcheck.compare.standard_errors import StandardErrors
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.wording import listed, name_components
 from mixcheck.models.prior import Prior
 
-_FEW_ROWS = 2.0  # a count this small has no bell
 _WORTH_NAMING = 0.75  # a direction that keeps more of its information is not weak
 
 
@@ -45,7 +45,10 @@ def comparable(fitted: Fitted) -> Array:
     So has a group's share of next to no rows, and it takes the pooled shares with it.
     """
     layout, skipped = fitted.layout, ["extra", "scale"] if fitted.model.family.extra else []
-    if layout.n_groups > 1 and layout.shares_at_bounds(fitted.mle.mixture, _FEW_ROWS).any():
+    if (
+        layout.n_groups > 1
+        and layout.shares_at_bounds(fitted.mle.mixture, thresholds.FEW_ROWS).any()
+    ):
         skipped += ["weight", "point mass"]
     judged = np.array([each.role not in skipped for each in quantities(layout)])
     return judged & (fitted.errors.errors > 0)
@@ -64,7 +67,9 @@ def _unlike_the_mle(fitted: Fitted, map_: Mixture | None, draws: Mixture) -> tup
     excess = np.abs(shift) / sds - np.sqrt((layout.n_groups + layout.n_columns) * (1 - lost) / rows)
     ratios = errors.standardized(sds)
     # Where labels are certain, only the prior can have narrowed the posterior.
-    return np.where(judged, excess, 0), np.where(judged & ((ratios > 1) | (lost > 0.1)), ratios, 1)
+    return np.where(judged, excess, 0), np.where(
+        judged & ((ratios > 1) | (lost > thresholds.CERTAIN_LABELS)), ratios, 1
+    )
 
 
 def prior_pull(

@@ -46,7 +46,7 @@ def is_sorted_by_value(rows: Observations) -> bool:
     ends = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)[:, None]
     steps = np.diff(rows.values if rows.n_columns > 1 else ends, axis=0)
     rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    few = 6 * max(len(rows.group_names), 1)
+    few = thresholds.SORTED_RESTARTS * max(len(rows.group_names), 1)
     return bool((np.minimum(rises, falls) <= np.minimum(few, np.maximum(rises, falls) / 8)).any())
 
 

@@ -8,12 +8,9 @@ from mixcheck.compare.evidence.records import Gross, Heap
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.source import Source
-from mixcheck.core.wording import counted, listed
+from mixcheck.core.wording import MOST_NAMED, counted, listed
 from mixcheck.em.distribution import Distribution
 
-_MOST_VALUES = 3  # distinct ones at each end
-_MOST_NAMED = 3
-_MOST_SHARE = 0.1  # of the rows; more are a part of the data, which the fit shows
 _FEWEST_VALUES = 5
 _CLEAR_GAP = 0.5  # as `GROSS_GAP`; far less than a gross gap can draw a component onto one value
 
@@ -24,7 +21,7 @@ def outliers(source: Source) -> tuple[Heap, ...]:
     for column, margin in enumerate(source.margins):
         values, apart = margin.values, np.full(len(margin.values), True)
         if len(values) > _FEWEST_VALUES:
-            low, high = _bulk(values, _MOST_VALUES, _CLEAR_GAP)
+            low, high = _bulk(values, thresholds.GROSS_VALUES, _CLEAR_GAP)
             apart = (values < low) | (values > high)
         pairs = zip(values[apart].tolist(), margin.counts[apart].tolist(), strict=True)
         found += [Heap(column, value, count, None) for value, count in pairs]
@@ -43,17 +40,17 @@ def gross_outliers(source: Source, fit: Distribution | None) -> Iterator[Gross]:
         if len(values) < _FEWEST_VALUES:
             continue
         low, high = _bulk(
-            values, _MOST_VALUES * (2 if rows.rounded_to else 1), thresholds.GROSS_GAP
+            values, thresholds.GROSS_VALUES * (2 if rows.rounded_to else 1), thresholds.GROSS_GAP
         )
         if (low, high) == (values[0], values[-1]):
             continue
         far = np.flatnonzero(((upper < low) | (lower > high)) & (rows.counts > 0))
-        if not 0 < rows.counts[far].sum() <= _MOST_SHARE * rows.counts.sum():
+        if not 0 < rows.counts[far].sum() <= thresholds.GROSS_SHARE * rows.counts.sum():
             continue
         named = [
             _describe(lower[row], upper[row], bool(rows.rounded_to))
             + ("" if source.given is None else f" in {rows.name_row(row)}")
-            for row in far[:_MOST_NAMED].tolist()
+            for row in far[:MOST_NAMED].tolist()
         ]
         named += [counted(len(far) - len(named), "more row")] * (len(far) > len(named))
         expected = np.inf

@@ -52,7 +52,7 @@ class Audit(NamedTuple):
     @property
     def is_close(self) -> bool:
         """Whether running EM on would change no conclusion."""
-        return self.gain <= thresholds.SHORT_GAIN and self.moves.max() <= thresholds.ESTIMATE_MOVE
+        return self.gain <= thresholds.SHORT_GAIN and self.moves.max() <= thresholds.NOTABLE_MOVE
 
 
 class Agreement(NamedTuple):

@@ -21,6 +21,7 @@ from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.strata import Strata
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
@@ -34,7 +35,7 @@ from mixcheck.em.search.refit import refit
 
 # Within 0.05 standard errors. Longer runs stray into collapses, and a rival would be lost.
 _NEAR_THE_FIT = replace(ROUGH, tol=1e-3, max_iter=30)
-_SCREENING_ROWS = 4096
+_SCREENING_ROWS = 2 * SAMPLE_ROWS
 _HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explains
 _SLIGHT = 0.2  # standard errors
 

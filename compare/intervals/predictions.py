@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from mixcheck.compare.intervals.inference import Inference
-from mixcheck.core.arrays import Array, slices
+from mixcheck.core.arrays import Array, blocks
 from mixcheck.core.data import validation
 from mixcheck.core.data.empirical import Empirical, empirical
 from mixcheck.core.data.observations import Observations
@@ -19,7 +19,6 @@ from mixcheck.core.options import probability
 from mixcheck.em.distribution import Distribution
 
 MOST_DRAWS = 2000
-_BLOCK_VALUES = 2**21
 _CONTRADICTED = 0.05  # the chance of the rows' count, at the end of the interval that suits it best
 
 
@@ -27,12 +26,11 @@ def _summarize(
     inference: Inference, function: Callable[..., Array], n_points: int, level: float
 ) -> dict[str, Array]:
     """A function of a mixture and of the points `at` a slice, a block of them at a time."""
-    size = max(_BLOCK_VALUES // (MOST_DRAWS * inference.model.n_components), 1)
-    blocks = []
-    for block in slices(max(n_points, 1), size):
+    parts = []
+    for block in blocks(max(n_points, 1), MOST_DRAWS * inference.model.n_components):
         found = inference.summarize(partial(function, at=block), level, MOST_DRAWS)
-        blocks.append([found.mle, found.mean, *np.moveaxis(found.bounds, -1, 0)])
-    return dict(zip(("mle", "mean", "lower", "upper"), np.concatenate(blocks, -1), strict=True))
+        parts.append([found.mle, found.mean, *np.moveaxis(found.bounds, -1, 0)])
+    return dict(zip(("mle", "mean", "lower", "upper"), np.concatenate(parts, -1), strict=True))
 
 
 def _observations(inference: Inference, x: Any) -> Observations:

@@ -10,7 +10,6 @@ from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 
 WANTED_ESS = 1000  # the samplers aim above the least that will do
-_STUCK = 0.05  # of all draws; more walkers than this in one place fail the tail ESS instead
 
 
 class Convergence(NamedTuple):
@@ -48,7 +47,7 @@ def _nested_rhat(draws: Array) -> Array:
 def _has_stuck_walker(draws: Array) -> Array:
     """(Q,): whether one walker's range holds next to none of all the draws (walker, draw, Q)."""
     ranks = stats.rankdata(draws.reshape(-1, draws.shape[-1]), axis=0).reshape(draws.shape)
-    return np.ptp(ranks, axis=1).min(axis=0) < _STUCK * draws[..., 0].size
+    return np.ptp(ranks, axis=1).min(axis=0) < thresholds.STUCK_RANGE * draws[..., 0].size
 
 
 def convergence_of(draws: Array, nested: bool = False) -> Convergence:

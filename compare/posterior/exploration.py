@@ -10,7 +10,7 @@ import numpy as np
 from mixcheck.compare.evidence.records import Agreement
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.posterior import optima
-from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
+from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, find_modes, plausible
 from mixcheck.compare.posterior.pooling import Draws
 from mixcheck.compare.posterior.sampling import sample, samplers_for
@@ -58,7 +58,7 @@ class Posterior:
         if self.draws is None or not self.draws.resolved:
             return None
         inside = self.draws.modes == self.mode_of(0)
-        return self.draws.relabelled.take(inside) if inside.sum() >= FEWEST_DRAWS else None
+        return self.draws.relabelled.take(inside) if inside.sum() >= thresholds.MODE_DRAWS else None
 
 
 def explore_posterior(

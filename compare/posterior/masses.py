@@ -9,14 +9,13 @@ from scipy import optimize, special
 
 from mixcheck.compare.posterior.modes import Mode
 from mixcheck.compare.relabelling.permutations import Anchors, assign
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture, stack
 from mixcheck.models.samplers.metropolis import Proposal
 from mixcheck.models.samplers.nuts import adapted_factor
 from mixcheck.models.target import Density
 
-# A few draws that stray into a region are no sample of it, and can overstate its mass vastly.
-FEWEST_DRAWS = 100
 _N_PROPOSALS = 1000
 
 
@@ -55,9 +54,11 @@ class Regions:
         """
         mode = self.modes[index]
         center, factor = mode.vector, mode.factor
-        if len(draws) < FEWEST_DRAWS:
+        if len(draws) < thresholds.MODE_DRAWS:
             draws, lp = draws[:0], lp[:0]
-        elif len(draws) >= 2 * FEWEST_DRAWS:  # the draws that shape the proposal are not reused
+        elif (
+            len(draws) >= 2 * thresholds.MODE_DRAWS
+        ):  # the draws that shape the proposal are not reused
             fitting, draws, lp = draws[::2], draws[1::2], lp[1::2]
             center, factor = fitting.mean(axis=0), adapted_factor(factor, fitting)
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from mixcheck.compare.fitter import Fitted
 from mixcheck.compare.relabelling.permutations import Anchors
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.collapse import has_width, support_of
@@ -20,9 +22,7 @@ from mixcheck.models.optimize import dispersed_start, laplace_factor, maximize
 from mixcheck.models.target import Density, Target
 
 _N_DISPERSED = 4
-_DISPERSED_ROWS = 2048
 _MOST_MAXIMA = 10
-_SHALLOW = 0.5  # a valley of fewer nats does not part two modes
 _NEGLIGIBLE = 9.0  # a mode whose Laplace mass is this many nats below the largest is left out
 
 
@@ -115,10 +115,10 @@ def plausible(modes: list[Mode]) -> list[Mode]:
 def _dispersed_starts(target: Target, fitted: Fitted, rng: np.random.Generator) -> list[Array]:
     """With many rows they are optimised on a sample first, and go on only if they may matter."""
     starts = [dispersed_start(target, fitted.anchors.points, rng) for _ in range(_N_DISPERSED)]
-    if len(target.rows) <= 1.5 * _DISPERSED_ROWS and target.partitions is None:
+    if len(target.rows) <= 1.5 * SAMPLE_ROWS and target.partitions is None:
         return starts
-    layout, rows = target.layout, fitted.data.stand_ins.sample(_DISPERSED_ROWS, rng)
-    small = Target(layout, rows.scaled(_DISPERSED_ROWS / rows.n), target.prior, target.narrow)
+    layout, rows = target.layout, fitted.data.stand_ins.sample(SAMPLE_ROWS, rng)
+    small = Target(layout, rows.scaled(SAMPLE_ROWS / rows.n), target.prior, target.narrow)
     mle, *ends = (
         Mode(small, *maximize(small, start, Density.SAMPLED, tolerance=2e-2)[:2])
         for start in (layout.pack(fitted.mle.mixture), *starts)
@@ -134,4 +134,4 @@ def _same_hill(one: Mode, other: Mode, anchors: Anchors) -> bool:
     along = one.target.values(
         one.vector + np.linspace(0, 1, 17)[:, None] * (end - one.vector), Density.SAMPLED
     )
-    return bool(along.min() > min(along[0], along[-1]) - _SHALLOW)
+    return bool(along.min() > min(along[0], along[-1]) - thresholds.SHALLOW_VALLEY)

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from mixcheck.compare.posterior.convergence import WANTED_ESS
-from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
+from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, stay_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool, weighed
 from mixcheck.core import thresholds
@@ -83,7 +83,9 @@ class Nuts:
 
     def _starved(self, found: Draws) -> list[Mode]:
         """The modes that have mass, but too few draws to show it."""
-        starved = (found.masses > 0.01) & (found.counts < 4 * FEWEST_DRAWS) & found.reweighted
+        starved = (
+            (found.masses > 0.01) & (found.counts < 4 * thresholds.MODE_DRAWS) & found.reweighted
+        )
         return list(compress(self.regions.modes, starved))
 
     def _add(self, modes: Sequence[Mode], each: int) -> None:

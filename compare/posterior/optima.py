@@ -22,7 +22,6 @@ _WELL_CURVED = 1e-3  # along a flatter direction, standard errors are too long t
 _LONGEST = 10.0  # nor can a longer one be tested, as where a scale is lost within rounding cells
 _NUDGES = (0.02, 0.001)  # the first keeps more digits, and the second follows a sharper bend
 _MOST_CURVATURES = 15
-_SAME_SLOPE = 1e-4  # the nats that one step of EM would gain from the difference
 
 
 def plain_at(fitted: Fitted, mixtures: Mixture) -> Array:
@@ -112,7 +111,7 @@ def _em_denies(target: Target, vector: Array) -> bool:
     with np.errstate(all="ignore"):
         seen = information_at(Problem(target.layout, target.rows), vector[None]).take(0)
         theirs = target.gradients(vector[None], Density.FLAT)[1][0] @ seen.directions
-    differs = np.square(seen.slopes - theirs).sum() / 2 > _SAME_SLOPE
+    differs = np.square(seen.slopes - theirs).sum() / 2 > thresholds.SAME_SLOPE
     return bool(differs and not has_collapsed(target, vector[None])[0])
 
 

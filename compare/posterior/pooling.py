@@ -14,7 +14,7 @@ from mixcheck.compare.posterior.convergence import (
     in_pieces,
     rhat_of,
 )
-from mixcheck.compare.posterior.masses import FEWEST_DRAWS, Regions
+from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.records import Sampling
 from mixcheck.compare.quantities import linked, quantities
 from mixcheck.compare.relabelling.permutations import certainty, stephens, switching_of
@@ -102,7 +102,9 @@ class Draws:
             masses = self.masses * (self.counts > 0) / (self.masses @ (self.counts > 0))
             heavy = _heavy(masses)
             # No more draws than the heavy modes can supply without repeats, unless that is too few.
-            size = np.clip((self.counts[heavy] / masses[heavy]).min(), FEWEST_DRAWS, len(chosen))
+            size = np.clip(
+                (self.counts[heavy] / masses[heavy]).min(), thresholds.MODE_DRAWS, len(chosen)
+            )
             counts = np.diff(np.round(np.cumsum(masses) * int(size)), prepend=0).astype(int)
             by_mode = [
                 np.resize(rng.permutation(np.flatnonzero(self.modes == index)), count)
@@ -176,7 +178,7 @@ def _convergence_within_modes(draws: Draws, masses: Array) -> Convergence:
     for index in np.flatnonzero(heavy):
         own, share = values[draws.modes == index], masses[index] / masses[heavy].sum()
         ess = np.ones(len(rhat))
-        if len(own) >= FEWEST_DRAWS:
+        if len(own) >= thresholds.MODE_DRAWS:
             found = convergence_of(in_pieces(own, N_CHAINS))
             rhat, ess = np.maximum(rhat, found.rhat), found.ess
         cost += share**2 / np.maximum(ess, 1e-9)

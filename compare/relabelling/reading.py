@@ -15,6 +15,7 @@ from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.request import Specification
 from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.usual_names import Sources, read_names
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
@@ -28,7 +29,6 @@ Variables: TypeAlias = Mapping[str, xr.DataArray]  # by our names
 
 _JOINED = "joined_dim_0"  # the components, where each has a variable of its own
 _FEW = 8  # draws of each chain, which show how the variables are laid out
-_MOST_ROWS = 2048
 _DECISIVE = 5.0  # nats, by which the rows must prefer another layout to the documented one
 
 
@@ -273,7 +273,7 @@ def _with_fixed(
 
 def _log_likelihood(model: Model, draws: Mixture, rows: Observations) -> float:
     """The median over the draws, as one of them may overflow."""
-    rows = rows.take(evenly(len(rows), _MOST_ROWS))
+    rows = rows.take(evenly(len(rows), SAMPLE_ROWS))
     with np.errstate(all="ignore"):
         each = Distribution.of(model, draws).explain(rows)[0] @ rows.counts
     return float(np.median(np.nan_to_num(each, nan=-np.inf)))

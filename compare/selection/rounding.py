@@ -51,7 +51,7 @@ def judge_grid(fitter: Fitter, fitted: Fitted) -> Grid | None:
     there = ours.standardize(theirs.restore(best.mixture))
     there = there.permute(match_components(fitted.layout, there, fitted.mle.mixture)[0])
     moves = np.nan_to_num(np.abs(fitted.errors.distances(there)))
-    if moves.max() <= thresholds.ROUNDING_MOVE:
+    if moves.max() <= thresholds.NOTABLE_MOVE:
         return None
     quantity = quantities(fitted.layout)[moves.argmax()].describe(fitted.data.names)
     return grid._replace(move=float(moves.max()), quantity=quantity)

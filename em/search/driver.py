@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.progress import report
@@ -16,7 +17,7 @@ from mixcheck.em.algorithm import em_step, iterate
 from mixcheck.em.collapse import is_usable, sum_log_likelihood
 from mixcheck.em.information import advance, information_at
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.matching import SAME_POINT, gaps
+from mixcheck.em.search.matching import gaps
 
 MANY_PARAMETERS = 100
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
@@ -221,7 +222,9 @@ class _Runs:
         layout = self.problem.layout
         mixtures = Mixture(*layout.unpack(self.vectors[alive])[:3])
         mixtures = mixtures.permute(layout.ordering(mixtures.locations[..., 0]))
-        met = gaps(mixtures.take(later), mixtures.take(earlier)).max(axis=-1) < SAME_POINT
+        met = (
+            gaps(mixtures.take(later), mixtures.take(earlier)).max(axis=-1) < thresholds.SAME_POINT
+        )
         ridge = done & self.singular[alive]  # two points of one flat ridge are one maximum
         met |= ridge[later] & ridge[earlier]
         for run, first in zip(*np.unique(later[met], return_index=True), strict=True):

@@ -6,8 +6,6 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 
-SAME_POINT = 0.02  # the largest gap, as `gaps` measures it
-
 
 def gaps(one: Mixture, other: Mixture) -> Array:
     """Without units, (..., K): in log weight, in log scale, and in location by the own scale."""

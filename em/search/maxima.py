@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import DegenerateFitError
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.collapse import is_a_handful
-from mixcheck.em.search.matching import SAME_POINT, match_components
-
-SAME_HEIGHT = 0.05  # nats
-CHANCE_GAIN = 10.0  # the nats that a handful of rows can gain by lying close together
+from mixcheck.em.search.matching import match_components
 
 
 @dataclass(frozen=True)
@@ -50,12 +48,18 @@ class Search:
     def spike(self) -> Maximum | None:
         """The highest maximum, if a chance clump lifts it above the best."""
         above = [
-            m for m in self.maxima if m.log_likelihood > self.best().log_likelihood + SAME_HEIGHT
+            m
+            for m in self.maxima
+            if m.log_likelihood > self.best().log_likelihood + thresholds.SAME_HEIGHT
         ]
         return max(above, key=lambda maximum: maximum.log_likelihood, default=None)
 
     def n_starts_at(self, log_likelihood: float) -> int:
-        near = (m for m in self.maxima if abs(m.log_likelihood - log_likelihood) < SAME_HEIGHT)
+        near = (
+            m
+            for m in self.maxima
+            if abs(m.log_likelihood - log_likelihood) < thresholds.SAME_HEIGHT
+        )
         return sum(maximum.n_starts for maximum in near)
 
     def best(self) -> Maximum:
@@ -73,17 +77,21 @@ class Search:
         base = than or self.maxima[handfuls.index(min(handfuls))]
         allowed = is_a_handful(self.layout, base.distinct_rows).sum()
         for maximum, count in zip(self.maxima, handfuls, strict=True):
-            if count <= allowed or maximum.log_likelihood > base.log_likelihood + CHANCE_GAIN:
+            if (
+                count <= allowed
+                or maximum.log_likelihood > base.log_likelihood + thresholds.CHANCE_GAIN
+            ):
                 return maximum
         return base
 
     def index_of(self, found: Maximum, among: Sequence[Maximum] | None = None) -> int | None:
         """Which of the maxima is the same point as `found`. Equal heights are not enough."""
         for index, known in enumerate(self.maxima if among is None else among):
-            close = abs(known.log_likelihood - found.log_likelihood) < SAME_HEIGHT
+            close = abs(known.log_likelihood - found.log_likelihood) < thresholds.SAME_HEIGHT
             if (
                 close
-                and match_components(self.layout, found.mixture, known.mixture)[1] < SAME_POINT
+                and match_components(self.layout, found.mixture, known.mixture)[1]
+                < thresholds.SAME_POINT
             ):
                 return index
         return None

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.points import points_of
@@ -25,8 +26,6 @@ from mixcheck.em.search.starts import joined, make_starts
 
 N_STARTS = 100
 N_ROUGH_STARTS = 10
-MOST_BATCHES = 5
-_CONFIRMING = 3  # starts that must reach the best maximum, unless another batch finds it too
 _REGROUPINGS = 6
 _MOST_CONTENDERS = 8
 _CONTENDING = 3.0  # a maximum of the summary this many nats behind the best may yet win
@@ -59,13 +58,15 @@ class Searcher:
         size = N_STARTS // (1 + (self.layout.n_parameters > MANY_PARAMETERS))
         if not self.problem.closed_form or self.layout.n_groups > 4:
             size //= 2
-        for _ in range(MOST_BATCHES):
+        for _ in range(thresholds.MOST_BATCHES):
             batch, n_direct = self._batch(size)
             earlier, found = found, found + batch
             if not found.maxima or self.layout.n_components == 1 or not self.settings.accelerate:
                 return found
             best = found.best_beyond_chance().log_likelihood
-            if batch.n_starts_at(best) and (earlier.n_starts_at(best) or n_direct >= _CONFIRMING):
+            if batch.n_starts_at(best) and (
+                earlier.n_starts_at(best) or n_direct >= thresholds.CONFIRMING_STARTS
+            ):
                 return found
         return replace(found, unfinished=True)
 

@@ -64,7 +64,7 @@ def test_a_fault_in_ems_density(plant):
 def test_a_fault_in_ems_steps(plant, monkeypatch, name, fault, closed_form):
     """Without a closed form, as for censored rows, the M-step follows the gradient."""
     monkeypatch.setattr("mixcheck.em.search.searcher.N_STARTS", 4)
-    monkeypatch.setattr("mixcheck.em.search.searcher.MOST_BATCHES", 2)
+    monkeypatch.setattr("mixcheck.core.thresholds.MOST_BATCHES", 2)
     monkeypatch.setattr("mixcheck.compare.evidence.gathering.smaller_mixtures", lambda *_: ())
     monkeypatch.setattr(Gaussian, "closed_form", closed_form)
     plant(Gaussian, name, fault)

@@ -116,13 +116,13 @@ ABOVE = [
     (
         "not_converged",
         "estimate",
-        limits.ESTIMATE_MOVE,
+        limits.NOTABLE_MOVE,
         lambda v: part("audit", moves=second_mean(v)),
     ),
     (
         "local_optimum",
         "estimate",
-        limits.ESTIMATE_GAIN,
+        limits.SAME_HEIGHT,
         lambda v: part("audit", shortfall=v, differing=(1,)),
     ),
     ("disagreement", "", limits.LIKELIHOOD_ERROR, lambda v: part("agreement", plain_gap=-v)),
@@ -140,7 +140,7 @@ ABOVE = [
         limits.SAME_OPTIMUM,
         lambda v: part("agreement", optimum_distances=second_mean(v)),
     ),
-    ("misfit", "groups", limits.GROUP_MATTERS * N, lambda v: group_shift(v, 1e-9)),
+    ("misfit", "groups", limits.GAIN_MATTERS * N, lambda v: group_shift(v, 1e-9)),
     ("misfit", "covariance", limits.CLEAR_BIC, lambda v: replace(rival(MODEL, v), model=TIED)),
     (
         "misfit",
@@ -156,7 +156,7 @@ ABOVE = [
         lambda v: having(strays=records.Strays(0, 30, 31, 4, v)),
     ),
     ("misfit", "family", limits.CLEAR_BIC, lambda v: rival(Model(GAMMA, 2), v)),
-    ("misfit", "family", limits.FAMILY_MATTERS * N, lambda v: rival(Model(GAMMA, 2), 50, v)),
+    ("misfit", "family", limits.GAIN_MATTERS * N, lambda v: rival(Model(GAMMA, 2), 50, v)),
     ("disagreement", "", limits.SAME_OPTIMUM, lambda v: part("agreement", slope=v)),
     ("disagreement", "", limits.CURVATURE_ERROR, lambda v: part("agreement", curvature_error=v)),
     (
@@ -310,9 +310,9 @@ def test_what_only_looks_like_a_fault_gets_no_finding(evidence):
     [
         (limits.GRAVE_GAIN, lambda v: part("audit", gain=v, moves=second_mean(1)), "caution"),
         (limits.GRAVE_GAIN, lambda v: part("audit", shortfall=v), "caution"),
-        (limits.ESTIMATE_MOVE, lambda v: part("audit", gain=0.2, moves=np.full(6, v)), "caution"),
+        (limits.NOTABLE_MOVE, lambda v: part("audit", gain=0.2, moves=np.full(6, v)), "caution"),
         (
-            limits.ESTIMATE_MOVE,
+            limits.NOTABLE_MOVE,
             lambda v: part("audit", shortfall=0.2, from_best=np.full(6, v)),
             "caution",
         ),

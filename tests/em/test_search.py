@@ -192,7 +192,7 @@ def test_the_search_does_not_care_how_columns_are_rotated_or_scaled(d, seed):
 
 
 def test_a_search_that_keeps_finding_higher_maxima_says_so(monkeypatch):
-    monkeypatch.setattr("mixcheck.em.search.searcher.MOST_BATCHES", 2)
+    monkeypatch.setattr("mixcheck.core.thresholds.MOST_BATCHES", 2)
     monkeypatch.setattr("mixcheck.em.search.searcher.N_STARTS", 20)
     rough = mixcheck.fit(np.random.default_rng(0).normal(size=(150, 8)), "gaussian", 4)
     assert rough.starts.unfinished
