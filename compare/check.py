@@ -15,7 +15,7 @@ from mixcheck.compare.evidence.posterior import with_posterior
 from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Finding
 from mixcheck.compare.fit import Choice, estimate_by_em
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.posterior.exploration import Posterior, compile_ahead, explore_posterior
 from mixcheck.compare.posterior.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPORTED, SAMPLERS
 from mixcheck.compare.request import Specification
@@ -60,14 +60,14 @@ def cross_check(
 ) -> CrossCheck:
     _refuse_too_large(specification.n_components or 1, fitter.source.n_columns)
     choice = estimate_by_em(fitter, specification, as_stated=takes_values_as_exact(external))
-    if refined := refine(external, choice.fitted):
+    if refined := refine(external, choice.solution):
         choice = choice.including(refined.search)
     for restarts_left in reversed(range(_MOST_RESTARTS + 1)):
         evidence, posterior = _both_sides(choice, options, insist=not restarts_left)
         if posterior is None or posterior.higher is None or not restarts_left:
             break
         choice = choice.including(posterior.higher)  # NumPyro found a higher maximum
-    evidence, estimate = _all_evidence(evidence, choice.fitted, posterior, options.prior, refined)
+    evidence, estimate = _all_evidence(evidence, choice.solution, posterior, options.prior, refined)
     capped = options.max_draws is not None and options.max_draws < MAX_DRAWS
     larger = partial(one_more, choice)
     findings, step = settle(diagnose(evidence), evidence, specification, capped, larger)
@@ -78,12 +78,12 @@ def _both_sides(
     choice: Choice, options: SamplerOptions, insist: bool
 ) -> tuple[Evidence, Posterior | None]:
     """EM's evidence, gathered while NumPyro's code compiles, and then NumPyro's posterior."""
-    fitted, (prior, sampler, max_draws) = choice.fitted, options
-    if not fitted.search.maxima:
+    solution, (prior, sampler, max_draws) = choice.solution, options
+    if not solution.search.maxima:
         return em_evidence(choice), None
-    k, n_columns = fitted.model.n_components, fitted.source.n_columns
+    k, n_columns = solution.model.n_components, solution.source.n_columns
     _refuse_too_large(k, n_columns)
-    await_compilation = compile_ahead(fitted, prior, sampler)
+    await_compilation = compile_ahead(solution, prior, sampler)
     evidence = em_evidence(choice)
     has_spare = best_smaller(evidence) is not None
     cap = max_draws or min(
@@ -91,27 +91,31 @@ def _both_sides(
         _MOST_ENTRIES_IN_A_CHAIN // (k * n_columns**2),
     )
     await_compilation()
-    posterior = explore_posterior(fitted, prior, sampler, cap, insist=insist, has_spare=has_spare)
+    posterior = explore_posterior(solution, prior, sampler, cap, insist=insist, has_spare=has_spare)
     return evidence, posterior
 
 
 def _all_evidence(
-    evidence: Evidence, fitted: Fitted, posterior: Posterior | None, prior: Prior, refined: Refined
+    evidence: Evidence,
+    solution: Solution,
+    posterior: Posterior | None,
+    prior: Prior,
+    refined: Refined,
 ) -> tuple[Evidence, Parameters | None]:
     """With the posterior and the user's own fit; and their estimate in our order of components."""
     estimated, its_maximum = None, None
     if isinstance(refined, RefinedEstimate):
-        found, estimated = audit(refined, fitted)
+        found, estimated = audit(refined, solution)
         evidence = replace(evidence, audit=found)
         if found.shortfall <= thresholds.SAME_HEIGHT and not (found.identical or found.own_type):
             its_maximum = refined.destination
     elif refined is not None and posterior is not None:
-        evidence = replace(evidence, their_draws=judge_draws(refined, fitted, posterior))
+        evidence = replace(evidence, their_draws=judge_draws(refined, solution, posterior))
     if posterior is None:
         return evidence, estimated
     if posterior.higher is not None:
         evidence = replace(evidence, starts=evidence.starts._replace(unfinished=True))
-    return with_posterior(evidence, fitted, posterior, prior, its_maximum), estimated
+    return with_posterior(evidence, solution, posterior, prior, its_maximum), estimated
 
 
 def _refuse_too_large(n_components: int, n_columns: int) -> None:

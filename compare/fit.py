@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 from mixcheck.compare.evidence.outliers import gross_outliers
 from mixcheck.compare.evidence.records import Grid, Gross
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.request import Specification
 from mixcheck.compare.selection.choice import choose, describe_choice
 from mixcheck.compare.selection.rounding import hidden_grid, judge_grid
@@ -18,13 +18,13 @@ from mixcheck.em.search.maxima import Search
 @dataclass(frozen=True)
 class Choice:
     specification: Specification
-    fits: list[Fitted]  # of every candidate, the best first
+    fits: list[Solution]  # of every candidate, the best first
     fitter: Fitter  # for other models of the rows as they were fitted
     as_given: Source  # the rows before any were put in their rounding cells
     grid: Grid | None
 
     @property
-    def fitted(self) -> Fitted:
+    def solution(self) -> Solution:
         return self.fits[0]
 
     @property
@@ -32,11 +32,11 @@ class Choice:
         return self.grid is not None and self.grid.allowed_for
 
     def including(self, found: Search) -> "Choice":
-        return replace(self, fits=[self.fitted.including(found), *self.fits[1:]])
+        return replace(self, fits=[self.solution.including(found), *self.fits[1:]])
 
     @cached_property
     def gross_outliers(self) -> tuple[Gross, ...]:
-        fit = self.fitted.distribution() if self.fitted.search.maxima else None
+        fit = self.solution.distribution() if self.solution.search.maxima else None
         return tuple(gross_outliers(self.as_given, fit))
 
     @property
@@ -46,7 +46,7 @@ class Choice:
 
     @property
     def notes_on_the_fit(self) -> list[str]:
-        source, fitted = self.as_given, self.fitted
+        source, solution = self.as_given, self.solution
         notes = [
             f"The values of {source.local.names[each.column]} lie from {each.low:.6g} to "
             f"{each.high:.6g}, apart from {each.named}. The fit takes all of them as real."
@@ -60,24 +60,24 @@ class Choice:
         if source.weight_type == "sampling":
             notes.append(
                 "The weights are taken as sampling weights, whose scale does not matter; they are "
-                f"worth {counted(round(fitted.data.n), 'row')}. If they count rows, pass "
+                f"worth {counted(round(solution.data.n), 'row')}. If they count rows, pass "
                 'weight_type="counts".'
             )
-        data = fitted.data
+        data = solution.data
         if incomplete := sum(each.n for each in data.local if each.kind.missing):
             notes.append(
                 f"{counted(round(incomplete * data.n / data.local.n), 'row')} with a missing cell "
                 "went into the fit; such cells are assumed missing at random."
             )
-        if spike := fitted.search.spike:
-            lead = figure(spike.log_likelihood - fitted.mle.log_likelihood, 2)
+        if spike := solution.search.spike:
+            lead = figure(spike.log_likelihood - solution.mle.log_likelihood, 2)
             notes.append(
                 f"A maximum that is {lead} higher in log-likelihood was set aside. It is a spike "
                 "on a handful of rows, which chance alone can put so close together."
             )
-        extra = fitted.model.family.extra
-        if extra and fitted.search.maxima:
-            light = (fitted.mle.mixture.extras < 1e3 * extra.gaussian).nonzero()[0]
+        extra = solution.model.family.extra
+        if extra and solution.search.maxima:
+            light = (solution.mle.mixture.extras < 1e3 * extra.gaussian).nonzero()[0]
             if len(light):
                 notes.append(f"The tails of {name_components(light)} are as light as a Gaussian's.")
         return notes
@@ -86,7 +86,7 @@ class Choice:
 def estimate_by_em(
     fitter: Fitter,
     specification: Specification,
-    search: Callable[[Fitter], list[Fitted]] | None = None,
+    search: Callable[[Fitter], list[Solution]] | None = None,
     *,
     as_stated: bool = False,
 ) -> Choice:

@@ -1,4 +1,4 @@
-"""EM's side of a check: the search for any model on the user's rows, and a finished fit."""
+"""EM's side of a check: the search for any model on the user's rows, and its solution."""
 
 import warnings
 from dataclasses import dataclass, field, replace
@@ -38,7 +38,7 @@ _SUMMARY_ERROR = 0.25  # nats
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Solution:
     """One model's maxima on one data set, in working units."""
 
     source: Source
@@ -125,7 +125,7 @@ class Fitted:
         """The maxima that a batch of working mixtures leads to."""
         return Searcher(self.layout, self.data, self.rng(2)).refine(starts)
 
-    def including(self, found: Search) -> "Fitted":
+    def including(self, found: Search) -> "Solution":
         """With maxima that were reached some other way."""
         return replace(self, search=self.search + found)
 
@@ -140,27 +140,29 @@ class Fitter:
 
     source: Source
     seed: int
-    _fits: dict[Model, Fitted] = field(default_factory=dict, repr=False)
-    _screens: dict[Model, Fitted] = field(default_factory=dict, repr=False)
+    _fits: dict[Model, Solution] = field(default_factory=dict, repr=False)
+    _screens: dict[Model, Solution] = field(default_factory=dict, repr=False)
     _cells: dict[tuple[float, ...], "Fitter"] = field(default_factory=dict, repr=False)
 
-    def fit(self, model: Model) -> Fitted:
+    def fit(self, model: Model) -> Solution:
         """The full search."""
         if model not in self._fits:
-            self._fits[model] = Fitted(self.source, model, self.searcher(model).search(), self.seed)
+            self._fits[model] = Solution(
+                self.source, model, self.searcher(model).search(), self.seed
+            )
         return self._fits[model]
 
-    def screen(self, model: Model) -> Fitted:
+    def screen(self, model: Model) -> Solution:
         """A short search, for comparing many models. It grows from the fit of one size less."""
         if model not in self._screens:
             searcher = self.searcher(model, ROUGH)
             smaller = None if model.fixed else self.resized(model, model.n_components - 1)
             maxima = smaller.search.maxima[:1] if smaller else ()
             search = searcher.screen(*(searcher.grown(each.mixture) for each in maxima))
-            self._screens[model] = Fitted(self.source, model, search, self.seed, screened=True)
+            self._screens[model] = Solution(self.source, model, search, self.seed, screened=True)
         return self._screens[model]
 
-    def resized(self, model: Model, k: int) -> Fitted | None:
+    def resized(self, model: Model, k: int) -> Solution | None:
         """The short search with k components, or None if the rows or the constraints forbid it.
 
         With fixed values, the only other size that is clear drops wholly free components.

@@ -11,7 +11,7 @@ import xarray as xr
 from mixcheck.compare import quantities
 from mixcheck.compare.evidence.records import Rival
 from mixcheck.compare.fit import Choice
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.posterior.exploration import Posterior
@@ -30,10 +30,10 @@ _Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its axes afte
 
 
 def parameter_rows(
-    inference: Inference, fitted: Fitted, posterior: Posterior, estimate: Parameters | None
+    inference: Inference, solution: Solution, posterior: Posterior, estimate: Parameters | None
 ) -> tuple[Summary, ...]:
     """One row for each parameter: the MLE, the MAP and the posterior side by side."""
-    layout, scaling, errors = fitted.layout, fitted.data.scaling, fitted.errors
+    layout, scaling, errors = solution.layout, solution.data.scaling, solution.errors
     values = partial(quantities.values, layout)
     rows = inference.summarize(lambda fit: values(fit.mixture), 0.95)
     # A far-off centre would cost the differences their digits.
@@ -54,15 +54,15 @@ def parameter_rows(
     )
 
 
-def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
+def modes_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
     """One row for each of EM's maxima, then one for each posterior mode that none leads to."""
-    draws, layout, rows = posterior.draws, fitted.layout, []
+    draws, layout, rows = posterior.draws, solution.layout, []
     homes = [] if draws is None else [int(np.bincount(modes).argmax()) for modes in draws.modes]
 
     def add(
         mixture: Mixture, value: float, starts: int, mode: int | None, weighed: bool, note: str
     ) -> None:
-        parameters = fitted.data.parameters(fitted.model, mixture, value)
+        parameters = solution.data.parameters(solution.model, mixture, value)
         mass = np.nan
         if draws is not None and weighed:
             mass = 0.0 if mode is None else draws.masses[mode]
@@ -78,7 +78,7 @@ def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
         }
         rows.append(row)
 
-    for index, maximum in enumerate(fitted.search.maxima):
+    for index, maximum in enumerate(solution.search.maxima):
         own = next((mode for mode in posterior.modes if index in mode.maxima), None)
         first = index if own is None else own.maxima[0]
         notes = {
@@ -87,7 +87,7 @@ def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
             "not converged": not maximum.converged,
             f"same posterior mode as maximum {first + 1}": first != index,
         }
-        far_behind = maximum.log_likelihood <= fitted.mle.log_likelihood - reach(layout)
+        far_behind = maximum.log_likelihood <= solution.mle.log_likelihood - reach(layout)
         mode = posterior.mode_of(index) if first == index else None
         weighed = first == index and bool(own or far_behind)
         note = "; ".join(text for text, applies in notes.items() if applies)
@@ -99,17 +99,17 @@ def modes_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
     return pd.DataFrame(rows).astype({"mode": "Int64"})
 
 
-def component_table(fitted: Fitted, posterior: Posterior) -> pd.DataFrame:
+def component_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
     """One row for each component: how well it is told from the others."""
-    mle, points, k = fitted.mle.mixture, fitted.anchors.points, fitted.model.n_components
-    membership = claims(components_of(fitted.layout), mle, points)
+    mle, points, k = solution.mle.mixture, solution.anchors.points, solution.model.n_components
+    membership = claims(components_of(solution.layout), mle, points)
     shared = (membership * points.counts) @ membership.T
     overlap = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1e-300) * (1 - np.eye(k))
-    owners = np.array([each.component for each in quantities.quantities(fitted.layout)])
-    lost = fitted.errors.information_lost
+    owners = np.array([each.component for each in quantities.quantities(solution.layout)])
+    lost = solution.errors.information_lost
     columns = {
         "component": np.arange(k),
-        "effective_rows": fitted.data.n * mle.shares[:k],
+        "effective_rows": solution.data.n * mle.shares[:k],
         "neighbour": overlap.argmax(axis=1),
         "overlap": overlap.sum(axis=1),
         "information_lost": [lost[owners == j].max(initial=0) for j in range(k)],
@@ -135,10 +135,10 @@ def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
 
 def criteria_table(choice: Choice, rivals: Sequence[Rival]) -> pd.DataFrame:
     """The log-likelihood and BIC of a choice's candidates, or of this and each smaller K."""
-    fitted = choice.fitted
-    own = fitted.model.family, fitted.model.covariance
+    solution = choice.solution
+    own = solution.model.family, solution.model.covariance
     found = {
-        r.model: (fitted.log_likelihood + r.gain, fitted.bic - r.bic_gain)
+        r.model: (solution.log_likelihood + r.gain, solution.bic - r.bic_gain)
         for r in rivals
         if (r.model.family, r.model.covariance) == own
     }
@@ -152,9 +152,9 @@ def criteria_table(choice: Choice, rivals: Sequence[Rival]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).replace(np.inf, np.nan)
 
 
-def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
+def posterior_tree(solution: Solution, posterior: Posterior) -> xr.DataTree | None:
     """`posterior` and `sample_stats` hold the draws by mass, and `chains` all the raw ones."""
-    draws, family = posterior.draws, fitted.model.family
+    draws, family = posterior.draws, solution.model.family
     if draws is None or posterior.weighed is None:
         return None
     kinds = {"diverging": bool, "n_steps": int}
@@ -162,8 +162,8 @@ def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
         name: values.astype(kinds.get(name, float)) for name, values in draws.statistics.items()
     }
     statistics["mode"] = draws.modes
-    labels = dict.fromkeys(("feature", "other_feature"), np.array(fitted.data.names))
-    labels["group"] = np.array([str(name) for name in fitted.source.local.group_names])
+    labels = dict.fromkeys(("feature", "other_feature"), np.array(solution.data.names))
+    labels["group"] = np.array([str(name) for name in solution.source.local.group_names])
 
     def dataset(variables: _Variables) -> xr.Dataset:
         # Without `fastpath` and ready indexes, xarray spends a second on importing Dask.
@@ -176,7 +176,7 @@ def posterior_tree(fitted: Fitted, posterior: Posterior) -> xr.DataTree | None:
         return xr.Dataset(arrays, {a: xr.Variable(a, i, fastpath=True) for a, i in indexes.items()})
 
     def parameters(mixture: Mixture) -> _Variables:
-        named = family.named(fitted.data.scaling.restore(mixture))
+        named = family.named(solution.data.scaling.restore(mixture))
         return {name: (family.axes(name), values) for name, values in named.items()}
 
     chains = parameters(draws.raw) | {name: ((), values) for name, values in statistics.items()}

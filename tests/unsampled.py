@@ -14,9 +14,9 @@ from mixcheck.compare.evidence.shares import measure_shares
 
 def unsampled(x, family, k, **options):
     found = estimated(x, family, k, **options)
-    fitted = found.fitted
-    known = fitted.model, fitted.data.names, fitted.data.n, fitted.starts
-    evidence = Evidence(*known, shares=measure_shares(fitted))
+    solution = found.solution
+    known = solution.model, solution.data.names, solution.data.n, solution.starts
+    evidence = Evidence(*known, shares=measure_shares(solution))
     step = Step("Report the shares.")
     return result_of(
         CrossCheck(found, None, None, evidence, (), step), SamplerOptions(Prior()), None

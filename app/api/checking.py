@@ -59,22 +59,22 @@ def check(
 
 def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any] | None) -> Result:
     choice, posterior, estimate, evidence, findings, step = found
-    fitted, (rows, rows_kept) = choice.fitted, _rows_to_keep(choice)
+    solution, (rows, rows_kept) = choice.solution, _rows_to_keep(choice)
     result = Result(
-        model=fitted.model,
+        model=solution.model,
         asked=None if choice.specification.is_one_model else choice.specification.options(),
-        seed=fitted.seed,
+        seed=solution.seed,
         **sampling._asdict(),
         rows=rows,
-        n=fitted.data.n,
+        n=solution.data.n,
         rows_kept=rows_kept,
-        weight_type=fitted.source.weight_type,
+        weight_type=solution.source.weight_type,
         in_cells=choice.in_cells,
         passed=passed,
         findings=findings,
         notes=(*choice.notes, *notes_on(evidence)),
         step=step,
-        mle=fitted.parameters if fitted.search.maxima else None,
+        mle=solution.parameters if solution.search.maxima else None,
         estimate=estimate,
         shares=evidence.shares,
         criteria=tables.criteria_table(choice, evidence.rivals),
@@ -89,22 +89,22 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
     if posterior is not None:
         result = replace(
             result,
-            map=fitted.data.parameters(fitted.model, *posterior.map) if posterior.map else None,
-            posterior=tables.posterior_tree(fitted, posterior),
-            modes=tables.modes_table(fitted, posterior),
-            identifiability=tables.component_table(fitted, posterior),
-            log_likelihood_history=fitted.mle.history + fitted.data.log_jacobian,
+            map=solution.data.parameters(solution.model, *posterior.map) if posterior.map else None,
+            posterior=tables.posterior_tree(solution, posterior),
+            modes=tables.modes_table(solution, posterior),
+            identifiability=tables.component_table(solution, posterior),
+            log_likelihood_history=solution.mle.history + solution.data.log_jacobian,
         )
-        parameters = tables.parameter_rows(result.inference, fitted, posterior, estimate)
+        parameters = tables.parameter_rows(result.inference, solution, posterior, estimate)
         result = replace(result, quantities=parameters)
     return result.with_shares().with_intervals(*QUICK_METHODS)
 
 
 def _rows_to_keep(choice: Choice) -> tuple[Observations, str]:
     """All the rows, unless very many exact ones of one column have a faithful summary."""
-    source, fitted = choice.as_given, choice.fitted
-    data, given, local = fitted.data, source.as_weighted, source.local
-    plain = source.n_columns == 1 and not local.roles and not fitted.model.atoms
+    source, solution = choice.as_given, choice.solution
+    data, given, local = solution.data, source.as_weighted, source.local
+    plain = source.n_columns == 1 and not local.roles and not solution.model.atoms
     # A loaded result's next step needs each row's own weight.
     if given is not None and (len(given) <= _MOST_KEPT_ROWS or source.weight_type or not plain):
         weights = None if given.weights is None else given.weights.copy()
@@ -114,6 +114,6 @@ def _rows_to_keep(choice: Choice) -> tuple[Observations, str]:
     if not plain or choice.in_cells:
         kind = "summary" if source.partitions is None else "sample"
         return local.changed(weights=local.counts * (data.n / local.counts.sum())), kind
-    around = fitted.mle.mixture if fitted.search.maxima else None
+    around = solution.mle.mixture if solution.search.maxima else None
     (nodes,) = data.stand_ins.summary(around, refinement=3)
     return local.changed(table=data.scaling.to_user(nodes.values), weights=nodes.counts), "summary"

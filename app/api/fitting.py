@@ -68,17 +68,17 @@ def fit(
     """
     fitter, of_model = prepare(x, random_state, options)
     choice = estimate_by_em(fitter, Specification.of(family, n_components, **of_model))
-    fitted, notes = choice.fitted, choice.notes
+    solution, notes = choice.solution, choice.notes
     try:
-        mle = fitted.mle
+        mle = solution.mle
     except DegenerateFitError as error:  # a note may name the cause
         raise DegenerateFitError(" ".join([str(error), *notes])) from None
     if not mle.converged:
         notes.append("EM did not converge: the likelihood is nearly flat. Use fewer components.")
-    if fitted.search.unfinished:
+    if solution.search.unfinished:
         notes.append("Further starts were still finding higher maxima, so this may not be the MLE.")
     if choice.grid is not None and not choice.in_cells:
         notes.append("Rounding or binning matters here, and this fit does not allow for it.")
-    data, groups = fitted.data, fitter.source.local.group_names
-    found = fitted.parameters, fitted.bic, fitted.starts, tuple(notes)
-    return Fit(fitted.model, data.names, data.n, *found, groups)
+    data, groups = solution.data, fitter.source.local.group_names
+    found = solution.parameters, solution.bic, solution.starts, tuple(notes)
+    return Fit(solution.model, data.names, data.n, *found, groups)

@@ -41,15 +41,15 @@ def result_of(name, case, rng):
 def _without_posterior(x, family, n_components, random_state, sample_weight=None, **about_rows):
     source = Source.of(x, sample_weight, **about_rows)
     wanted = Specification.of(family, n_components)
-    fitted = estimate_by_em(Fitter(source, random_state), wanted).fitted
+    solution = estimate_by_em(Fitter(source, random_state), wanted).solution
     return mixcheck.Result(
-        model=fitted.model,
+        model=solution.model,
         seed=random_state,
         rows=source.local,
-        n=fitted.data.n,
-        mle=fitted.parameters,
-        starts=fitted.starts,
-        shares=measure_shares(fitted),
+        n=solution.data.n,
+        mle=solution.parameters,
+        starts=solution.starts,
+        shares=measure_shares(solution),
         findings=(),
         notes=(),
         step=None,

@@ -25,7 +25,7 @@ def to_arviz(inference: Inference, max_rows: int = MAX_ROWS) -> xr.DataTree:
     if inference.posterior is None:
         raise UnavailableError("This result has no posterior; its findings say why.")
     chosen = _chosen_rows(inference, whole_number("max_rows", max_rows))
-    source, model = inference.fitted.source, inference.model
+    source, model = inference.solution.source, inference.model
     assert source.given is not None
     rows = source.given.take(chosen).changed(weights=None, stated=True)
     groups = _thinned(inference.posterior, len(rows) * (1 + rows.n_columns))

@@ -7,7 +7,7 @@ import numpy as np
 from mixcheck.compare.elsewhere.estimate import Estimate, Scaled
 from mixcheck.compare.evidence.records import Audit
 from mixcheck.compare.findings import indices
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.quantities import quantities
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core import thresholds
@@ -35,9 +35,9 @@ class RefinedEstimate:
     own_maxima: Search | None = None  # of the estimate's model, where that is narrower than ours
 
 
-def in_working_units(given: Mixture, fitted: Fitted, what: str) -> Mixture:
+def in_working_units(given: Mixture, solution: Solution, what: str) -> Mixture:
     """One mixture or a batch. Raises `InputError` unless the model holds it."""
-    layout, given = fitted.layout, fitted.data.scaling.standardize(given)
+    layout, given = solution.layout, solution.data.scaling.standardize(given)
     shape = (layout.n_components, layout.n_groups)
     if layout.n_groups > 1 and np.shape(given.group_weights)[-2:] != shape:
         raise InputError(f"With groups=, {what.lower()} needs group_weights of shape {shape}.")
@@ -60,27 +60,29 @@ def in_working_units(given: Mixture, fitted: Fitted, what: str) -> Mixture:
     return mixture
 
 
-def refine_estimate(estimate: Estimate, fitted: Fitted) -> RefinedEstimate:
-    mixture = in_working_units(estimate.mixture, fitted, "The estimate")
+def refine_estimate(estimate: Estimate, solution: Solution) -> RefinedEstimate:
+    mixture = in_working_units(estimate.mixture, solution, "The estimate")
     if estimate.scaled is not None:
-        there, own = _refine_scaled(estimate.scaled, fitted)
-        return RefinedEstimate(estimate, mixture, there, Search(fitted.layout), own)
-    search = fitted.refine(mixture.take(None))
+        there, own = _refine_scaled(estimate.scaled, solution)
+        return RefinedEstimate(estimate, mixture, there, Search(solution.layout), own)
+    search = solution.refine(mixture.take(None))
     there = next(iter(search.maxima), None)
     is_saddle = there is not None and bool(_identical(there.mixture))
-    return RefinedEstimate(estimate, mixture, there, Search(fitted.layout) if is_saddle else search)
+    return RefinedEstimate(
+        estimate, mixture, there, Search(solution.layout) if is_saddle else search
+    )
 
 
-def _refine_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Search]:
+def _refine_scaled(scaled: Scaled, solution: Solution) -> tuple[Maximum | None, Search]:
     """Search the estimate's own model in the pipeline's units, and return to our working ones."""
-    rows, data = fitted.source.local, fitted.data
-    if fitted.source.partitions is not None or rows.roles or np.isnan(rows.values).any():
+    rows, data = solution.source.local, solution.data
+    if solution.source.partitions is not None or rows.roles or np.isnan(rows.values).any():
         raise InputError(
             f"The pipeline's covariances are {scaled.covariance.name} only in its own units, which "
             "needs complete rows in memory; check its last step on pipeline[:-1].transform(x)."
         )
     source = Source.of(scaled.affine.apply(rows.values), rows.counts, weight_type="counts")
-    own = Fitter(source, fitted.seed).fit(replace(fitted.model, covariance=scaled.covariance))
+    own = Fitter(source, solution.seed).fit(replace(solution.model, covariance=scaled.covariance))
     volume = data.n * np.linalg.slogdet(scaled.affine.matrix)[1]
 
     def ours(maximum: Maximum) -> Maximum:
@@ -96,21 +98,21 @@ def _refine_scaled(scaled: Scaled, fitted: Fitted) -> tuple[Maximum | None, Sear
     return destination, replace(search, maxima=tuple(map(ours, search.maxima)))
 
 
-def audit(refined: RefinedEstimate, fitted: Fitted) -> tuple[Audit, Parameters]:
+def audit(refined: RefinedEstimate, solution: Solution) -> tuple[Audit, Parameters]:
     """The evidence on the estimate, and the estimate itself with its components in our order."""
     layout, data, estimate, there = (
-        fitted.layout,
-        fitted.data,
+        solution.layout,
+        solution.data,
         refined.estimate,
         refined.destination,
     )
     order = layout.ordering(layout.family.centres(refined.mixture))
-    if fitted.search.maxima:
-        order = match_components(layout, refined.mixture, fitted.mle.mixture)[0]
+    if solution.search.maxima:
+        order = match_components(layout, refined.mixture, solution.mle.mixture)[0]
     mixture = refined.mixture.permute(order)
     support = support_of(Problem(layout, data), mixture.take(None))
     log_likelihood = float(support.log_likelihood[0])
-    parameters = data.parameters(fitted.model, mixture, log_likelihood)
+    parameters = data.parameters(solution.model, mixture, log_likelihood)
     found = Audit(
         tuple(estimate.numbers[index] for index in order),
         layout.family.centres(data.scaling.restore(mixture)),
@@ -124,23 +126,23 @@ def audit(refined: RefinedEstimate, fitted: Fitted) -> tuple[Audit, Parameters]:
         own_type="" if estimate.scaled is None else estimate.scaled.covariance.name,
         own_bic_loss=estimate.bic_loss,
     )
-    if there is None or not fitted.search.maxima:
+    if there is None or not solution.search.maxima:
         return found, parameters
 
     gain = there.log_likelihood - log_likelihood
     matched = there.mixture.permute(match_components(layout, there.mixture, mixture)[0])
-    higher = (refined.own_maxima or fitted.search).best_beyond_chance(than=there)
+    higher = (refined.own_maxima or solution.search).best_beyond_chance(than=there)
     if refined.own_maxima is None:
-        errors = StandardErrors.at(Problem(layout, fitted.rows), matched)
+        errors = StandardErrors.at(Problem(layout, solution.rows), matched)
     else:  # its maximum is none of our model's
-        errors, size = fitted.errors, refined.own_maxima.layout.n_parameters
+        errors, size = solution.errors, refined.own_maxima.layout.n_parameters
         own_bic = bic(higher.log_likelihood + data.log_jacobian, size, data.n)
-        found = found._replace(own_bic_loss=own_bic - fitted.bic)
+        found = found._replace(own_bic_loss=own_bic - solution.bic)
     # One digit, as in "weights 0.5 and 0.5", may be a guess, so it must also cost little.
     digits = 1 if gain < layout.n_parameters / 2 else 2
     theirs = data.scaling.restore(matched.permute(np.argsort(order)))
     harmless = estimate.typed and gain < thresholds.ROUNDED_DIGITS_COST * data.n
-    from_best = np.abs(fitted.errors.distances(matched))
+    from_best = np.abs(solution.errors.distances(matched))
     return found._replace(
         gain=gain,
         moves=np.nan_to_num(np.abs(errors.distances(mixture) - errors.distances(matched))),

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from mixcheck.compare.elsewhere.audit import RefinedEstimate, audit, refine_estimate
 from mixcheck.compare.elsewhere.chains import RefinedChains, refine_chains
 from mixcheck.compare.elsewhere.estimate import Estimate
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.relabelling.implied import implied_model
 from mixcheck.compare.relabelling.reading import Sampled
 from mixcheck.compare.request import AUTO, Specification
@@ -58,8 +58,8 @@ def takes_values_as_exact(external: External) -> bool:
     return isinstance(external, Sampled) or (external is not None and not external.in_cells)
 
 
-def refine(external: External, fitted: Fitted) -> Refined:
+def refine(external: External, solution: Solution) -> Refined:
     """Run EM on from the estimate, or from each chain."""
     if isinstance(external, Sampled):
-        return refine_chains(external, fitted)
-    return None if external is None else refine_estimate(external, fitted)
+        return refine_chains(external, solution)
+    return None if external is None else refine_estimate(external, solution)

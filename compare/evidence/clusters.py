@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.mixture import Mixture
@@ -21,12 +21,12 @@ _DEEP = 2.0  # nats
 _NEIGHBOURS = 4
 
 
-def clusters_of(fitted: Fitted) -> Clusters:
+def clusters_of(solution: Solution) -> Clusters:
     """Join hills from the highest pass down, unless the pass is a real valley for the lower one.
 
     A positive family's density is that of log x.
     """
-    mle, components = fitted.mle.mixture, components_of(fitted.layout)
+    mle, components = solution.mle.mixture, components_of(solution.layout)
     k, pairs = len(mle.weights), _neighbours(mle)
 
     def log_density(points: Array, mixture: Mixture = mle) -> Array:
@@ -34,10 +34,10 @@ def clusters_of(fitted: Fitted) -> Clusters:
 
     paths = [_ridgeline(mle, *pair) for pair in pairs]
     places = np.vstack([mle.locations, *(path[log_density(path).argmin()] for path in paths)])
-    heights, changes = log_density(places), fitted.errors.changes(partial(log_density, places))
+    heights, changes = log_density(places), solution.errors.changes(partial(log_density, places))
     labels = np.arange(k)
     # A component on a slope has several passes at its level, and joins what it overlaps most.
-    points = fitted.anchors.points
+    points = solution.anchors.points
     claimed = evaluate(components, mle.continuous(), points)[1]
     overlap = (claimed * points.counts) @ claimed.T
     for index in np.lexsort(([-overlap[pair] for pair in pairs], -heights[k:].round(1))):
@@ -85,12 +85,12 @@ def membership_matrix(clusters: Clusters) -> Array:
     return np.array([np.isin(np.arange(k), members) for members in clusters], dtype=float).T
 
 
-def memberships_by_rows(fitted: Fitted, clusters: Clusters, claimed: Array) -> Array:
+def memberships_by_rows(solution: Solution, clusters: Clusters, claimed: Array) -> Array:
     """(T, K, clusters): each component goes to the cluster that holds most of its rows.
 
     A spare component can serve one cluster in one draw, and another in the next. `claimed` is
     (T, K, anchors).
     """
-    anchors, matrix = fitted.anchors, membership_matrix(clusters)
-    own = matrix.T @ anchors.memberships(fitted.mle.mixture.take(None))[0]
+    anchors, matrix = solution.anchors, membership_matrix(clusters)
+    own = matrix.T @ anchors.memberships(solution.mle.mixture.take(None))[0]
     return np.eye(len(clusters))[(claimed @ (own * anchors.counts).T).argmax(axis=-1)]

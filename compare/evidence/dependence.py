@@ -15,7 +15,7 @@ from mixcheck.compare.evidence.order import (
     long_run,
     values_are_dependent,
 )
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, evenly, slices
 from mixcheck.core.data.observations import Observations
@@ -36,23 +36,23 @@ class Design(NamedTuple):
     is_sorted: bool = False
 
 
-def design_effects(fitted: Fitted, shares: Callable[[Mixture], Array]) -> Design:
+def design_effects(solution: Solution, shares: Callable[[Mixture], Array]) -> Design:
     """For each entry of `shares`, a function of a mixture."""
-    shape, source = shares(fitted.mle.mixture).shape, fitted.source
+    shape, source = shares(solution.mle.mixture).shape, solution.source
     rows = source.weighted if source.given is None else source.given
     effects: Array = np.ones(shape).ravel()
     dfs, cause, is_sorted = effects * np.inf, "", False
-    if rows is None or not fitted.layout.n_shares:
+    if rows is None or not solution.layout.n_shares:
         return Design(effects.reshape(shape), dfs.reshape(shape))
-    errors, rows = fitted.errors, rows.counted()
+    errors, rows = solution.errors, rows.counted()
     along = errors.steps.T @ np.nan_to_num(errors.changes(shares)).reshape(len(errors.steps), -1)
     sampled, most = source.weight_type == "sampling", min(_MOST_ROWS, _MOST_VALUES // len(effects))
 
     def influence(chosen: Observations) -> Array:
-        return _influence(fitted, chosen, along) * (chosen.counts[:, None] if sampled else 1)
+        return _influence(solution, chosen, along) * (chosen.counts[:, None] if sampled else 1)
 
     if "subject" in rows.roles:
-        effects, dfs, cause = *_within_subjects(fitted, rows, along), "subjects"
+        effects, dfs, cause = *_within_subjects(solution, rows, along), "subjects"
     elif sampled:
         some = rows.take(evenly(len(rows), most))
         squares = np.square(influence(some))
@@ -61,18 +61,21 @@ def design_effects(fitted: Fitted, shares: Callable[[Mixture], Array]) -> Design
         sampled or rows.weights is None or (rows.weights == 1).all()
     )
     if ordered and source.given is not None and len(rows) >= thresholds.ORDER_ROWS:
-        in_order, lengths, is_sorted = _in_order(fitted, rows, most, influence)
+        in_order, lengths, is_sorted = _in_order(solution, rows, most, influence)
         if in_order.max() > 1:
             effects, dfs, cause = np.maximum(effects, 1) * in_order, lengths, "order"
     effects = np.maximum(effects, 1).reshape(shape)
     return Design(effects, dfs.reshape(shape), cause if effects.max() > 1.02 else "", is_sorted)
 
 
-def _influence(fitted: Fitted, rows: Observations, along: Array) -> Array:
+def _influence(solution: Solution, rows: Observations, along: Array) -> Array:
     """(n, Q): how far one more row like each would move each share."""
-    problem, vector = Problem(fitted.layout, fitted.rows), fitted.layout.pack(fitted.mle.mixture)
+    problem, vector = (
+        Problem(solution.layout, solution.rows),
+        solution.layout.pack(solution.mle.mixture),
+    )
     found = np.zeros((len(rows), along.shape[1]))
-    for stratum, places in placed_strata(rows, fitted.data.scaling):
+    for stratum, places in placed_strata(rows, solution.data.scaling):
         scores = np.nan_to_num(row_scores(problem, vector, stratum, along))
         found[places] += -scores if stratum.kind.window else scores
     return found
@@ -83,12 +86,12 @@ def _ratio(top: Array, bottom: Array) -> Array:
     return np.where(bottom > 1e-24, top / np.maximum(bottom, 1e-300), 1)
 
 
-def _within_subjects(fitted: Fitted, rows: Observations, along: Array) -> tuple[Array, Array]:
+def _within_subjects(solution: Solution, rows: Observations, along: Array) -> tuple[Array, Array]:
     """The cluster-robust variance over the usual one, and its degrees of freedom."""
     subjects = np.unique(rows.column("subject"), return_inverse=True)[1]
     sums, usual = np.zeros((2, subjects.max() + 1, along.shape[1]))
     for piece in slices(len(rows), _MOST_ROWS):
-        own = _influence(fitted, rows.take(piece), along)
+        own = _influence(solution, rows.take(piece), along)
         np.add.at(sums, subjects[piece], own * rows.counts[piece, None])
         np.add.at(usual, subjects[piece], own * own * rows.counts[piece, None])
     # Subjects that bear on a share count towards it, each by how much.
@@ -100,7 +103,7 @@ def _within_subjects(fitted: Fitted, rows: Observations, along: Array) -> tuple[
 
 
 def _in_order(
-    fitted: Fitted, rows: Observations, most: int, influence: Callable[[Observations], Array]
+    solution: Solution, rows: Observations, most: int, influence: Callable[[Observations], Array]
 ) -> tuple[Array, Array, bool]:
     """The long-run variance over the usual one, its degrees of freedom, and if it is sorted."""
     stride = -(-len(rows) // most)
@@ -110,7 +113,7 @@ def _in_order(
     effects = long_run(series, values_are_dependent(spread))
     if effects.max() > 1 and is_sorted_by_value(spread):
         return np.ones_like(effects), np.full_like(effects, np.inf), True
-    blocks = blocks_of_one_component(fitted, spread) if effects.max() > 1 else []
+    blocks = blocks_of_one_component(solution, spread) if effects.max() > 1 else []
     if blocks:
         effects = long_run(np.vstack([series[own] - series[own].mean(axis=0) for own in blocks]))
     effects = 1 + stride * (effects - 1)

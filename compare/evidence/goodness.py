@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.evidence.records import Gap, Goodness
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.population import untruncated_sizes
 from mixcheck.compare.simulation import Simulator
 from mixcheck.core import thresholds
@@ -25,22 +25,24 @@ _MOST_POINTS = 1024
 _MOST_DISTANCES = 50_000
 
 
-def goodness_of_fit(fitted: Fitted) -> Goodness:
+def goodness_of_fit(solution: Solution) -> Goodness:
     """Measure the gap and, if it matters, hold it against data simulated from the fit.
 
     Each replicate is recorded like the data and refitted. Replicates of large data are smaller
     than the data, which widens their gaps, but chance gaps at that size are too small to matter.
     """
-    rng, source, simulator = fitted.rng(4), fitted.source, Simulator(fitted, rounded=True)
-    gap = widest_gap(_of_the_rows(fitted, fitted.mle.mixture), source.local, source.margins, rng)
+    rng, source, simulator = solution.rng(4), solution.source, Simulator(solution, rounded=True)
+    gap = widest_gap(
+        _of_the_rows(solution, solution.mle.mixture), source.local, source.margins, rng
+    )
     if not gap.size >= thresholds.GAP_MATTERS:
         return Goodness(gap, None, thresholds.GAP_MATTERS)
-    n_rows, sizes = int(min(round(fitted.data.n), _MOST_REPLICATE_ROWS)), list[float]()
+    n_rows, sizes = int(min(round(solution.data.n), _MOST_REPLICATE_ROWS)), list[float]()
     for n_replicates in _BATCHES:
         data_sets = [simulator.rows(n_rows, rng) for _ in range(n_replicates)]
         fits = simulator.refit(simulator.strata(data_sets), ROUGH).mixtures
         for index, rows in enumerate(data_sets):
-            fit = _of_the_rows(fitted, fits.take(index))
+            fit = _of_the_rows(solution, fits.take(index))
             sizes.append(widest_gap(fit, rows, source.margins, rng).size)
         n_wider = sum(not size < gap.size for size in sizes)
         misfits = (n_wider + 1) / (sum(_BATCHES) + 1) <= thresholds.GAP_P_VALUE
@@ -50,11 +52,11 @@ def goodness_of_fit(fitted: Fitted) -> Goodness:
     return Goodness(gap, (n_wider + 1) / (len(sizes) + 1), chance, misfits)
 
 
-def _of_the_rows(fitted: Fitted, mixture: Mixture) -> Distribution:
+def _of_the_rows(solution: Solution, mixture: Mixture) -> Distribution:
     """With its groups pooled as the rows' are, which sampling weights do not change."""
     if mixture.group_weights is not None:
-        mixture = mixture.pooled_by(untruncated_sizes(fitted.layout, fitted.rows, mixture))
-    return fitted.distribution(mixture)
+        mixture = mixture.pooled_by(untruncated_sizes(solution.layout, solution.rows, mixture))
+    return solution.distribution(mixture)
 
 
 def widest_gap(

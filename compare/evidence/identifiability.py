@@ -7,7 +7,7 @@ from scipy import special
 
 from mixcheck.compare.evidence.records import Identification, PriorPull, WeakestDirection
 from mixcheck.compare.findings import indices
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.quantities import linked, quantities
 from mixcheck.compare.standard_errors import StandardErrors
 from mixcheck.core import thresholds
@@ -19,51 +19,55 @@ from mixcheck.models.prior import Prior
 _WORTH_NAMING = 0.75  # a direction that keeps more of its information is not weak
 
 
-def identification(fitted: Fitted, map_: Mixture | None, draws: Mixture | None) -> Identification:
+def identification(
+    solution: Solution, map_: Mixture | None, draws: Mixture | None
+) -> Identification:
     """`draws` are converged ones from the MLE's own mode, as a flat batch."""
-    errors, weights, z = fitted.errors, fitted.mle.mixture.weights, special.ndtri(0.975)
+    errors, weights, z = solution.errors, solution.mle.mixture.weights, special.ndtri(0.975)
     k, ends = len(weights), np.column_stack([weights, weights])
     if draws is not None:
         ends = np.quantile(draws.weights, [0.025, 0.975], axis=0).T
     elif k > 1:
         ends = special.expit(errors.linked[:k, None] + np.outer(errors.errors[:k], [-z, z]))
-    counting = 2 * z * np.sqrt(np.maximum(weights * (1 - weights), 1e-300) / fitted.data.n)
+    counting = 2 * z * np.sqrt(np.maximum(weights * (1 - weights), 1e-300) / solution.data.n)
     return Identification(
-        weakest_direction(errors, fitted.data.names),
+        weakest_direction(errors, solution.data.names),
         ends,
         np.ptp(ends, axis=1) / counting,
         bool(errors.information.singular),
         bool(np.isfinite(errors.errors).all()),
-        *((None, None) if draws is None else _unlike_the_mle(fitted, map_, draws)),
+        *((None, None) if draws is None else _unlike_the_mle(solution, map_, draws)),
     )
 
 
-def comparable(fitted: Fitted) -> Array:
+def comparable(solution: Solution) -> Array:
     """The quantities whose MLE should be the centre of a bell.
 
     Degrees of freedom have a bound that the MLE often sits on, and they take the scale with them.
     So has a group's share of next to no rows, and it takes the pooled shares with it.
     """
-    layout, skipped = fitted.layout, ["extra", "scale"] if fitted.model.family.extra else []
+    layout, skipped = solution.layout, ["extra", "scale"] if solution.model.family.extra else []
     if (
         layout.n_groups > 1
-        and layout.shares_at_bounds(fitted.mle.mixture, thresholds.FEW_ROWS).any()
+        and layout.shares_at_bounds(solution.mle.mixture, thresholds.FEW_ROWS).any()
     ):
         skipped += ["weight", "point mass"]
     judged = np.array([each.role not in skipped for each in quantities(layout)])
-    return judged & (fitted.errors.errors > 0)
+    return judged & (solution.errors.errors > 0)
 
 
-def _unlike_the_mle(fitted: Fitted, map_: Mixture | None, draws: Mixture) -> tuple[Array, Array]:
+def _unlike_the_mle(
+    solution: Solution, map_: Mixture | None, draws: Mixture
+) -> tuple[Array, Array]:
     """Where the posterior is not the bell around the MLE that its standard errors assume."""
-    layout, errors, judged = fitted.layout, fitted.errors, comparable(fitted)
+    layout, errors, judged = solution.layout, solution.errors, comparable(solution)
     values, lost = linked(layout, draws), errors.information_lost
     sds, shift = np.where(judged, values.std(axis=0), 1), values.mean(axis=0) - errors.linked
     # With known labels the prior would pull too, and a scale's posterior would still be skewed.
     if map_ is not None:
         shift -= (linked(layout, map_) - errors.linked) * (1 - lost)
-    owners, weights = [each.component for each in quantities(layout)], fitted.mle.mixture.weights
-    rows = fitted.data.n * np.array([1 if k is None else weights[k] for k in owners])
+    owners, weights = [each.component for each in quantities(layout)], solution.mle.mixture.weights
+    rows = solution.data.n * np.array([1 if k is None else weights[k] for k in owners])
     excess = np.abs(shift) / sds - np.sqrt((layout.n_groups + layout.n_columns) * (1 - lost) / rows)
     ratios = errors.standardized(sds)
     # Where labels are certain, only the prior can have narrowed the posterior.
@@ -73,15 +77,15 @@ def _unlike_the_mle(fitted: Fitted, map_: Mixture | None, draws: Mixture) -> tup
 
 
 def prior_pull(
-    fitted: Fitted, prior: Prior, map_: Mixture | None, draws: Mixture | None
+    solution: Solution, prior: Prior, map_: Mixture | None, draws: Mixture | None
 ) -> PriorPull:
     """How far the prior moves the MAP, and how the posterior would change under other priors.
 
     Multiplying the prior by exp(f) moves a mean by its covariance with f, to first order. The
     share by which squaring the prior cuts a variance is the prior's share of the precision.
     """
-    layout, judged = fitted.layout, comparable(fitted)
-    to_map = None if map_ is None else np.abs(fitted.errors.distances(map_)) * judged
+    layout, judged = solution.layout, comparable(solution)
+    to_map = None if map_ is None else np.abs(solution.errors.distances(map_)) * judged
     found = PriorPull(
         to_map,
         map_failed=map_ is None and prior.weight_concentration >= 1,
@@ -91,7 +95,7 @@ def prior_pull(
         return found
     values, at = (
         linked(layout, draws),
-        prior.scaled_to(fitted.data, layout).at(layout, layout.pack(draws)),
+        prior.scaled_to(solution.data, layout).at(layout, layout.pack(draws)),
     )
     standard = (values - values.mean(axis=0)) / np.where(judged, values.std(axis=0), np.inf)
     tilts = at.stated, -prior.weight_concentration / 2 * at.share_jacobian

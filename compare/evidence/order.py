@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
@@ -50,12 +50,12 @@ def is_sorted_by_value(rows: Observations) -> bool:
     return bool((np.minimum(rises, falls) <= np.minimum(few, np.maximum(rises, falls) / 8)).any())
 
 
-def blocks_of_one_component(fitted: Fitted, rows: Observations) -> list[Array]:
+def blocks_of_one_component(solution: Solution, rows: Observations) -> list[Array]:
     """Runs of rows, if about one for each component and group leaves them all pure.
 
     A few long regimes look the same, but their values also follow each other within the runs.
     """
-    responsibility, blocks = fitted.distribution().explain(rows)[1].T, []
+    responsibility, blocks = solution.distribution().explain(rows)[1].T, []
     for group in np.unique(rows.column("group")):
         places = np.flatnonzero(rows.column("group") == group)
         own, values = responsibility[places], rows.values[places]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.evidence.records import Rival
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.population import of_population
 from mixcheck.compare.relabelling.permutations import assign
 from mixcheck.compare.standard_errors import StandardErrors
@@ -40,13 +40,13 @@ _HOPELESS = 30.0  # nats behind, beyond what the difference in parameters explai
 _SLIGHT = 0.2  # standard errors
 
 
-def rival_shapes(fitted: Fitted, function: Callable[[Mixture], Array]) -> tuple[Rival, ...]:
+def rival_shapes(solution: Solution, function: Callable[[Mixture], Array]) -> tuple[Rival, ...]:
     """Each other family or covariance type, and skewed and heavy-tailed ones, with the same K.
 
     Each comes with its own values of `function`, and their standard errors.
     """
-    others = _of_one_column if fitted.source.n_columns == 1 else _of_several_columns
-    rivals = [each for each in others(_Refitter(fitted, fitted.rows, function)) if each]
+    others = _of_one_column if solution.source.n_columns == 1 else _of_several_columns
+    rivals = [each for each in others(_Refitter(solution, solution.rows, function)) if each]
     least = max([0, *(r.gain - r.extra_parameters for r in rivals)]) - thresholds.PLAUSIBLE_SHAPE
     return tuple(r._replace(plausible=r.gain - r.extra_parameters >= least) for r in rivals)
 
@@ -56,7 +56,7 @@ def _of_one_column(refitter: "_Refitter") -> list[Rival | None]:
 
     The latter work on x or on log x: as the fit does, and as the best of the former does.
     """
-    model = refitter.fitted.model
+    model = refitter.solution.model
     others = [f for f in (*FAMILIES.values(), *RIVAL_SHAPES.values()) if f != model.family]
     plain = [f for f in others if f.parameter("scale") and not f.extra]
     rivals = [refitter.rival(_as_family(model, family)) for family in plain]
@@ -67,32 +67,34 @@ def _of_one_column(refitter: "_Refitter") -> list[Rival | None]:
 
 
 def _of_several_columns(refitter: "_Refitter") -> list[Rival | None]:
-    model = refitter.fitted.model
+    model = refitter.solution.model
     types = [] if model.constrained else COVARIANCE_TYPES.values()
     others: list[Model | None] = [replace(model, covariance=each) for each in types]
     others += [_as_family(model, f, share_extra=False) for f in FAMILIES.values() if f.multivariate]
     return [refitter.screened(each) for each in others if each and each != model]
 
 
-def smaller_mixtures(fitted: Fitted, fitter: Fitter) -> Iterator[Rival]:
+def smaller_mixtures(solution: Solution, fitter: Fitter) -> Iterator[Rival]:
     """This family with each smaller K, and for one column the others until all are hopeless."""
-    model, refitter = fitted.model, _Refitter(fitted, fitted.rows)
-    families = [f for f in FAMILIES.values() if f != model.family and fitted.source.n_columns == 1]
+    model, refitter = solution.model, _Refitter(solution, solution.rows)
+    families = [
+        f for f in FAMILIES.values() if f != model.family and solution.source.n_columns == 1
+    ]
     for k in range(model.n_components - 1, 0, -1):
         own = fitter.resized(model, k)
         if own is None or not own.search.maxima:
             continue
         others = (_as_family(own.model, family, share_extra=False) for family in families)
         rivals = [rival for each in others if (rival := refitter.rival(each, own.mle.mixture))]
-        yield from (rival_of(fitted, own), *rivals)
+        yield from (rival_of(solution, own), *rivals)
         if all(each.bic_gain <= -2 * _HOPELESS for each in rivals):
             families = []
 
 
-def rival_of(fitted: Fitted, other: Fitted) -> Rival:
-    extra = other.layout.n_parameters - fitted.layout.n_parameters
+def rival_of(solution: Solution, other: Solution) -> Rival:
+    extra = other.layout.n_parameters - solution.layout.n_parameters
     return Rival(
-        other.model, other.log_likelihood - fitted.log_likelihood, extra, fitted.bic - other.bic
+        other.model, other.log_likelihood - solution.log_likelihood, extra, solution.bic - other.bic
     )
 
 
@@ -137,7 +139,7 @@ def _as_family(model: Model, family: Family, share_extra: bool = True) -> Model 
 class _Refitter:
     """Fits other models to some rows, each from the MLE's own components."""
 
-    fitted: Fitted
+    solution: Solution
     rows: Strata
     function: Callable[[Mixture], Array] = attrgetter("weights")
 
@@ -145,50 +147,50 @@ class _Refitter:
         """On a sample first, which mostly shows that the rival is hopeless or changes nothing."""
         if len(self.rows) <= 2 * _SCREENING_ROWS:
             return self.rival(model)
-        own, found = self._on_sample.rival(self.fitted.model), self._on_sample.rival(model)
+        own, found = self._on_sample.rival(self.solution.model), self._on_sample.rival(model)
         if own is None or found is None:
             return self.rival(model)
         gain, shift = found.gain - own.gain, found.shares - own.shares
-        errors = self.fitted.errors.of(self.function)
+        errors = self.solution.errors.of(self.function)
         unmoved = (np.abs(shift) <= _SLIGHT * errors + 1e-9).all()
         slight = unmoved and gain < thresholds.CLEAR_BIC / 2
         if not slight and gain > min(found.extra_parameters, 0) - _HOPELESS:
             return self.rival(model)
         gain = min(gain, 0) * (1 if slight else self.rows.n / _SCREENING_ROWS)
-        shares = np.clip(self.function(self.fitted.mle.mixture) + shift, 0, 1)
-        bic_gain = -bic(gain, found.extra_parameters, self.fitted.data.n)
+        shares = np.clip(self.function(self.solution.mle.mixture) + shift, 0, 1)
+        bic_gain = -bic(gain, found.extra_parameters, self.solution.data.n)
         return found._replace(gain=gain, bic_gain=bic_gain, shares=shares, errors=errors)
 
     def rival(self, model: Model | None, start: Mixture | None = None) -> Rival | None:
         """None if it cannot be fitted, or collapses. From a `start` it is given no shares."""
         if model is None:
             return None
-        fitted = self.fitted
+        solution = self.solution
         try:
-            fitted.source.faults.refuse_for(model, fitted.source.n_columns)
+            solution.source.faults.refuse_for(model, solution.source.n_columns)
             scaling = self._scaling_for(model)
-            layout = layout_of(model, scaling, fitted.data.group_sizes)
+            layout = layout_of(model, scaling, solution.data.group_sizes)
         except InputError:  # rows outside its support, too many parameters, or none left to fit
             return None
-        rows, log_jacobian = self.rows.rescaled(fitted.data.scaling, scaling)
-        layout = of_population(layout, fitted.source, rows)
+        rows, log_jacobian = self.rows.rescaled(solution.data.scaling, scaling)
+        layout = of_population(layout, solution.source, rows)
         problem = Problem(layout, rows)
         with np.errstate(all="ignore"):
-            first = self._converted(start or fitted.mle.mixture, problem, scaling)
+            first = self._converted(start or solution.mle.mixture, problem, scaling)
         mixture, support, _ = refit(problem, first.take(None), _NEAR_THE_FIT)
         if not support.regular[0]:
             return None
         gain = float(support.log_likelihood[0] + log_jacobian - self._own_log_likelihood)
-        extra = layout.n_parameters - fitted.layout.n_parameters
-        n = fitted.data.n
-        charged = charged_parameters(layout, n) - charged_parameters(fitted.layout, n)
+        extra = layout.n_parameters - solution.layout.n_parameters
+        n = solution.data.n
+        charged = charged_parameters(layout, n) - charged_parameters(solution.layout, n)
         found = Rival(model, gain, extra, -bic(gain, charged, n))
         if start is not None:
             return found
-        anchors, mixture = fitted.anchors, mixture.take(0)
-        moved = Strata(anchors.rows).rescaled(fitted.data.scaling, scaling)[0].strata
+        anchors, mixture = solution.anchors, mixture.take(0)
+        moved = Strata(anchors.rows).rescaled(solution.data.scaling, scaling)[0].strata
         claimed = anchors._replace(layout=layout, rows=moved).memberships(mixture.take(None))
-        pivot = anchors.memberships(fitted.mle.mixture.take(None))[0]
+        pivot = anchors.memberships(solution.mle.mixture.take(None))[0]
         order = assign(anchors.agreement(claimed, pivot))[0][0]
 
         def shares(batch: Mixture) -> Array:
@@ -200,18 +202,18 @@ class _Refitter:
 
     @cached_property
     def _own_log_likelihood(self) -> float:
-        scaling = self.fitted.data.scaling
-        return self.fitted.log_likelihood_on(self.rows) + self.rows.rescaled(scaling, scaling)[1]
+        scaling = self.solution.data.scaling
+        return self.solution.log_likelihood_on(self.rows) + self.rows.rescaled(scaling, scaling)[1]
 
     @cached_property
     def _on_sample(self) -> "_Refitter":
-        sample = self.fitted.data.stand_ins.sample(_SCREENING_ROWS, self.fitted.rng(5))
+        sample = self.solution.data.stand_ins.sample(_SCREENING_ROWS, self.solution.rng(5))
         return replace(self, rows=sample.scaled(_SCREENING_ROWS / sample.n))
 
     def _scaling_for(self, model: Model) -> Scaling:
-        own = self.fitted.data.scaling
+        own = self.solution.data.scaling
         if model.family.positive != own.logarithmic:
-            typical = abs(float(np.median(own.to_user(self.fitted.anchors.points.values)))) or 1.0
+            typical = abs(float(np.median(own.to_user(self.solution.anchors.points.values)))) or 1.0
             center, spread = (np.log(typical), 1.0) if model.family.positive else (0.0, typical)
             moved = replace(own, center=np.array([center]), spread=np.array([spread]))
             return replace(moved, logarithmic=model.family.positive)
@@ -221,14 +223,14 @@ class _Refitter:
 
     def _converted(self, mixture: Mixture, problem: Problem, scaling: Scaling) -> Mixture:
         """A start whose components lie where those of a working mixture do."""
-        own = self.fitted.data.scaling
+        own = self.solution.data.scaling
         if len(own.center) > 1:
             moved = scaling.standardize(own.restore(mixture))
             covariances = constrain(
                 problem.layout.covariance, moved.scales @ moved.scales.mT, moved.weights
             )
             return moved._replace(scales=cholesky(covariances))
-        x = self.fitted.distribution(mixture).component_quantiles(
+        x = self.solution.distribution(mixture).component_quantiles(
             special.ndtr(np.array([-1, 0, 1]))
         )
         if scaling.logarithmic:

@@ -10,7 +10,7 @@ import xarray as xr
 from mixcheck.compare.evidence.records import Shares
 from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.findings import Code, Finding
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.intervals.summary import Summaries, summarize
 from mixcheck.compare.population import layout_for
 from mixcheck.compare.posterior.records import Sampling
@@ -60,7 +60,7 @@ class Inference:
     @cached_property
     def measured(self) -> Shares:
         """What the robust intervals rest on."""
-        return self.shares or measure_shares(self.fitted)
+        return self.shares or measure_shares(self.solution)
 
     def require_fit(self) -> Parameters:
         if self.mle is None:
@@ -86,7 +86,7 @@ class Inference:
         return Source.of(self.rows, weight_type="counts")
 
     @cached_property
-    def fitted(self) -> Fitted:
+    def solution(self) -> Solution:
         """The fit back in working units, for what needs the rows again."""
         source = self.as_given.in_cells(self.model) if self.in_cells else self.as_given
         data = source.dataset(self.model)
@@ -95,7 +95,7 @@ class Inference:
         unknown = np.full(self.model.n_components, np.inf)
         maximum = Maximum(mixture, log_likelihood, 1, True, np.zeros(0), unknown)
         search = Search(layout_for(source, self.model), (maximum,))
-        return Fitted(source, self.model, search, self.seed)
+        return Solution(source, self.model, search, self.seed)
 
     @cached_property
     def _all_draws(self) -> Distribution:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.profile import profile_bounds
 from mixcheck.compare.intervals.shares import robust_shares
@@ -62,10 +62,10 @@ def _bounds(
     if inference.rows_kept == "sample":
         raise UnavailableError(f"A {method} interval needs all the rows, and they are partitioned.")
     if method == "bootstrap":
-        return _bootstrap(inference.fitted, level, n_replicates)
+        return _bootstrap(inference.solution, level, n_replicates)
     if inference.rows.group_names:
         raise UnavailableError("There is no profile interval on an average over groups.")
-    return profile_bounds(inference.fitted, level), ""
+    return profile_bounds(inference.solution, level), ""
 
 
 def _wald(inference: Inference, weights: Array, level: float) -> Array:
@@ -85,9 +85,9 @@ def _wald(inference: Inference, weights: Array, level: float) -> Array:
     return special.expit(wald(special.logit(weights), errors, special.ndtri((1 + level) / 2)))
 
 
-def _bootstrap(fitted: Fitted, level: float, n_replicates: int) -> tuple[Array, str]:
+def _bootstrap(solution: Solution, level: float, n_replicates: int) -> tuple[Array, str]:
     n_replicates = whole_number("n_replicates", n_replicates, least=20)
-    fits = bootstrap(fitted, n_replicates, fitted.rng(7))
+    fits = bootstrap(solution, n_replicates, solution.rng(7))
     n_failed = n_replicates - len(fits.weights)
     note = f"{n_failed:,} of {n_replicates:,} bootstrap fits collapsed or did not converge"
     if n_failed > n_replicates / 2:

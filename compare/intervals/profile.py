@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.core.arrays import Array
 from mixcheck.core.constraints import hold_weight
 from mixcheck.core.mixture import Mixture
@@ -18,9 +18,9 @@ _EDGE = 14.0  # a logit at which a weight is as good as 0 or 1
 _MOST_STEPS = 100
 
 
-def profile_bounds(fitted: Fitted, level: float) -> Array:
+def profile_bounds(solution: Solution, level: float) -> Array:
     """(K, 2)."""
-    layout, weights = fitted.layout, fitted.mle.mixture.weights
+    layout, weights = solution.layout, solution.mle.mixture.weights
     bounds = np.column_stack([weights, weights])
     target = special.ndtri((1 + level) / 2)
     free = np.flatnonzero(layout.free_weights & (layout.n_logits > 0)).tolist()
@@ -29,25 +29,27 @@ def profile_bounds(fitted: Fitted, level: float) -> Array:
         if len(free) == 2 and done:  # two free weights mirror each other
             bounds[component] = weights[free].sum() - bounds[free[0], ::-1]
         else:
-            bounds[component] = [_end(fitted, component, sign, target) for sign in (-1, 1)]
+            bounds[component] = [_end(solution, component, sign, target) for sign in (-1, 1)]
     return bounds
 
 
-def _end(fitted: Fitted, component: int, sign: int, target: float) -> float:
+def _end(solution: Solution, component: int, sign: int, target: float) -> float:
     """Walk out from the MLE, then close in by interpolation.
 
     It aims at a root deviance, √(twice the drop in log-likelihood), which is nearly linear.
     """
-    mixture = fitted.mle.mixture
-    room = fitted.mle.mixture.weights[fitted.layout.free_weights].sum()
-    top = fitted.log_likelihood_on(fitted.rows)
+    mixture = solution.mle.mixture
+    room = solution.mle.mixture.weights[solution.layout.free_weights].sum()
+    top = solution.log_likelihood_on(solution.rows)
     origin = special.logit(mixture.weights[component] / room)
-    distance = stride = min(target * fitted.errors.errors[component], _LONGEST_STRIDE)
+    distance = stride = min(target * solution.errors.errors[component], _LONGEST_STRIDE)
     # The farthest (distance, root deviance) inside, and the nearest outside.
     inside, outside = np.zeros(2), np.full(2, np.inf)
     for _ in range(_MOST_STEPS):
         logit = origin + sign * distance
-        log_likelihood, found = _best_with(fitted, mixture, component, room * special.expit(logit))
+        log_likelihood, found = _best_with(
+            solution, mixture, component, room * special.expit(logit)
+        )
         root = np.sqrt(2 * max(top - log_likelihood, 0))
         if root < target and abs(logit) > _EDGE and sign * logit > 0:
             return room if sign > 0 else 0.0
@@ -65,11 +67,11 @@ def _end(fitted: Fitted, component: int, sign: int, target: float) -> float:
 
 
 def _best_with(
-    fitted: Fitted, start: Mixture, component: int, weight: float
+    solution: Solution, start: Mixture, component: int, weight: float
 ) -> tuple[float, Mixture]:
     """The best fit with one weight held. A run that collapses counts only its start."""
-    layout = hold_weight(fitted.layout, component, weight)
-    problem, start = Problem(layout, fitted.rows), layout.unpack(layout.pack(start)[None])
+    layout = hold_weight(solution.layout, component, weight)
+    problem, start = Problem(layout, solution.rows), layout.unpack(layout.pack(start)[None])
     found, support, status = refit(problem, start)
     if status[0] == Status.COLLAPSED:
         found, support = start, support_of(problem, start)

@@ -81,9 +81,9 @@ def _draws(inference: Inference) -> Array | None:
     clusters, draws = inference.measured.clusters, inference.draws().mixture
     membership = membership_matrix(clusters)
     if 1 < len(clusters) < inference.model.n_components:
-        fitted = inference.fitted
-        claimed = fitted.anchors.memberships(fitted.data.scaling.standardize(draws))
-        membership = memberships_by_rows(fitted, clusters, claimed)
+        solution = inference.solution
+        claimed = solution.anchors.memberships(solution.data.scaling.standardize(draws))
+        membership = memberships_by_rows(solution, clusters, claimed)
     return share_values(draws, membership)
 
 

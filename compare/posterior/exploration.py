@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from mixcheck.compare.evidence.records import Agreement
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.posterior import optima
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, find_modes, plausible
@@ -62,7 +62,7 @@ class Posterior:
 
 
 def explore_posterior(
-    fitted: Fitted,
+    solution: Solution,
     prior: Prior,
     sampler: str,
     max_draws: int,
@@ -74,23 +74,23 @@ def explore_posterior(
 
     It stops early with a `higher` maximum, unless told to `insist` on finishing.
     """
-    rng, mle = fitted.rng(6), fitted.mle
+    rng, mle = solution.rng(6), solution.mle
     report("Optimising")
-    plain = float(optima.plain_at(fitted, mle.mixture.take(None))[0])
-    allowance = optima.rounding_allowance(fitted.data, mle.mixture)
-    refinable = fitted.data.stand_ins.summarizable or "between" in fitted.data.forms
+    plain = float(optima.plain_at(solution, mle.mixture.take(None))[0])
+    allowance = optima.rounding_allowance(solution.data, mle.mixture)
+    refinable = solution.data.stand_ins.summarizable or "between" in solution.data.forms
     for refinement in _REFINEMENTS:
         target, last = (
-            _target(fitted, prior, refinement),
+            _target(solution, prior, refinement),
             not refinable or refinement == _REFINEMENTS[-1],
         )
         error = (
-            abs(target.values(fitted.layout.pack(mle.mixture)[None], Density.FLAT)[0] - plain)
+            abs(target.values(solution.layout.pack(mle.mixture)[None], Density.FLAT)[0] - plain)
             - allowance
         )
         if error > thresholds.LIKELIHOOD_ERROR / 4 and not last:
             continue
-        agreement, flat = optima.flat_optimum(target, fitted, rng)
+        agreement, flat = optima.flat_optimum(target, solution, rng)
         apart = max(agreement.optimum_distances.max(), agreement.slope)
         close = apart <= thresholds.SAME_OPTIMUM / 2 and agreement.is_stationary
         if not (close or last or refinement >= 1):
@@ -98,32 +98,32 @@ def explore_posterior(
         agreement = agreement._replace(
             plain_gap=plain - mle.log_likelihood, allowance=allowance, sampled_gap=max(error, 0)
         )
-        modes = find_modes(target, fitted, optima.preconditioner(fitted), rng)
-        map_ = optima.find_map(target, fitted) if prior.weight_concentration >= 1 else None
+        modes = find_modes(target, solution, optima.preconditioner(solution), rng)
+        map_ = optima.find_map(target, solution) if prior.weight_concentration >= 1 else None
         found = Posterior(target, agreement, map_, modes, plausible(modes))
         leads = [flat, *(mode.mixture for mode in modes if not mode.maxima)]
         # A faulty EM would only adopt NumPyro's point, and the two would then seem to agree.
-        higher = _higher(fitted, leads) if agreement.is_stationary else None
+        higher = _higher(solution, leads) if agreement.is_stationary else None
         if (higher and not insist) or not found.sampled_modes:
             return replace(found, higher=higher)
-        regions = Regions(found.sampled_modes, fitted.anchors)
+        regions = Regions(found.sampled_modes, solution.anchors)
         samplers = samplers_for(target, sampler, is_rugged=has_spare or len(regions.modes) > 1)
         draws = sample(target, regions, samplers, max_draws, rng)
         if draws is None:
             return replace(found, higher=higher)
-        found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), fitted, rng)
+        found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), solution, rng)
         if found.agreement.sampled_gap <= thresholds.LIKELIHOOD_ERROR or last:
             break
     if higher is None and agreement.is_stationary:
-        higher = _higher(fitted, _highest_draws(found, plain))
+        higher = _higher(solution, _highest_draws(found, plain))
     return replace(found, higher=higher)
 
 
-def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], object]:
+def compile_ahead(solution: Solution, prior: Prior, sampler: str) -> Callable[[], object]:
     """Start compiling on another thread, and return what waits for it."""
-    target = _target(fitted, prior, _REFINEMENTS[0])
-    least = fitted.mle.log_likelihood - _RIVAL
-    has_rival = any(each.log_likelihood >= least for each in fitted.search.maxima[1:])
+    target = _target(solution, prior, _REFINEMENTS[0])
+    least = solution.mle.log_likelihood - _RIVAL
+    has_rival = any(each.log_likelihood >= least for each in solution.search.maxima[1:])
     uses_nuts = samplers_for(target, sampler, is_rugged=has_rival)[0] == "nuts"
     background = ThreadPoolExecutor(2)
     jobs = [
@@ -134,40 +134,40 @@ def compile_ahead(fitted: Fitted, prior: Prior, sampler: str) -> Callable[[], ob
     return lambda: [job.result() for job in jobs]
 
 
-def _target(fitted: Fitted, prior: Prior, refinement: int) -> Target:
-    data, around = fitted.data, stack([maximum.mixture for maximum in fitted.search.maxima[:4]])
+def _target(solution: Solution, prior: Prior, refinement: int) -> Target:
+    data, around = solution.data, stack([maximum.mixture for maximum in solution.search.maxima[:4]])
     rows, narrow = (
         data.stand_ins.faithful(around, refinement),
         around.sds.min() * 0.4 / 2.0**refinement,
     )
-    scaled = prior.scaled_to(data, fitted.layout)
+    scaled = prior.scaled_to(data, solution.layout)
     if rows is None:
-        return Target(fitted.layout, data.local, scaled, narrow, data.parts)
-    return Target(fitted.layout, rows, scaled, narrow if refinement < 2 else 0)
+        return Target(solution.layout, data.local, scaled, narrow, data.parts)
+    return Target(solution.layout, rows, scaled, narrow if refinement < 2 else 0)
 
 
-def _higher(fitted: Fitted, leads: list[Mixture]) -> Search | None:
+def _higher(solution: Solution, leads: list[Mixture]) -> Search | None:
     """Hand EM the points that are not its MLE, and see whether one leads to a higher maximum."""
     leads = [
-        m for m in leads if not np.abs(fitted.errors.distances(m)).max() < thresholds.SAME_OPTIMUM
+        m for m in leads if not np.abs(solution.errors.distances(m)).max() < thresholds.SAME_OPTIMUM
     ]
-    found = fitted.refine(stack(leads)) if leads else None
-    is_higher = found and found.maxima and found.best().standing >= fitted.mle.standing + 1e-3
+    found = solution.refine(stack(leads)) if leads else None
+    is_higher = found and found.maxima and found.best().standing >= solution.mle.standing + 1e-3
     return found if is_higher else None
 
 
-def _audited(found: Posterior, fitted: Fitted, rng: np.random.Generator) -> Posterior:
+def _audited(found: Posterior, solution: Solution, rng: np.random.Generator) -> Posterior:
     """Hold the sampled likelihood against the plain model's at a few draws, one of them narrow."""
     assert found.weighed is not None
     draws = found.weighed.flatten()
     chosen = rng.choice(len(draws.weights), _N_AUDITED_DRAWS)
     chosen[0] = np.argsort(draws.sds.min(axis=(1, 2)))[len(draws.weights) // 100]
     audited = draws.take(chosen)
-    own = found.target.values(fitted.layout.pack(audited), Density.FLAT)
+    own = found.target.values(solution.layout.pack(audited), Density.FLAT)
     allowances = [
-        optima.rounding_allowance(fitted.data, audited.take(i)) for i in range(len(chosen))
+        optima.rounding_allowance(solution.data, audited.take(i)) for i in range(len(chosen))
     ]
-    gaps = np.abs(own - optima.plain_at(fitted, audited)) - allowances
+    gaps = np.abs(own - optima.plain_at(solution, audited)) - allowances
     gap = float(np.max([found.agreement.sampled_gap, *gaps]))
     return replace(found, agreement=found.agreement._replace(sampled_gap=gap))
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
@@ -75,16 +75,16 @@ def stay_collapsed(target: Target, steps: Array) -> Array:
 
 
 def find_modes(
-    target: Target, fitted: Fitted, factor: Array, rng: np.random.Generator
+    target: Target, solution: Solution, factor: Array, rng: np.random.Generator
 ) -> list[Mode]:
     """The distinct regular modes. `factor` scales the steps near the MLE."""
-    layout, maxima, anchors = target.layout, fitted.search.maxima, fitted.anchors
+    layout, maxima, anchors = target.layout, solution.search.maxima, solution.anchors
     starts: list[tuple[tuple[int, ...], Array]] = [
         ((index,), layout.pack(maximum.mixture))
         for index, maximum in enumerate(maxima[:_MOST_MAXIMA])
         if maximum.log_likelihood > maxima[0].log_likelihood - reach(layout)
     ]
-    starts += [((), start) for start in _dispersed_starts(target, fitted, rng)]
+    starts += [((), start) for start in _dispersed_starts(target, solution, rng)]
     modes: list[Mode] = []
     for own, start in starts:
         top = maximize(target, start, Density.SAMPLED, factor if own == (0,) else None, 1e-3)
@@ -112,19 +112,19 @@ def plausible(modes: list[Mode]) -> list[Mode]:
     return [m for m in near if m.laplace_log_mass > near[0].laplace_log_mass - _NEGLIGIBLE]
 
 
-def _dispersed_starts(target: Target, fitted: Fitted, rng: np.random.Generator) -> list[Array]:
+def _dispersed_starts(target: Target, solution: Solution, rng: np.random.Generator) -> list[Array]:
     """With many rows they are optimised on a sample first, and go on only if they may matter."""
-    starts = [dispersed_start(target, fitted.anchors.points, rng) for _ in range(_N_DISPERSED)]
+    starts = [dispersed_start(target, solution.anchors.points, rng) for _ in range(_N_DISPERSED)]
     if len(target.rows) <= 1.5 * SAMPLE_ROWS and target.partitions is None:
         return starts
-    layout, rows = target.layout, fitted.data.stand_ins.sample(SAMPLE_ROWS, rng)
+    layout, rows = target.layout, solution.data.stand_ins.sample(SAMPLE_ROWS, rng)
     small = Target(layout, rows.scaled(SAMPLE_ROWS / rows.n), target.prior, target.narrow)
     mle, *ends = (
         Mode(small, *maximize(small, start, Density.SAMPLED, tolerance=2e-2)[:2])
-        for start in (layout.pack(fitted.mle.mixture), *starts)
+        for start in (layout.pack(solution.mle.mixture), *starts)
     )
     hopeful = [end for end in ends if end.log_density > mle.log_density - reach(layout)]
-    return [end.vector for end in hopeful if not _same_hill(mle, end, fitted.anchors)]
+    return [end.vector for end in hopeful if not _same_hill(mle, end, solution.anchors)]
 
 
 def _same_hill(one: Mode, other: Mode, anchors: Anchors) -> bool:

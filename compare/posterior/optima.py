@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixcheck.compare.evidence.records import Agreement
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.posterior.modes import has_collapsed
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
@@ -24,9 +24,9 @@ _NUDGES = (0.02, 0.001)  # the first keeps more digits, and the second follows a
 _MOST_CURVATURES = 15
 
 
-def plain_at(fitted: Fitted, mixtures: Mixture) -> Array:
+def plain_at(solution: Solution, mixtures: Mixture) -> Array:
     """The plain model's log-likelihood of a batch of working mixtures, back in working units."""
-    data, model = fitted.data, fitted.model
+    data, model = solution.data, solution.model
     named = model.family.named(data.scaling.restore(mixtures))
     return plain_log_likelihood(model, data, named) - data.log_jacobian
 
@@ -43,26 +43,26 @@ def rounding_allowance(data: Dataset, mixture: Mixture) -> float:
     return float((rows * (offset**2 + 100 * eps * (1 + shapes)) + np.sqrt(rows) * offset).sum())
 
 
-def preconditioner(fitted: Fitted) -> Array:
+def preconditioner(solution: Solution) -> Array:
     """Steps of one standard error, as columns. They speed the optimiser up, and decide nothing."""
-    steps = fitted.interior_errors.steps
+    steps = solution.interior_errors.steps
     steps = steps / np.maximum(np.abs(steps).max(axis=1, keepdims=True), 1)
     at_bound = np.eye(len(steps))[~steps.any(axis=0)]  # which has no standard error
     return np.vstack([steps, at_bound]).T
 
 
-def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
+def derivatives_at_mle(target: Target, solution: Solution) -> Agreement:
     """NumPyro's slope and curvature along the steps that EM calls one standard error.
 
     No other basin can confuse this test, so it catches an EM that stops short or misjudges itself.
     """
-    errors, vector = fitted.interior_errors, fitted.layout.pack(fitted.mle.mixture)
-    lengths = errors.information.length_of(fitted.layout, errors.steps)
+    errors, vector = solution.interior_errors, solution.layout.pack(solution.mle.mixture)
+    lengths = errors.information.length_of(solution.layout, errors.steps)
     lengths = np.maximum(lengths, np.abs(errors.steps).max(axis=1))
     testable = (errors.information.retained > _WELL_CURVED) & (lengths > 0) & (lengths < _LONGEST)
     steps = errors.steps[testable]
-    blurred = rounding_allowance(fitted.data, fitted.mle.mixture) > thresholds.LIKELIHOOD_ERROR
-    if blurred or not fitted.mle.converged or not len(steps):
+    blurred = rounding_allowance(solution.data, solution.mle.mixture) > thresholds.LIKELIHOOD_ERROR
+    if blurred or not solution.mle.converged or not len(steps):
         return Agreement()
     some, lengths = steps[:_MOST_CURVATURES], lengths[testable][:_MOST_CURVATURES, None]
     error = np.full(len(some), np.inf)
@@ -79,12 +79,12 @@ def derivatives_at_mle(target: Target, fitted: Fitted) -> Agreement:
 
 
 def flat_optimum(
-    target: Target, fitted: Fitted, rng: np.random.Generator
+    target: Target, solution: Solution, rng: np.random.Generator
 ) -> tuple[Agreement, Mixture]:
     """Maximise NumPyro's likelihood from a start off the MLE, and see whether it comes back."""
-    layout, errors, mle = fitted.layout, fitted.errors, fitted.mle
-    seen = derivatives_at_mle(target, fitted)
-    vector, factor, refuted = layout.pack(mle.mixture), preconditioner(fitted), None
+    layout, errors, mle = solution.layout, solution.errors, solution.mle
+    seen = derivatives_at_mle(target, solution)
+    vector, factor, refuted = layout.pack(mle.mixture), preconditioner(solution), None
     for distance in _DISTANCES:
         step = factor @ rng.standard_normal(factor.shape[1:])
         nudged = np.abs(errors.distances(layout.unpack(vector + 1e-2 * step))).max() / 1e-2
@@ -115,10 +115,10 @@ def _em_denies(target: Target, vector: Array) -> bool:
     return bool(differs and not has_collapsed(target, vector[None])[0])
 
 
-def find_map(target: Target, fitted: Fitted) -> tuple[Mixture, float] | None:
+def find_map(target: Target, solution: Solution) -> tuple[Mixture, float] | None:
     """The MAP and its log-likelihood; None if the optimiser fails or collapses."""
-    start = target.layout.pack(fitted.mle.mixture)
-    top = maximize(target, start, Density.STATED, preconditioner(fitted), 1e-4)
+    start = target.layout.pack(solution.mle.mixture)
+    top = maximize(target, start, Density.STATED, preconditioner(solution), 1e-4)
     if not top.converged or has_collapsed(target, top.vector[None])[0]:
         return None
     log_likelihood = target.gradients(top.vector[None], Density.FLAT)[0][0]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mixcheck.compare.fit import estimate_by_em
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.records import plain
 from mixcheck.compare.request import Options, Specification, prepare
 from mixcheck.compare.selection.choice import name_model, ranked, search_closest, search_fully
@@ -39,10 +39,10 @@ class Candidate(NamedTuple):
     rests_on_a_handful: bool  # of rows, in some component
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "Candidate":
-        model, small = fitted.model, is_a_handful(fitted.layout, fitted.mle.distinct_rows)
+    def of(cls, solution: Solution) -> "Candidate":
+        model, small = solution.model, is_a_handful(solution.layout, solution.mle.distinct_rows)
         named = model.family.name, model.covariance_type, model.n_components
-        return cls(*named, fitted.parameters, bool(small.any()))
+        return cls(*named, solution.parameters, bool(small.any()))
 
     def __str__(self) -> str:
         model = Model.of(self.family, self.n_components, self.covariance_type)
@@ -132,14 +132,14 @@ def select(
     if not models:
         raise next(each for each in rows.values() if isinstance(each, InputError))
 
-    def search(fitter: Fitter) -> list[Fitted]:
+    def search(fitter: Fitter) -> list[Solution]:
         screened = ranked(map(fitter.screen, models))
         if any(each.family is None for each in wishes) and not (lrt or loo):
             return search_closest(fitter, screened)
         return ranked(search_fully(fitter, each) for each in screened)
 
     choice = estimate_by_em(fitter, wishes[0], search)
-    if not choice.fitted.search.maxima:
+    if not choice.solution.search.maxima:
         raise DegenerateFitError("No candidate could be fitted: every start collapsed.")
     fits = {each.model: each for each in choice.fits}
     table = _table(rows, fits, lrt, loo)
@@ -148,7 +148,7 @@ def select(
         winners["LOO"] = table["elpd_loo"].idxmax()
     by_row: list[Any] = list(rows.values())
     choices = {name: Candidate.of(fits[by_row[row]]) for name, row in winners.items()}
-    notes, data = choice.notes_on_the_fit, choice.fitted.data
+    notes, data = choice.notes_on_the_fit, choice.solution.data
     if any(each.screened for each in fits.values()):
         notes.append("A short search may stop below the maximum; name a family for full ones.")
     return Selection(table, choices["BIC"], choices, data.n, data.names, tuple(notes))
@@ -177,22 +177,22 @@ def _model(specification: Specification, source: Source, row: _Row) -> Model | I
         return refusal
 
 
-def _status(fitted: Fitted) -> str:
-    if not fitted.search.maxima:
+def _status(solution: Solution) -> str:
+    if not solution.search.maxima:
         return "every start collapsed"
-    if fitted.search.unfinished:
+    if solution.search.unfinished:
         return "search unfinished"
-    return "ok" if fitted.mle.converged else "not converged"
+    return "ok" if solution.mle.converged else "not converged"
 
 
 def _table(
     rows: dict[_Row, Model | InputError],
-    fits: dict[Model, Fitted],
+    fits: dict[Model, Solution],
     lrt: bool,
     loo: bool,
 ) -> pd.DataFrame:
     records = []
-    previous: dict[tuple[Family, CovarianceType], Fitted] = {}
+    previous: dict[tuple[Family, CovarianceType], Solution] = {}
     for (family, covariance, k), model in rows.items():
         kind = covariance.name if family.multivariate else None
         record: dict[str, Any] = {"family": family.name, "covariance_type": kind, "n_components": k}
@@ -200,34 +200,34 @@ def _table(
         if isinstance(model, InputError):
             record |= {"search": None, "status": str(model)}
             continue
-        fitted = fits[model]
-        record |= {"search": "short" if fitted.screened else "full", "status": _status(fitted)}
-        if not fitted.search.maxima:
+        solution = fits[model]
+        record |= {"search": "short" if solution.screened else "full", "status": _status(solution)}
+        if not solution.search.maxima:
             continue
-        record |= _criteria(fitted)
+        record |= _criteria(solution)
         if lrt:
             record["lrt_p"] = np.nan
             if null := previous.get((family, covariance)):
-                record["lrt_p"] = likelihood_ratio_test(null, fitted.layout)
-            previous[family, covariance] = fitted
+                record["lrt_p"] = likelihood_ratio_test(null, solution.layout)
+            previous[family, covariance] = solution
         if loo:
             from mixcheck.compare.selection.loo import psis_loo  # it loads JAX and NumPyro
 
-            record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(fitted)
+            record["elpd_loo"], record["elpd_loo_se"], doubt = psis_loo(solution)
             record["status"] = doubt or record["status"]
     table = pd.DataFrame(records)
     return table[[*table.columns.drop(["search", "status"]), "search", "status"]]
 
 
-def _criteria(fitted: Fitted) -> dict[str, float]:
+def _criteria(solution: Solution) -> dict[str, float]:
     """ICL adds to BIC the doubt about each row's most probable label (Biernacki and others)."""
-    rows, n_parameters = fitted.source.local, fitted.layout.n_parameters
-    surest = fitted.distribution().explain(rows)[1].max(axis=0)
-    doubt = fitted.data.n * np.average(-np.log(surest), weights=rows.counts)
+    rows, n_parameters = solution.source.local, solution.layout.n_parameters
+    surest = solution.distribution().explain(rows)[1].max(axis=0)
+    doubt = solution.data.n * np.average(-np.log(surest), weights=rows.counts)
     return {
         "n_parameters": n_parameters,
-        "log_likelihood": fitted.log_likelihood,
-        "aic": criteria.aic(fitted.log_likelihood, n_parameters),
-        "bic": fitted.bic,
-        "icl": fitted.bic + 2 * doubt,
+        "log_likelihood": solution.log_likelihood,
+        "aic": criteria.aic(solution.log_likelihood, n_parameters),
+        "bic": solution.bic,
+        "icl": solution.bic + 2 * doubt,
     }

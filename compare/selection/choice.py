@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.request import Specification
 from mixcheck.core.model import Model
 from mixcheck.core.wording import listed
@@ -14,12 +14,12 @@ CLOSE = 6.0  # in BIC; below this, Kass and Raftery would not call the evidence 
 _MOST_SEARCHED = 3
 
 
-def ranked(fits: Iterable[Fitted]) -> list[Fitted]:
+def ranked(fits: Iterable[Solution]) -> list[Solution]:
     """The best by BIC first."""
     return sorted(fits, key=lambda each: each.bic)
 
 
-def describe_choice(fits: Sequence[Fitted]) -> str:
+def describe_choice(fits: Sequence[Solution]) -> str:
     """What was chosen, and what came close."""
     best, n_columns = fits[0], fits[0].source.n_columns
     kinds = {(each.model.family, each.model.covariance) for each in fits}
@@ -43,7 +43,7 @@ def name_model(model: Model, n_columns: int) -> str:
     return f"{model.family.name}{f' ({model.covariance.name})' * shown} with K={model.n_components}"
 
 
-def choose(specification: Specification, fitter: Fitter) -> list[Fitted]:
+def choose(specification: Specification, fitter: Fitter) -> list[Solution]:
     """The choice of `check` and `fit`."""
     candidates = specification.candidates(fitter.source)
     if specification.is_one_model:
@@ -52,7 +52,7 @@ def choose(specification: Specification, fitter: Fitter) -> list[Fitted]:
     return search_closest(fitter, _grow(fitter, candidates, most))
 
 
-def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> list[Fitted]:
+def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> list[Solution]:
     """Candidates of one size each gain components, up to the `most`, while they may yet win."""
     fits = [fitter.screen(model) for model in candidates]
     histories = {each.model: [each.bic] for each in fits}
@@ -67,7 +67,7 @@ def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> list[Fitted
     return ranked(fits)
 
 
-def search_closest(fitter: Fitter, fits: list[Fitted]) -> list[Fitted]:
+def search_closest(fitter: Fitter, fits: list[Solution]) -> list[Solution]:
     """Give the full search to the leaders by BIC, until none of them has had only the short one."""
     for each in fits[:_MOST_SEARCHED]:
         if each.screened and each.bic <= fits[0].bic + CLOSE / 2:
@@ -76,7 +76,7 @@ def search_closest(fitter: Fitter, fits: list[Fitted]) -> list[Fitted]:
     return fits
 
 
-def search_fully(fitter: Fitter, screened: Fitted) -> Fitted:
+def search_fully(fitter: Fitter, screened: Solution) -> Solution:
     """The full search, which keeps a higher maximum that the short one found."""
     full = fitter.fit(screened.model)
     if screened.bic < full.bic - 1e-2:

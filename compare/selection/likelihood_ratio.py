@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.simulation import Simulator
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
@@ -35,7 +35,7 @@ _MOST_GROWN = 7  # of the starts
 _MOST_ROWS = 100_000  # in a replicate; the null gain grows only as log log n
 
 
-def likelihood_ratio_test(null: Fitted, larger: Layout) -> float:
+def likelihood_ratio_test(null: Solution, larger: Layout) -> float:
     """The p-value of a fit against a model with more components.
 
     It stops early where the p-value is large, by Besag and Clifford's rule, which keeps it exact.
@@ -56,7 +56,7 @@ def likelihood_ratio_test(null: Fitted, larger: Layout) -> float:
 
 
 def gains(
-    data_sets: Sequence[Dataset], null: Fitted, larger: Layout, rng: np.random.Generator
+    data_sets: Sequence[Dataset], null: Solution, larger: Layout, rng: np.random.Generator
 ) -> Array:
     """The log-likelihood that the larger model gains on each data set, in the null's units.
 
@@ -71,7 +71,7 @@ def gains(
     return np.where(np.isnan(found), np.inf, found)
 
 
-def _replicates(null: Fitted, size: int, rng: np.random.Generator) -> Iterator[Dataset]:
+def _replicates(null: Solution, size: int, rng: np.random.Generator) -> Iterator[Dataset]:
     """Recorded as the data were, less any that have no spread."""
     real, scaling = null.source.local, null.data.scaling
     simulator = Simulator(null, rounded=bool((real.lower == real.upper).any()))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from arviz_stats.base import array_stats
 
-from mixcheck.compare.fitter import Fitted
+from mixcheck.compare.fitter import Solution
 from mixcheck.compare.posterior.convergence import untied
 from mixcheck.compare.posterior.exploration import explore_posterior
 from mixcheck.core import thresholds
@@ -24,31 +24,31 @@ class Loo(NamedTuple):
     doubt: str | None = None
 
 
-def psis_loo(fitted: Fitted) -> Loo:
+def psis_loo(solution: Solution) -> Loo:
     """Leaving out one copy of a repeated row is the same for each copy.
 
     Of many rows, a sample estimates how far the sum lies below the MLE's log-likelihood: the
     difference estimator of Magnusson and others.
     """
-    posterior = explore_posterior(fitted, Prior(), "auto", _MAX_DRAWS)
+    posterior = explore_posterior(solution, Prior(), "auto", _MAX_DRAWS)
     if posterior.draws is None:
         return Loo(np.nan, np.nan, "no posterior for LOO")
-    rows, draws = fitted.source.local, fitted.distribution(posterior.weighed)
-    counts = rows.counts * (fitted.data.n / rows.counts.sum())
-    at_mle, responsibility = fitted.distribution().explain(rows)
+    rows, draws = solution.source.local, solution.distribution(posterior.weighed)
+    counts = rows.counts * (solution.data.n / rows.counts.sum())
+    at_mle, responsibility = solution.distribution().explain(rows)
     # A small component's rows matter most, so each component gets an equal share of the sample.
     mass = responsibility * counts
     odds = (mass / np.maximum(mass.sum(axis=1, keepdims=True), 1e-300)).mean(axis=0)
     numbered = Stratum(np.arange(len(rows))[:, None], counts)
-    sample = thinned(numbered, _MOST_ROWS, fitted.rng(11), lambda _: odds)
+    sample = thinned(numbered, _MOST_ROWS, solution.rng(11), lambda _: odds)
     chosen = sample.values[:, 0]
     blocks = [
         array_stats.loo(untied(draws.explain(rows.take(block))[0]), chain_axis=0, draw_axis=1)[:2]
         for block in np.split(chosen, range(_BLOCK_ROWS, len(chosen), _BLOCK_ROWS))
     ]
     elpd, pareto_k = np.concatenate(blocks, axis=1)
-    total = fitted.log_likelihood + float(sample.counts @ (elpd - at_mle[chosen]))
-    error = float(np.sqrt(sample.counts @ (elpd - total / fitted.data.n) ** 2))
+    total = solution.log_likelihood + float(sample.counts @ (elpd - at_mle[chosen]))
+    error = float(np.sqrt(sample.counts @ (elpd - total / solution.data.n) ** 2))
     if not posterior.draws.resolved:
         return Loo(total, error, "LOO is rough: chains unsettled")
     if pareto_k.max() > thresholds.MAX_PARETO_K:

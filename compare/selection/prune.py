@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.fit import estimate_by_em
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.records import plain
 from mixcheck.compare.request import Options, Specification, prepare
 from mixcheck.core.arrays import Array, Seed
@@ -102,7 +102,7 @@ def prune(
     run = cache(lambda fitter: _Pruning(fitter, model, prior).run())
     specification = Specification.of(family, None, **of_model)
     choice = estimate_by_em(fitter, specification, lambda each: [run(each)[0]])
-    best, notes = choice.fitted, tuple(choice.notes_on_the_fit)
+    best, notes = choice.solution, tuple(choice.notes_on_the_fit)
     data, mle = best.data, best.mle.mixture
     weights = prior.weight_concentration + data.n * mle.weights
     kept = mle._replace(weights=weights / weights.sum())
@@ -138,7 +138,7 @@ class _Pruning:
         self.states: dict[int, _State] = {}
 
     @np.errstate(all="ignore")
-    def run(self) -> tuple[Fitted, dict[int, float]]:
+    def run(self) -> tuple[Solution, dict[int, float]]:
         """Empty the components one at a time, and settle the best size. Gives each size's bound."""
         most, largest = self.model.n_components, max(self.searchers)
         starts = self.searchers[largest].starts(1)
@@ -153,7 +153,7 @@ class _Pruning:
         model = self.model.with_components(search.layout.n_components)
         bounds = {k: self.states[k].bound + self.data.log_jacobian for k in self.searchers}
         regular = {k: bound for k, bound in bounds.items() if bound > -np.inf}
-        return Fitted(self.fitter.source, model, search, self.fitter.seed), regular
+        return Solution(self.fitter.source, model, search, self.fitter.seed), regular
 
     def _settle(self) -> Search:
         """A few steps rank the sizes only roughly, so go on from the best while that helps."""

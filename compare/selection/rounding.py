@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mixcheck.compare.evidence.records import Grid
-from mixcheck.compare.fitter import Fitted, Fitter
+from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.quantities import quantities
 from mixcheck.core import thresholds
 from mixcheck.core.data.strata import Stratum
@@ -22,15 +22,15 @@ _NEGLIGIBLE = 0.02  # standard errors, by Sheppard's correction
 _MOST_CELLS_SEARCHED = 2000
 
 
-def judge_grid(fitter: Fitter, fitted: Fitted) -> Grid | None:
+def judge_grid(fitter: Fitter, solution: Solution) -> Grid | None:
     """How much the grid matters to a fit of the exact values, if it does."""
-    source, model = fitted.source, fitted.model
+    source, model = solution.source, solution.model
     if source.n_columns > 1 or source.partitions is not None or not source.margins[0].is_rounded:
         return None
-    margin, regular = source.margins[0], bool(fitted.search.maxima)
+    margin, regular = source.margins[0], bool(solution.search.maxima)
     # A start that collapsed may have been on its way to a component as narrow as a cell.
-    hidden = fitted.search.n_collapsed > 0 and len(margin.values) <= _MOST_CELLS_SEARCHED
-    if regular and not hidden and _sheppard(fitted) < _NEGLIGIBLE:
+    hidden = solution.search.n_collapsed > 0 and len(margin.values) <= _MOST_CELLS_SEARCHED
+    if regular and not hidden and _sheppard(solution) < _NEGLIGIBLE:
         return None
     # The edges of uneven bins are a guess, which serves only where there is no other fit.
     usable = not source.local.stated and (margin.is_even or not regular)
@@ -42,23 +42,23 @@ def judge_grid(fitter: Fitter, fitted: Fitted) -> Grid | None:
         return None
     if not regular:
         return grid if cells.screen(model).search.maxima else None
-    ours, theirs = fitted.data.scaling, searcher.data.scaling
-    near = searcher.refine(theirs.standardize(ours.restore(fitted.mle.mixture)).take(None))
+    ours, theirs = solution.data.scaling, searcher.data.scaling
+    near = searcher.refine(theirs.standardize(ours.restore(solution.mle.mixture)).take(None))
     search = near + cells.screen(model).search if hidden else near
     if not search.maxima:
         return None
     best = search.best_beyond_chance(next(iter(near.maxima), None))
     there = ours.standardize(theirs.restore(best.mixture))
-    there = there.permute(match_components(fitted.layout, there, fitted.mle.mixture)[0])
-    moves = np.nan_to_num(np.abs(fitted.errors.distances(there)))
+    there = there.permute(match_components(solution.layout, there, solution.mle.mixture)[0])
+    moves = np.nan_to_num(np.abs(solution.errors.distances(there)))
     if moves.max() <= thresholds.NOTABLE_MOVE:
         return None
-    quantity = quantities(fitted.layout)[moves.argmax()].describe(fitted.data.names)
+    quantity = quantities(solution.layout)[moves.argmax()].describe(solution.data.names)
     return grid._replace(move=float(moves.max()), quantity=quantity)
 
 
 def hidden_grid(
-    fitter: Fitter, model: Model, search: Callable[[Fitter], list[Fitted]]
+    fitter: Fitter, model: Model, search: Callable[[Fitter], list[Solution]]
 ) -> Grid | None:
     """A winner may owe its place to the collapse of larger models on the grid.
 
@@ -82,12 +82,12 @@ def _calls_for_cells(fitter: Fitter, model: Model) -> Grid | None:
     return grid if grid and grid.allowed_for else None
 
 
-def _sheppard(fitted: Fitted) -> float:
+def _sheppard(solution: Solution) -> float:
     """About how many standard errors rounding adds to the narrowest component's variance."""
-    margin, scaling, mle = fitted.source.margins[0], fitted.data.scaling, fitted.mle.mixture
+    margin, scaling, mle = solution.source.margins[0], solution.data.scaling, solution.mle.mixture
     y = scaling.to_working(np.vstack([margin.values, margin.cells])[..., None])[..., 0]
     inside = np.isfinite(y[0])
     points = Stratum(y[0, inside, None], margin.counts[inside])
-    rows = claims(components_of(fitted.layout), mle, points) * points.counts
+    rows = claims(components_of(solution.layout), mle, points) * points.counts
     added = np.minimum(np.square((y[2, inside] - y[1, inside]) / mle.sds), 16) / 12
     return float(((rows * added).sum(axis=1) / np.sqrt(rows.sum(axis=1) + 1)).max())

@@ -45,13 +45,13 @@ def test_groups_that_lack_a_component_leave_the_standard_errors_right():
 
 def test_a_slot_on_its_bound_leaves_each_other_step_one_standard_error_long():
     x = ideal((150, stats.uniform(0, 3)), (200, stats.t(2, 40)), (300, stats.uniform(90, 3)))
-    fitted = estimated(x, "student_t", 3).fitted
-    steps = fitted.errors.steps[fitted.errors.steps.any(axis=1)]
-    assert len(steps) == fitted.layout.n_parameters - 2
-    vector, family = fitted.layout.pack(fitted.mle.mixture), fitted.model.family
+    solution = estimated(x, "student_t", 3).solution
+    steps = solution.errors.steps[solution.errors.steps.any(axis=1)]
+    assert len(steps) == solution.layout.n_parameters - 2
+    vector, family = solution.layout.pack(solution.mle.mixture), solution.model.family
 
     def level(step):
-        mixture = fitted.data.scaling.restore(fitted.layout.unpack(vector + step))
+        mixture = solution.data.scaling.restore(solution.layout.unpack(vector + step))
         return scipy_log_likelihood(family.named(mixture), x)
 
     bends = [(2 * level(0) - level(0.05 * each) - level(-0.05 * each)) / 0.05**2 for each in steps]
@@ -91,11 +91,11 @@ def test_components_keep_their_labels_beyond_the_censoring(family):
 
 
 def test_a_draw_with_a_wide_early_component_keeps_its_label():
-    fitted = estimated(LIFE_TEST, "lognormal", 2, sample_weight=UNITS).fitted
-    mle = fitted.mle.mixture
+    solution = estimated(LIFE_TEST, "lognormal", 2, sample_weight=UNITS).solution
+    mle = solution.mle.mixture
     # Its tail is then the heavier one, far beyond the last unit.
     wide = mle._replace(locations=np.array([[0.0], [8.0]]), scales=np.array([[[2.0]], [[0.3]]]))
-    assert fitted.anchors.align(stack([wide, wide.permute([1, 0])]), mle).tolist() == [
+    assert solution.anchors.align(stack([wide, wide.permute([1, 0])]), mle).tolist() == [
         [0, 1],
         [1, 0],
     ]
@@ -224,10 +224,10 @@ def test_loo_takes_a_row_that_is_censored_at_zero():
 def test_many_small_groups_are_judged_by_what_chance_gives_them(monkeypatch):
     rng, groups = np.random.default_rng(1), np.arange(1600) % 100
     x = rng.normal(5 * (rng.random(1600) > 0.35), 1)
-    fitted = estimated(x, groups=groups).fitted
-    assert group_shift(fitted).p_value > thresholds.GROUP_P_VALUE
+    solution = estimated(x, groups=groups).solution
+    assert group_shift(solution).p_value > thresholds.GROUP_P_VALUE
     monkeypatch.setattr("mixcheck.compare.evidence.groups._LARGE_GROUP", 0)  # which is χ² alone
-    assert group_shift(fitted).p_value < thresholds.GROUP_P_VALUE
+    assert group_shift(solution).p_value < thresholds.GROUP_P_VALUE
 
 
 def test_subjects_that_differ_are_not_taken_for_groups_that_do():
@@ -235,8 +235,8 @@ def test_subjects_that_differ_are_not_taken_for_groups_that_do():
     x = rng.normal(0, 0.7, 60)[subjects] + rng.normal(6 * (rng.random(1200) > 0.35), 0.7)
 
     def differ(shift, **options):
-        fitted = estimated(x + shift * (subjects < 30), groups=subjects < 30, **options).fitted
-        return group_shift(fitted).p_value < thresholds.GROUP_P_VALUE
+        solution = estimated(x + shift * (subjects < 30), groups=subjects < 30, **options).solution
+        return group_shift(solution).p_value < thresholds.GROUP_P_VALUE
 
     assert differ(0)
     assert not differ(0, subjects=subjects)

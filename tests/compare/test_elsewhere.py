@@ -49,13 +49,13 @@ class Audited:
         specification, given = read(x, estimate, groups=groups, **options)
         fitter = Fitter(Source.of(x, groups=groups), 0)
         estimation = estimate_by_em(fitter, specification, as_stated=takes_values_as_exact(given))
-        refined = refine(given, estimation.fitted)
-        fitted = estimation.including(refined.search).fitted
-        found, self.estimate = audit(refined, fitted)
-        known = (fitted.model, fitted.data.names, fitted.data.n, fitted.starts)
-        evidence = Evidence(*known, quantities(fitted.layout), audit=found)
+        refined = refine(given, estimation.solution)
+        solution = estimation.including(refined.search).solution
+        found, self.estimate = audit(refined, solution)
+        known = (solution.model, solution.data.names, solution.data.n, solution.starts)
+        evidence = Evidence(*known, quantities(solution.layout), audit=found)
         self.findings = settle(diagnose(evidence), evidence, specification, False, lambda: None)[0]
-        self.model = fitted.model
+        self.model = solution.model
         said = [f"{each.message} {each.advice}" for each in self.findings]
         self.words = " ".join([*said, *notes_on(evidence)])
 

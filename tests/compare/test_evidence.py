@@ -28,7 +28,7 @@ def causes(evidence):
 
 
 def shares_of(x, **options):
-    return measure_shares(estimated(x, **options).fitted)
+    return measure_shares(estimated(x, **options).solution)
 
 
 def rows_of(labels):
@@ -125,15 +125,15 @@ def test_whole_weights_are_counts_unless_the_user_says_otherwise():
     [((0, 1.8, 12), ((0, 1), (2,))), ((0, 5, 12), ((0,), (1,), (2,))), ((0, 1.8), ((0, 1),))],
 )
 def test_clusters_are_what_no_valley_separates(means, expected):
-    assert clusters_of(estimated(clusters(*means, size=600), k=len(means)).fitted) == expected
+    assert clusters_of(estimated(clusters(*means, size=600), k=len(means)).solution) == expected
 
 
 def test_a_component_that_moves_in_one_group_is_named_with_its_likelihood_ratio():
     before = clusters(0, 20, size=150)
     groups = np.repeat(["before", "after"], 300)
     same, moved = (np.append(before, before + shift * (before > 10)) for shift in (0, 0.7))
-    assert group_shift(estimated(same, groups=groups).fitted).p_value > 0.9
-    shift = group_shift(estimated(moved, groups=groups).fitted)
+    assert group_shift(estimated(same, groups=groups).solution).p_value > 0.9
+    shift = group_shift(estimated(moved, groups=groups).solution)
     assert (shift.component, shift.quantity) == (1, "mean")
     assert_allclose(shift.gain, 150 * np.log1p(0.35**2 / before[before > 10].var()), atol=0.02)
     assert ("misfit", "groups") in causes(evidence_of(moved, groups=groups))
@@ -191,8 +191,8 @@ def test_an_outlier_or_a_missed_cluster_is_a_misfit(strays, place):
 def test_a_coarse_grid_is_allowed_for_unless_the_values_are_stated_as_exact():
     x = np.round(clusters(0.3, 12, size=2000))
     plain, stated = (estimated(rows) for rows in (x, mixcheck.Observations(x)))
-    assert_allclose(plain.fitted.parameters.covariances.ravel(), 1, rtol=0.01)
-    assert_allclose(stated.fitted.parameters.covariances.ravel(), 1 + 1 / 12, rtol=0.01)
+    assert_allclose(plain.solution.parameters.covariances.ravel(), 1, rtol=0.01)
+    assert_allclose(stated.solution.parameters.covariances.ravel(), 1 + 1 / 12, rtol=0.01)
     assert "rounding cells" in plain.notes[0]
     assert causes(em_evidence(plain)) == set()
     assert causes(em_evidence(stated)) == {("rounding", "stated")}
@@ -249,8 +249,8 @@ def test_the_right_model_has_no_fault_however_its_rows_were_seen(family, forms):
 )
 def test_one_component_for_two_misfits_however_the_rows_were_seen(form):
     seen = observed(two_of("gaussian", 300), form)
-    fitted = estimated(seen.observations, "lognormal", 1, point_mass=seen.point_mass).fitted
-    assert goodness_of_fit(fitted).misfits
+    solution = estimated(seen.observations, "lognormal", 1, point_mass=seen.point_mass).solution
+    assert goodness_of_fit(solution).misfits
 
 
 def test_cells_that_are_missing_at_random_are_no_misfit():
@@ -279,9 +279,9 @@ def test_a_covariance_type_that_is_too_narrow_is_a_misfit(correlation, found):
 
 
 def test_the_gap_is_anderson_darlings():
-    fitted, x = estimated(APART).fitted, np.sort(np.random.default_rng(1).normal(0.2, 1.1, 500))
-    source, mle = Source.of(x), fitted.parameters
-    gap = widest_gap(fitted.distribution(), source.local, source.margins, None)
+    solution, x = estimated(APART).solution, np.sort(np.random.default_rng(1).normal(0.2, 1.1, 500))
+    source, mle = Source.of(x), solution.parameters
+    gap = widest_gap(solution.distribution(), source.local, source.margins, None)
     u = mle.weights @ stats.norm(mle.means, np.sqrt(mle.covariances[:, 0])).cdf(x)
     textbook = -500 - np.mean((2 * np.arange(500) + 1) * np.log(u * (1 - u[::-1])))
     assert_allclose(500 * gap.size**2, textbook, rtol=1e-3)

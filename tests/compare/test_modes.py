@@ -83,9 +83,9 @@ def test_the_bridge_finds_a_known_integral(n_draws):
 
 
 def test_a_spike_too_narrow_to_hold_its_own_row_is_no_mode():
-    fitted = estimated(WAITING).fitted
-    layout, mle = fitted.layout, fitted.mle.mixture
-    target = Target(layout, fitted.rows, mixcheck.Prior().scaled_to(fitted.data, layout))
+    solution = estimated(WAITING).solution
+    layout, mle = solution.layout, solution.mle.mixture
+    target = Target(layout, solution.rows, mixcheck.Prior().scaled_to(solution.data, layout))
     spike = mle._replace(scales=mle.scales * np.array([1, 1e-17])[:, None, None])
     assert has_collapsed(target, layout.pack(stack([mle, spike]))).tolist() == [False, True]
 
@@ -100,9 +100,9 @@ def test_a_mode_with_mass_gets_chains_though_it_had_none_at_first(monkeypatch):
 
 
 def test_a_few_stray_draws_do_not_decide_a_mass():
-    fitted = estimated(clusters(-40, 0, 40, size=16)).fitted
-    found = exploration.explore_posterior(fitted, mixcheck.Prior(), "nuts", 100)
-    regions, mode = Regions(found.sampled_modes, fitted.anchors), found.sampled_modes[1]
+    solution = estimated(clusters(-40, 0, 40, size=16)).solution
+    found = exploration.explore_posterior(solution, mixcheck.Prior(), "nuts", 100)
+    regions, mode = Regions(found.sampled_modes, solution.anchors), found.sampled_modes[1]
     strays = mode.vector + 30 * mode.factor.T[:3]
     without, among = (
         regions.log_mass(1, own, np.full(len(own), mode.log_density), np.random.default_rng(0))

@@ -136,15 +136,15 @@ def test_a_spare_component_is_found_outside_the_rows_too():
 
 def test_scales_far_below_the_gap_between_tied_values_are_sampled():
     """A component of next to no weight learns nothing, so its exact posterior is its prior."""
-    fitted, rng = estimated(WAITING, k=1).fitted, np.random.default_rng(0)
+    solution, rng = estimated(WAITING, k=1).solution, np.random.default_rng(0)
     model = Model.of("gaussian", 2, fixed={"weights": [1 - 1e-9, 1e-9]})
-    layout = fitted.data.layout(model)
-    prior = mixcheck.Prior(log_scale_sd=2).scaled_to(fitted.data, layout)
-    target = Target(layout, fitted.rows, prior)
+    layout = solution.data.layout(model)
+    prior = mixcheck.Prior(log_scale_sd=2).scaled_to(solution.data, layout)
+    target = Target(layout, solution.rows, prior)
     mode = Mode(target, *maximize(target, np.zeros(layout.n_parameters), Density.SAMPLED)[:2])
-    anchors = Anchors.of(layout, mode.mixture, fitted.data.points, fitted.rows, 64, rng)
+    anchors = Anchors.of(layout, mode.mixture, solution.data.points, solution.rows, 64, rng)
     found = metropolis.Metropolis(target, Regions([mode], anchors), 8000, rng).adaptive()
-    sds = fitted.data.scaling.restore(found.raw).sds[..., 1, 0]
+    sds = solution.data.scaling.restore(found.raw).sds[..., 1, 0]
     exact = stats.logistic(np.log(np.std(WAITING) / 2), 2 * np.sqrt(3) / np.pi)
     assert_allclose((sds < 0.5).mean(), exact.cdf(np.log(0.5)), rtol=0.15)  # the gap is 1
 
@@ -173,12 +173,14 @@ def test_a_proposal_whose_tails_are_too_light_shows_in_pareto_k():
 
 @pytest.mark.parametrize(("stretch", "accepted"), [(1, True), (0.4, False), (3, False)])
 def test_a_proposal_of_the_wrong_width_is_refused(stretch, accepted):
-    fitted, rng = estimated(APART).fitted, np.random.default_rng(0)
-    prior = mixcheck.Prior().scaled_to(fitted.data, fitted.layout)
-    target = Target(fitted.layout, fitted.rows, prior)
-    mode = find_modes(target, fitted, preconditioner(fitted), rng)[0]
+    solution, rng = estimated(APART).solution, np.random.default_rng(0)
+    prior = mixcheck.Prior().scaled_to(solution.data, solution.layout)
+    target = Target(solution.layout, solution.rows, prior)
+    mode = find_modes(target, solution, preconditioner(solution), rng)[0]
     vars(mode)["factor"] = stretch * mode.factor
-    found = metropolis.Metropolis(target, Regions([mode], fitted.anchors), 8000, rng).independence()
+    found = metropolis.Metropolis(
+        target, Regions([mode], solution.anchors), 8000, rng
+    ).independence()
     assert (found is not None) == accepted
 
 

@@ -185,7 +185,7 @@ def test_a_gross_outlier_is_noted_as_in_a_fit(choose):
 
 def test_a_smaller_model_drops_only_components_that_are_wholly_free():
     estimation = estimated(clusters(0, 5, 10), k=3, fixed={"means": [None, 5, 10]})
-    fitter, model = estimation.fitter, estimation.fitted.model
+    fitter, model = estimation.fitter, estimation.solution.model
     assert fitter.resized(model, 2).model.fixed == (("means", (5, 10)),)
     assert [fitter.resized(model, k) for k in (0, 1, 4)] == [None] * 3
 

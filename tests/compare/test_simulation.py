@@ -15,8 +15,8 @@ X = two_of("gamma")
 
 
 def replicate(x, family="gamma", k=2, **options):
-    fitted = estimated(x, family, k, **options).fitted
-    rows = Simulator(fitted, rounded=True).rows(20_000, np.random.default_rng(0))
+    solution = estimated(x, family, k, **options).solution
+    rows = Simulator(solution, rounded=True).rows(20_000, np.random.default_rng(0))
     return rows.take(np.repeat(np.arange(len(rows)), rows.counts.astype(int)))
 
 
@@ -112,8 +112,10 @@ def test_missing_cells_keep_their_patterns():
 
 
 def test_the_bootstrap_of_censored_and_truncated_rows_has_the_standard_errors_spread():
-    fitted = estimated(observed(two_of("weibull"), "right", "entry").observations, "weibull").fitted
-    weights = bootstrap(fitted, 200, np.random.default_rng(0)).weights[:, 0]
-    error = fitted.errors.of(lambda mixture: mixture.weights)[0]
+    solution = estimated(
+        observed(two_of("weibull"), "right", "entry").observations, "weibull"
+    ).solution
+    weights = bootstrap(solution, 200, np.random.default_rng(0)).weights[:, 0]
+    error = solution.errors.of(lambda mixture: mixture.weights)[0]
     assert_allclose(weights.std(), error, rtol=0.15)
-    assert_allclose(weights.mean(), fitted.mle.mixture.weights[0], atol=0.25 * error)
+    assert_allclose(weights.mean(), solution.mle.mixture.weights[0], atol=0.25 * error)

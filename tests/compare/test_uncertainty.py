@@ -52,9 +52,9 @@ def test_with_certain_labels_all_five_are_the_binomial_ones(apart):
 
 
 def test_the_profile_of_a_weight_that_is_the_only_free_parameter():
-    fitted = estimated(APART, fixed={"means": [0, 30], "sds": [1, 1]}).fitted
+    solution = estimated(APART, fixed={"means": [0, 30], "sds": [1, 1]}).solution
     drops = stats.binom.logpmf(50, 200, 0.25) - stats.binom.logpmf(
-        50, 200, profile_bounds(fitted, 0.95)[1]
+        50, 200, profile_bounds(solution, 0.95)[1]
     )
     assert_allclose(2 * drops, stats.chi2(1).ppf(0.95), rtol=1e-3)
 
