@@ -103,12 +103,14 @@ def support_of(problem: Problem, mixture: Mixture) -> Support:
     total, fewest = np.maximum(closed, 1e-300), fewest_distinct_rows(layout)
     with np.errstate(all="ignore"):
         # A component that lies wholly beyond the censoring, or reaches across it, is no spike.
-        is_vague = (counts >= 0.5) & ((closed < 0.5) | (doubt > closed / 4))
+        is_vague = (counts >= 0.5) & ((closed < 0.5) | (doubt > closed * thresholds.ACROSS_A_LIMIT))
         distinct = np.where(is_vague, np.inf, total * np.exp(-entropy / total))
         collapsed = ~(distinct >= fewest)
         # On the edge between two cells, a scale can shrink for ever and still split its rows.
         is_thin = mixture.sds[..., 0] < thresholds.ON_AN_EDGE * np.exp(log_widths / total)
-        two_cells = 2.5 * _VALUES_IN_A_CELL * layout.n_groups  # each group counts them anew
+        two_cells = (
+            (thresholds.FEWEST_CELLS + 1) * _VALUES_IN_A_CELL * layout.n_groups
+        )  # each group counts them anew
         collapsed |= is_thin & (distinct < two_cells) & (fewest > 0)
         if layout.n_columns > 1 and fewest.any() and not layout.covariance.isotropic:
             flat = _on_a_plane(mixture, problem.rows.resolution, is_a_handful(layout, distinct))
@@ -119,12 +121,13 @@ def support_of(problem: Problem, mixture: Mixture) -> Support:
 def _on_a_plane(mixture: Mixture, resolution: Array, handful: Array) -> Array:
     """Components that are flat without being exactly singular.
 
-    Rounding by h gives any real cluster an sd of 0.29 h in every direction, so one that is half
-    as thick lies along the rounding grid. And a handful of rows can fall in line by chance.
+    Rounding by h gives an sd of h / √12, so a thinner one lies along the rounding grid. And a
+    handful of rows can fall in line by chance.
     """
     d = len(resolution)
     whitening = np.nan_to_num(invert(mixture.scales), posinf=1e100, neginf=-1e100)
-    on_grid = np.linalg.norm(whitening * resolution, ord=2, axis=(-2, -1)) > 2 * np.sqrt(12)
+    thinness = np.linalg.norm(whitening * resolution, ord=2, axis=(-2, -1)) / np.sqrt(12)
+    on_grid = thinness > 1 / thresholds.ON_THE_GRID
     if not handful.any():
         return on_grid
     # Each component's axes, measured against those of the heaviest.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import AnyArray, Array, diagonal
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.layout import HELD, Layout
@@ -17,7 +18,6 @@ from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families.covariance import cholesky, invert
 from mixcheck.em.problem import Block, Problem, by_row, of_components
 
-FLAT = 1e-6  # a direction that keeps less than this share of its information is flat
 _LEAST_FOR_A_ROW = 1e-4  # of known-label information, where censoring leaves hardly any
 _APART = 1e4  # a held slot's eigenvalue, so that its direction comes last and mixes with no other
 _LONGEST_STEP = 1.5  # in a logit, a log scale, or a location in units of its scale
@@ -34,22 +34,22 @@ class Information(NamedTuple):
     @property
     def kept(self) -> Array:
         """`retained`, with a floor that keeps the steps along a flat direction finite."""
-        return np.maximum(self.retained, FLAT)
+        return np.maximum(self.retained, thresholds.SINGULAR)
 
     @property
     def gain(self) -> Array:
         """g'H⁻¹g / 2, and what one unit along each direction that curves upwards would add."""
-        rising = np.where(self.retained > -FLAT, 0, -self.retained)
+        rising = np.where(self.retained > -thresholds.SINGULAR, 0, -self.retained)
         return (self.slopes**2 / self.kept + rising).sum(axis=-1) / 2
 
     @property
     def gap(self) -> Array:
         """The nats left to gain, infinite unless this is near a maximum."""
-        return np.where(self.retained[..., 0] > -FLAT, self.gain, np.inf)
+        return np.where(self.retained[..., 0] > -thresholds.SINGULAR, self.gain, np.inf)
 
     @property
     def singular(self) -> Array:
-        return ~(self.retained[..., 0] > FLAT)
+        return ~(self.retained[..., 0] > thresholds.SINGULAR)
 
     def take(self, index: Any) -> "Information":
         return Information(*(field[index] for field in self))

@@ -32,8 +32,11 @@ def cut_points(inference: Inference, level: float) -> pd.DataFrame:
 
     def cuts(mixture: Distribution) -> Array:
         log_joint = _log_joint(mixture, y)
-        leads = log_joint[..., below, :] - log_joint[..., above, :]
-        return mle.scaling.to_user(_nearest_crossings(leads, y, places))
+        found = np.empty((*log_joint.shape[:-2], len(places)))
+        for cut, (j, k, place) in enumerate(zip(below, above, places.tolist(), strict=True)):
+            leads = log_joint[..., j, :] - log_joint[..., k, :]
+            found[..., cut] = _nearest_crossing(leads, y, place)
+        return mle.scaling.to_user(found)
 
     found = inference.summarize(cuts, level, MOST_DRAWS)
     rows = [
@@ -60,10 +63,10 @@ def _log_joint(mixture: Distribution, y: Array) -> Array:
         return block.log_joint(parameters, y[None])[0]
 
 
-def _nearest_crossings(leads: Array, y: Array, places: Array) -> Array:
-    """Where each lead (..., cuts, grid) falls through zero, nearest its place; or else an end."""
+def _nearest_crossing(leads: Array, y: Array, place: int) -> Array:
+    """Where each lead (..., grid) falls through zero, nearest this place; or else an end."""
     falls = (leads[..., :-1] >= 0) & (leads[..., 1:] < 0)
-    at = np.where(falls, np.abs(y[:-1] - y[places, None]), np.inf).argmin(axis=-1)
+    at = np.where(falls, np.abs(y[:-1] - y[place]), np.inf).argmin(axis=-1)
     before, after = (np.take_along_axis(leads, at[..., None] + i, -1)[..., 0] for i in (0, 1))
-    never = np.where(leads[..., np.arange(len(places)), places] > 0, y[-1], y[0])
+    never = np.where(leads[..., place] > 0, y[-1], y[0])
     return np.where(falls.any(axis=-1), y[at] + np.diff(y)[at] * before / (before - after), never)

@@ -10,7 +10,7 @@ from mixcheck.compare.fitter import Solution
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.profile import profile_bounds
 from mixcheck.compare.intervals.shares import robust_shares
-from mixcheck.compare.intervals.summary import summarize, wald
+from mixcheck.compare.intervals.summary import summarize
 from mixcheck.compare.simulation import bootstrap
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
@@ -82,7 +82,8 @@ def _wald(inference: Inference, weights: Array, level: float) -> Array:
             "can change without changing the fit."
         )
     errors = shares.errors[0, : len(weights)] / (weights * (1 - weights))
-    return special.expit(wald(special.logit(weights), errors, special.ndtri((1 + level) / 2)))
+    reach = special.ndtri((1 + level) / 2) * errors
+    return special.expit(special.logit(weights)[:, None] + np.outer(reach, [-1, 1]))
 
 
 def _bootstrap(solution: Solution, level: float, n_replicates: int) -> tuple[Array, str]:

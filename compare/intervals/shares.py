@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from mixcheck.compare.diagnostics.assumptions import name_shape
 from mixcheck.compare.evidence.clusters import membership_matrix, memberships_by_rows
 from mixcheck.compare.evidence.records import Shares
 from mixcheck.compare.intervals.inference import Inference
-from mixcheck.compare.intervals.summary import Doubts, Summaries, Summary, summarize, wald
+from mixcheck.compare.intervals.summary import Doubts, Summaries, Summary, summarize
 from mixcheck.compare.quantities import share_values
 from mixcheck.core.arrays import Array
 from mixcheck.core.wording import listed
@@ -51,20 +52,22 @@ def _difference(
     def contrast(values: Array) -> Array:
         return values[..., pair[0], :] - values[..., pair[1], :]
 
-    shares, draws = inference.measured, contrast(draws)
-    # The groups' errors are correlated through the components, which only the draws show.
-    mle, errors = contrast(shares.estimates), draws.std(axis=0)
+    def interval(estimates: Array, _: Array, z: Array) -> Array:
+        """The draws' own arms, since only they show the skew and the groups' correlation."""
+        return estimates[..., None] + (z / usual_z)[..., None] * arms
+
+    shares, draws, tail = inference.measured, contrast(draws), (1 - level) / 2
+    mle, median, usual_z = contrast(shares.estimates), np.median(draws, 0), -special.ndtri(tail)
+    arms = summarize(mle, draws, level).posterior - median[:, None]
     variances = np.minimum(shares.errors[pair], 1) ** 2 + 1e-300
     own = shares._replace(
-        errors=errors,
         design_effects=np.average(shares.design_effects[pair], axis=0, weights=variances),
         dfs=shares.dfs[pair].min(axis=0),
-        rivals=tuple(r._replace(shares=contrast(r.shares), errors=errors) for r in shares.rivals),
+        rivals=tuple(each._replace(shares=contrast(each.shares)) for each in shares.rivals),
     )
-    doubts = Doubts(own, _is_settled(inference), interval=wald, limits=(-1, 1))
+    doubts = Doubts(own, _is_settled(inference), interval=interval, limits=(-1, 1))
     found = summarize(mle, draws, level, doubts)
-    median = np.median(draws, axis=0)
-    draws = median + np.sqrt(own.design_effects) * (draws - median)
+    draws = median + doubts.z(tail) / usual_z * (draws - median)
     shifts = [0 * mle, *(each.shares - mle for each in own.plausible)]
     chances = np.array([(draws + shift > 0).mean(axis=0) for shift in shifts])
     chance = np.clip(0.5, chances.min(axis=0), chances.max(axis=0))

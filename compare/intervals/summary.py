@@ -74,10 +74,6 @@ def wilson(estimates: Array, errors: Array, z: Array) -> Array:
     return np.where(spread[..., None] < 1e-16, estimates[..., None], ends)  # a share that is fixed
 
 
-def wald(estimates: Array, errors: Array, z: Array) -> Array:
-    return estimates[..., None] + (z * errors)[..., None] * _SIDES
-
-
 class Doubts(NamedTuple):
     """What may widen the posterior's intervals."""
 
@@ -86,6 +82,10 @@ class Doubts(NamedTuple):
     pulled: Array | bool = False  # which quantities the prior may have moved
     interval: Callable[[Array, Array, Array], Array] = wilson  # from a standard error
     limits: tuple[float, float] = (0, 1)
+
+    def z(self, tail: float) -> Array:
+        """The standard errors that leave this tail, with the dependence and the doubt about it."""
+        return -special.stdtrit(self.measured.dfs, tail) * np.sqrt(self.measured.design_effects)
 
 
 def summarize(
@@ -97,7 +97,7 @@ def summarize(
     # Order statistics, since a quantile may be infinite and a wide lognormal's mean overflow.
     values = np.sort(values)
     ranks = np.round((values.shape[-1] - 1) * np.array([tail, 1 - tail, 0.5])).astype(int)
-    picked = np.where(np.isnan(values[..., -1:]), np.nan, values[..., ranks])
+    picked = values[..., ranks]
     with np.errstate(all="ignore"):
         ends = picked[..., :2]
         found = Summaries(mle, ends, values.mean(axis=-1), values.std(axis=-1), ends)
@@ -109,7 +109,7 @@ def summarize(
 def _robust(found: Summaries, median: Array | None, tail: float, doubts: Doubts) -> Summaries:
     """The span of the posterior's interval and each plausible shape's, stretched for dependence."""
     measured, mle = doubts.measured, found.mle[..., None]
-    z = -special.stdtrit(measured.dfs, tail) * np.sqrt(measured.design_effects)
+    z = doubts.z(tail)
     own = doubts.interval(found.mle, measured.errors, z)
     bounds, pulled = own, np.zeros(1, dtype=bool)
     if median is not None:

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations, merge_duplicates
 
 _NEIGHBOURS = 7
-_ADJACENT = 1.7  # a gap of fewer steps has no empty cell in it; converted units give 1.5
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,10 @@ class Margin:
         """False for bins of clearly differing widths, whose edges their middles do not tell."""
         filled = np.flatnonzero(np.minimum(self.counts[1:], self.counts[:-1]) >= 5)
         nearest = self._gaps.min(axis=0)
-        jumps = np.abs(np.log(nearest[filled + 1] / nearest[filled])) > np.log(_ADJACENT)
-        return len(filled) < 3 or bool(jumps.mean() <= 0.25)
+        jumps = np.abs(np.log(nearest[filled + 1] / nearest[filled])) > np.log(
+            thresholds.ADJACENT_STEPS
+        )
+        return len(filled) < 3 or bool(jumps.mean() <= thresholds.UNEVEN_JUMPS)
 
     @cached_property
     def steps(self) -> Array:
@@ -58,14 +60,14 @@ class Margin:
         # The second smallest gap skips both the empty cells and one stray value.
         typical = gaps[:, int(gaps.shape[1] > 3)]
         steps = np.interp(np.arange(len(self.values)), self._dense, typical)
-        return np.minimum(steps, _ADJACENT * self._gaps.min(axis=0))
+        return np.minimum(steps, thresholds.ADJACENT_STEPS * self._gaps.min(axis=0))
 
     @cached_property
     def cells(self) -> Array:
         """(2, m): each cell's ends. It reaches halfway to an adjacent value, or half a step."""
         if not self.is_rounded:
             return np.array([self.values, self.values])
-        adjacent = self._gaps <= _ADJACENT * self.steps
+        adjacent = self._gaps <= thresholds.ADJACENT_STEPS * self.steps
         lower, upper = self.values + np.array([[-0.5], [0.5]]) * np.where(
             adjacent, self._gaps, self.steps
         )

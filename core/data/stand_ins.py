@@ -1,6 +1,6 @@
 """Rows that stand in for the data: a summary of one column, or a weighted sample.
 
-Two callers choose among them for EM. Sums near a fit use `Fitted.rows`, and many starts run on
+Two callers choose among them for EM. Sums near a fit use `Solution.rows`, and many starts run on
 `Searcher.stand_in`.
 """
 

@@ -200,3 +200,12 @@ def test_a_large_model_says_that_it_is_slow_before_it_is_fitted():
     with pytest.raises(mixcheck.SlowWarning, match="several minutes"):  # warnings are errors here
         mixcheck.fit(x, "gaussian", 2, progress=lambda stage, *_: stages.append(stage))
     assert not stages
+
+
+def test_prune_refuses_what_it_cannot_do_and_what_it_does_not_know():
+    x = np.random.default_rng(0).normal(size=40)
+    for options in ({"groups": x > 0}, {"fixed": {"means": [0, None]}}):
+        with pytest.raises(mixcheck.InputError, match="neither fixed= nor groups="):
+            mixcheck.prune(x, "gaussian", 2, **options)
+    with pytest.raises(TypeError, match="unexpected keyword argument 'group'"):
+        mixcheck.prune(x, "gaussian", 2, group=x > 0)

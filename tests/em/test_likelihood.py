@@ -30,19 +30,19 @@ from mixcheck.em.problem import Problem
 from mixcheck.em.search.starts import make_starts
 
 
-def assert_is_scipys_maximum(fitted, log_likelihood):
+def assert_is_scipys_maximum(solution, log_likelihood):
     """SciPy finds the same value, no slope, and a curvature of -1 along each standard error."""
-    layout, steps = fitted.layout, fitted.errors.steps
-    vector = layout.pack(fitted.mle.mixture)
+    layout, steps = solution.layout, solution.errors.steps
+    vector = layout.pack(solution.mle.mixture)
 
     def along(step):
         return log_likelihood(
-            layout.family.named(fitted.data.scaling.restore(layout.unpack(vector + step)))
+            layout.family.named(solution.data.scaling.restore(layout.unpack(vector + step)))
         )
 
     top = along(0)
-    assert fitted.mle.converged
-    assert_allclose(fitted.log_likelihood, top, atol=1e-6, rtol=0)
+    assert solution.mle.converged
+    assert_allclose(solution.log_likelihood, top, atol=1e-6, rtol=0)
     for direction in np.random.default_rng(0).normal(size=(4, len(steps))):
         step = 0.01 * direction @ steps / np.linalg.norm(direction)
         up, down = along(step), along(-step)
@@ -52,9 +52,9 @@ def assert_is_scipys_maximum(fitted, log_likelihood):
 
 def assert_fits(seen, family, **options):
     rows = {"groups": seen.groups, "point_mass": seen.point_mass}
-    fitted = estimated(seen.observations, family, **rows, **options).fitted
-    assert_is_scipys_maximum(fitted, lambda named: seen.log_likelihoods(named).sum())
-    return fitted
+    solution = estimated(seen.observations, family, **rows, **options).solution
+    assert_is_scipys_maximum(solution, lambda named: seen.log_likelihoods(named).sum())
+    return solution
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -74,8 +74,8 @@ def test_all_forms_together(point_mass):
 @pytest.mark.parametrize(("family", "df"), [("gaussian", np.inf), ("student_t", 3)])
 def test_several_columns_with_or_without_missing_cells(family, df, holes, covariance_type):
     x = with_holes(blobs(df=df)) if holes else blobs(df=df)
-    fitted = estimated(mixcheck.Observations(x), family, covariance_type=covariance_type).fitted
-    assert_is_scipys_maximum(fitted, partial(scipy_incomplete_log_likelihood, x=x))
+    solution = estimated(mixcheck.Observations(x), family, covariance_type=covariance_type).solution
+    assert_is_scipys_maximum(solution, partial(scipy_incomplete_log_likelihood, x=x))
 
 
 def test_groups_in_several_columns():
@@ -85,7 +85,7 @@ def test_groups_in_several_columns():
         own = (named | {"weights": weights} for weights in named["group_weights"].T)
         return sum(scipy_log_likelihood(each, x[groups == g]) for g, each in enumerate(own))
 
-    assert_is_scipys_maximum(estimated(x, groups=groups).fitted, log_likelihood)
+    assert_is_scipys_maximum(estimated(x, groups=groups).solution, log_likelihood)
 
 
 @pytest.mark.parametrize("form", ["exact", "right"])
@@ -107,9 +107,9 @@ def test_groups_in_several_columns():
     ids=str,
 )
 def test_each_constraint(family, fixed, shared, n_parameters, form):
-    fitted = assert_fits(observed(two_of(family), form), family, fixed=fixed, shared=shared)
-    mle = fitted.parameters
-    assert_allclose(fitted.bic, n_parameters * np.log(500) - 2 * mle.log_likelihood)
+    solution = assert_fits(observed(two_of(family), form), family, fixed=fixed, shared=shared)
+    mle = solution.parameters
+    assert_allclose(solution.bic, n_parameters * np.log(500) - 2 * mle.log_likelihood)
     for name in shared:
         assert_allclose(*mle.values[name])
     for name, values in fixed.items():
@@ -148,24 +148,24 @@ def test_the_rival_shapes(name, form):
 
 def test_a_weibulls_standard_errors_are_those_of_a_whole_numerical_hessian():
     seen = observed(two_of("weibull"), "right")
-    fitted = estimated(seen.observations, "weibull").fitted
+    solution = estimated(seen.observations, "weibull").solution
 
     def log_likelihood(vector):
         named = {"weights": [vector[0], 1 - vector[0]], "shapes": vector[1:3], "scales": vector[3:]}
         return seen.log_likelihoods(named).sum()
 
     def parameters(mixture):
-        named = FAMILIES["weibull"].named(fitted.data.scaling.restore(mixture))
+        named = FAMILIES["weibull"].named(solution.data.scaling.restore(mixture))
         return np.concatenate([named["weights"][..., :1], named["shapes"], named["scales"]], -1)
 
-    mle, steps = parameters(fitted.mle.mixture), 1e-3 * np.eye(5)
+    mle, steps = parameters(solution.mle.mixture), 1e-3 * np.eye(5)
     corners = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
     hessian = [
         [sum(a * b * log_likelihood(mle + a * i + b * j) for a, b in corners) / 4e-6 for i in steps]
         for j in steps
     ]
     errors = np.sqrt(np.diag(-np.linalg.inv(hessian)))
-    assert_allclose(fitted.errors.of(parameters), errors, rtol=1e-3)
+    assert_allclose(solution.errors.of(parameters), errors, rtol=1e-3)
 
 
 def test_a_censored_exponential_has_its_closed_form():
@@ -217,9 +217,9 @@ def test_in_one_column_tied_covariance_is_a_shared_sd():
     ],
 )
 def test_the_textbook_loop_never_falls_and_ends_at_the_searchs_maximum(x, family, options):
-    fitted = estimated(mixcheck.Observations(x), family, **options).fitted
-    layout, data = fitted.layout, fitted.data
+    solution = estimated(mixcheck.Observations(x), family, **options).solution
+    layout, data = solution.layout, solution.data
     starts = layout.pack(make_starts(layout, data.points, 6, np.random.default_rng(0)))
     history = np.array([each for _, each in islice(iterate(Problem(layout, data), starts), 80)])
     assert (np.diff(history, axis=0) > -1e-9).all()
-    assert_allclose(history[-1].max(), fitted.mle.log_likelihood, atol=1e-4, rtol=0)
+    assert_allclose(history[-1].max(), solution.mle.log_likelihood, atol=1e-4, rtol=0)

@@ -64,13 +64,15 @@ def test_a_very_narrow_gamma_is_a_gaussian_in_the_log(sd):
     assert_allclose(ours, stats.norm.logpdf(y, 0, sd), atol=20 * sd + 1e-9)
 
 
-def assert_is_scipys(fitted, log_likelihood):
+def assert_is_scipys(solution, log_likelihood):
     """Near the MLE: the sampled likelihood, its gradient, and the plain model's likelihood."""
-    data, layout, model = fitted.data, fitted.layout, fitted.model
-    narrow = 0.1 * fitted.mle.mixture.sds.min()
+    data, layout, model = solution.data, solution.layout, solution.model
+    narrow = 0.1 * solution.mle.mixture.sds.min()
     target = Target(layout, data.local, PRIOR.scaled_to(data, layout), narrow)
     nudge, direction = np.random.default_rng(0).normal(size=(2, layout.n_parameters))
-    vectors = layout.pack(fitted.mle.mixture) + 0.05 * nudge + np.outer([0, 1e-5, -1e-5], direction)
+    vectors = (
+        layout.pack(solution.mle.mixture) + 0.05 * nudge + np.outer([0, 1e-5, -1e-5], direction)
+    )
     named = model.family.named(data.scaling.restore(layout.unpack(vectors)))
     expected = [log_likelihood({name: v[i] for name, v in named.items()}) for i in range(3)]
     values, slopes = target.gradients(vectors, Density.FLAT)
@@ -96,8 +98,8 @@ def assert_is_scipys(fitted, log_likelihood):
 def test_the_likelihood_of_each_form_of_row_is_scipys(family, forms):
     seen = observed(two_of(family), *forms)
     rows = {"groups": seen.groups, "point_mass": seen.point_mass}
-    fitted = estimated(seen.observations, family, **rows).fitted
-    assert_is_scipys(fitted, lambda named: seen.log_likelihoods(named).sum())
+    solution = estimated(seen.observations, family, **rows).solution
+    assert_is_scipys(solution, lambda named: seen.log_likelihoods(named).sum())
 
 
 @pytest.mark.parametrize(
@@ -106,8 +108,8 @@ def test_the_likelihood_of_each_form_of_row_is_scipys(family, forms):
 def test_the_likelihood_of_rows_with_missing_cells_is_scipys(family, covariance_type):
     x = blobs(df=3)
     x[:, :2] = with_holes(x[:, :2])
-    fitted = estimated(Observations(x), family, covariance_type=covariance_type).fitted
-    assert_is_scipys(fitted, partial(scipy_incomplete_log_likelihood, x=x))
+    solution = estimated(Observations(x), family, covariance_type=covariance_type).solution
+    assert_is_scipys(solution, partial(scipy_incomplete_log_likelihood, x=x))
 
 
 @pytest.mark.parametrize(
