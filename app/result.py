@@ -273,10 +273,13 @@ class Result:
 
     def explain(self) -> str:
         """The answer, and then all the evidence, as text."""
-        return _output(".terminal.check").check_as_text(self, everything=True)
+        return self._as_text(everything=True)
 
     def _repr_html_(self) -> str:
         return _output(".report").fragment(self)
 
     def __repr__(self) -> str:
-        return _output(".terminal.check").check_as_text(self)
+        return self._as_text(everything=False)
+
+    def _as_text(self, everything: bool) -> str:
+        return _output(".terminal").as_text(_output(".display.document").in_words(self, everything))

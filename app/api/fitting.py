@@ -49,8 +49,9 @@ class Fit:
 
     def __repr__(self) -> str:
         from mixcheck import terminal
+        from mixcheck.display import summaries
 
-        return terminal.as_text(terminal.show_fit(self))
+        return terminal.as_text(summaries.of_fit(self))
 
 
 @public

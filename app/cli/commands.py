@@ -131,25 +131,25 @@ def report(
 @_command(without=["subject"])
 def fit(data: Data, model: options.Model, json: Json = None) -> None:
     """Find the maximum-likelihood estimate by EM alone."""
-    from mixcheck.terminal import show_fit
+    from mixcheck.display.summaries import of_fit
 
-    _summarise("fit", show_fit, data, model, json)
+    _summarise("fit", of_fit, data, model, json)
 
 
 @_command(without=["subject"])
 def select(data: Data, model: options.Candidates, json: Json = None) -> None:
     """Compare numbers of components, covariance types and families."""
-    from mixcheck.terminal import show_selection
+    from mixcheck.display.summaries import of_selection
 
-    _summarise("select", show_selection, data, model, json)
+    _summarise("select", of_selection, data, model, json)
 
 
 @_command(without=["subject", "group", "n_components", "fixed"])
 def prune(data: Data, model: options.Pruning, json: Json = None) -> None:
     """Start from many components under a sparse prior, and see how many stay occupied."""
-    from mixcheck.terminal import show_pruned
+    from mixcheck.display.summaries import of_pruned
 
-    _summarise("prune", show_pruned, data, model, json)
+    _summarise("prune", of_pruned, data, model, json)
 
 
 def _summarise(
@@ -163,7 +163,7 @@ def _summarise(
         keywords = given.keywords | model.with_example(given.example)
         found = getattr(mixcheck, name)(given.x, **keywords, progress=progress)
     found = given.noted(found)
-    outputs.emit(lambda: show(found, given.n_skipped), found.to_dict() | given.counts, json)
+    outputs.emit(show(found, given.n_skipped), found.to_dict() | given.counts, json)
 
 
 @_command(without=["subject", "group", "n_components", "shared", "random_state"])
@@ -179,8 +179,9 @@ def relabel(
     json: Json = None,
 ) -> None:
     """Undo label switching in posterior draws made elsewhere."""
-    from mixcheck import compare, terminal
+    from mixcheck import compare
     from mixcheck.cli import inputs, outputs
+    from mixcheck.display.summaries import of_relabelling
     from mixcheck.saving.netcdf import write_netcdf
 
     outputs.check_outputs([json, path], [*draws, data.file])
@@ -193,4 +194,4 @@ def relabel(
     if path is not None:
         write_netcdf(found.posterior, path)
     record = found.to_dict() | given.counts
-    outputs.emit(lambda: terminal.show_relabelling(found, path, given.n_skipped), record, json)
+    outputs.emit(of_relabelling(found, path, given.n_skipped), record, json)

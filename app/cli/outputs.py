@@ -3,20 +3,20 @@
 import json
 import shlex
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich.console import RenderableType
 
 from mixcheck import terminal
 from mixcheck.cli.startup import discard
 from mixcheck.compare.records import FORMAT_VERSION, plain
 from mixcheck.core.errors import InputError
 from mixcheck.core.progress import Progress
+from mixcheck.display.grids import Section
 from mixcheck.files import FileRows, atomic_write, check_output, write_csv
 from mixcheck.files.folders import is_folder, parquet_files
 from mixcheck.progress import is_terminal, progress_line
@@ -41,7 +41,7 @@ def progress_on_stderr() -> AbstractContextManager[Progress | None]:
     return progress_line(shown=is_terminal(sys.stderr))
 
 
-def emit(show: Callable[[], RenderableType], record: dict[str, Any], json_path: str | None) -> None:
+def emit(shown: Iterable[Section | None], record: dict[str, Any], json_path: str | None) -> None:
     """Print the result. With `--json -`, stdout holds the JSON and nothing else."""
     record = plain({"format_version": FORMAT_VERSION, **record})
     document = json.dumps(record, indent=2, allow_nan=False)
@@ -52,7 +52,7 @@ def emit(show: Callable[[], RenderableType], record: dict[str, Any], json_path: 
         if json_path == "-":
             print(document, flush=True)
         else:
-            terminal.print_out(show())
+            terminal.print_out(shown)
     except (BrokenPipeError, SystemExit):  # Rich exits on a closed pipe, as if the verdict were bad
         discard(sys.stdout)
     except OSError as error:

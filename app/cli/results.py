@@ -4,16 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
-from rich.console import RenderableType
 
-from mixcheck import terminal
 from mixcheck.cli import outputs
 from mixcheck.cli.inputs import Input
 from mixcheck.cli.options import Questions, Showing
 from mixcheck.cli.questions import answers
-from mixcheck.display import evidence
+from mixcheck.display import document, evidence
+from mixcheck.display.grids import frame_section
 from mixcheck.result import Result
-from mixcheck.terminal.check import show_check, show_section
 
 
 def with_origin(result: Result, given: Input) -> Result:
@@ -36,14 +34,11 @@ def present(result: Result, asked: Questions, showing: Showing) -> None:
     if showing.report is not None:
         result.report(showing.report)
     found = list(answers(result, asked))
-
-    def show() -> RenderableType:
-        shown = [each for each in found if each.shown or showing.everything]
-        tables = [terminal.show_table(each.title, each.table) for each in shown]
-        compared = asked.intervals is not None and not showing.everything
-        methods = show_section(result, evidence.methods(result)) if compared else None
-        main = show_check(result, showing.everything)
-        return terminal.paragraphs([main, methods, *tables])
-
+    compared = asked.intervals is not None and not showing.everything
+    sections = [
+        *document.in_words(result, showing.everything),
+        evidence.methods(result) if compared else None,
+        *(frame_section(a.title, a.table) for a in found if a.shown or showing.everything),
+    ]
     record = {} if showing.json is None else result.to_dict()
-    outputs.emit(show, record | {each.key: each.table for each in found}, showing.json)
+    outputs.emit(sections, record | {each.key: each.table for each in found}, showing.json)

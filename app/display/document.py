@@ -6,7 +6,7 @@ from dataclasses import replace
 from mixcheck.compare.findings import Finding, Verdict
 from mixcheck.core.wording import counted, listed
 from mixcheck.display import answer, evidence, fits, recipes, shares
-from mixcheck.display.grids import Section, Text
+from mixcheck.display.grids import Section, Text, untitled
 from mixcheck.result import Result
 
 _MOST_ROWS, _MOST_GROUPS, _MOST_ADVISED = 12, 4, 2  # in a brief one
@@ -15,6 +15,17 @@ _HARMLESS = "Harmless. Our sampler swapped labels, and that is undone."
 
 def heading(result: Result) -> str:
     return fits.model_line(result.model, result.names, result.n)
+
+
+def in_words(result: Result, everything: bool = False) -> list[Section]:
+    """The document where there are no pictures: on about a screen, or with `everything`."""
+    more = "--all" if result.command else "print(result.explain())"
+    closing = Text(f"For the parameters and all the evidence, use {more}.", "note")
+    return [
+        untitled(Text(heading(result), "strong")),
+        *front(result, brief=not everything),
+        *(back(result) if everything else [untitled(closing)]),
+    ]
 
 
 def front(result: Result, brief: bool = False) -> list[Section]:
@@ -28,9 +39,8 @@ def front(result: Result, brief: bool = False) -> list[Section]:
         sections.append(Section("findings", "What was found", findings))
     if result.groups and shares.has_shares(result):
         grid = shares.group_grid(result, _MOST_GROUPS if brief else None)
-        sections.append(
-            Section("groups", "Shares by group", [grid.head(_MOST_ROWS if brief else None)])
-        )
+        shown = grid.head(_MOST_ROWS if brief else None)
+        sections.append(Section("groups", "Shares by group", [shown]))
     return sections
 
 
@@ -58,10 +68,11 @@ def _answer(result: Result, brief: bool) -> Section:
     notes = [answer.observed(result), *result.notes]
     if result.n_skipped:
         notes.append(f"{counted(result.n_skipped, 'row')} with an empty cell skipped.")
+    most = _MOST_ROWS if brief else None
     blocks = [
         Text(" ".join(answer.sentences(result)), "lead"),
-        grid and grid.head(_MOST_ROWS if brief else None),
-        only and only.head(_MOST_ROWS),
+        grid and grid.head(most),
+        only and only.head(most),
         Text(answer.basis(result), "note") if grid else None,
         *(Text(note, "note") for note in notes if note),
     ]
@@ -78,7 +89,7 @@ def _verdict(result: Result) -> Section:
         Text(result.step.text, "step"),
         Text(call, "code") if call else None,
     ]
-    return Section("verdict", f"Verdict: {result.verdict}", blocks)
+    return Section("verdict", f"Verdict: {result.verdict}", blocks, result.verdict)
 
 
 def _passed(result: Result) -> Section | None:

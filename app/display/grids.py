@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare.findings import Finding
+from mixcheck.compare.findings import Finding, Verdict
 
 MISSING = "-"
 INDENT = "  "  # marks a row as a part of the one above
@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 
 class Text(NamedTuple):
     words: str
-    kind: Literal["plain", "lead", "note", "code", "step", "passed", "concern"] = "plain"
+    kind: Literal["plain", "strong", "lead", "note", "code", "step", "passed", "concern"] = "plain"
 
 
 class Section(NamedTuple):
@@ -42,6 +42,11 @@ class Section(NamedTuple):
     name: str
     title: str
     blocks: Sequence[Text | Grid | Finding | None]
+    verdict: Verdict | None = None  # which gives the title its colour
+
+
+def untitled(*blocks: str | Text | Grid | None) -> Section:
+    return Section("", "", [Text(each) if isinstance(each, str) else each for each in blocks])
 
 
 def number(value: Any, error: Any = np.nan) -> str:
@@ -76,7 +81,7 @@ def percentages(
     return middle, f"{low} to {high}" if upper - lower > 1e-9 else "fixed"
 
 
-def frame_grid(title: str, frame: pd.DataFrame) -> Grid:
+def frame_section(title: str, frame: pd.DataFrame) -> Section:
     """Any small table. Components are counted from 1, and a column `note` goes below the rows."""
     frame = frame.reset_index(drop=frame.index.name is None)
     notes = [f"Row {n}: {note}." for n, note in enumerate(frame.get("note", ()), 1) if note]
@@ -95,4 +100,5 @@ def frame_grid(title: str, frame: pd.DataFrame) -> Grid:
 
     headers = ["MLE" if name == "mle" else str(name).replace("_", " ") for name in frame]
     rows = [[cell(name, row) for name in frame] for row in range(len(frame))]
-    return Grid(title, headers, rows, notes=notes)
+    shown = Grid("", headers, rows, notes=notes) if rows else Text("There are none.")
+    return Section("", title, [shown])

@@ -10,6 +10,7 @@ from mixcheck.cli.flags import declared
 from mixcheck.cli.options import Elsewhere, Model
 from mixcheck.compare.intervals.methods import QUICK_METHODS
 from mixcheck.core.errors import UnavailableError
+from mixcheck.examples import EXAMPLES
 from mixcheck.models.prior import Prior
 from mixcheck.result import Result
 
@@ -52,7 +53,11 @@ def next_call(result: Result) -> str | None:
     if result.step.options is None:
         return None
     if result.command:
-        return _next_command(result.command, result.step.options)
+        # An example brings its point mass unless the command says otherwise.
+        example = EXAMPLES.get(str(result.source).removeprefix("the example "))
+        unasked = {"point_mass": "none"} if example and "point_mass" in example.model else {}
+        stated = {name: value for name, value in result.step.options.items() if value is not None}
+        return _next_command(result.command, {**result.step.options, **unasked, **stated})
     arguments = _arguments(result, result.step.options)
     listed = ", ".join(f"{name}={text}" for name, text in arguments.items())
     remark = "  # x is Observations, as before" if result.rows.stated else ""

@@ -14,7 +14,8 @@ import mixcheck
 from mixcheck import terminal
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.findings import Code, Finding
-from mixcheck.display import grids, recipes
+from mixcheck.display import grids, recipes, summaries
+from mixcheck.display.grids import frame_section
 
 
 def words_of(shown):
@@ -144,17 +145,24 @@ def test_the_next_command_is_whole_and_survives_being_pasted(faithful, lifted, c
     assert shlex.split(pasted) == shlex.split(f"{data} {cap} -k 2 --fixed means=0.0,_")
 
 
+def test_the_next_command_does_not_bring_back_an_examples_point_mass(faithful):
+    origin = {"source": "the example circuits", "command": "mixcheck check --example circuits"}
+    for options, flags in (({}, "none"), ({"point_mass": "zero"}, "zero")):
+        result = replace(faithful, step=Step("Again.", options), **origin)
+        assert recipes.next_call(result).endswith(f"circuits --point-mass {flags}")
+
+
 def test_names_are_neither_markup_nor_control_codes(faithful):
     assert "[red]\\x1b[2J" in repr(renamed(faithful, "[red]\x1b[2J"))
 
 
 def test_a_table_counts_components_from_one(faithful):
     cut = faithful.cut_points()
-    text = words_of(terminal.show_table("Cut points", cut))
+    text = words_of([frame_section("Cut points", cut)])
     assert f" 1 2 {cut['mle'][0]:.1f}" in text
     noted = pd.DataFrame({"mle": [np.inf], "note": ["beyond"]}, index=pd.Index([0.99], name="q"))
-    assert words_of(terminal.show_table("Q", noted)).endswith("0.99 inf Row 1: beyond.")
-    assert "none" in words_of(terminal.show_table("Cut points", cut[:0]))
+    assert words_of([frame_section("Q", noted)]).endswith("0.99 inf Row 1: beyond.")
+    assert "none" in words_of([frame_section("Cut points", cut[:0])])
 
 
 @pytest.mark.parametrize(
@@ -171,14 +179,14 @@ def test_percentages_keep_the_digits_that_matter(numbers, expected):
 
 def test_fits_and_choices_print():
     fit = mixcheck.fit(WAITING, "gaussian", 2, shared="sds")
-    text = words_of(terminal.show_fit(fit, 3))
+    text = words_of(summaries.of_fit(fit, 3))
     assert all(
         part in text for part in ("shared sds", "3 rows with an empty", f"BIC {fit.bic:.1f}")
     )
     chosen = mixcheck.select(WAITING, "gaussian", [1, 2])
-    assert f"*{chosen.table['bic'].min():.1f}" in words_of(terminal.show_selection(chosen, 0))
+    assert f"*{chosen.table['bic'].min():.1f}" in words_of(summaries.of_selection(chosen, 0))
     pruned = mixcheck.prune(APART, "gaussian", 4)
-    assert "2 of 4 components" in words_of(terminal.show_pruned(pruned, 0))
+    assert "2 of 4 components" in words_of(summaries.of_pruned(pruned, 0))
 
 
 def test_a_relabelling_prints_its_summary():
@@ -187,6 +195,6 @@ def test_a_relabelling_prints_its_summary():
         + np.random.default_rng(0).normal(size=(2, 50, 2)) / 9
     )
     draws = {"weights": np.full(means.shape, 0.5), "means": means, "sds": np.ones(means.shape)}
-    text = words_of(terminal.show_relabelling(mixcheck.compare.relabel(draws, APART), None, 0))
+    text = words_of(summaries.of_relabelling(mixcheck.compare.relabel(draws, APART), None, 0))
     assert "between chains" in text
     assert "--output" in text
