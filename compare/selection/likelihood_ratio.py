@@ -14,7 +14,7 @@ from mixcheck.compare.fitter import Solution
 from mixcheck.compare.simulation import Simulator
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
-from mixcheck.core.data.stand_ins import InMemory, Part
+from mixcheck.core.data.stand_ins import Part, Parts
 from mixcheck.core.data.strata import side_by_side, stratify
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
@@ -79,7 +79,7 @@ def _replicates(null: Solution, size: int, rng: np.random.Generator) -> Iterator
         rows = simulator.rows(min(round(null.data.n), _MOST_ROWS), rng)
         part = Part(rows, stratify(rows, scaling))
         with suppress(InputError):
-            yield Dataset.of(InMemory(part), scaling)
+            yield Dataset.of(Parts(part), scaling)
 
 
 def _starts(searcher: Searcher, smaller: Mixture) -> Mixture:

@@ -11,14 +11,13 @@ from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.rounding import Margin, in_cells
 from mixcheck.core.data.scaling import Scaling
-from mixcheck.core.data.stand_ins import InMemory, Part, Parts
+from mixcheck.core.data.stand_ins import Part, Parts
 from mixcheck.core.data.strata import stratify
 from mixcheck.core.data.validation import Faults
 from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model
 from mixcheck.core.options import one_of
 from mixcheck.core.partitioned.parts import (
-    Partitioned,
     Partitions,
     read_partitions,
     sample_with_weights,
@@ -104,9 +103,7 @@ class Source:
             center, spread = self._center_and_spread(model.family.positive, isotropic)
             scaling = replace(Scaling.none(model), center=center, spread=spread)
             local = Part(self.local, stratify(self.local, scaling))
-            parts: Parts = InMemory(local)
-            if self.partitions is not None:
-                parts = Partitioned(self.partitions, local, scaling)
+            parts = Parts(local, partial(self.partitions.map, scaling) if self.partitions else None)
             self._datasets[key] = replace(Dataset.of(parts, scaling), in_cells=self.is_in_cells)
         return self._datasets[key]
 

@@ -7,7 +7,7 @@ Two callers choose among them for EM. Sums near a fit use `Solution.rows`, and m
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,27 +35,20 @@ class Part:
     rows: Strata
 
 
-class Parts(Protocol):
+@dataclass(frozen=True)
+class Parts:
     """Where the rows are kept."""
 
-    @property
-    def local(self) -> Part:
-        """The rows that are at hand: all of them, or a sample drawn across all partitions."""
+    local: Part  # all of them, or a sample drawn across all partitions
+    map_partitions: Callable[[Callable[[Part], Any]], list[Any]] | None = None
 
     @property
-    def all_local(self) -> bool: ...
+    def all_local(self) -> bool:
+        return self.map_partitions is None
 
     def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
         """Apply a picklable function to each part that holds rows, where that part is."""
-
-
-@dataclass(frozen=True)
-class InMemory:
-    local: Part
-    all_local: bool = True
-
-    def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
-        return [function(self.local)]
+        return self.map_partitions(function) if self.map_partitions else [function(self.local)]
 
 
 class StandIn(NamedTuple):

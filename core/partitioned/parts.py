@@ -36,21 +36,10 @@ class Partitions:
     variances: Array
     factor: float = 1.0  # by which sampling weights are rescaled
 
-
-@dataclass(frozen=True)
-class Partitioned:
-    """The `Parts` of partitioned rows, in one set of working units."""
-
-    partitions: Partitions
-    local: Part
-    scaling: Scaling
-    all_local: bool = False
-
-    def map(self, function: Callable[[Part], Outcome]) -> list[Outcome]:
-        on_rows = partial(_on_rows, function, self.scaling, self.partitions.factor)
-        repeated = self.partitions.repeated
-        found = self.partitions.collection.map(partial(_on_the_rest, on_rows, repeated.table))
-        return list(chain(on_rows(repeated), *found))
+    def map(self, scaling: Scaling, function: Callable[[Part], Outcome]) -> list[Outcome]:
+        on_rows = partial(_on_rows, function, scaling, self.factor)
+        found = self.collection.map(partial(_on_the_rest, on_rows, self.repeated.table))
+        return list(chain(on_rows(self.repeated), *found))
 
 
 def read_partitions(
