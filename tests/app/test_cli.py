@@ -209,6 +209,7 @@ def test_questions_count_components_from_one(run, saved):
     assert "counts from 1 to 2" in run("report result.nc --tail 60 --component 3").err
 
 
+@pytest.mark.slow
 def test_groups_of_censored_rows(run):
     period = np.where((X > 14) | (np.arange(300) % 3 == 0), "late, wet", "early")
     period[:60] = "early"

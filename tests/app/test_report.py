@@ -159,6 +159,7 @@ def test_the_python_call_reproduces_the_result(rejected):
     np.testing.assert_allclose(again.weight_intervals(), rejected.weight_intervals(), atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_life_test_in_groups_is_shown_and_its_call_repeats_it():
     rng = np.random.default_rng(0)
     times = np.where(rng.random(300) < 0.4, np.inf, rng.exponential(2, 300))

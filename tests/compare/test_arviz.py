@@ -32,6 +32,7 @@ def test_arviz_gets_a_variable_for_each_column(faithful_2d):
     assert_allclose(loo(tree).elpd, faithful_2d.mle.log_likelihood - 11, atol=1.5)
 
 
+@pytest.mark.slow
 def test_arviz_gets_counted_censored_rows_in_their_groups():
     x, counts = np.minimum(APART, 30.5), 1 + np.arange(len(APART)) % 2
     groups = np.where((x > 15) | (np.arange(len(x)) % 4 == 0), "late", "early")

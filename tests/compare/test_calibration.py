@@ -41,6 +41,7 @@ def test_a_planted_fault_gets_its_finding(name):
     assert record["verdict"] != "trusted"
 
 
+@pytest.mark.slow
 def test_the_posterior_passes_calibration_and_fails_it_when_twice_too_narrow():
     rng = study.generator("ranks")
     records = [ranks.run("gaussian", repeat, rng) for repeat in range(16)]

@@ -173,6 +173,7 @@ def test_a_lognormal_mean_that_overflows_is_missing_and_raises_no_warning():
 
 
 @pytest.mark.parametrize(("covariance_type", "d"), [("diag", 2), ("spherical", 4), slow("full", 3)])
+@pytest.mark.slow
 def test_in_several_columns_certain_labels_give_the_exact_posterior(covariance_type, d):
     labels = np.arange(400) % 4 == 0
     x = np.random.default_rng(0).normal(size=(400, d)) + 20 * labels[:, None]

@@ -41,6 +41,7 @@ def test_scikit_learn_stopping_early_is_rejected_and_running_on_is_not():
     assert mixcheck.check(x, estimate=patient).verdict == "trusted"
 
 
+@pytest.mark.slow
 def test_our_own_estimators_and_results_pass_as_estimates(gammas, faithful_2d):
     for estimate in (GammaMixture(2).fit(TWO_GAMMAS), gammas.mle, gammas.to_dict()):
         assert codes(mixcheck.check(TWO_GAMMAS, estimate=estimate)) == codes(gammas)

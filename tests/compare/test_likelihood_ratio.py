@@ -26,6 +26,7 @@ def test_a_small_narrow_component_is_significant(n, narrow):
     assert p_value(np.append(rng.normal(size=n), rng.normal(0.5, 0.002, narrow))) == 0.01
 
 
+@pytest.mark.slow
 def test_p_values_are_uniform_under_the_null():
     rng = np.random.default_rng(0)
     p_values = [p_value(rng.normal(size=100), random_state=seed) for seed in range(20)]

@@ -177,6 +177,7 @@ def thin_groups(d, seed):
 
 
 @pytest.mark.parametrize(("d", "seed"), [(12, 0), slow(20, 1)])
+@pytest.mark.slow
 def test_the_search_does_not_care_how_columns_are_rotated_or_scaled(d, seed):
     z, sheared, labels = thin_groups(d, seed)
     parts = z[labels], z[~labels]

@@ -15,6 +15,7 @@ from mixcheck.compare import relabel
 from mixcheck.models import gamma_mixture, gaussian_mixture
 
 
+@pytest.mark.slow
 def test_mcmc_on_the_plain_model_gives_the_exact_beta_once_relabelled():
     mcmc = MCMC(
         NUTS(gaussian_mixture, init_strategy=init_to_median),
