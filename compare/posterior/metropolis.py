@@ -16,7 +16,7 @@ from scipy import special
 
 from mixcheck.compare.posterior.convergence import WANTED_ESS
 from mixcheck.compare.posterior.masses import Regions
-from mixcheck.compare.posterior.modes import Mode, stay_collapsed
+from mixcheck.compare.posterior.modes import Mode, has_collapsed, stay_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool
 from mixcheck.compare.relabelling.permutations import Anchors, assign
 from mixcheck.core import thresholds
@@ -111,7 +111,10 @@ class Metropolis:
                     draws = replace(draws, n_collapsed=int(fallen.sum()))
                     return with_labels_handed_on(draws, self.regions.anchors)
             vectors = self._in_order(steps.vectors[-1])
-            seen = [*seen[-2:], self._with_moved_spares(proposal, steps)]
+            points = self._with_moved_spares(proposal, steps)
+            if fallen.any():  # a proposal that learnt the spike would send every walker into it
+                points = points.take(~has_collapsed(self.target, points.vectors))
+            seen = [*seen[-2:], points]
             proposal = _refitted(proposal, joined(seen), self.rng)
         return None
 
