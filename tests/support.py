@@ -8,6 +8,7 @@ import xarray as xr
 from scipy import special, stats
 
 import mixcheck
+from mixcheck.compare.elsewhere.external import read_external
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
 from mixcheck.compare.request import Specification
@@ -234,3 +235,11 @@ def finding(result, code):
 def draws(result, name):
     """(draw, K) for one-dimensional data."""
     return np.asarray(result.posterior["posterior"][name]).reshape(-1, result.n_components)
+
+
+def handed_in(x, estimate=None, draws=None, names=None, groups=None, **options):
+    """The specification, and what was handed in."""
+    fitter = Fitter(Source.of(x, groups=groups), 0)
+    return read_external(
+        estimate, draws, names, fitter, {"family": None, "n_components": None} | options
+    )

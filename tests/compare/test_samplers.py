@@ -125,6 +125,14 @@ def test_a_walker_that_collapses_is_set_aside_and_counted(monkeypatch):
     assert (seen.sampler, seen.n_collapsed_chains, seen.n_chains) == ("adaptive", 1, 127)
 
 
+def test_walkers_that_brush_a_heap_do_not_teach_it_to_the_proposal():
+    x = np.random.default_rng(2).normal(np.repeat([190, 196, 217], [150, 70, 120]), 6.5).round()
+    x = np.random.default_rng(2).permutation(x)
+    x[:40] = 5 * (x[:40] / 5).round()
+    seen = mixcheck.check(x, "gaussian", 3).sampling
+    assert (seen.sampler, seen.resolved) == ("adaptive", True)
+
+
 def test_a_spare_component_is_found_outside_the_rows_too():
     """An independent Gibbs sampler, 60 chains of 30,000 steps, puts 6.8% of the mass there."""
     x = np.random.default_rng(1).normal(np.repeat([0, 5], [180, 120]))

@@ -1,11 +1,10 @@
-"""Estimates and draws made elsewhere."""
+"""Estimates made elsewhere."""
 
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from sklearn.decomposition import PCA
@@ -13,40 +12,29 @@ from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PowerTransformer, StandardScaler
-from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, codes, finding
+from support import APART, FAITHFUL, TWO_GAMMAS, WAITING, clusters, codes, finding, handed_in
 
 import mixcheck
 from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.diagnostics.advice import settle
 from mixcheck.compare.diagnostics.notes import notes_on
 from mixcheck.compare.elsewhere.audit import audit
-from mixcheck.compare.elsewhere.external import read_external, refine, takes_values_as_exact
-from mixcheck.compare.evidence.records import Evidence, Starts
+from mixcheck.compare.elsewhere.external import refine, takes_values_as_exact
+from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
-from mixcheck.compare.posterior.records import Differences, Sampling, TheirDraws
-from mixcheck.compare.quantities import Quantity, quantities
+from mixcheck.compare.quantities import quantities
 from mixcheck.core.data.source import Source
-from mixcheck.core.families import GAUSSIAN
-from mixcheck.core.model import Model
 from mixcheck.em import GammaMixture
 
 EXACT = {"tol": 1e-10, "max_iter": 2000, "n_init": 3, "reg_covar": 0, "random_state": 0}
-
-
-def read(x, estimate=None, draws=None, names=None, groups=None, **options):
-    """The specification, and what was handed in."""
-    fitter = Fitter(Source.of(x, groups=groups), 0)
-    return read_external(
-        estimate, draws, names, fitter, {"family": None, "n_components": None} | options
-    )
 
 
 class Audited:
     """The stages of a check that judge an estimate, which need no compiled code."""
 
     def __init__(self, x, estimate, groups=None, **options):
-        specification, given = read(x, estimate, groups=groups, **options)
+        specification, given = handed_in(x, estimate, groups=groups, **options)
         fitter = Fitter(Source.of(x, groups=groups), 0)
         estimation = estimate_by_em(fitter, specification, as_stated=takes_values_as_exact(given))
         refined = refine(given, estimation.solution)
@@ -126,7 +114,7 @@ def test_an_estimate_must_have_the_degrees_of_freedom_that_are_fixed():
 
 def test_infinite_degrees_of_freedom_stay_fixed_through_json():
     fit = mixcheck.fit(APART, "student_t", 2, fixed={"dfs": [np.inf, None]})
-    specification, _ = read(APART, json.loads(json.dumps(fit.to_dict())))
+    specification, _ = handed_in(APART, json.loads(json.dumps(fit.to_dict())))
     assert dict(specification.fixed)["dfs"] == (1e6, None)
 
 
@@ -142,7 +130,7 @@ def test_a_positive_family_may_be_rescaled():
 def test_a_step_that_cannot_be_undone_is_refused_by_name(step, cause):
     theirs = make_pipeline(StandardScaler(), step, GaussianMixture(2, random_state=0))
     with pytest.raises(mixcheck.InputError, match=cause):
-        read(FAITHFUL, theirs.fit(FAITHFUL))
+        handed_in(FAITHFUL, theirs.fit(FAITHFUL))
 
 
 @pytest.mark.parametrize(("k", "kind", "name"), [(2, "full", "VVV"), (3, "tied", "EEE")])
@@ -156,7 +144,7 @@ def test_mclusts_layout_is_taken_as_it_is(k, kind, name):
         dict(zip(("weights", "means", "covariances"), theirs.values(), strict=True)),
         {"parameters": {"pro": theirs["pro"], "mean": theirs["mean"], "variance": variance}},
     ):
-        specification, found = read(FAITHFUL, given)
+        specification, found = handed_in(FAITHFUL, given)
         scales = found.mixture.scales
         assert_allclose(found.mixture.locations, fit.means_)
         assert_allclose(scales @ scales.mT, covariances)
@@ -180,7 +168,7 @@ def test_mclusts_one_variance_is_a_tied_fit():
 )
 def test_a_layout_that_cannot_be_read_is_refused(given, cause):
     with pytest.raises(mixcheck.InputError, match=cause):
-        read(FAITHFUL, given)
+        handed_in(FAITHFUL, given)
 
 
 @pytest.mark.parametrize("kind", ["tied", "full"])
@@ -284,7 +272,7 @@ def test_our_own_fit_survives_json(x, options):
 
 def test_a_results_table_of_shapes_is_not_taken_for_a_parameter():
     given = mixcheck.fit(TWO_GAMMAS**3, "exponential", 2).to_dict() | {"shapes": []}
-    assert read(TWO_GAMMAS**3, given)[0].family.name == "exponential"
+    assert handed_in(TWO_GAMMAS**3, given)[0].family.name == "exponential"
 
 
 def test_an_estimates_groups_are_found_by_name():
@@ -293,131 +281,3 @@ def test_an_estimates_groups_are_found_by_name():
     fit = mixcheck.fit(APART, n_components=2, groups=groups)
     order = np.argsort(groups == fit.groups[0])
     assert not Audited(APART[order], fit.to_dict(), groups[order]).findings
-
-
-def posterior_of_apart(width=1.0, shift=0.0):
-    """APART's posterior in closed form, with the labels of two chains swapped."""
-    rng, shape, rows = np.random.default_rng(0), (4, 500, 2), np.array([150, 50])
-    small = 0.2525 + width * (rng.beta(51, 151, shape[:2]) - 0.2525)
-    parts = {
-        "w": np.stack([1 - small, small], axis=-1),
-        "mu": rng.normal([0, 30 + shift], width / np.sqrt(rows), shape),
-        "sigma": rng.lognormal(0, width / np.sqrt(2 * rows), shape),
-    }
-    return {name: np.concatenate([each[:2], each[2:, :, ::-1]]) for name, each in parts.items()}
-
-
-NAMES = {"weights": "w", "means": "mu", "sds": "sigma"}
-
-
-def test_sound_draws_are_trusted_summarised_and_saved(tmp_path):
-    result = mixcheck.check(APART, draws=posterior_of_apart(), names=NAMES)
-    assert result.verdict == "trusted"
-    assert finding(result, "label_switching").message.startswith("In your draws")
-    result.save(tmp_path / "result.nc")
-    theirs = mixcheck.load(tmp_path / "result.nc").their_draws
-    assert_allclose(
-        [theirs.lower[1], theirs.upper[1]], stats.beta(51, 151).interval(0.95), atol=0.005
-    )
-    assert theirs.sampling.rhat_before > 1.5 > 1.01 > theirs.sampling.rhat_after
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [({"width": 0.5}, "sure"), ({"width": 2}, "vague"), ({"shift": 0.2}, "moved")],
-)
-def test_draws_that_differ_are_named(change, cause):
-    result = mixcheck.check(APART, draws=posterior_of_apart(**change), names=NAMES)
-    assert codes(result) == {"draws_differ"}
-    assert finding(result, "draws_differ").cause == cause
-
-
-@pytest.mark.parametrize(
-    "max_draws",
-    [pytest.param(None, marks=pytest.mark.slow), 100],
-    ids=["compared", "ours unsettled"],
-)
-def test_draws_in_other_units_are_rejected_and_stay_so_when_saved(tmp_path, max_draws):
-    draws = posterior_of_apart()
-    assert mixcheck.check(APART, draws=draws, max_draws=max_draws).verdict != "rejected"
-    draws |= {"mu": draws["mu"] * 1.1, "sigma": draws["sigma"] * 1.1}
-    mixcheck.check(APART, draws=draws, max_draws=max_draws).save(tmp_path / "result.nc")
-    result = mixcheck.load(tmp_path / "result.nc")
-    assert (result.verdict, result.findings[0].code) == ("rejected", "draws_differ")
-    assert "same units" in result.step.text
-    assert "The draws were read with weights=w, means=mu, sds=sigma." in result.notes
-
-
-@pytest.mark.slow
-def test_a_ts_scales_are_not_compared_but_must_describe_the_rows():
-    draws = posterior_of_apart() | {"nu": np.random.default_rng(0).uniform(20, 60, (4, 500))}
-    assert "draws_differ" not in codes(mixcheck.check(APART, draws=draws))
-    assert mixcheck.check(APART, draws=draws | {"sigma": 3 * draws["sigma"]}).verdict == "rejected"
-
-
-def test_one_chain_on_a_lower_maximum_is_named():
-    rng, shape = np.random.default_rng(0), (4, 200)
-    draws = {
-        "weights": rng.dirichlet([200, 100], shape),
-        "means": rng.normal([5, 25], [0.35, 0.1], (*shape, 2)),
-        "sds": rng.lognormal(np.log([5.1, 1]), 0.06, (*shape, 2)),
-    }
-    draws["weights"][2] = draws["weights"][2, :, ::-1]
-    draws["means"][2] += [-5, -7.6]
-    draws["sds"][2] *= [1 / 5.1, 7.6]
-    result = mixcheck.check(clusters(0, 10, 25), draws=draws)
-    assert result.verdict == "rejected"
-    assert "Your chain 3 stayed" in finding(result, "local_optimum").message
-    assert finding(result, "sampler_unresolved").cause == "draws"
-
-
-def test_each_groups_weights_are_compared_and_found_by_name():
-    late = np.where(APART > 15, np.arange(200) % 5 > 0, np.arange(200) % 5 < 2)
-    counts = pd.crosstab(late, APART > 15).to_numpy()
-    rng, draws = np.random.default_rng(0), posterior_of_apart()
-    weights = np.stack([rng.dirichlet(1 + each, (4, 500)) for each in counts], axis=2)
-    weights[2:] = weights[2:, ..., ::-1]
-    axes, groups = ("chain", "draw", "k"), np.where(late, "late", "early")
-    posterior = xr.Dataset({"means": (axes, draws["mu"]), "sds": (axes, draws["sigma"])})
-    posterior["group_weights"] = ("chain", "draw", "when", "k"), weights
-    named = posterior.assign_coords(when=["early", "late"])  # the rows begin with a late one
-    assert "draws_differ" not in codes(mixcheck.check(APART, draws=named, groups=groups))
-    unnamed = mixcheck.check(APART, draws=posterior, groups=groups)
-    assert "weight in the group" in finding(unnamed, "draws_differ").message
-
-
-def test_draws_bring_their_constraints():
-    draws = posterior_of_apart()
-    draws |= {"w": np.full((4, 500, 2), 0.5), "sigma": draws["sigma"][..., 0]}
-    implied, _ = read(APART, draws=draws, names=NAMES)
-    assert (implied.covariance_type, dict(implied.fixed)) == ("tied", {"weights": (0.5, 0.5)})
-    with pytest.raises(mixcheck.InputError, match="2 components"):
-        read(APART, draws=draws, names=NAMES, n_components=3)
-    with pytest.raises(mixcheck.InputError, match="the data call for"):
-        read(FAITHFUL, draws=draws, names=NAMES)
-
-
-@pytest.mark.parametrize(
-    ("rhat", "shortfall", "rank", "ratio", "expected"),
-    [
-        (1.0, 0, np.nan, 1.2, set()),
-        (1.0, 0, np.nan, 0.5, {"draws_differ"}),
-        (1.05, 0, np.nan, 0.5, {"draws_differ", "sampler_unresolved"}),
-        (1.5, 0, np.nan, 0.5, {"sampler_unresolved"}),
-        (1.0, 20, 0.0, 0.5, {"local_optimum"}),
-        (1.0, 20, 0.4, 1.0, set()),  # the higher maximum is a spike that holds no mass
-    ],
-)
-def test_the_findings_on_draws_follow_from_the_evidence(rhat, shortfall, rank, ratio, expected):
-    one = np.ones(1)
-    differences = Differences(0 * one, one, ratio * one, 1.4 * one)
-    theirs = TheirDraws(
-        Sampling(1, 1000, rhat, rhat, 900),
-        (0,),
-        *[one] * 4,
-        shortfall * one,
-        rank * one,
-        differences,
-    )
-    known = (Model(GAUSSIAN, 1), ("x",), 100, Starts(1, at_mle=1), (Quantity("mean", 0),))
-    assert {each.code for each in diagnose(Evidence(*known, their_draws=theirs))} == expected
