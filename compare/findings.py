@@ -1,9 +1,9 @@
 """Findings, and the verdict that follows from them alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Verdict(StrEnum):
@@ -83,6 +83,20 @@ def found(
     return Finding(
         code, message, advice, indices(components), value, limit, cause, severity=severity
     )
+
+
+class Reason(NamedTuple):
+    """One of the tests behind a finding, which has failed."""
+
+    text: str
+    components: Iterable[int | None]
+    value: float | None = None
+    limit: float | None = None
+
+
+def measures(reasons: Sequence[Reason]) -> tuple[float | None, float | None, tuple[int, ...]]:
+    """For `found`: the first one's value and limit, and the components of all."""
+    return *reasons[0][2:], indices(index for each in reasons for index in each.components)
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:

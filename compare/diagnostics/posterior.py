@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mixcheck.compare.evidence.records import Evidence
-from mixcheck.compare.findings import ALLOWED_FOR, BARELY_DETERMINED, Code, Finding, found
+from mixcheck.compare.findings import ALLOWED_FOR, BARELY_DETERMINED, Code, Finding, found, measures
 from mixcheck.compare.posterior.records import Sampling
 from mixcheck.compare.relabelling.permutations import describe_switching
 from mixcheck.core import thresholds
@@ -46,22 +46,18 @@ def prior_sensitive(evidence: Evidence) -> Iterator[Finding]:
         "doubling its strength moves {} by {:.1f} posterior sds": seen.when_squared,
         "halving the weights' concentration moves {} by {:.1f} posterior sds": seen.when_halved,
     }
-    tests = [(text, pull, thresholds.PRIOR_PULL) for text, pull in pulls.items()]
+    reasons = [
+        r for each in pulls.items() for r in evidence.exceeding(*each, thresholds.PRIOR_PULL)
+    ]
     text = "the certainty about {} is {:.0%} the prior's"
-    tests.append((text, seen.precision_share, thresholds.PRIOR_SHARE))
-    reasons, measured, owners = [], [], []
-    for text, pull, limit in tests:
-        if pull is not None and pull.max() > limit:
-            reasons.append(text.format(evidence.describe(int(pull.argmax())), pull.max()))
-            measured.append((pull.max(), limit))
-            owners += evidence.owners(pull > limit)
+    reasons += evidence.exceeding(text, seen.precision_share, thresholds.PRIOR_SHARE)
     if reasons:
         cause, advice = "chosen", "Make sure that you mean the prior that you chose."
         if seen.is_default:
             cause = "default"
             advice = "The data say little here; only more rows or fewer components would help."
-        message = f"The answer depends on the prior: {'; '.join(reasons)}."
-        yield found(Code.PRIOR_SENSITIVE, cause, message, advice, *measured[0], owners)
+        message = f"The answer depends on the prior: {'; '.join(each.text for each in reasons)}."
+        yield found(Code.PRIOR_SENSITIVE, cause, message, advice, *measures(reasons))
 
 
 def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:

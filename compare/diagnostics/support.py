@@ -1,21 +1,21 @@
 """Do the data call for this many components, and tell them apart?"""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from mixcheck.compare.evidence.records import Evidence, Identification, Rival
-from mixcheck.compare.findings import BARELY_DETERMINED, Code, Finding, found, indices
+from mixcheck.compare.findings import (
+    BARELY_DETERMINED,
+    Code,
+    Finding,
+    Reason,
+    found,
+    indices,
+    measures,
+)
 from mixcheck.core import thresholds
 from mixcheck.core.wording import figure, name_components
-
-
-class _Reason(NamedTuple):
-    text: str
-    components: Iterable[int | None]
-    value: float | None = None
-    limit: float | None = None
 
 
 def best_smaller(evidence: Evidence) -> Rival | None:
@@ -57,18 +57,17 @@ def weakly_identified(evidence: Evidence) -> Iterator[Finding]:
         message = "Identifiability could not be checked: a standard error is undefined."
         yield found(Code.NOT_CHECKED, "errors", message, BARELY_DETERMINED)
     elif reasons := list(_reasons(evidence, seen)):
-        components = indices(index for each in reasons for index in each.components)
-        texts, first = "; ".join(each.text for each in reasons), reasons[0]
-        message = f"The data do not pin down {name_components(components)}: {texts}."
+        measured, texts = measures(reasons), "; ".join(each.text for each in reasons)
+        message = f"The data do not pin down {name_components(measured[2])}: {texts}."
         if seen.weakest.components:
             message += f" {seen.weakest.text}"
         advice = "Report the default intervals, not the MLE and its standard errors."
         if evidence.model.n_components > 1:
             advice += " Read overlapping components as one group."
-        yield found(Code.WEAKLY_IDENTIFIED, "", message, advice, *first[2:], components)
+        yield found(Code.WEAKLY_IDENTIFIED, "", message, advice, *measured)
 
 
-def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
+def _reasons(evidence: Evidence, seen: Identification) -> Iterator[Reason]:
     times, ends, sampling = seen.times_known_labels, seen.weight_ends, evidence.sampling
     wide = (np.ptp(ends, axis=1) > thresholds.WIDE_WEIGHT) & (times > thresholds.TIMES_KNOWN_LABELS)
     if wide.any():
@@ -77,17 +76,14 @@ def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
             f"component {worst + 1}'s weight could be anywhere from {ends[worst, 0]:.2f} to "
             f"{ends[worst, 1]:.2f}, {times[worst]:.0f} times as wide as with known labels"
         )
-        yield _Reason(text, np.flatnonzero(wide), times[worst], thresholds.TIMES_KNOWN_LABELS)
+        yield Reason(text, np.flatnonzero(wide), times[worst], thresholds.TIMES_KNOWN_LABELS)
     if seen.singular:
-        yield _Reason("the likelihood is flat in one direction", seen.weakest.components)
-    if seen.shifts is not None and seen.shifts.max() > thresholds.POSTERIOR_SHIFT:
-        text = (
-            f"the MLE of {evidence.describe(int(seen.shifts.argmax()))} lies "
-            f"{seen.shifts.max():.1f} posterior sds further from its posterior mean than known "
-            "labels would put it"
-        )
-        shifted = evidence.owners(seen.shifts > thresholds.POSTERIOR_SHIFT)
-        yield _Reason(text, shifted, seen.shifts.max(), thresholds.POSTERIOR_SHIFT)
+        yield Reason("the likelihood is flat in one direction", seen.weakest.components)
+    text = (
+        "the MLE of {} lies {:.1f} posterior sds further from its posterior mean than known "
+        "labels would put it"
+    )
+    yield from evidence.exceeding(text, seen.shifts, thresholds.POSTERIOR_SHIFT)
     ratios, limit = seen.sd_ratios, thresholds.SD_RATIO
     if ratios is not None and (unlike := np.fmax(ratios, 1 / ratios)).max() > limit:
         worst = int(unlike.argmax())
@@ -95,8 +91,8 @@ def _reasons(evidence: Evidence, seen: Identification) -> Iterator[_Reason]:
             f"the posterior sd of {evidence.describe(worst)} is "
             f"{figure(ratios[worst], 2)} times its standard error"
         )
-        yield _Reason(text, evidence.owners(unlike > limit), unlike[worst], limit)
+        yield Reason(text, evidence.owners(unlike > limit), unlike[worst], limit)
     if sampling is not None and sampling.resolved:
         share, limit = sampling.switched_within_chains, thresholds.SWITCHING_SHARE
         if share > limit:
-            yield _Reason(f"labels swap in {share:.0%} of draws", sampling.switched, share, limit)
+            yield Reason(f"labels swap in {share:.0%} of draws", sampling.switched, share, limit)

@@ -7,16 +7,16 @@ import numpy as np
 
 from mixcheck.compare.diagnostics import posterior
 from mixcheck.compare.evidence.records import Evidence
-from mixcheck.compare.findings import Code, Finding, Verdict, found
+from mixcheck.compare.findings import Code, Finding, Verdict, found, measures
 from mixcheck.compare.posterior.records import TheirDraws
 from mixcheck.compare.quantities import Quantity
 from mixcheck.core import thresholds
 from mixcheck.core.wording import figure, listed
 
 _DIFFERENCES = {
-    "moved": "put {} {} of our sds from both our posterior and the MLE",
-    "sure": "are too sure of {}, with an interval {} times narrower than ours",
-    "vague": "are too vague about {}, with an interval {} times as wide as ours",
+    "moved": "put {0} {2} of our sds from both our posterior and the MLE",
+    "sure": "are too sure of {0}, with an interval {2} times narrower than ours",
+    "vague": "are too vague about {0}, with an interval {2} times as wide as ours",
 }
 _ADVICE = {
     "moved": (
@@ -116,15 +116,7 @@ def _against_ours(theirs: TheirDraws, evidence: Evidence) -> Iterator[Finding]:
         "sure": (1 / np.maximum(seen.width_ratios, 1e-9), seen.ratios_allowed),
         "vague": (seen.width_ratios, seen.ratios_allowed),
     }
-    reasons, measured, owners = {}, [], []
-    for cause, (values, limits) in tests.items():
-        if (values > limits).any():
-            row = int((values / limits).argmax())
-            reasons[cause] = _DIFFERENCES[cause].format(
-                evidence.describe(row), figure(values[row], 2)
-            )
-            measured.append((values[row], limits[row]))
-            owners += evidence.owners(values > limits)
+    reasons = {c: r for c in tests for r in evidence.exceeding(_DIFFERENCES[c], *tests[c])}
     # The graver limits make the same allowance for a fair prior and for chance.
     shift = abs(seen.shifts) - seen.shifts_allowed + thresholds.POSTERIOR_SHIFT
     width = np.maximum(tests["sure"][0], seen.width_ratios) / seen.ratios_allowed
@@ -132,10 +124,9 @@ def _against_ours(theirs: TheirDraws, evidence: Evidence) -> Iterator[Finding]:
     grave = far or width.max() * thresholds.DRAWS_WIDTH > thresholds.GRAVE_WIDTH
     if reasons:
         message = (
-            f"Your draws {'; they '.join(reasons.values())}. That is more than a fair prior and "
-            "Monte Carlo error explain."
+            f"Your draws {'; they '.join(each.text for each in reasons.values())}. That is more "
+            "than a fair prior and Monte Carlo error explain."
         )
         cause, severity = "far" if far else next(iter(reasons)), Verdict.REJECTED if grave else None
-        yield found(
-            Code.DRAWS_DIFFER, cause, message, _ADVICE[cause], *measured[0], owners, severity
-        )
+        measured = measures(list(reasons.values()))
+        yield found(Code.DRAWS_DIFFER, cause, message, _ADVICE[cause], *measured, severity)

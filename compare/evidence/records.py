@@ -3,16 +3,19 @@
 Arrays of shape (Q,) follow `Evidence.quantities`. A record that is None was not measured.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from mixcheck.compare.findings import Reason
 from mixcheck.compare.posterior.records import Sampling, TheirDraws
 from mixcheck.compare.quantities import Quantity, share_quantities
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
 from mixcheck.core.model import Model
+from mixcheck.core.wording import figure
 
 
 class Starts(NamedTuple):
@@ -277,3 +280,12 @@ class Evidence:
     def owners(self, chosen: Array) -> list[int | None]:
         """The components behind the quantities that a mask picks."""
         return [self.quantities[row].component for row in np.flatnonzero(chosen)]
+
+    def exceeding(self, text: str, values: Array | None, limits: Any) -> Iterator[Reason]:
+        """If any quantity's value is over its limit. `text` takes the worst one's name, its
+        value, and that to two digits."""
+        if values is not None and (values > limits).any():
+            row = int(np.nanargmax(values / limits))
+            limit = np.broadcast_to(limits, values.shape)[row]
+            words = text.format(self.describe(row), values[row], figure(values[row], 2))
+            yield Reason(words, self.owners(values > limits), values[row], limit)
