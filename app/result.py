@@ -1,7 +1,7 @@
 """What a check returns."""
 
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -12,19 +12,17 @@ import xarray as xr
 
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.elsewhere import arviz_tree
-from mixcheck.compare.evidence.records import Goodness, Shares, Starts, WeakestDirection
-from mixcheck.compare.findings import Finding, Verdict, verdict_of
+from mixcheck.compare.evidence.records import Goodness, Starts, WeakestDirection
+from mixcheck.compare.findings import Verdict, verdict_of
 from mixcheck.compare.intervals import methods, predictions, views
 from mixcheck.compare.intervals.cut_points import cut_points
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.methods import METHODS, N_REPLICATES, Intervals
 from mixcheck.compare.intervals.shares import robust_shares
 from mixcheck.compare.intervals.summary import Summary
-from mixcheck.compare.posterior.records import Sampling, TheirDraws
+from mixcheck.compare.posterior.records import TheirDraws
 from mixcheck.core.arrays import Array
-from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import UnavailableError
-from mixcheck.core.model import Model
 from mixcheck.core.options import one_of
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress
@@ -36,44 +34,30 @@ _output = partial(import_module, package="mixcheck")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result:
+class Result(Inference):
     """A checked mixture. Print it for the shares, the verdict and the next step.
 
     Everything is in the user's units, and components are numbered as in `mle`, from 0.
     """
 
     # What was asked.
-    model: Model
     asked: dict[str, Any] | None = None  # the model options as given, where BIC chose the model
     prior: Prior = field(default_factory=Prior)
-    seed: int = 0
     max_draws: int | None = None  # as the user gave it
     sampler: str = "auto"
-
-    # The data.
-    rows: Observations
-    n: float
-    rows_kept: str = "all"  # in the order given; or a "summary" or "sample" of very many
-    weight_type: str | None = None  # None without weights
-    in_cells: bool = False  # the likelihood is that of the values' rounding cells
     # The arguments that go with the rows, such as `groups`, as they were passed.
     passed: dict[str, Any] | None = field(default=None, metadata={"saved": False})
 
     # The answer.
-    findings: tuple[Finding, ...]
     notes: tuple[str, ...]
     step: Step
-    mle: Parameters | None
     map: Parameters | None = None
     estimate: Parameters | None = None
-    posterior: xr.DataTree | None = None
     quantities: tuple[Summary, ...] = ()  # the parameters, then the other shares; at 95%
     intervals: tuple[Intervals, ...] = ()  # on the weights, by each method that was asked for
 
     # The evidence.
     starts: Starts
-    shares: Shares | None = None  # what the robust intervals rest on
-    sampling: Sampling | None = None
     goodness: Goodness | None = None
     weakest_direction: WeakestDirection | None = None
     log_likelihood_history: Array = field(default_factory=lambda: np.zeros(0))
@@ -94,31 +78,6 @@ class Result:
         return verdict_of(self.findings)
 
     @property
-    def family(self) -> str:
-        return self.model.family.name
-
-    @property
-    def n_components(self) -> int:
-        return self.model.n_components
-
-    @property
-    def covariance_type(self) -> str | None:
-        return self.model.covariance_type
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self.rows.names
-
-    @property
-    def groups(self) -> tuple[Any, ...]:
-        """The groups' names, in the order of `mle.group_weights`."""
-        return self.rows.group_names
-
-    @cached_property
-    def inference(self) -> Inference:
-        return Inference(**{each.name: getattr(self, each.name) for each in fields(Inference)})
-
-    @property
     def next_step(self) -> dict[str, Any] | None:
         """All the keyword arguments of the one better check of the same data, or None."""
         return _output(".display.recipes").next_arguments(self)
@@ -126,7 +85,7 @@ class Result:
     def with_shares(self) -> Self:
         """With every share and its robust interval among the `quantities`."""
         table = {row.quantity: row for row in self.quantities}
-        for row in robust_shares(self.inference, 0.95)[0] if self.shares else ():
+        for row in robust_shares(self, 0.95)[0] if self.shares else ():
             own = table.get(row.quantity, row)
             table[row.quantity] = own._replace(lower=row.lower, upper=row.upper)
         return replace(self, quantities=tuple(table.values()))
@@ -146,7 +105,7 @@ class Result:
         """
         known = {(each.method, each.level, N_REPLICATES): each for each in self.intervals}
         asked = one_of("interval", method, METHODS), level, n_replicates
-        found = known.get(asked) or methods.weight_intervals(self.inference, *asked)
+        found = known.get(asked) or methods.weight_intervals(self, *asked)
         if found.bounds is None:
             raise UnavailableError(found.note)
         return found.bounds.copy()
@@ -157,13 +116,13 @@ class Result:
         known = {each.method: each for each in self.intervals}
         for method in (one_of("interval", name, METHODS) for name in names or METHODS):
             if method not in known:
-                known[method] = methods.weight_intervals(self.inference, method)
+                known[method] = methods.weight_intervals(self, method)
         return replace(self, intervals=tuple(known[name] for name in METHODS if name in known))
 
     @property
     def interval_advice(self) -> str:
         """Whether `intervals` agree, and why not."""
-        return methods.compare_methods(self.inference, self.intervals)
+        return methods.compare_methods(self, self.intervals)
 
     @property
     def parameters(self) -> list[Summary]:
@@ -180,72 +139,72 @@ class Result:
     @property
     def clusters(self) -> pd.DataFrame:
         """The `components` that no valley separates, and each cluster's share with its interval."""
-        return views.clusters(self.inference, self.quantities)
+        return views.clusters(self, self.quantities)
 
     @property
     def shapes(self) -> pd.DataFrame:
         """Each weight under the fitted shape of component, and under each rival shape."""
-        found = views.by_shape(self.inference).drop(columns=["lower", "upper"])
+        found = views.by_shape(self).drop(columns=["lower", "upper"])
         return found.dropna(subset="component", ignore_index=True).astype({"component": int})
 
     @property
     def point_masses(self) -> pd.DataFrame:
         """The point mass with its interval: for all the data, and then for each group."""
-        return views.in_groups(self.inference, self.quantities, "point mass")
+        return views.in_groups(self, self.quantities, "point mass")
 
     @property
     def group_weights(self) -> pd.DataFrame:
         """Each group's weights, with their robust intervals."""
-        return views.in_groups(self.inference, self.quantities, "weight")
+        return views.in_groups(self, self.quantities, "weight")
 
     @property
     def group_clusters(self) -> pd.DataFrame:
         """Each group's shares of the clusters, with their robust intervals."""
-        return views.in_groups(self.inference, self.quantities, "cluster")
+        return views.in_groups(self, self.quantities, "cluster")
 
     def weight_difference(
         self, group: Any, other: Any, level: float = 0.95, *, clusters: bool = False
     ) -> pd.DataFrame:
         """`group`'s weights less `other`'s, and the `probability` that each is positive."""
         role = "cluster" if clusters else "weight"
-        return views.difference(self.inference, (group, other), role, level)
+        return views.difference(self, (group, other), role, level)
 
     def point_mass_difference(self, group: Any, other: Any, level: float = 0.95) -> pd.DataFrame:
         """As `weight_difference`, for the point mass."""
-        return views.difference(self.inference, (group, other), "point mass", level)
+        return views.difference(self, (group, other), "point mass", level)
 
     def memberships(
         self, x: Any = None, level: float = 0.95, *, groups: Any = None
     ) -> pd.DataFrame:
         """For each row of `x`, or of the data: its likeliest `component`, and for each component
         k the posterior mean probability `pk` with its interval `pk_lower` to `pk_upper`."""
-        return predictions.memberships(self.inference, x, level, groups)
+        return predictions.memberships(self, x, level, groups)
 
     def density(self, x: Any, level: float = 0.95, *, component: int | None = None) -> pd.DataFrame:
         """The density at each row: `mle`, and the posterior's `mean`, `lower` and `upper`."""
-        return predictions.densities(self.inference, x, level, component)
+        return predictions.densities(self, x, level, component)
 
     def quantile(
         self, q: Any, level: float = 0.95, *, component: int | None = None
     ) -> pd.DataFrame:
         """Quantiles of a one-column mixture, such as q=0.99, with the columns of `density`."""
-        return predictions.quantiles(self.inference, q, level, component)
+        return predictions.quantiles(self, q, level, component)
 
     def tail_probability(
         self, x: Any, level: float = 0.95, *, component: int | None = None
     ) -> pd.DataFrame:
         """The probability of a value above `x`, with the columns of `density`."""
-        return predictions.tail_probabilities(self.inference, x, level, component)
+        return predictions.tail_probabilities(self, x, level, component)
 
     def cut_points(self, level: float = 0.95) -> pd.DataFrame:
         """Where the likeliest component changes, with intervals and the shares misclassified."""
-        return cut_points(self.inference, level)
+        return cut_points(self, level)
 
     def probability_weight_exceeds(
         self, component: int, *, other: int | None = None, value: float | None = None
     ) -> float:
         """The posterior probability that a weight exceeds the `other` component's, or a `value`."""
-        return predictions.probability_weight_exceeds(self.inference, component, other, value)
+        return predictions.probability_weight_exceeds(self, component, other, value)
 
     def to_arviz(self, max_rows: int = arviz_tree.MAX_ROWS) -> xr.DataTree:
         """The posterior with `log_likelihood`, `posterior_predictive` and `observed_data`.
@@ -253,7 +212,7 @@ class Result:
         A row appears as often as it counts, and a censored one at its limit. Beyond `max_rows`, or
         with sampling weights, the rows are a sample, with a warning. Draws are thinned to fit.
         """
-        return arviz_tree.to_arviz(self.inference, max_rows)
+        return arviz_tree.to_arviz(self, max_rows)
 
     def to_dict(self) -> dict[str, Any]:
         """All but the draws and rows, as plain values for strict JSON."""

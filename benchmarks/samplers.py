@@ -32,7 +32,7 @@ CASES = {
 
 def _label_free(result):
     """The weights, locations and log sds, in order of location."""
-    draws = result.inference.draws().mixture
+    draws = result.draws().mixture
     ordered = draws.permute(draws.locations[..., 0].argsort(axis=-1))
     return np.hstack([ordered.weights, ordered.locations[..., 0], np.log(ordered.sds[..., 0])])
 

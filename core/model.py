@@ -175,6 +175,24 @@ class Model(Structure):
             by_role[parameter.role] = parameter.name
 
 
+class OfModel:
+    """What users read of the `model` of a fit."""
+
+    model: Model
+
+    @property
+    def family(self) -> str:
+        return self.model.family.name
+
+    @property
+    def n_components(self) -> int:
+        return self.model.n_components
+
+    @property
+    def covariance_type(self) -> str | None:
+        return self.model.covariance_type
+
+
 def read_fixed(fixed: Any) -> Fixed:
     """The option `fixed`, in a form that can be hashed."""
     if fixed is None:

@@ -23,13 +23,13 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
         for name, kind in Options.__annotations__.items()
     ]
-    signature = given.replace(parameters=[*own, *options])
+    signature, reporting = given.replace(parameters=[*own, *options]), with_progress(function)
 
     @wraps(function)
     def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         for name in kwargs.keys() - signature.parameters:
             raise TypeError(f"{function.__name__}() got an unexpected keyword argument {name!r}")
-        return with_progress(function)(*args, **kwargs)
+        return reporting(*args, **kwargs)
 
     vars(wrapper).update(__signature__=signature)
     wrapper.__module__ = "mixcheck"

@@ -95,7 +95,7 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
             identifiability=tables.component_table(solution, posterior),
             log_likelihood_history=solution.mle.history + solution.data.log_jacobian,
         )
-        parameters = tables.parameter_rows(result.inference, solution, posterior, estimate)
+        parameters = tables.parameter_rows(result, solution, posterior, estimate)
         result = replace(result, quantities=parameters)
     return result.with_shares().with_intervals(*QUICK_METHODS)
 

@@ -10,12 +10,12 @@ from mixcheck.compare.records import plain
 from mixcheck.compare.request import Options, Specification, prepare
 from mixcheck.core.arrays import Seed
 from mixcheck.core.errors import DegenerateFitError
-from mixcheck.core.model import Model
+from mixcheck.core.model import Model, OfModel
 from mixcheck.core.parameters import Parameters
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(OfModel):
     """The MLE, unchecked. Print it for a table of the components."""
 
     model: Model
@@ -26,18 +26,6 @@ class Fit:
     starts: Starts
     notes: tuple[str, ...]
     groups: tuple[Any, ...] = ()
-
-    @property
-    def family(self) -> str:
-        return self.model.family.name
-
-    @property
-    def n_components(self) -> int:
-        return self.model.n_components
-
-    @property
-    def covariance_type(self) -> str | None:
-        return self.model.covariance_type
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, which `check` also takes as an estimate."""

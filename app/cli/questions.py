@@ -78,7 +78,7 @@ def _differences(result: Result, asked: Questions) -> Iterator[Answer]:
     first, *others = names = [str(name) for name in result.groups]
     pairs = _pairs(asked, names) or [(name, first) for name in others]
     indices = [(names.index(group), names.index(other)) for group, other in pairs]
-    found = dict(zip(pairs, differences(result.inference, indices, 0.95), strict=True))
+    found = dict(zip(pairs, differences(result, indices, 0.95), strict=True))
     for role in dict.fromkeys(
         [role_of_parts(result), "weight", *["point mass"] * len(result.model.atoms)]
     ):

@@ -60,7 +60,7 @@ def their_draws(result: Result) -> Section | None:
 def shapes(result: Result) -> Section | None:
     if not has_shares(result) or result.shares is None or not result.shares.rivals:
         return None
-    labels, table = list(result.shares.labels.values()), by_shape(result.inference)
+    labels, table = list(result.shares.labels.values()), by_shape(result)
     shown = slice(int(result.n_components == 1), None)
     values = table["mle"].to_numpy().reshape(-1, len(labels))[:, shown]
     rows: list[list[str]] = []

@@ -19,7 +19,7 @@ def has_shares(result: Result) -> bool:
 
 
 def clusters_of(result: Result) -> tuple[tuple[int, ...], ...]:
-    return result.inference.measured.clusters
+    return result.measured.clusters
 
 
 def role_of_parts(result: Result) -> str:
@@ -40,7 +40,7 @@ def to_report(result: Result, group: int | None = None) -> list[Summary]:
 def differences(result: Result, n_groups: int) -> list[list[Summary]]:
     """The shares `to_report` in the second and later groups, less those in the first."""
     pairs = [(group, 0) for group in range(1, n_groups)]
-    tables = shares.differences(result.inference, pairs, 0.95)
+    tables = shares.differences(result, pairs, 0.95)
     found = [{row.quantity: row for row, _ in table} for table in tables]
     return [[table[share.quantity] for share in to_report(result)] for table in found]
 
@@ -63,7 +63,7 @@ def share_grid(result: Result) -> Grid:
     for share, indent in _nested(result):
         components = share.quantity.components
         own = ("the rest", "") if components and result.n_components == 1 else cells(share)
-        where = typical(result.inference.distribution, components)
+        where = typical(result.distribution, components)
         rows.append([indent + label(result, share), *own, *where][: len(headers)])
     of_the_rest = result.model.n_labels > result.n_components > 1
     return Grid("", headers, rows, notes=["The components' shares are of the rest."] * of_the_rest)

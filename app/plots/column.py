@@ -129,12 +129,12 @@ class Column:
 
     @cached_property
     def fit(self) -> Distribution:
-        return self.margin_of(self.result.inference.distribution)
+        return self.margin_of(self.result.distribution)
 
     @cached_property
     def draws(self) -> Distribution | None:
         has_none = self.result.posterior is None
-        return None if has_none else self.margin_of(self.result.inference.draws(MOST_DRAWS))
+        return None if has_none else self.margin_of(self.result.draws(MOST_DRAWS))
 
     def draw_curve(self, ax: Axes, x: Array, curve: Curve, **look: Any) -> Array:
         """A function of the mixture: the MLE's, the posterior's 95% band and the user's estimate.

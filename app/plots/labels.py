@@ -31,7 +31,7 @@ def memberships(result: Result, ax: Axes | None = None, *, log: bool | None = No
     For one column it is a curve along the values, in the posterior's 95% band. For several,
     the rows stand side by side, grouped by likeliest component with the surest first.
     """
-    result.inference.require_fit()
+    result.require_fit()
     ax = style.axes_for(ax)
     if len(result.names) == 1:
         _draw_curves(Column.of(result, 0, log), ax)

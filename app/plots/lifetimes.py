@@ -27,7 +27,7 @@ def survival(
     That is Kaplan-Meier's or Turnbull's. The colours above the curve split the events so far among
     the components. For truncated rows, everything is conditional on their window.
     """
-    require_one_column(result.inference, "Survival curves")
+    require_one_column(result, "Survival curves")
     shown, ax = Column.of(result, 0, log, group), style.axes_for(ax)
     low, high = shown.window
     x, steps = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
@@ -104,7 +104,7 @@ def hazard(
 
     Each component's part of it is coloured, and the parts add up to the whole.
     """
-    require_one_column(result.inference, "Hazards")
+    require_one_column(result, "Hazards")
     shown = Column.of(result, 0, log, group)
     x = np.unique(np.clip(shown.grid, *shown.span))
 

@@ -35,7 +35,7 @@ def points_of(result: Result) -> Points:
         rng = np.random.default_rng(result.seed)
         drawn = rng.choice(len(rows), MOST_POINTS, p=rows.counts / rows.counts.sum())
         rows = rows.take(drawn).changed(weights=None)
-    memberships = None if result.mle is None else result.inference.distribution.explain(rows)[1]
+    memberships = None if result.mle is None else result.distribution.explain(rows)[1]
     return Points(rows.values, rows.counts, memberships)
 
 
@@ -45,7 +45,7 @@ def telling_columns(result: Result, most: int) -> list[int]:
     chosen: list[int] = []
     if result.mle is None or d <= most:
         return list(range(min(d, most)))
-    mixture = result.inference.distribution.mixture
+    mixture = result.distribution.mixture
     i, j = np.triu_indices(result.n_components, 1)
     variances = mixture.sds[i] ** 2 + mixture.sds[j] ** 2
     distances = (mixture.locations[i] - mixture.locations[j]) ** 2 / (4 * variances)
@@ -126,11 +126,11 @@ def _draw_clusters(result: Result, points: Points, ax: Axes, pair: list[int], ar
         ax.scatter(x, y, areas, color=GREY, **dots)
     else:
         owners = points.memberships.argmax(axis=0)
-        for k, location in enumerate(result.inference.distribution.mixture.locations):
+        for k, location in enumerate(result.distribution.mixture.locations):
             look, own = style.component_style(k), owners == k
             ax.scatter(x[own], y[own], areas[own], color=look.color, marker=look.marker, **dots)
             for share, width in ((0.5, 0.8), (0.95, 1.5)):
-                outline = ellipse(result.inference.distribution, k, pair, share)
+                outline = ellipse(result.distribution, k, pair, share)
                 ax.plot(*outline, color=look.color, linestyle=look.linestyle, linewidth=width)
             style.number_component(ax, k, *location[pair])
     if result.estimate is not None:

@@ -31,7 +31,7 @@ _METHODS = {
 
 def weights(result: Result, ax: Axes | None = None) -> Axes:
     """Each weight's 95% intervals by the methods in `result.intervals`, across its MLE."""
-    estimates = result.inference.distribution.mixture.weights
+    estimates = result.distribution.mixture.weights
     found = {each.method: each.bounds for each in result.intervals if each.bounds is not None}
     ax = style.axes_for(ax, (6.4, 1.2 + len(estimates) * (0.2 + 0.13 * len(found))))
     handles = [Line2D([], [], color=INK, linestyle="", marker="|", markersize=10, label="MLE")]
@@ -56,7 +56,7 @@ def shapes(result: Result, ax: Axes | None = None) -> Axes:
     """
     listing = shares.of_role(result, "weight") * (result.n_components > 1)
     listing += shares.of_role(result, "point mass")
-    table, n_labels = by_shape(result.inference), result.model.n_labels
+    table, n_labels = by_shape(result), result.model.n_labels
     if not listing or len(table) == n_labels:
         raise UnavailableError("This result has no shares that were fitted under other shapes.")
     own = list(table.itertuples())

@@ -95,9 +95,9 @@ def weakest_direction(result: Result, ax: Axes | None = None) -> Axes:
 
 def _draws(result: Result) -> Array:
     """The posterior of each row of the comparison table, (draws, rows)."""
-    layout = layout_of(result.model, result.inference.distribution.scaling)
+    layout = layout_of(result.model, result.distribution.scaling)
     with np.errstate(all="ignore"):
-        found = values(layout, result.inference.draws().mixture)
+        found = values(layout, result.draws().mixture)
     return np.minimum(found, _LARGEST_DRAWN)
 
 
@@ -113,7 +113,7 @@ def _name(result: Result, row: int) -> str:
 
 
 def _require_rows(result: Result, rows: Sequence[int]) -> None:
-    result.inference.require_fit()
+    result.require_fit()
     if not len(rows) or not all(row in range(len(result.parameters)) for row in rows):
         raise InputError(
             f"The table's rows are 0 to {len(result.parameters) - 1}, not {list(rows)}."

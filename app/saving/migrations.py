@@ -102,7 +102,7 @@ def from_format_1(
     result = _with_table(result, record)
     _verify(result)
     if result.mle is not None:
-        result = replace(result, shares=result.inference.measured)
+        result = replace(result, shares=result.measured)
     return result.with_shares().with_intervals("robust")
 
 
@@ -167,13 +167,11 @@ def _verify(result: Result) -> None:
     if result.rows_kept == "all":
         pairs.append((rows.counts.sum(), result.n))
         if result.mle is not None:
-            log_likelihood = rows.counts @ result.inference.distribution.log_density(rows.values)
+            log_likelihood = rows.counts @ result.distribution.log_density(rows.values)
             pairs.append((log_likelihood, result.mle.log_likelihood))
     if result.posterior is not None:
         with np.errstate(all="ignore"):
-            means = quantities.values(_layout(result), result.inference.draws().mixture).mean(
-                axis=0
-            )
+            means = quantities.values(_layout(result), result.draws().mixture).mean(axis=0)
         saved = result.table["mean"].to_numpy(float)
         pairs.append((means[np.isfinite(saved)], saved[np.isfinite(saved)]))
         for group in (node.to_dataset() for node in result.posterior.children.values()):

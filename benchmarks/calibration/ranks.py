@@ -108,7 +108,7 @@ def run(name, repeat, rng):
     )
     if result.posterior is None:
         return {"sampler": "none"}
-    draws = result.inference.draws(N_DRAWS).mixture
+    draws = result.draws(N_DRAWS).mixture
     drawn = _label_free(model, draws.weights, draws.locations, draws.scales, draws.extras)
     true = _label_free(model, truth.weights, truth.centers, truth.factors, 1 / truth.dfs)
     return {

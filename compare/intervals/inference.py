@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -18,28 +19,28 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import UnavailableError
-from mixcheck.core.model import Model
+from mixcheck.core.model import Model, OfModel
 from mixcheck.core.parameters import Parameters, mixture_from
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.search.maxima import Maximum, Search
 
 
-@dataclass(frozen=True, eq=False)
-class Inference:
-    """In the user's units. Its fields are among a result's, so a loaded result can make one."""
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Inference(OfModel):
+    """In the user's units. It needs only what is saved, so a loaded result can be asked more."""
 
     model: Model
-    mle: Parameters | None
+    seed: int = 0
     rows: Observations
     n: float
-    rows_kept: str = "all"
-    weight_type: str | None = None
-    in_cells: bool = False
-    seed: int = 0
+    rows_kept: str = "all"  # in the order given; or a "summary" or "sample" of very many
+    weight_type: str | None = None  # None without weights
+    in_cells: bool = False  # the likelihood is that of the values' rounding cells
+    mle: Parameters | None
     posterior: xr.DataTree | None = None
     sampling: Sampling | None = None
-    shares: Shares | None = None
-    findings: tuple[Finding, ...] = ()
+    shares: Shares | None = None  # what the robust intervals rest on
+    findings: tuple[Finding, ...]
 
     @property
     def has_rival_modes(self) -> bool:
@@ -56,6 +57,11 @@ class Inference:
     @property
     def names(self) -> tuple[str, ...]:
         return self.rows.names
+
+    @property
+    def groups(self) -> tuple[Any, ...]:
+        """The groups' names, in the order of `mle.group_weights`."""
+        return self.rows.group_names
 
     @cached_property
     def measured(self) -> Shares:

@@ -63,7 +63,7 @@ def _bounds(
         raise UnavailableError(f"A {method} interval needs all the rows, and they are partitioned.")
     if method == "bootstrap":
         return _bootstrap(inference.solution, level, n_replicates)
-    if inference.rows.group_names:
+    if inference.groups:
         raise UnavailableError("There is no profile interval on an average over groups.")
     return profile_bounds(inference.solution, level), ""
 
@@ -100,7 +100,7 @@ def _bootstrap(solution: Solution, level: float, n_replicates: int) -> tuple[Arr
 def compare_methods(inference: Inference, intervals: Sequence[Intervals]) -> str:
     """Whether intervals of one level agree, and if not, why the others fall short."""
     found = {each.method: each.bounds for each in intervals if each.bounds is not None}
-    if len(found) < 2 or inference.model.n_components == 1:
+    if len(found) < 2 or inference.n_components == 1:
         return ""
     bounds = np.array(list(found.values()))
     if (np.ptp(bounds, axis=0).max(axis=1) <= _AGREE * np.ptp(bounds, axis=2).max(axis=0)).all():

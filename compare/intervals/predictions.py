@@ -27,7 +27,7 @@ def _summarize(
 ) -> dict[str, Array]:
     """A function of a mixture and of the points `at` a slice, a block of them at a time."""
     parts = []
-    for block in blocks(max(n_points, 1), MOST_DRAWS * inference.model.n_components):
+    for block in blocks(max(n_points, 1), MOST_DRAWS * inference.n_components):
         found = inference.summarize(partial(function, at=block), level, MOST_DRAWS)
         parts.append([found.mle, found.mean, *np.moveaxis(found.bounds, -1, 0)])
     return dict(zip(("mle", "mean", "lower", "upper"), np.concatenate(parts, -1), strict=True))
@@ -80,9 +80,9 @@ def _part(inference: Inference, component: int | None) -> Callable[[Distribution
 
 
 def _require_component(inference: Inference, index: Any) -> None:
-    if not (isinstance(index, int | np.integer) and 0 <= index < inference.model.n_components):
+    if not (isinstance(index, int | np.integer) and 0 <= index < inference.n_components):
         raise InputError(
-            f"Components are numbered 0 to {inference.model.n_components - 1}, not {index!r}."
+            f"Components are numbered 0 to {inference.n_components - 1}, not {index!r}."
         )
 
 
@@ -98,7 +98,7 @@ def memberships(inference: Inference, x: Any, level: float, groups: Any = None) 
     rows = inference.rows if x is None else _observations(inference, x)
     model, rows = inference.model, _as_fitted(inference, rows).changed(index=rows.index)
     if groups is not None:
-        rows = rows.in_groups(groups, inference.rows.group_names)
+        rows = rows.in_groups(groups, inference.groups)
     rows = rows.changed(index=pd.RangeIndex(len(rows)) if rows.index is None else rows.index)
     rows = rows.counted().without("subject") if x is None else rows
     rows.faults().refuse_for(model, rows.n_columns)
@@ -109,7 +109,7 @@ def memberships(inference: Inference, x: Any, level: float, groups: Any = None) 
         inference, lambda mixture, at: mixture.explain(distinct.take(at))[1], len(first), level
     )
     chances = found["mle" if inference.posterior is None else "mean"]
-    k = inference.model.n_components
+    k = inference.n_components
     columns = {"component": np.where(chances.argmax(axis=0) == k, -1, chances.argmax(axis=0))}
     for label, name in enumerate([*(f"p{j}" for j in range(k)), "point_mass"][: len(chances)]):
         columns[name] = chances[label]
@@ -203,9 +203,7 @@ def _remarks(
 def _telling_rows(inference: Inference, rows: Observations, seen: Empirical, value: float) -> float:
     """As many exact rows as would tell the share above a value this well (Peto and others)."""
     n, shares = inference.n, rows.counts / rows.counts.sum()
-    if (
-        inference.rows.group_names and inference.weight_type == "sampling"
-    ):  # each group has a size of its own
+    if inference.groups and inference.weight_type == "sampling":  # each group has a size of its own
         n = inference.rows.counts.sum() ** 2 / np.square(inference.rows.counts).sum()
     high, low = min(value, rows.lower.max()), max(value, rows.upper.min())
     sides = (rows.lower >= high, seen.lower >= high), (rows.upper <= low, seen.upper <= low)

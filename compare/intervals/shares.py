@@ -26,7 +26,7 @@ def robust_shares(inference: Inference, level: float) -> tuple[list[Summary], st
     """A row for each share, and a sentence on what their intervals rest on."""
     shares = inference.measured
     # Each group's prior is worth K rows. Half √n such rows can move a share by half its error.
-    prior_rows = len(inference.rows.group_names) * inference.model.n_components
+    prior_rows = len(inference.groups) * inference.n_components
     overall = np.arange(len(shares.estimates))[:, None] == 0
     doubts = Doubts(shares, _is_settled(inference), overall & (prior_rows > inference.n**0.5 / 2))
     found = summarize(shares.estimates, _draws(inference), level, doubts)
@@ -83,7 +83,7 @@ def _draws(inference: Inference) -> Array | None:
         return None
     clusters, draws = inference.measured.clusters, inference.draws().mixture
     membership = membership_matrix(clusters)
-    if 1 < len(clusters) < inference.model.n_components:
+    if 1 < len(clusters) < inference.n_components:
         solution = inference.solution
         claimed = solution.anchors.memberships(solution.data.scaling.standardize(draws))
         membership = memberships_by_rows(solution, clusters, claimed)

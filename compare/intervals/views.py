@@ -46,7 +46,7 @@ def clusters(inference: Inference, rows: Sequence[Summary]) -> pd.DataFrame:
 
 def in_groups(inference: Inference, rows: Sequence[Summary], role: str) -> pd.DataFrame:
     """Each group's weights or clusters, or the point mass in all the data and in each group."""
-    groups, own = inference.rows.group_names, select(rows, role, by_group=True)
+    groups, own = inference.groups, select(rows, role, by_group=True)
     _require(inference, role)
     if role == "point mass":
         found = pd.DataFrame([row[1:4] for row in select(rows, role) + own], columns=_INTERVAL)
@@ -59,7 +59,7 @@ def in_groups(inference: Inference, rows: Sequence[Summary], role: str) -> pd.Da
 
 def difference(inference: Inference, pair: Sequence[Any], role: str, level: float) -> pd.DataFrame:
     _require(inference, role)
-    first, second = (group_index(inference.rows.group_names, name) for name in pair)
+    first, second = (group_index(inference.groups, name) for name in pair)
     if first == second:
         raise InputError(f"Name two different groups, not {pair[0]!r} twice.")
     return difference_frame(differences(inference, [(first, second)], level)[0], role)
