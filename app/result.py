@@ -1,16 +1,17 @@
 """What a check returns."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mixcheck.compare.diagnostics.advice import Step
+from mixcheck.compare.diagnostics.checks import Check
 from mixcheck.compare.elsewhere import arviz_tree
 from mixcheck.compare.evidence.records import Goodness, Starts, WeakestDirection
 from mixcheck.compare.findings import Verdict, verdict_of
@@ -18,7 +19,8 @@ from mixcheck.compare.intervals import methods, predictions, views
 from mixcheck.compare.intervals.cut_points import cut_points
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.methods import METHODS, N_REPLICATES, Intervals
-from mixcheck.compare.intervals.shares import robust_shares
+from mixcheck.compare.intervals.predictions import Question, is_robust
+from mixcheck.compare.intervals.shares import probability_weight_exceeds, robust_shares
 from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.posterior.records import TheirDraws
 from mixcheck.core.arrays import Array
@@ -31,6 +33,14 @@ from mixcheck.progress import with_progress
 
 # What shows or saves a result builds on this file, and is slow to import, so it loads on first use.
 _output = partial(import_module, package="mixcheck")
+
+
+class Asking(TypedDict, total=False):
+    """The keywords of a `Question`."""
+
+    method: str
+    component: int | None
+    recorded: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,6 +61,7 @@ class Result(Inference):
     # The answer.
     notes: tuple[str, ...]
     step: Step
+    outcomes: tuple[Check, ...] = ()  # the rows of `checks`
     map: Parameters | None = None
     estimate: Parameters | None = None
     quantities: tuple[Summary, ...] = ()  # the parameters, then the other shares; at 95%
@@ -78,6 +89,11 @@ class Result(Inference):
         return verdict_of(self.findings)
 
     @property
+    def checks(self) -> pd.DataFrame:
+        """Each check's `status`, which is "passed", "failed" or "not_run", and a `detail`."""
+        return pd.DataFrame(self.outcomes, columns=["check", "status", "detail"]).set_index("check")
+
+    @property
     def next_step(self) -> dict[str, Any] | None:
         """All the keyword arguments of the one better check of the same data, or None."""
         return _output(".display.recipes").next_arguments(self)
@@ -87,7 +103,8 @@ class Result(Inference):
         table = {row.quantity: row for row in self.quantities}
         for row in robust_shares(self, 0.95)[0] if self.shares else ():
             own = table.get(row.quantity, row)
-            table[row.quantity] = own._replace(lower=row.lower, upper=row.upper)
+            words = None if own.widened_by is None else row.widened_by
+            table[row.quantity] = own._replace(lower=row.lower, upper=row.upper, widened_by=words)
         return replace(self, quantities=tuple(table.values()))
 
     @with_progress
@@ -133,7 +150,7 @@ class Result(Inference):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Each parameter's MLE, standard error, MAP, posterior, R-hat and ESS."""
+        """Each parameter's MLE, robust interval, standard error, MAP, posterior, R-hat and ESS."""
         return views.parameters(self.parameters, self.names)
 
     @property
@@ -162,6 +179,18 @@ class Result(Inference):
         """Each group's shares of the clusters, with their robust intervals."""
         return views.in_groups(self, self.quantities, "cluster")
 
+    @cached_property
+    def recorded_shares(self) -> list[Summary]:
+        if not self.rows.truncated:
+            return views.select(self.quantities, "weight")
+        return predictions.recorded_weights(self)
+
+    @property
+    def recorded_weights(self) -> pd.DataFrame:
+        """The weights among the rows that truncation lets through, with their robust intervals."""
+        self.require_fit()
+        return views.recorded_weights(self.recorded_shares)
+
     def weight_difference(
         self, group: Any, other: Any, level: float = 0.95, *, clusters: bool = False
     ) -> pd.DataFrame:
@@ -174,37 +203,44 @@ class Result(Inference):
         return views.difference(self, (group, other), "point mass", level)
 
     def memberships(
-        self, x: Any = None, level: float = 0.95, *, groups: Any = None
+        self, x: Any = None, level: float = 0.95, *, groups: Any = None, method: str = "robust"
     ) -> pd.DataFrame:
         """For each row of `x`, or of the data: its likeliest `component`, and for each component
         k the posterior mean probability `pk` with its interval `pk_lower` to `pk_upper`."""
-        return predictions.memberships(self, x, level, groups)
+        return predictions.memberships(self, x, Question(level, method), groups)
 
-    def density(self, x: Any, level: float = 0.95, *, component: int | None = None) -> pd.DataFrame:
-        """The density at each row: `mle`, and the posterior's `mean`, `lower` and `upper`."""
-        return predictions.densities(self, x, level, component)
+    def density(self, x: Any, level: float = 0.95, **options: Unpack[Asking]) -> pd.DataFrame:
+        """The density at each row: `mle`, the posterior `mean`, `lower`, `upper` and `widened_by`.
 
-    def quantile(
-        self, q: Any, level: float = 0.95, *, component: int | None = None
-    ) -> pd.DataFrame:
-        """Quantiles of a one-column mixture, such as q=0.99, with the columns of `density`."""
-        return predictions.quantiles(self, q, level, component)
+        It is that of one `component`, or with `recorded=True` that of the rows which truncation
+        lets through. The interval is robust, unless `method` is "posterior".
+        """
+        return predictions.densities(self, x, Question(level, **options))
+
+    def quantile(self, q: Any, level: float = 0.95, **options: Unpack[Asking]) -> pd.DataFrame:
+        """Quantiles of one column, such as q=0.99, with `density`'s options and columns."""
+        return predictions.quantiles(self, q, Question(level, **options))
 
     def tail_probability(
-        self, x: Any, level: float = 0.95, *, component: int | None = None
+        self, x: Any, level: float = 0.95, **options: Unpack[Asking]
     ) -> pd.DataFrame:
-        """The probability of a value above `x`, with the columns of `density`."""
-        return predictions.tail_probabilities(self, x, level, component)
+        """The probability of a value above `x`, with `density`'s options and columns."""
+        return predictions.tail_probabilities(self, x, Question(level, **options))
 
-    def cut_points(self, level: float = 0.95) -> pd.DataFrame:
-        """Where the likeliest component changes, with intervals and the shares misclassified."""
-        return cut_points(self, level)
+    def cut_points(self, level: float = 0.95, *, method: str = "robust") -> pd.DataFrame:
+        """Where the likeliest component changes, and the shares misclassified, with intervals."""
+        return cut_points(self, level, is_robust(method))
 
     def probability_weight_exceeds(
-        self, component: int, *, other: int | None = None, value: float | None = None
+        self,
+        component: int,
+        *,
+        other: int | None = None,
+        value: float | None = None,
+        method: str = "robust",
     ) -> float:
-        """The posterior probability that a weight exceeds the `other` component's, or a `value`."""
-        return predictions.probability_weight_exceeds(self, component, other, value)
+        """That a weight exceeds the `other` one's, or a `value`, as sure as its interval is."""
+        return probability_weight_exceeds(self, component, other, value, is_robust(method))
 
     def to_arviz(self, max_rows: int = arviz_tree.MAX_ROWS) -> xr.DataTree:
         """The posterior with `log_likelihood`, `posterior_predictive` and `observed_data`.

@@ -63,8 +63,8 @@ def _parts(block: Text | Grid | Finding | None) -> Iterator[RenderableType]:
             yield Styled.assemble(("\nNext step: ", "bold"), _text(words))
         case Text(words, "code"):
             yield from (_text(f"  {line}", "cyan") for line in words.splitlines())
-        case Text(words, "passed"):
-            yield _bulleted(_text(words, "dim"))
+        case Text(words, "passed" | "unsure" as kind):
+            yield _bulleted(_text(words, "dim" * (kind == "passed")))
         case Text(words, kind) if kind != "concern":  # the findings themselves come next
             yield _text(words, _STYLES.get(kind, ""))
 

@@ -110,5 +110,5 @@ def indices(components: Iterable[int | None]) -> tuple[int, ...]:
 
 
 # Advice that several diagnostics give.
-ALLOWED_FOR = "The default intervals on the weights allow for this."
+ALLOWED_FOR = "The default intervals allow for this."
 BARELY_DETERMINED = "This mostly comes of components that the data barely determine."

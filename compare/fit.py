@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from mixcheck.compare.evidence.outliers import gross_outliers
 from mixcheck.compare.evidence.records import Grid, Gross
+from mixcheck.compare.evidence.sensitivity import Sensitivity
 from mixcheck.compare.fitter import Fitter, Solution
 from mixcheck.compare.request import Specification
 from mixcheck.compare.selection.choice import choose, describe_choice
@@ -33,6 +34,10 @@ class Choice:
 
     def including(self, found: Search) -> "Choice":
         return replace(self, fits=[self.solution.including(found), *self.fits[1:]])
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        return Sensitivity.of(self.solution)
 
     @cached_property
     def gross_outliers(self) -> tuple[Gross, ...]:

@@ -12,7 +12,7 @@ import pandas as pd
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 
-FORMAT_VERSION = 2  # of the JSON that users read; raise it if a key goes or changes its meaning
+FORMAT_VERSION = 3  # of the JSON that users read; raise it if a key goes or changes its meaning
 
 
 def plain(value: Any) -> Any:

@@ -17,6 +17,7 @@ from mixcheck.core.mixture import Mixture, concatenate, stack
 from mixcheck.core.progress import report
 from mixcheck.em.distribution import evaluate
 from mixcheck.em.families import components_of
+from mixcheck.em.families.components import one_column
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import CLOSE, Settings, Status
 from mixcheck.em.search.refit import Refit, refit
@@ -75,7 +76,7 @@ class Simulator:
         if self.solution.source.n_columns > 1:
             return np.empty(0)
         mle, components = self.solution.mle.mixture, components_of(self.solution.layout)
-        shape = (mle.sds, *(() if mle.extras is None else (mle.extras[:, None],)))
+        shape = one_column(mle)[1:]
         quantiles = components.quantile(special.ndtr(np.linspace(-6, 6, _GRID_EDGES)), *shape)
         return np.unique(mle.locations + quantiles)
 

@@ -13,6 +13,7 @@ from mixcheck.compare.evidence.records import Rival
 from mixcheck.compare.fit import Choice
 from mixcheck.compare.fitter import Solution
 from mixcheck.compare.intervals.inference import Inference
+from mixcheck.compare.intervals.parameters import robust_parameters
 from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.posterior.exploration import Posterior
 from mixcheck.compare.posterior.modes import reach
@@ -30,12 +31,13 @@ _Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its axes afte
 
 
 def parameter_rows(
-    inference: Inference, solution: Solution, posterior: Posterior, estimate: Parameters | None
+    inference: Inference, choice: Choice, posterior: Posterior, estimate: Parameters | None
 ) -> tuple[Summary, ...]:
     """One row for each parameter: the MLE, the MAP and the posterior side by side."""
-    layout, scaling, errors = solution.layout, solution.data.scaling, solution.errors
+    errors, scaling = choice.sensitivity.own
+    layout = errors.layout
     values = partial(quantities.values, layout)
-    rows = inference.summarize(lambda fit: values(fit.mixture), 0.95)
+    rows = robust_parameters(inference, choice.sensitivity)
     # A far-off centre would cost the differences their digits.
     centred = scaling if scaling.logarithmic else replace(scaling, center=0 * scaling.center)
     defined = (errors.errors > 0) & ~errors.information.singular

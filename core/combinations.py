@@ -13,6 +13,7 @@ OPTIONS = {
     "point_mass": "a point mass",
     "groups": "groups=",
     "subjects": "subjects=",
+    "ordered": "ordered=True",
     "weights": "sample_weight=",  # counts or sampling weights
     "fixed": "fixed=",
     "shared": "shared=",
@@ -21,7 +22,7 @@ OPTIONS = {
 }
 
 _ONE_COLUMN = "censoring, rounding, truncation and point masses take one column; choose one"
-_IN_MEMORY = "groups and subjects need the rows in memory; compute them"
+_IN_MEMORY = "groups, subjects and an order need the rows in memory; compute them"
 _INSTEAD = "use mixcheck.Observations(time, event=...) or Observations(lower=..., upper=...)"
 _NO_ORDER = f"it keeps no order of rows, so nothing can be paired with them; {_INSTEAD}"
 _ENDS_ALONE = f"it holds only the ends of one column's rows in memory; {_INSTEAD}"
@@ -32,6 +33,8 @@ REFUSED = {
     ("columns", "point_mass"): _ONE_COLUMN,
     ("partitioned", "groups"): _IN_MEMORY,
     ("partitioned", "subjects"): _IN_MEMORY,
+    ("partitioned", "ordered"): _IN_MEMORY,
+    ("scipy", "ordered"): _NO_ORDER,
     ("scipy", "weights"): _NO_ORDER,
     ("scipy", "groups"): _NO_ORDER,
     ("scipy", "subjects"): _NO_ORDER,

@@ -1,5 +1,6 @@
 """From a model, with its fixed and shared parameters, to a layout in working units."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import read_role
 
-_ROLES: tuple[Role, ...] = ("location", "scale", "extra")
+_ROLES: tuple[Role, ...] = ("location", "scale", "skew", "extra")
 
 
 def layout_of(model: Model, scaling: Scaling, group_sizes: tuple[float, ...] = (1.0,)) -> Layout:
@@ -82,6 +83,18 @@ def hold_components(layout: Layout, mixture: Mixture, held: Array) -> Layout:
     )
 
 
+def carry_over(own: Layout, roles: Collection[Role], layout: Layout, mixture: Mixture) -> Layout:
+    """The layout, with the constraints that `own` has on the weights and in these roles.
+
+    It may be of another family, so what is fixed takes its value from a `mixture` of that family.
+    """
+    owners = layout.owners._replace(**{r: getattr(own.owners, r) for r in ("weight", *roles)})
+    constrained = layout.constrained or bool(roles) or not own.free_weights.all()
+    layout = replace(layout, owners=owners, shear=own.shear * bool(roles), constrained=constrained)
+    values = np.where(layout.slots == HELD, layout.coordinates_of(mixture), 0)
+    return replace(layout, held=Held(own.held.log_weights, values))
+
+
 def _numbered(values: Any) -> tuple[int, ...]:
     free = np.array([value is None for value in values])
     return tuple(np.where(free, np.cumsum(free) - 1, HELD).tolist())
@@ -100,12 +113,12 @@ def _held_log_weights(weights: Any) -> Array:
 
 def _held_coordinates(layout: Layout, scaling: Scaling, parameter: Parameter, value: Any) -> Array:
     """(m,): one component's fixed value in working units, and zero for the other roles."""
-    d, extra = layout.n_columns, layout.family.extra
+    d, bounded = layout.n_columns, layout.family.bounded
     given = read_role(parameter, [value], (1,), d, layout.covariance, f"fixed {parameter.name}")
     plain = Mixture(np.ones(1), np.zeros((1, d)), np.eye(d)[None])
     mixture = scaling.standardize(plain._replace(**{f"{parameter.role}s": given}))
     found = replace(layout, shear=0).coordinates_of(mixture)[0]
-    roles = np.repeat(_ROLES, [d, d + len(layout.pairs[0]), extra is not None])
+    roles = np.repeat(_ROLES, [d, d + len(layout.pairs[0]), *(r in bounded for r in _ROLES[2:])])
     if parameter.role == "scale":
         off_diagonal = not layout.correlated and np.tril(given, -1).any()
         if off_diagonal or (layout.covariance.isotropic and np.ptp(found[d : 2 * d]) > 1e-9):

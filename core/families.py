@@ -6,7 +6,7 @@ distribution of log x, with a location and a scale like any other.
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 from scipy import special
@@ -15,13 +15,13 @@ from mixcheck.core.arrays import AnyArray, Array
 from mixcheck.core.mixture import SHARE_AXES, Mixture
 from mixcheck.core.options import one_of
 
-Role = Literal["location", "scale", "extra"]
+Role = Literal["location", "scale", "skew", "extra"]
 MOST_DEGREES_OF_FREEDOM = 1e6  # a t with this many is as light as a Gaussian
 
 
 @dataclass(frozen=True)
 class Parameter:
-    """A parameter as users name it, as a function of a component's location, scale or extra.
+    """A parameter as users name it, as a function of a component's value in one role.
 
     With the link "log", its log is `power` times one of: the location plus `shear` times the log
     scale, the log scale, or the log extra. With "matrix" it is a scale times its transpose, or for
@@ -41,7 +41,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Extra:
-    """A third parameter of each component, which governs its tails or its skew."""
+    """A further parameter of each component, which governs its tails or its skew."""
 
     start: float
     lowest: float
@@ -58,10 +58,18 @@ class Family:
     multivariate: bool = False  # it takes several columns, and a covariance type
     aliases: tuple[Parameter, ...] = ()  # other names under which parameters are read
     extra: Extra | None = None
+    skew: Extra | None = None
     mean: Callable[..., Array] | None = field(default=None, compare=False, repr=False)
 
-    def __reduce__(self) -> tuple[Callable[[str], "Family"], tuple[str]]:
-        return _declared, (self.name,)
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """By name, where it has a `mean`, which pickle cannot hold."""
+        return (family_named, (self.name,)) if self.mean else super().__reduce_ex__(protocol)
+
+    @property
+    def bounded(self) -> dict[Role, Extra]:
+        """The roles that it has after the location and the scale, in their order."""
+        roles: dict[Role, Extra | None] = {"skew": self.skew, "extra": self.extra}
+        return {role: each for role, each in roles.items() if each}
 
     def parameter(self, role: Role) -> Parameter | None:
         return next((each for each in self.parameters if each.role == role), None)
@@ -99,7 +107,8 @@ class Family:
         if parameter.link == "matrix":
             return mixture.scales @ mixture.scales.swapaxes(-1, -2)
         if parameter.role != "location":
-            return (scale if parameter.role == "scale" else mixture.extras) ** parameter.power
+            own = scale if parameter.role == "scale" else getattr(mixture, f"{parameter.role}s")
+            return own**parameter.power
         location = mixture.locations if self.multivariate else mixture.locations[..., 0]
         if parameter.link == "identity":
             return location
@@ -163,23 +172,24 @@ STUDENT_T = Family(
 )
 FAMILIES = {f.name: f for f in (GAUSSIAN, GAMMA, LOGNORMAL, WEIBULL, EXPONENTIAL, STUDENT_T)}
 
-# Shapes that only EM fits, to see whether a weight depends on the family.
-_SKEWED = (_LOCATIONS, _SCALES, Parameter("skews", "extra", "identity"))
-_SKEW = Extra(0, -2.5, 2.5, gaussian=0)
+# A shape that only EM fits, on x and on log x, to see whether an answer depends on the family.
+_SKEWS, _TAIL_WEIGHTS = (
+    Parameter("skews", "skew", "identity"),
+    Parameter("tails", "extra", "identity"),
+)
 RIVAL_SHAPES = {
-    family.name: family
-    for family in (
-        Family("skewed", "skewed (log-Gamma)", _SKEWED, extra=_SKEW),
-        Family("log_skewed", "generalised Gamma", _SKEWED, positive=True, extra=_SKEW),
-        Family("log_t", "log-t", (_LOCATIONS, _SCALES, _DFS), positive=True, extra=_TAILS),
+    name: Family(
+        name,
+        title,
+        (_LOCATIONS, _SCALES, _SKEWS, _TAIL_WEIGHTS),
+        positive=name.startswith("log"),
+        extra=Extra(1, 0.04, 9, gaussian=1),
+        skew=Extra(0, -0.99, 0.99, gaussian=0),
     )
+    for name, title in (("sinh_arcsinh", "sinh-arcsinh"), ("log_sinh_arcsinh", "log sinh-arcsinh"))
 }
 
 
 def family_named(name: str) -> Family:
     """Look a family up, or list the choices."""
     return FAMILIES[one_of("family", name, FAMILIES)]
-
-
-def _declared(name: str) -> Family:
-    return (FAMILIES | RIVAL_SHAPES)[name]

@@ -2,7 +2,7 @@
 
 A fixed parameter has no slot in the vector, and a shared one has the same slot in every
 component. The vector holds each group's logit weights, each group's logit point mass, and then the
-components' locations, log scales, slopes and extras.
+components' locations, log scales, slopes, skews and extras.
 
 A row's label is a component, or a point mass, which has a share and no parameters. Others read the
 labels' shares from `Coordinates.log_shares` or `Mixture.shares`, and set them by `with_shares`.
@@ -38,6 +38,7 @@ class Owners(NamedTuple):
     weight: tuple[int, ...]
     location: tuple[int, ...]
     scale: tuple[int, ...]
+    skew: tuple[int, ...]
     extra: tuple[int, ...]
 
 
@@ -56,7 +57,8 @@ class Coordinates(NamedTuple):
     locations: AnyArray  # (..., K, d)
     log_scales: AnyArray  # (..., K, d)
     triangles: AnyArray  # (..., K, d, d), or None for uncorrelated columns
-    extras: AnyArray  # (..., K), or None
+    extras: AnyArray = None  # (..., K), like the next
+    skews: AnyArray = None
 
     @property
     def log_shares(self) -> AnyArray:
@@ -139,7 +141,7 @@ class Layout:
             (self.owners.location, np.arange(d)),
             (self.owners.scale, np.zeros(d, int) if self.covariance.isotropic else np.arange(d)),
             (self.owners.scale, np.arange(len(self.pairs[0]))),
-            (self.owners.extra, np.arange(int(self.family.extra is not None))),
+            *((getattr(self.owners, role), np.arange(1)) for role in self.family.bounded),
         ):
             own, width = np.array(owners)[:, None], places.max(initial=-1) + 1
             blocks.append(np.where(own == HELD, HELD, start + own * width + places))
@@ -163,7 +165,8 @@ class Layout:
 
     @cached_property
     def extra_slots(self) -> Array:
-        own = self.slots[:, -1] if self.family.extra else np.empty(0, dtype=int)
+        """Those of the skews and the extras, which have bounds."""
+        own = self.slots[:, self.slots.shape[1] - len(self.family.bounded) :]
         return np.unique(own[own != HELD])
 
     @property
@@ -173,9 +176,12 @@ class Layout:
 
     @cached_property
     def extra_bounds(self) -> Array:
-        """The lowest and the highest value of those slots."""
-        extra = self.family.extra
-        bounds = np.array([-np.inf, np.inf] if extra is None else [extra.lowest, extra.highest])
+        """The lowest and the highest value of each of those slots."""
+        ends = np.reshape(
+            [(each.lowest, each.highest) for each in self.family.bounded.values()], (-1, 2)
+        )
+        sizes = [max(getattr(self.owners, role)) + 1 for role in self.family.bounded]
+        bounds = np.repeat(ends, np.array(sizes, dtype=int), axis=0).T
         return np.log(bounds) if self.log_extras else bounds
 
     @cached_property
@@ -209,13 +215,14 @@ class Layout:
             free = free[..., np.maximum(self.owners.weight, 0)] * self.free_weights
         padded = xp.concatenate([vector, xp.zeros((*batch, 1))], axis=-1)
         own = padded[..., self.slots % padded.shape[-1]] + held.coordinates
-        triangles = extras = None
+        triangles, bounded = None, {}
         if self.correlated:
             places = np.zeros((d, d), dtype=int)
             places[self.pairs] = 2 * d + np.arange(len(self.pairs[0]))
             triangles = own[..., places] * np.tri(d, k=-1) + np.eye(d)
-        if extra := self.family.extra:
-            extras = xp.exp(own[..., -1]) if self.log_extras else own[..., -1]
+        for at, (role, extra) in enumerate(self.family.bounded.items(), -len(self.family.bounded)):
+            values = xp.exp(own[..., at]) if self.log_extras else own[..., at]
+            bounded[f"{role}s"] = xp.clip(values, extra.lowest, extra.highest)
         log_scales = own[..., d : 2 * d]
         return Coordinates(
             free + held.log_weights,
@@ -223,7 +230,7 @@ class Layout:
             own[..., :d] - self.shear * log_scales if self.shear else own[..., :d],
             log_scales,
             triangles,
-            None if extra is None else xp.clip(extras, extra.lowest, extra.highest),
+            **bounded,
         )
 
     def unpack(self, vector: Array) -> Mixture:
@@ -233,7 +240,7 @@ class Layout:
         if self.correlated:
             triangles = invert_triangles(parts.triangles)
         scales = triangles * np.exp(parts.log_scales)[..., None, :]
-        components = Mixture(None, parts.locations, scales, parts.extras)
+        components = Mixture(None, parts.locations, scales, parts.extras, parts.skews)
         return self.with_shares(components, np.exp(parts.log_shares))
 
     def with_shares(self, mixture: Mixture, shares: Array) -> Mixture:
@@ -300,9 +307,10 @@ class Layout:
         parts = [mixture.locations + self.shear * np.log(scales), np.log(scales)]
         if self.correlated:
             parts.append(invert_triangles(mixture.scales / scales[..., None, :])[..., *self.pairs])
-        if extra := self.family.extra:
-            given = extra.start if mixture.extras is None else mixture.extras
-            extras = np.clip(given + 0 * scales[..., 0], extra.lowest, extra.highest)
+        for role, extra in self.family.bounded.items():
+            given = getattr(mixture, f"{role}s")
+            extras = (extra.start if given is None else given) + 0 * scales[..., 0]
+            extras = np.clip(extras, extra.lowest, extra.highest)
             parts.append((np.log(extras) if self.log_extras else extras)[..., None])
         return np.concatenate(parts, axis=-1)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array
 
-_PER_COMPONENT = ("weights", "locations", "scales", "extras", "group_weights")
+_PER_COMPONENT = ("weights", "locations", "scales", "extras", "skews", "group_weights")
 # The shares that a mixture may have besides its weights, and their axes.
 SHARE_AXES: dict[str, tuple[str, ...]] = {
     "point_mass": (),
@@ -19,14 +19,16 @@ SHARE_AXES: dict[str, tuple[str, ...]] = {
 class Mixture(NamedTuple):
     """One mixture, or a batch of them on leading axes.
 
-    Each family declares its named parameters as functions of a location, a scale and at most one
-    extra. For a Gaussian these are the mean and the lower Cholesky factor of the covariance.
+    Each family declares its named parameters as functions of a location, a scale and perhaps an
+    extra and a skew. For a Gaussian the first two are the mean and the lower Cholesky factor of
+    the covariance.
     """
 
     weights: AnyArray  # (..., K), over all groups; they share what the point mass leaves
     locations: AnyArray  # (..., K, d)
     scales: AnyArray  # (..., K, d, d)
     extras: AnyArray = None  # (..., K)
+    skews: AnyArray = None  # (..., K)
     point_mass: AnyArray = None  # (...)
     group_weights: AnyArray = None  # (..., K, groups)
     group_point_masses: AnyArray = None  # (..., groups)

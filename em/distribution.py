@@ -125,6 +125,14 @@ class Distribution:
         """1 - cdf, accurate in the upper tail."""
         return self._mass * (x < self._atom) + (1 - self._mass) * self._tail(True, self._working(x))
 
+    def label_tails(self, upper: Any, x: Array) -> Array:
+        """(..., labels, n): each label's own `sf` where `upper`, and its `cdf` elsewhere."""
+        k, y = self.mixture.weights.shape[-1], self._working(x)[..., None, :]
+        upper = np.broadcast_to(upper, (*self.mixture.shares.shape, 1))
+        own, atom = upper[..., :k, :], upper[..., k:, :] == (x[..., None, :] < self._atom)
+        tails = np.where(np.isinf(y), own == (y < 0), np.exp(self._log_tails(own, y[..., 0, :])))
+        return np.concatenate([tails, atom], axis=-2)
+
     def cdf_within(self, x: Array, low: float, high: float) -> Array:
         """The distribution function of one mixture truncated to [low, high], however far out."""
         x = np.append(x, [np.nextafter(low, -np.inf), high])
@@ -154,7 +162,7 @@ class Distribution:
         labels = rng.choice(len(mixture.shares), size, p=mixture.shares)
         y = np.zeros((size, mixture.locations.shape[1]))
         for label in range(k):
-            extra = () if mixture.extras is None else (mixture.extras[label],)
+            extra = (each[label] for each in one_column(mixture)[2:])
             count = int(np.count_nonzero(labels == label))
             own = self.components.draw(count, rng, mixture.scales[label], *extra)
             y[labels == label] = mixture.locations[label] + own

@@ -130,6 +130,7 @@ class Case:
             "point_mass": ("point_mass", self.kind),
             "groups": ("groups", self.groups),
             "subjects": ("subjects", self.subjects),
+            "ordered": ("ordered", True),
             "weights": ("sample_weight", weights),
             "fixed": (
                 "fixed",

@@ -196,7 +196,7 @@ def with_holes(x):
 
 def estimated(x, family="gaussian", k=2, *, seed=0, **options):
     """EM's half of a check, which compiles nothing. The options are those of `check`."""
-    of_rows = {"sample_weight", "weight_type", "groups", "subjects"}
+    of_rows = {"sample_weight", "weight_type", "groups", "subjects", "ordered"}
     source = Source.of(x, **{name: options.pop(name) for name in of_rows & set(options)})
     return estimate_by_em(Fitter(source, seed), Specification.of(family, k, **options))
 
@@ -243,3 +243,37 @@ def handed_in(x, estimate=None, draws=None, names=None, groups=None, **options):
     return read_external(
         estimate, draws, names, fitter, {"family": None, "n_components": None} | options
     )
+
+
+class SinhArcsinh:
+    """Jones and Pewsey's sinh((arcsinh N + ε) / δ), given a mean and sd by quadrature."""
+
+    def __init__(self, mean, sd, skew, tail):
+        self.power, self.shift = tail**0.5, np.arctanh(skew)
+        nodes = np.linspace(-14, 14, 4001)
+        values, weights = self._bent(nodes), stats.norm.pdf(nodes) / stats.norm.pdf(nodes).sum()
+        self.scale = sd / np.sqrt(np.cov(values, aweights=weights, ddof=0))
+        self.center = mean - self.scale * (weights @ values)
+
+    def _bent(self, normal):
+        return np.sinh(self.power * np.arcsinh(normal) + self.shift)
+
+    def _normal(self, x):
+        return np.sinh((np.arcsinh((x - self.center) / self.scale) - self.shift) / self.power)
+
+    def logpdf(self, x):
+        normal, z = self._normal(x), (x - self.center) / self.scale
+        slope = np.hypot(1, normal) / np.hypot(1, z) / self.power / self.scale
+        return stats.norm.logpdf(normal) + np.log(slope)
+
+    def pdf(self, x):
+        return np.exp(self.logpdf(x))
+
+    def ppf(self, share):
+        return self.center + self.scale * self._bent(stats.norm.ppf(share))
+
+    def isf(self, share):
+        return self.center + self.scale * self._bent(stats.norm.isf(share))
+
+    def __getattr__(self, tail):
+        return lambda x: getattr(stats.norm, tail)(self._normal(x))

@@ -37,7 +37,8 @@ def test_any_other_pair_is_refused_with_the_reason(pair):
         stated = {"censored": {"event": np.ones(30)}, "rounded": {"rounded_to": 1}}
         stated = (stated | {"truncated": {"truncated_below": 0}}).get(pair[1])
         name = {"weights": "sample_weight"}.get(pair[1], pair[1])
-        options = {} if stated else {name: "zero" if name == "point_mass" else np.arange(30) % 2}
+        single = {"point_mass": "zero", "ordered": True}
+        options = {} if stated else {name: single.get(name, np.arange(30) % 2)}
         mixcheck.check(Observations(x, **stated) if stated else x, "gaussian", 1, **options)
 
     with pytest.raises(mixcheck.InputError) as refusal:

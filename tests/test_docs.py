@@ -129,7 +129,7 @@ def test_public_names_are_documented():
     methods = [name for name in vars(mixcheck.Result) if not name.startswith("_")]
     names = {*mixcheck.__all__, *em.__all__, *models.__all__, *plots.__all__, *methods}
     assert not missing_from(
-        WHOLE_MANUAL, names - {"passed", "inference", "quantities", "shares", "with_shares"}
+        WHOLE_MANUAL, names - {"passed", "outcomes", "quantities", "recorded_shares", "with_shares"}
     )
     assert not missing_from(text_of("api.md"), EXAMPLES)
 
@@ -157,7 +157,12 @@ def test_each_family_is_listed_with_its_parameters(name):
 
 def test_the_commands_options_are_those_documented():
     commands = typer.main.get_command(app).commands.values()
-    real = {flag for command in commands for each in command.params for flag in each.opts}
+    real = {
+        flag
+        for command in commands
+        for each in command.params
+        for flag in each.opts + each.secondary_opts
+    }
     pages = [p.name for p in MANUAL if p.name not in ("calibration.md", "performance.md")]
     named = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text_of(*pages, "CHANGELOG.md")))
     assert named - {"--help"} == {flag for flag in real if flag.startswith("--")}
@@ -180,6 +185,8 @@ def test_each_verdict_lists_its_findings_in_order(verdict):
 
 
 def test_every_threshold_is_stated_with_its_value():
-    marked = re.findall(r"([\d.]+)(%?)<!-- (\w+) -->", text_of("verdict.md", "em.md"))
+    marked = re.findall(
+        r"([\d.]+)(%?)<!-- (\w+) -->", text_of("verdict.md", "em.md", "observations.md")
+    )
     stated = {(name, float(figure) / (100 if percent else 1)) for figure, percent, name in marked}
     assert stated == {(name, value) for name, value in vars(thresholds).items() if name.isupper()}

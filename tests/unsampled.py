@@ -9,14 +9,13 @@ from mixcheck.api.checking import result_of
 from mixcheck.compare.check import CrossCheck, SamplerOptions
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.evidence.records import Evidence
-from mixcheck.compare.evidence.shares import measure_shares
 
 
 def unsampled(x, family, k, **options):
     found = estimated(x, family, k, **options)
     solution = found.solution
     known = solution.model, solution.data.names, solution.data.n, solution.starts
-    evidence = Evidence(*known, shares=measure_shares(solution))
+    evidence = Evidence(*known, shares=found.sensitivity.shares)
     step = Step("Report the shares.")
     return result_of(
         CrossCheck(found, None, None, evidence, (), step), SamplerOptions(Prior()), None

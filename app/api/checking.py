@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from mixcheck.api import public
 from mixcheck.compare import tables
 from mixcheck.compare.check import CrossCheck, SamplerOptions, cross_check
+from mixcheck.compare.diagnostics.checks import checks_of
 from mixcheck.compare.diagnostics.notes import notes_on
 from mixcheck.compare.elsewhere.external import read_external
 from mixcheck.compare.fit import Choice
@@ -20,7 +21,7 @@ from mixcheck.result import Result
 
 _MOST_KEPT_ROWS = 200_000
 _PACKAGES = ("mixcheck", "jax", "numpyro", "numpy", "scipy", "arviz-stats")
-_WITH_THE_ROWS = ("sample_weight", "weight_type", "groups", "subjects")
+_WITH_THE_ROWS = ("sample_weight", "weight_type", "groups", "subjects", "ordered")
 
 
 @public
@@ -30,6 +31,7 @@ def check(
     n_components: int | None = None,
     *,
     subjects: Any = None,
+    ordered: bool | None = None,
     estimate: Any = None,
     draws: Any = None,
     names: Names | None = None,
@@ -43,14 +45,15 @@ def check(
 
     `x` is (n,), (n, d) or `Observations`. Given neither a family nor K, or the family "auto", BIC
     chooses; with K alone the family is gaussian. `fixed` and `shared` constrain parameters, and
-    `point_mass` is "zero" or "never". Whole numbers in `sample_weight` count rows, and others are
-    sampling weights, unless `weight_type` says which. Each of `groups` has weights of its own, and
-    the rows of one of `subjects` may be dependent. `estimate` is a fit made elsewhere, and
-    `draws` a posterior, with `names` as for `relabel`; either is judged, and supplies the family
-    and K. A chain keeps up to `max_draws`: by default 8,000, or 2,000 if BIC prefers a smaller K.
+    `point_mass` is "zero" or "never". `weight_type` says whether `sample_weight` holds "counts" or
+    "sampling" weights, where that is not plain. Each of `groups` has weights of its own, and the
+    rows of one of `subjects` may be dependent. `ordered` says whether the rows are in time order.
+    `estimate` is a fit made elsewhere, and `draws` a posterior, with `names` as for `relabel`;
+    either is judged, and supplies the family and K. A chain keeps up to `max_draws`: by default
+    8,000, or 2,000 if BIC prefers a smaller K.
     """
     sampling = SamplerOptions.of(prior, sampler, max_draws)
-    given = {**options, "subjects": subjects}
+    given = {**options, "subjects": subjects, "ordered": ordered}
     fitter, of_model = prepare(x, random_state, given)
     asked = of_model | {"family": family, "n_components": n_components}
     found = cross_check(fitter, *read_external(estimate, draws, names, fitter, asked), sampling)
@@ -69,9 +72,11 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
         n=solution.data.n,
         rows_kept=rows_kept,
         weight_type=solution.source.weight_type,
+        ordered=solution.source.ordered,
         in_cells=choice.in_cells,
         passed=passed,
         findings=findings,
+        outcomes=checks_of(evidence, findings),
         notes=(*choice.notes, *notes_on(evidence)),
         step=step,
         mle=solution.parameters if solution.search.maxima else None,
@@ -95,7 +100,7 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
             identifiability=tables.component_table(solution, posterior),
             log_likelihood_history=solution.mle.history + solution.data.log_jacobian,
         )
-        parameters = tables.parameter_rows(result, solution, posterior, estimate)
+        parameters = tables.parameter_rows(result, choice, posterior, estimate)
         result = replace(result, quantities=parameters)
     return result.with_shares().with_intervals(*QUICK_METHODS)
 

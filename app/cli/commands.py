@@ -43,7 +43,7 @@ def _command(without: Collection[str] = ()) -> Callable[[Callable[..., None]], N
     def register(function: Callable[..., None]) -> None:
         @wraps(function)
         def run(**typed: Any) -> None:
-            given = {name: v for name, v in typed.items() if v is not None and v is not False}
+            given = {name: v for name, v in typed.items() if v is not None}
             gathered(function, given)
 
         parameters = [_parameter(*each) for each in declared(function) if each[0] not in without]
@@ -55,7 +55,7 @@ def _command(without: Collection[str] = ()) -> Callable[[Callable[..., None]], N
 
 
 def _parameter(name: str, kind: Any, flag: Flag) -> Parameter:
-    """In the form that Typer reads. What is not given is None, or for a switch perhaps False."""
+    """In the form that Typer reads. What is not given is None."""
     shown: dict[str, Any] = {"help": flag.help, "metavar": flag.metavar, "show_default": False}
     if flag.panel == options.POSITIONAL:
         default = typer.Argument(None if NoneType in get_args(kind) else ..., **shown)
@@ -188,9 +188,8 @@ def relabel(
     if data.file is None and data.example is None:
         raise InputError("Give the data that the draws were fitted to, with --data FILE.")
     with inputs.open_input(data) as given:
-        keywords = model.with_example(given.example)
-        weights = given.keywords.get("sample_weight")
-        found = compare.relabel(read_draws(draws), given.x, **keywords, sample_weight=weights)
+        keywords = given.keywords | model.with_example(given.example)
+        found = compare.relabel(read_draws(draws), given.x, **keywords)
     if path is not None:
         write_netcdf(found.posterior, path)
     record = found.to_dict() | given.counts

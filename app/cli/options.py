@@ -72,7 +72,7 @@ class Data:
     ] = None
     roles: Roles
     weight_type: Annotated[
-        str | None, data("counts (default for whole numbers) or sampling.", "TYPE")
+        str | None, data("counts or sampling, where that is not plain.", "TYPE")
     ] = None
     rounded_to: Annotated[float | None, observed("The step of the rounding.", "X")] = None
     reading: Reading
@@ -134,6 +134,9 @@ class Checking(Model):
     ]
     sampler: Annotated[str, model("auto (default), nuts, independence or adaptive.", "NAME")]
     max_draws: Annotated[int, model("The cap on each chain's draws.", "N")]
+    ordered: Annotated[
+        bool, data("The rows are in time order, or not.", names=("--ordered/--no-ordered",))
+    ]
 
 
 class Candidates(Model):
@@ -191,6 +194,7 @@ class Questions:
     component: Annotated[
         int | None, question("The one that --quantile and --tail mean, from 1.", "N")
     ] = None
+    recorded: Annotated[bool, question("They mean the rows that truncation lets through.")] = False
 
 
 @dataclass(frozen=True)

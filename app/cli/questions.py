@@ -40,11 +40,11 @@ def validate(asked: Questions, n_columns: int, k: int | None, groups: Iterable[A
         raise InputError("--tail takes a finite number.")
     if n_columns > 1 and (asked.cut_points or asked.quantile or asked.tail):
         raise InputError(f"--cut-points, --quantile and --tail take one column, not {n_columns}.")
-    if asked.component is not None:
-        if not (asked.quantile or asked.tail):
-            raise InputError("--component goes with --quantile or --tail; give one of them.")
-        if not 1 <= asked.component <= (k or asked.component):
-            raise InputError(f"--component counts from 1 to {k or 'K'}, not {asked.component}.")
+    if (asked.recorded or asked.component is not None) and not (asked.quantile or asked.tail):
+        flag = "--recorded" if asked.recorded else "--component"
+        raise InputError(f"{flag} goes with --quantile or --tail; give one of them.")
+    if asked.component is not None and not 1 <= asked.component <= (k or asked.component):
+        raise InputError(f"--component counts from 1 to {k or 'K'}, not {asked.component}.")
 
 
 def interval_methods(asked: Questions) -> list[str]:
@@ -69,8 +69,9 @@ def answers(result: Result, asked: Questions) -> Iterator[Answer]:
         ("tail_probabilities", "Tail probabilities", asked.tail, result.tail_probability),
     ):
         if values:
-            table = function(values, component=component).reset_index()
-            yield Answer(key, title + whose, table.assign(component=component) if whose else table)
+            table = function(values, component=component, recorded=asked.recorded).reset_index()
+            named = title + whose + " among the recorded rows" * asked.recorded
+            yield Answer(key, named, table.assign(component=component) if whose else table)
 
 
 def _differences(result: Result, asked: Questions) -> Iterator[Answer]:

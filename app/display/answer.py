@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mixcheck.compare.evidence.records import Shares
+from mixcheck.compare.diagnostics.checks import Check
+from mixcheck.compare.evidence.clusters import hidden_distance
 from mixcheck.compare.findings import Code, Verdict
 from mixcheck.compare.intervals.summary import Summary
-from mixcheck.core import thresholds
-from mixcheck.core.wording import counted, listed
+from mixcheck.core.wording import listed
 from mixcheck.display import shares
 from mixcheck.display.fits import ATOMS
 from mixcheck.result import Result
@@ -17,7 +17,7 @@ MEANINGS = {
     Verdict.REJECTED: "Do not use {subject} as it stands.",
     Verdict.CAUTION: "Use {subject} only within the limits that the findings state.",
     Verdict.INCONCLUSIVE: "No fault was found, but the check could not be completed.",
-    Verdict.TRUSTED: "Every check that applies has passed.",
+    Verdict.TRUSTED: "No check found a fault in {subject} or its shares.",
 }
 _MOST_SPELT_OUT = 3
 # A cluster's share is solid if its interval is this narrow, and a weight's in it this much wider.
@@ -49,6 +49,8 @@ def sentences(result: Result) -> list[str]:
     if result.mle is None:
         return ["There are no shares to report, because every start collapsed."]
     found = [*_atoms(result), *_clusters(result), *_groups(result)]
+    if "subject" in result.rows.roles and shares.has_shares(result):
+        found.append("These are shares of rows, so a subject with more rows counts for more.")
     if is_unusable(result):
         return ["This fit is rejected, so do not report its figures.", *found]
     if result.verdict is Verdict.REJECTED:
@@ -62,49 +64,12 @@ def basis(result: Result) -> str:
     return "The intervals" + result.intervals[0].note.removeprefix("They")
 
 
-def passed_checks(result: Result) -> list[str]:
-    """Only checks that left evidence of having run, and that no finding calls into doubt."""
-    if result.mle is None:
-        return []
-    starts = result.starts
-    codes = {code for each in result.findings for code in (each.code, *each.explains)}
-    unchecked = {each.cause for each in result.findings if each.code == Code.NOT_CHECKED}
-    reached = f"{starts.at_mle} of {counted(starts.total, 'start')} of EM reached this maximum"
-    checks = (
-        (
-            f"{reached}, and none found a higher one{' but for spikes' * starts.spike}",
-            starts.at_mle > 0,
-            {Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.SEARCH_UNFINISHED},
-        ),
-        (
-            "NumPyro, with code of its own, confirms the maximum",
-            not unchecked & {"", "optimiser"},
-            {Code.DISAGREEMENT, Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM},
-        ),
-        (
-            "our posterior's chains agree",
-            result.sampling is not None and result.sampling.resolved,
-            {Code.SAMPLER_UNRESOLVED, Code.RIVAL_MODES},
-        ),
-        (
-            "the data do not contradict our fit's distribution",
-            result.goodness is not None and not unchecked & {"", "goodness", "few values"},
-            {Code.MISFIT, Code.TIES, Code.ROUNDING, Code.DEGENERATE},
-        ),
-        (
-            "no other plausible shape moves a share far",
-            shares.has_shares(result) and _is_steady(result.shares),
-            {Code.FAMILY_SENSITIVE},
-        ),
-    )
-    return [text for text, ran, doubts in checks if ran and not codes & doubts]
-
-
-def _is_steady(measured: Shares | None) -> bool:
-    """Read from the rivals themselves, as a result of an earlier release has no finding on them."""
-    if measured is None or not measured.rivals:
-        return False
-    return all(measured.moves(r)[0].max() <= thresholds.SHAPE_MOVE for r in measured.plausible)
+def main_checks(result: Result) -> list[Check]:
+    """Those that a short answer names. It leaves out the failures that have findings."""
+    names = ["maximum", "agreement", "sampling", "goodness", "dependence"]
+    names += ["shapes"] * shares.has_shares(result)
+    found = {each.message for each in result.findings}
+    return [each for each in result.outcomes if each.name in names and each.detail not in found]
 
 
 def observed(result: Result) -> str | None:
@@ -126,6 +91,9 @@ def observed(result: Result) -> str | None:
     text = [f"Of the rows, {listed(found)}."] if found else []
     if rows.truncated:
         text.append("The data are truncated, so shares are of the whole population, seen or not.")
+    if rows.truncated and result.mle is not None and result.n_components > 1:
+        seen = [_with_interval(each, False) for each in result.recorded_shares]
+        text.append(f"Among the recorded rows the weights are {listed(seen)}.")
     return " ".join(text) or None
 
 
@@ -145,12 +113,18 @@ def _clusters(result: Result) -> Iterator[str]:
     subject = "the rest" if rest else "the data"
     if k == 1:
         yield f"One component is fitted to {subject}{'' if rest else ', so there are no weights'}."
+        n = result.n * result.distribution.mixture.shares[0]
+        n /= (result.measured.worst_design or ("", 1.0))[1]
+        yield (
+            "Groups that overlap would look the same: two of equal size could lie "
+            f"{hidden_distance(n, len(result.names)):.1f} of their sds apart and go unseen."
+        )
         return
     if len(shares.clusters_of(result)) == 1:
         which = f"the {k} components of the rest" if rest else f"the {k} components"
         yield (
-            f"No clear valley separates {which}. They only describe a shape, and their weights "
-            "are no group sizes."
+            f"No clear valley separates {which}, so the data alone do not show groups. The "
+            "weights are sizes of groups only if you know from elsewhere that there are such."
         )
         return
     found = shares.of_role(result, shares.role_of_parts(result))
@@ -166,7 +140,7 @@ def _clusters(result: Result) -> Iterator[str]:
     ):
         yield "The clusters' shares are solid, although the single weights within them are not."
     elif joined:
-        yield "Within a cluster, weights only describe its shape, and are no group sizes."
+        yield "Within a cluster, the data alone do not show groups."
 
 
 def _groups(result: Result) -> Iterator[str]:

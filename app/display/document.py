@@ -49,10 +49,11 @@ def back(result: Result) -> list[Section]:
     sections = (
         evidence.estimate,
         evidence.their_draws,
-        _passed,
+        evidence.checks,
         evidence.shapes,
         evidence.methods,
         evidence.goodness,
+        evidence.parameter_intervals,
         evidence.parameters,
         evidence.modes,
         evidence.switching,
@@ -63,7 +64,10 @@ def back(result: Result) -> list[Section]:
 
 
 def _answer(result: Result, brief: bool) -> Section:
-    only = fits.only_component(result.model, result.names, result.mle)
+    only = None
+    if result.n_components == 1 and result.mle is not None:
+        own = [row for row in result.parameters if row.quantity.role != "point mass"]
+        only = evidence.interval_grid(result, own)._replace(title="The component")
     grid = shares.share_grid(result) if shares.has_shares(result) else None
     notes = [answer.observed(result), *result.notes]
     if result.n_skipped:
@@ -72,8 +76,8 @@ def _answer(result: Result, brief: bool) -> Section:
     blocks = [
         Text(" ".join(answer.sentences(result)), "lead"),
         grid and grid.head(most),
-        only and only.head(most),
         Text(answer.basis(result), "note") if grid else None,
+        only and only.head(most),
         *(Text(note, "note") for note in notes if note),
     ]
     return Section("answer", "", blocks)
@@ -85,20 +89,21 @@ def _verdict(result: Result) -> Section:
     blocks = [
         Text(answer.meaning(result)),
         *(Text(f"{code.meaning} ({code})", "concern") for code in concerns),
-        *(() if concerns else _checks(result)),
+        *_checks(result, with_passed=not concerns),
         Text(result.step.text, "step"),
         Text(call, "code") if call else None,
     ]
     return Section("verdict", f"Verdict: {result.verdict}", blocks, result.verdict)
 
 
-def _passed(result: Result) -> Section | None:
-    checks = [] if result.verdict is Verdict.TRUSTED else list(_checks(result))
-    return Section("passed", "What passed", checks) if checks else None
-
-
-def _checks(result: Result) -> Iterator[Text]:
-    return (Text(f"{c[0].upper()}{c[1:]}.", "passed") for c in answer.passed_checks(result))
+def _checks(result: Result, with_passed: bool) -> Iterator[Text]:
+    for each in answer.main_checks(result) if result.mle else ():
+        if each.status == "passed" and with_passed:
+            yield Text(each.detail, "passed")
+        elif each.status == "failed" or (each.status == "not_run" and with_passed):
+            yield Text(
+                f"Not run: {each.name}. " * (each.status == "not_run") + each.detail, "unsure"
+            )
 
 
 def _as_shown(result: Result, finding: Finding, advise: bool) -> Finding:

@@ -1,13 +1,15 @@
 """The technical evidence behind a verdict. Each function is a section, or None if none applies."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from mixcheck.compare.findings import Code
+from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.intervals.views import by_shape
-from mixcheck.core.wording import counted
+from mixcheck.compare.quantities import Quantity
+from mixcheck.core.wording import counted, listed
 from mixcheck.display import fits, recipes
 from mixcheck.display.grids import MISSING, Grid, Section, Text, fixed, number
 from mixcheck.display.shares import has_shares
@@ -55,6 +57,16 @@ def their_draws(result: Result) -> Section | None:
     )
     headers = ["", "your mean", "95% interval", "our mean", "95% interval"]
     return Section("draws", "Your draws", [Text(about), Grid("", headers, rows)])
+
+
+def checks(result: Result) -> Section:
+    """A failure is given in short, as its finding stands above."""
+    meanings = {each.message: each.code.meaning for each in result.findings}
+    rows = [
+        [each.name, each.status.replace("_", " "), meanings.get(each.detail, each.detail)]
+        for each in result.outcomes
+    ]
+    return Section("checks", "The checks", [Grid("", ["", "status", "detail"], rows, 3)])
 
 
 def shapes(result: Result) -> Section | None:
@@ -142,7 +154,22 @@ def parameters(result: Result) -> Section | None:
     grid = Grid(
         "", ["", "MLE", "SE", "MAP", "in SE", "mean", "95% interval", "R-hat"], rows, 1, [note]
     )
-    return Section("parameters", "Parameters", [Text(about), grid]) if rows else None
+    return Section("parameters", "Parameters, three ways", [Text(about), grid]) if rows else None
+
+
+def parameter_intervals(result: Result) -> Section | None:
+    if result.n_components == 1 or not result.parameters:  # one component's are in the answer
+        return None
+    grid = interval_grid(result, result.parameters)
+    return Section("robust", "Parameters, with the intervals to report", [grid])
+
+
+def interval_grid(result: Result, rows: Sequence[Summary]) -> Grid:
+    name = Quantity.label if result.n_components == 1 else Quantity.numbered
+    cells = [[name(r.quantity, result.names), *_posterior(*r[1:4], r.width / 4)] for r in rows]
+    causes = dict.fromkeys(each for row in rows for each in (row.widened_by or "").split(", "))
+    notes = [f"Intervals are widened by {listed([*filter(None, causes)])}."] if any(causes) else []
+    return Grid("", ["", "MLE", "95% interval"], cells, notes=notes)
 
 
 def _posterior(mean: float, lower: float, upper: float, error: float) -> list[str]:

@@ -81,16 +81,6 @@ def components(model: Model, names: Sequence[str], parameters: Parameters) -> Gr
     return Grid("Components", ["", *numbers], [[label, *row] for label, row in cells.items()])
 
 
-def only_component(model: Model, names: Sequence[str], mle: Parameters | None) -> Grid | None:
-    """With one component there are no weights, and its parameters are the answer."""
-    if mle is None or model.n_components > 1:
-        return None
-    grid = components(model, names, mle)._replace(title="The component", notes=())
-    if len(names) > 1:
-        return grid._replace(headers=["", "MLE"])
-    return grid._replace(rows=[["MLE", *grid.rows[0][1:]]])
-
-
 def group_weights(groups: Sequence[Any], parameters: Parameters) -> Grid | None:
     """An unchecked fit's weights, and any point mass, in each group."""
     if not groups:

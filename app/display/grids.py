@@ -33,7 +33,9 @@ class Grid(NamedTuple):
 
 class Text(NamedTuple):
     words: str
-    kind: Literal["plain", "strong", "lead", "note", "code", "step", "passed", "concern"] = "plain"
+    kind: Literal[
+        "plain", "strong", "lead", "note", "code", "step", "passed", "unsure", "concern"
+    ] = "plain"
 
 
 class Section(NamedTuple):
@@ -85,7 +87,12 @@ def frame_section(title: str, frame: pd.DataFrame) -> Section:
     """Any small table. Components are counted from 1, and a column `note` goes below the rows."""
     frame = frame.reset_index(drop=frame.index.name is None)
     notes = [f"Row {n}: {note}." for n, note in enumerate(frame.get("note", ()), 1) if note]
-    frame = frame.drop(columns="note", errors="ignore")
+    widened = enumerate(frame.get("widened_by", ()), 1)
+    notes += [f"Row {n} is widened by {causes}." for n, causes in widened if causes]
+    frame = frame.drop(columns=["note", "widened_by"], errors="ignore")
+    for name in [name for name in frame if f"{name}_lower" in frame]:  # an interval in its cell
+        ends = frame[name], frame.pop(f"{name}_lower"), frame.pop(f"{name}_upper")
+        frame[name] = ["{} ({})".format(*percentages(*each)) for each in zip(*ends, strict=True)]
     errors = (frame["upper"] - frame["lower"]) / 4 if {"lower", "upper"} <= {*frame} else None
 
     def cell(name: str, row: int) -> str:

@@ -95,6 +95,7 @@ def _settings(result: Result) -> dict[str, Any]:
     """The arguments that are neither the model's nor arrays; None stands for the default."""
     return {
         "weight_type": result.weight_type,
+        "ordered": result.ordered,
         "sampler": None if result.sampler == "auto" else result.sampler,
         "max_draws": result.max_draws,
         "random_state": result.seed or None,

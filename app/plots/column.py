@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import special
 
+from mixcheck.compare.intervals.summary import POSITIVE, Limits
 from mixcheck.compare.intervals.views import group_index
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.empirical import Empirical, empirical
@@ -136,8 +137,20 @@ class Column:
         has_none = self.result.posterior is None
         return None if has_none else self.margin_of(self.result.draws(MOST_DRAWS))
 
-    def draw_curve(self, ax: Axes, x: Array, curve: Curve, **look: Any) -> Array:
-        """A function of the mixture: the MLE's, the posterior's 95% band and the user's estimate.
+    def band(self, curve: Curve, x: Array, limits: Limits) -> Array:
+        """(..., n, 2): a curve's robust 95% interval at each point."""
+
+        def values(fit: Distribution) -> Array:
+            return curve(self.margin_of(fit), x)
+
+        with np.errstate(all="ignore"):
+            doubts = self.result.with_drift(self.result.doubts(values, limits), values, 0.95)
+        return self.result.summarize(values, 0.95, doubts, MOST_DRAWS).bounds
+
+    def draw_curve(
+        self, ax: Axes, x: Array, curve: Curve, limits: Limits = POSITIVE, **look: Any
+    ) -> Array:
+        """A function of the mixture: the MLE's, its 95% band and the user's estimate.
 
         Returns the MLE's values, or none if there is no fit.
         """
@@ -146,9 +159,8 @@ class Column:
             values = curve(self.fit, x)
             look.setdefault("color", style.INK)
             ax.plot(x, values, zorder=4, label="MLE", **look)
-        if self.draws is not None:
             inside = x[(x >= self.window[0]) & (x <= self.window[1])]
-            style.band(ax, inside, curve(self.draws, inside))
+            style.band(ax, inside, self.band(curve, inside, limits))
         if result.estimate is not None:
             given = curve(
                 self.margin_of(Distribution.of(result.model, result.estimate.mixture())), x

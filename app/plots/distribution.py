@@ -31,7 +31,7 @@ def density(
     y_scale: str | None = None,
     group: Any = None,
 ) -> Axes:
-    """A histogram under the MLE's components, their sum and the posterior's 95% band.
+    """A histogram under the MLE's components, their sum and a 95% band.
 
     Positive data get a log axis if they are skewed or a component would be a spike, unless `log`
     says otherwise; the density is then that of log₁₀ x, so that areas still show weights.

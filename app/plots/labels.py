@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
+from mixcheck.compare.intervals.summary import SHARE
 from mixcheck.compare.relabelling.relabel import Relabelling
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
@@ -28,7 +29,7 @@ _MOST_NAMED_CHAINS = 12
 def memberships(result: Result, ax: Axes | None = None, *, log: bool | None = None) -> Axes:
     """The probability that a row came from each component, at the MLE.
 
-    For one column it is a curve along the values, in the posterior's 95% band. For several,
+    For one column it is a curve along the values, in a 95% band. For several,
     the rows stand side by side, grouped by likeliest component with the surest first.
     """
     result.require_fit()
@@ -44,18 +45,15 @@ def memberships(result: Result, ax: Axes | None = None, *, log: bool | None = No
 def _draw_curves(shown: Column, ax: Axes) -> None:
     x = shown.grid
 
-    def responsibilities(fit: Distribution) -> Array:
+    def responsibilities(fit: Distribution, x: Array) -> Array:
         return fit.continuous().explain(Observations(x))[1]
 
-    curves, bands = responsibilities(shown.fit), None
-    if shown.draws is not None:
-        bands = np.quantile(responsibilities(shown.draws), style.TAILS, axis=0)
+    curves, bands = responsibilities(shown.fit, x), shown.band(responsibilities, x, SHARE)
     homes = (shown.densities(shown.fit, x) * curves).argmax(axis=1)
     for k, (curve, home) in enumerate(zip(curves, homes, strict=True)):
         look = style.component_style(k)
         ax.plot(x, curve, color=look.color, linestyle=look.linestyle, linewidth=2)
-        if bands is not None:
-            ax.fill_between(x, *bands[:, k], color=look.color, alpha=0.22, linewidth=0)
+        ax.fill_between(x, *bands[k].T, color=look.color, alpha=0.22, linewidth=0)
         style.number_component(ax, k, x[home], curve[home])
     shown.set_up(ax)
     ax.set_ylim(-0.02, 1.06)

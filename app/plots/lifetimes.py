@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from mixcheck.compare.intervals.predictions import require_one_column
+from mixcheck.compare.intervals.summary import SHARE
 from mixcheck.core.arrays import Array
 from mixcheck.core.wording import figure
 from mixcheck.em.distribution import Distribution
@@ -22,7 +23,7 @@ _MUCH_CENSORED = 0.25  # of the rows; a histogram would then rest on few of them
 def survival(
     result: Result, ax: Axes | None = None, *, log: bool | None = None, group: Any = None
 ) -> Axes:
-    """The share above each value, in the posterior's 95% band, over the data's own estimate.
+    """The share above each value, in a 95% band, over the data's own estimate.
 
     That is Kaplan-Meier's or Turnbull's. The colours above the curve split the events so far among
     the components. For truncated rows, everything is conditional on their window.
@@ -33,7 +34,7 @@ def survival(
     x, steps = np.unique(np.clip(shown.grid, low, high)), _steps(shown)
     ax.plot(*steps, color=INK, linewidth=1, zorder=5, label=estimate_name(shown))
     color = style.color_of(0 if result.n_components == 1 else None)
-    curve = shown.draw_curve(ax, x, shown.survival, color=color, linewidth=2.6)
+    curve = shown.draw_curve(ax, x, shown.survival, SHARE, color=color, linewidth=2.6)
     lowest = np.append(steps[1], curve).min(initial=1)
     if len(curve):
         if result.n_components > 1:
@@ -100,7 +101,7 @@ def _draw_events(shown: Column, ax: Axes, x: Array, curve: Array) -> None:
 def hazard(
     result: Result, ax: Axes | None = None, *, log: bool | None = None, group: Any = None
 ) -> Axes:
-    """The rate of events among those that have lasted so far, in the posterior's 95% band.
+    """The rate of events among those that have lasted so far, in a 95% band.
 
     Each component's part of it is coloured, and the parts add up to the whole.
     """

@@ -102,9 +102,8 @@ def legend_above(ax: Axes, handles: Sequence[Artist] | None = None) -> None:
     )
 
 
-def band(ax: Axes, x: Array, curves: Array) -> None:
-    """Where 95% of the posterior's curves (draws, n) lie, at each point."""
-    low, high = np.quantile(curves, TAILS, axis=0)
+def band(ax: Axes, x: Array, ends: Array) -> None:
+    low, high = ends.T
     ax.fill_between(x, low, high, color=_BAND, alpha=0.27, linewidth=0, zorder=2, label="95% band")
 
 

@@ -101,7 +101,7 @@ def _overview(result: Result, for_phones: bool) -> Iterator[Picture]:
 def _density_caption(result: Result) -> str:
     caption = "The data (grey), each numbered component, and their sum (MLE)."
     if result.posterior is not None:
-        caption += " The band holds 95% of the posterior's curves."
+        caption += " The band is the robust 95% interval at each point."
     if Column.of(result).log:
         caption += " The axis is logarithmic; areas still show shares."
     return caption

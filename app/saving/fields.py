@@ -23,6 +23,16 @@ from mixcheck.core.model import CovarianceType, Fixed, covariance_named, read_fi
 from mixcheck.result import Result
 from mixcheck.saving.frames import from_frame, from_index, to_frame, to_index
 
+# The rival shapes of earlier releases. Their files name them, and hold none of their parameters.
+_RETIRED = {
+    name: replace(RIVAL_SHAPES["sinh_arcsinh"], name=name, title=title, aliases=aliases)
+    for name, title, aliases in (
+        ("skewed", "skewed (log-Gamma)", ()),
+        ("log_skewed", "generalised Gamma", ()),
+        ("log_t", "log-t", FAMILIES["student_t"].parameters[2:]),
+    )
+}
+
 
 def take_apart(result: Result) -> tuple[str, xr.Dataset]:
     """All but the posterior: the JSON, in which NaN and Infinity may stand, and the rows."""
@@ -65,7 +75,7 @@ def converter() -> Converter:
     register(Array, _from_array, _to_array)
     register(pd.DataFrame, from_frame, to_frame)
     register(Observations, _from_observations, _to_observations)
-    register(Family, attrgetter("name"), (FAMILIES | RIVAL_SHAPES).__getitem__)
+    register(Family, attrgetter("name"), (FAMILIES | RIVAL_SHAPES | _RETIRED).__getitem__)
     register(CovarianceType, attrgetter("name"), covariance_named)
     register(Fixed, dict, read_fixed)
     return found

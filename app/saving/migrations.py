@@ -9,7 +9,8 @@ import xarray as xr
 
 from mixcheck.compare import quantities
 from mixcheck.compare.diagnostics.advice import Step
-from mixcheck.compare.evidence.records import Gap, Goodness, Starts, WeakestDirection
+from mixcheck.compare.diagnostics.checks import checks_of
+from mixcheck.compare.evidence.records import Evidence, Gap, Goodness, Starts, WeakestDirection
 from mixcheck.compare.findings import Finding
 from mixcheck.compare.intervals import views
 from mixcheck.compare.intervals.methods import Intervals
@@ -39,7 +40,7 @@ def from_format_2(
     """It held the fields in parts, and the shares' intervals only in the users' JSON."""
     for part in ("request", "data", "tables", "details", "provenance"):
         fields |= fields.pop(part)
-    result = _with_table(put_together(fields, rows, posterior), record)
+    result = _with_checks(_with_table(put_together(fields, rows, posterior), record))
     if result.shares is None:
         return result
     singular = bool(result.table["standard_error"].isna().all())
@@ -60,7 +61,7 @@ def from_format_2(
     for index, row in enumerate(table):  # each role's rows are in the order of its saved tables
         if row.quantity.role in bounds:
             lower, upper = bounds[row.quantity.role].pop(0)
-            table[index] = row._replace(lower=lower, upper=upper)
+            table[index] = row._replace(lower=lower, upper=upper, widened_by=None)
     return replace(result, quantities=tuple(table))
 
 
@@ -99,11 +100,20 @@ def from_format_1(
         **{name: record[name] for name in (*as_they_were, "n_skipped") if name in record},
         **_tables(record, model),
     )
-    result = _with_table(result, record)
+    result = _with_checks(_with_table(result, record))
     _verify(result)
     if result.mle is not None:
         result = replace(result, shares=result.measured)
     return result.with_shares().with_intervals("robust")
+
+
+def _with_checks(result: Result) -> Result:
+    """Those that left a trace in the file."""
+    kept = {
+        name: getattr(result, name) for name in ("sampling", "goodness", "shares", "their_draws")
+    }
+    evidence = Evidence(result.model, result.names, result.n, result.starts, **kept)
+    return replace(result, outcomes=checks_of(evidence, result.findings))
 
 
 def _layout(result: Result) -> Layout:
@@ -114,8 +124,9 @@ def _with_table(result: Result, record: dict[str, Any]) -> Result:
     rows = []
     listing = quantities.quantities(_layout(result)) if result.mle else ()
     for quantity, cells in zip(listing, map(_without_nulls, record["table"]), strict=True):
-        own = {field: cells[column] for column, field in views.PARAMETER_COLUMNS.items()}
-        rows.append(Summary(quantity, lower=cells["lower"], upper=cells["upper"], **own))
+        own = {name: cells[name] for name in views.PARAMETER_COLUMNS if name in cells}
+        own |= {"posterior_lower": cells["lower"], "posterior_upper": cells["upper"]}
+        rows.append(Summary(quantity, **own))
     return replace(result, quantities=tuple(rows))
 
 

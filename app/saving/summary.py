@@ -8,8 +8,16 @@ from mixcheck.compare.records import FORMAT_VERSION, plain
 from mixcheck.core.errors import UnavailableError
 from mixcheck.result import Result
 
-_LEFT_OUT = ("model", "rows", "passed", "step", "posterior", "quantities", "shares")
-_VIEWS = ("table", "clusters", "shapes", "point_masses", "group_weights", "group_clusters")
+_LEFT_OUT = ("model", "rows", "passed", "step", "posterior", "quantities", "shares", "outcomes")
+_VIEWS = (
+    "table",
+    "clusters",
+    "shapes",
+    "point_masses",
+    "group_weights",
+    "group_clusters",
+    "recorded_weights",
+)
 
 
 def to_record(result: Result) -> dict[str, Any]:
@@ -32,6 +40,7 @@ def to_record(result: Result) -> dict[str, Any]:
             "groups": result.groups,
             "weighted": result.weight_type is not None,
             "interval_advice": result.interval_advice,
+            "checks": result.checks.reset_index(),
             **views,
             **{name: value for name, value in own.items() if name not in _LEFT_OUT},
         }

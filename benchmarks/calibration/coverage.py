@@ -6,10 +6,9 @@ import numpy as np
 
 import mixcheck
 from benchmarks.markdown import share
-from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter
-from mixcheck.compare.intervals.summary import wilson
+from mixcheck.compare.intervals.summary import SHARE, score_interval
 from mixcheck.compare.request import Specification
 from mixcheck.core.data.source import Source
 
@@ -41,15 +40,19 @@ def result_of(name, case, rng):
 def _without_posterior(x, family, n_components, random_state, sample_weight=None, **about_rows):
     source = Source.of(x, sample_weight, **about_rows)
     wanted = Specification.of(family, n_components)
-    solution = estimate_by_em(Fitter(source, random_state), wanted).solution
+    choice = estimate_by_em(Fitter(source, random_state), wanted)
+    solution = choice.solution
     return mixcheck.Result(
         model=solution.model,
         seed=random_state,
-        rows=source.local,
+        rows=source.as_weighted,
+        weight_type=source.weight_type,
+        ordered=source.ordered,
+        in_cells=choice.in_cells,
         n=solution.data.n,
         mle=solution.parameters,
         starts=solution.starts,
-        shares=measure_shares(solution),
+        shares=choice.sensitivity.shares,
         findings=(),
         notes=(),
         step=None,
@@ -73,7 +76,7 @@ def weight_bounds(result, methods):
     found, k = dict.fromkeys(methods), result.n_components
     for method in methods if result.mle is not None else ():
         if method == "wilson":
-            found[method] = wilson(result.shares.estimates, result.shares.errors, _Z)[0, :k]
+            found[method] = score_interval(SHARE, *result.shares[1:3], _Z)[0, :k]
             continue
         try:
             found[method] = result.weight_intervals(method, n_replicates=N_REPLICATES)

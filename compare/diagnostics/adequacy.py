@@ -174,8 +174,15 @@ def _clearly_better(evidence: Evidence, same_family: bool, matters: float) -> Ri
 def _covariance(evidence: Evidence) -> Finding | None:
     """Margins and distances barely see a wrong covariance type."""
     better = _clearly_better(evidence, True, thresholds.COVARIANCE_MATTERS)
-    if better is None:
-        return None
+    if better is None or (evidence.audit and evidence.audit.own_bic_loss > CLEAR_BIC):
+        return None  # the latter is the same fault, found in an estimate
+    if better.model.covariance == evidence.model.covariance:
+        message = (
+            "The data contradict the parameters that are fixed or shared: with those free, BIC is "
+            f"lower by {better.bic_gain:.0f}."
+        )
+        advice = "Make sure that the constraint holds for these rows, or check without it."
+        return found(Code.MISFIT, "constraint", message, advice, better.bic_gain, CLEAR_BIC)
     message = (
         f"The components' covariances are not {evidence.model.covariance.name}: with "
         f"{better.model.covariance.name} covariance, BIC is lower by {better.bic_gain:.0f}."

@@ -28,7 +28,7 @@ _SYMPTOMS: dict[Code, tuple[Code, ...]] = {
 }
 # Only the user can act on these, so their advice is the next step.
 _USERS_CODES = (Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.TIES, Code.ROUNDING, Code.DRAWS_DIFFER)
-_USERS_CAUSES = ("draws", "pipeline", "equal", "outlier", "edge", "groups", "chosen")
+_USERS_CAUSES = ("draws", "pipeline", "equal", "outlier", "edge", "groups", "chosen", "constraint")
 _CLEAR_STEP = 2.0  # in BIC
 
 
@@ -139,7 +139,9 @@ def _would_win(rival: Rival, evidence: Evidence, open_: Specification) -> bool:
     model, gain = rival.model, rival.bic_gain
     if model.family.name not in FAMILIES or open_.family not in (None, model.family):
         return False
-    if len(model.shared) > len(evidence.model.shared):
+    if open_.shared and model.n_components == evidence.model.n_components:
+        return False  # it has dropped what the choice would keep
+    if model.shared != open_.shared:
         # A rival shares its degrees of freedom, but the choice charges for each component's.
         gain -= (model.n_components - 1) * math.log(evidence.n)
     return gain > _CLEAR_STEP
@@ -157,7 +159,7 @@ def _what_to_report(findings: Sequence[Finding], evidence: Evidence) -> str:
     if k == 1 and shares is not None and len(shares.labels) > 1:
         return "Report the point mass with its interval, and the findings beside it."
     if k == 1 or shares is None or len(shares.clusters) == 1:
-        return "Use the fit as a description of the data's shape, and not as a count of groups."
+        return "Use the fit to describe the data's shape; the data alone do not show groups."
     if len(shares.clusters) < k:
         return "Report the clusters' shares with their intervals, and not the single weights."
     if any(each.code == Code.UNSUPPORTED_COMPONENT for each in findings):

@@ -8,14 +8,24 @@ import numpy as np
 from mixcheck.compare.evidence.records import Evidence, Rival
 from mixcheck.compare.findings import ALLOWED_FOR, Code, Finding, found
 from mixcheck.core import thresholds
+from mixcheck.core.families import RIVAL_SHAPES
 from mixcheck.core.model import Model
 from mixcheck.core.wording import MOST_NAMED, listed
 
 
 def name_shape(rival: Rival, own: Model) -> str:
-    """'lognormal', or 'tied covariance' where that is what differs."""
-    same_family = rival.model.family == own.family
-    return f"{rival.model.covariance.name} covariance" if same_family else rival.model.family.title
+    """'lognormal', or 'tied covariance' or 'unconstrained' where that is what differs."""
+    if rival.model.family != own.family:
+        return rival.model.family.title
+    same = rival.model.covariance == own.covariance
+    return "unconstrained" if same else f"{rival.model.covariance.name} covariance"
+
+
+def name_variant(rival: Rival, own: Model) -> str:
+    """As `name_shape`, but the sinh-arcsinh shapes are told apart."""
+    family, has_one_skew = rival.model.family, "skews" in rival.model.shared
+    is_variant = family.name in RIVAL_SHAPES and has_one_skew and own.n_components > 1
+    return name_shape(rival, own) + ", one skew" * is_variant
 
 
 def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
@@ -30,8 +40,9 @@ def family_sensitive(evidence: Evidence) -> Iterator[Finding]:
     if not moved:
         return
     worst = max(moved, key=lambda at: moves[:, at].max())
-    ranked = [shares.plausible[index] for index in np.argsort(-moves[:, worst])[:MOST_NAMED]]
-    others = listed(f"{r.shares[0, worst]:.3f} ({name_shape(r, evidence.model)})" for r in ranked)
+    order = np.argsort(-moves[:, worst])[:MOST_NAMED]
+    ranked = [shares.plausible[index] for index in order if moves[index, worst] > limit]
+    others = listed(f"{r.shares[0, worst]:.3f} ({name_variant(r, evidence.model)})" for r in ranked)
     message = (
         f"{moved[worst].describe(evidence.names).capitalize()} depends on the components' shape. "
         f"It is {shares.estimates[0, worst]:.3f} as fitted, and {others} under shapes that the "
@@ -50,11 +61,10 @@ def dependent_rows(evidence: Evidence) -> Iterator[Finding]:
     limit = thresholds.DEPENDENCE_WIDENS
     if widening.max() <= limit:
         return
-    alike, ending = "Rows of one subject", ", and are too narrow."
+    alike, advice = "Rows of one subject", f"{ALLOWED_FOR} The standard errors do not."
     if shares.design == "order":
         alike = "Neighbouring rows"
-        ending = ". If the order is only that of a sorted file, such as by age, shuffle the rows."
-    advice = f"{ALLOWED_FOR} All other intervals take the rows as independent{ending}"
+        advice += " If the order is only that of a sorted file, pass ordered=False (--no-ordered)."
     message = (
         f"{alike} tend to come from the same component, so the {evidence.n:,.0f} rows say only as "
         f"much about the weights as about {evidence.n / widening.max() ** 2:,.0f} independent ones."

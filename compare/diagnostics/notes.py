@@ -30,7 +30,10 @@ def notes_on(evidence: Evidence) -> Iterator[str]:
             "beyond what was observed. Its shape there, and so the weights, are extrapolated."
         )
     if evidence.shares is not None and evidence.shares.is_sorted:
-        yield "The rows seem sorted, so the sorting itself is not taken for dependence."
+        yield (
+            f"The rows are taken as a sorted file, since {evidence.shares.order_untested}. If they "
+            "are in time order, pass ordered=True (--ordered)."
+        )
     prior = evidence.prior
     if prior is not None and prior.to_map is None and not prior.map_failed:
         yield "There is no MAP: a weight concentration under 1 makes the density unbounded."

@@ -10,8 +10,8 @@ from mixcheck.core import thresholds
 from mixcheck.core.wording import listed, name_components
 
 _WIDENED = (
-    "The default intervals on the weights are widened to hold the likelihood's too. Take other "
-    "posterior figures as rough."
+    "The default intervals are widened to hold the likelihood's too. Take the posterior's own "
+    "figures as rough."
 )
 
 

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import special
 
 from mixcheck.compare.fitter import Solution
+from mixcheck.compare.quantities import share_values
 from mixcheck.core.arrays import Array
+from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.mixture import Mixture
-from mixcheck.em.distribution import evaluate
+from mixcheck.em.distribution import Distribution, evaluate
 from mixcheck.em.families import components_of
 
 Clusters = tuple[tuple[int, ...], ...]
@@ -94,3 +96,29 @@ def memberships_by_rows(solution: Solution, clusters: Clusters, claimed: Array) 
     anchors, matrix = solution.anchors, membership_matrix(clusters)
     own = matrix.T @ anchors.memberships(solution.mle.mixture.take(None))[0]
     return np.eye(len(clusters))[(claimed @ (own * anchors.counts).T).argmax(axis=-1)]
+
+
+def shares_under(solution: Solution, clusters: Clusters, fit: Distribution) -> Array:
+    """`share_values` of a rival or a batch near it, whose components may serve other clusters."""
+    matrix, k, points = (
+        membership_matrix(clusters),
+        solution.model.n_components,
+        solution.anchors.points,
+    )
+    if 1 < len(clusters) < k:
+        rows = Observations.of(solution.data.scaling.to_user(points.values))
+        one = fit if fit.mixture.weights.ndim == 1 else fit.take(0)
+        ours, theirs = (each.explain(rows)[1][:k] for each in (solution.distribution(), one))
+        matrix = np.eye(len(clusters))[((theirs * points.counts) @ ours.T @ matrix).argmax(axis=1)]
+    return share_values(fit.mixture, matrix)
+
+
+def hidden_distance(n: float, n_columns: int) -> float:
+    """The sds between two equal Gaussians at which n rows gain what BIC charges for the second."""
+    nodes, weights = special.roots_hermitenorm(40)
+    half = np.geomspace(0.02, 50, 400)[:, None]
+    # Their divergence from one Gaussian follows from what a row says of its label.
+    of_label = np.log(2) - np.logaddexp(0, -2 * half * (half + nodes)) @ weights / weights.sum()
+    divergence = np.maximum.accumulate(np.log1p(half[:, 0] ** 2) / 2 - of_label)
+    charge = (n_columns + 1) * (n_columns + 2) / 4 * np.log(max(n, 2))
+    return 2 * float(np.interp(charge / n, divergence, half[:, 0]))

@@ -1,128 +1,168 @@
-"""How much dependence among the rows, or sampling weights, add to each share's variance.
+"""How much dependence among the rows, or sampling weights, add to the variance of any estimate.
 
 An estimate is, to first order, a sum of each row's influence on it. Its variance follows from how
 those influences are related: in the rows' order, or within subjects.
 """
 
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse, special
 
-from mixcheck.compare.evidence.order import (
-    blocks_of_one_component,
-    is_sorted_by_value,
-    long_run,
-    values_are_dependent,
-)
+from mixcheck.compare.evidence.order import MOST_ROWS, Order, examine_order, starts_of_units
 from mixcheck.compare.fitter import Solution
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array, evenly, slices
+from mixcheck.core.arrays import Array, blocks, evenly
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.strata import placed_strata
-from mixcheck.core.mixture import Mixture
 from mixcheck.em.information import row_scores
 from mixcheck.em.problem import Problem
 
-_MOST_ROWS = 50_000
-_MOST_VALUES = 10**7
-_STRETCHES = 20
+_MOST_SUMS = 2048  # of neighbouring rows or of subjects; summing them first loses no variance
 
 
-class Design(NamedTuple):
-    effects: Array  # at least one, so that no interval is ever narrowed
-    dfs: Array
+class Effects(NamedTuple):
+    """The design effects of some quantities."""
+
+    factors: Array  # on their variances; at least one, so that no interval is ever narrowed
+    dfs: Array  # the degrees of freedom that each factor rests on
     cause: str = ""  # "order", "subjects" or "weights"
-    is_sorted: bool = False
 
 
-def design_effects(solution: Solution, shares: Callable[[Mixture], Array]) -> Design:
-    """For each entry of `shares`, a function of a mixture."""
-    shape, source = shares(solution.mle.mixture).shape, solution.source
-    rows = source.weighted if source.given is None else source.given
-    effects: Array = np.ones(shape).ravel()
-    dfs, cause, is_sorted = effects * np.inf, "", False
-    if rows is None or not solution.layout.n_shares:
-        return Design(effects.reshape(shape), dfs.reshape(shape))
-    errors, rows = solution.errors, rows.counted()
-    along = errors.steps.T @ np.nan_to_num(errors.changes(shares)).reshape(len(errors.steps), -1)
-    sampled, most = source.weight_type == "sampling", min(_MOST_ROWS, _MOST_VALUES // len(effects))
+class _Memory(NamedTuple):
+    """The scores in the rows' order, as uncorrelated series from the slowest to the fastest.
 
-    def influence(chosen: Observations) -> Array:
-        return _influence(solution, chosen, along) * (chosen.counts[:, None] if sampled else 1)
+    A slow series that is a small part of some quantity's influence would be lost in its noise.
+    """
 
+    loadings: Array  # (F, P): how far each series moves the MLE, if its rows were independent
+    factors: Array  # (F,): each one's long-run variance over its variance
+    dfs: Array  # (F,)
+
+    @classmethod
+    def of(cls, stretches: Array) -> "_Memory":
+        """Maximum autocorrelation factors (Switzer and Green, 1984)."""
+        series, sizes, _ = np.linalg.svd(stretches, full_matrices=False)
+        series = series[:, sizes >= 1e-8 * sizes[0]]
+        steps = np.diff(series, axis=0)
+        series = series @ np.linalg.eigh(steps.T @ steps)[1]
+        factors = _long_run(series)
+        return cls(series.T @ stretches, factors, np.maximum(len(series) / factors / 2, 2))
+
+
+class _Sums(NamedTuple):
+    """Of the rows' scores, along independent steps of one standard error."""
+
+    usual: Array  # (P, P): their products, as standard errors assume them
+    units: Array  # (P, P): the products of weighted rows, or of runs of one subject's rows
+    subjects: Array | None  # (m, P)
+    memory: "_Memory | None"
+    sampled: bool  # the weights are sampling weights, and no counts
+
+
+@dataclass(frozen=True)
+class Design:
+    """How the rows were sampled. Without `sums`, every quantity has the same effect."""
+
+    order: Order
+    cause: str = ""
+    sums: _Sums | None = None
+    common: tuple[float, float] = (1.0, np.inf)
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Design":
+        source, order = solution.source, examine_order(solution)
+        rows = order.dependent or source.given or source.weighted
+        if order.dependent:
+            return cls(order, "order", _sums(solution, order.dependent, order.blocks))
+        if rows is not None and "subject" in rows.roles:
+            return cls(order, "subjects", _sums(solution, rows.counted()))
+        if rows is not None and source.weight_type == "sampling":
+            return cls(order, "weights", _sums(solution, rows.take(evenly(len(rows), MOST_ROWS))))
+        return cls(order)
+
+    def drift(self, tail: float) -> Array | None:
+        """(P,): in standard steps, how far off the slowest memory alone could have left the MLE."""
+        if self.sums is None or self.sums.memory is None:
+            return None
+        loadings, factors, dfs = self.sums.memory
+        at = factors.argmax()
+        return loadings[at] * np.sqrt(max(factors[at] - 1, 0)) * special.stdtrit(dfs[at], tail)
+
+    def effects(self, changes: Array) -> Effects:
+        """Of quantities that the steps move by `changes` (P, ...)."""
+        shape, sums = changes.shape[1:], self.sums
+        if sums is None:
+            return Effects(
+                np.full(shape, self.common[0]), np.full(shape, self.common[1]), self.cause
+            )
+        along = np.nan_to_num(changes, posinf=0, neginf=0).reshape(len(changes), -1)
+        along = along / np.maximum(np.abs(along).max(axis=0), 1e-300)
+        usual, units = ((along * (each @ along)).sum(axis=0) for each in sums[:2])
+        variance, dfs = units if sums.sampled else usual, np.full(len(usual), np.inf)
+        if sums.subjects is not None:  # the cluster-robust variance, on Satterthwaite's count
+            squares = np.square(sums.subjects @ along)
+            count = 3 * _ratio(squares.sum(axis=0) ** 2, np.square(squares).sum(axis=0))
+            dfs = np.clip(count - 1, 1, max(len(squares) - 1, 1))
+            variance = squares.sum(axis=0) * (1 + 1 / dfs)
+        variance, dfs = np.maximum(variance, usual), np.where(variance > usual, dfs, np.inf)
+        if sums.memory is not None:
+            loadings, factors, own_dfs = sums.memory
+            parts = np.square(loadings @ along) * factors[:, None]
+            added = np.maximum(parts.sum(axis=0) - units, 0)
+            variance = variance + added
+            count = _ratio(parts.sum(axis=0) ** 2, (1 / own_dfs) @ np.square(parts))
+            dfs = np.where(added > 0, np.clip(count, 2, dfs), dfs)
+        return Effects(_ratio(variance, usual).reshape(shape), dfs.reshape(shape), self.cause)
+
+
+def _sums(solution: Solution, rows: Observations, parts: Array | None = None) -> _Sums:
+    """With `parts`, also along the order, once each part has lost its own mean."""
+    size, n = solution.layout.n_parameters, len(rows)
+    codes = {}
     if "subject" in rows.roles:
-        effects, dfs, cause = *_within_subjects(solution, rows, along), "subjects"
-    elif sampled:
-        some = rows.take(evenly(len(rows), most))
-        squares = np.square(influence(some))
-        effects, cause = _ratio(squares.sum(axis=0), (1 / some.counts) @ squares), "weights"
-    ordered = "subject" not in rows.roles and (
-        sampled or rows.weights is None or (rows.weights == 1).all()
-    )
-    if ordered and source.given is not None and len(rows) >= thresholds.ORDER_ROWS:
-        in_order, lengths, is_sorted = _in_order(solution, rows, most, influence)
-        if in_order.max() > 1:
-            effects, dfs, cause = np.maximum(effects, 1) * in_order, lengths, "order"
-    effects = np.maximum(effects, 1).reshape(shape)
-    return Design(effects, dfs.reshape(shape), cause if effects.max() > 1.02 else "", is_sorted)
+        codes["subjects"] = np.unique(rows.column("subject"), return_inverse=True)[1] % _MOST_SUMS
+    if parts is not None:
+        # Where groups take turns, a stretch holds a row of each.
+        length = max(-(-n // _MOST_SUMS), min(len(rows.group_names), n // thresholds.ORDER_ROWS))
+        codes |= {"stretches": np.arange(n) // length, "parts": parts}
+    adding = {name: sparse.csc_array((np.ones(n), (c, np.arange(n)))) for name, c in codes.items()}
+    totals = {name: np.zeros((each.shape[0], size)) for name, each in adding.items()}
+    usual, units = np.zeros((2, size, size))
+    for piece in blocks(n, size):
+        own = rows.take(piece)
+        scores = _scores(solution, own)
+        weighted = scores * own.counts[:, None]
+        by_unit = np.add.reduceat(weighted, starts_of_units(own))
+        usual, units = usual + weighted.T @ scores, units + by_unit.T @ by_unit
+        for name, each in adding.items():
+            totals[name] += each[:, piece] @ weighted
+    if parts is not None:
+        counts = (adding["stretches"] * rows.counts) @ adding["parts"].T
+        totals["stretches"] -= counts @ (totals["parts"] / (counts.sum(axis=0) + 1e-300)[:, None])
+    sampled = solution.source.weight_type == "sampling"
+    memory = None if parts is None else _Memory.of(totals["stretches"])
+    return _Sums(usual, units, totals.get("subjects"), memory, sampled)
 
 
-def _influence(solution: Solution, rows: Observations, along: Array) -> Array:
-    """(n, Q): how far one more row like each would move each share."""
-    problem, vector = (
-        Problem(solution.layout, solution.rows),
-        solution.layout.pack(solution.mle.mixture),
-    )
-    found = np.zeros((len(rows), along.shape[1]))
+def _scores(solution: Solution, rows: Observations) -> Array:
+    """(n, P): the standard errors by which one more row like each would move the MLE."""
+    problem, along = Problem(solution.layout, solution.rows), solution.errors.steps.T
+    vector, found = solution.layout.pack(solution.mle.mixture), np.zeros((len(rows), len(along)))
     for stratum, places in placed_strata(rows, solution.data.scaling):
         scores = np.nan_to_num(row_scores(problem, vector, stratum, along))
         found[places] += -scores if stratum.kind.window else scores
     return found
 
 
+def _long_run(series: Array) -> Array:
+    """Each column's long-run variance over its variance: Geyer's monotone estimate, by ArviZ."""
+    from arviz_stats.base import array_stats
+
+    return len(series) / array_stats.ess(series[None], chain_axis=0, draw_axis=1, method="mean")
+
+
 def _ratio(top: Array, bottom: Array) -> Array:
-    """One for a share that is constant, whose influences are all rounding error."""
+    """One for a quantity that is constant, whose influences are all rounding error."""
     return np.where(bottom > 1e-24, top / np.maximum(bottom, 1e-300), 1)
-
-
-def _within_subjects(solution: Solution, rows: Observations, along: Array) -> tuple[Array, Array]:
-    """The cluster-robust variance over the usual one, and its degrees of freedom."""
-    subjects = np.unique(rows.column("subject"), return_inverse=True)[1]
-    sums, usual = np.zeros((2, subjects.max() + 1, along.shape[1]))
-    for piece in slices(len(rows), _MOST_ROWS):
-        own = _influence(solution, rows.take(piece), along)
-        np.add.at(sums, subjects[piece], own * rows.counts[piece, None])
-        np.add.at(usual, subjects[piece], own * own * rows.counts[piece, None])
-    # Subjects that bear on a share count towards it, each by how much.
-    n_subjects = np.maximum(
-        np.minimum(3 * _ratio(usual.sum(axis=0) ** 2, np.square(usual).sum(axis=0)), len(sums)), 2
-    )
-    effects = _ratio(np.square(sums).sum(axis=0), usual.sum(axis=0)) * n_subjects / (n_subjects - 1)
-    return effects, np.where(effects > 1, n_subjects - 1, np.inf)
-
-
-def _in_order(
-    solution: Solution, rows: Observations, most: int, influence: Callable[[Observations], Array]
-) -> tuple[Array, Array, bool]:
-    """The long-run variance over the usual one, its degrees of freedom, and if it is sorted."""
-    stride = -(-len(rows) // most)
-    spread = rows.take(slice(None, None, stride))
-    series = influence(spread)
-    # A small component has too few rows to prove its dependence, which the values still show.
-    effects = long_run(series, values_are_dependent(spread))
-    if effects.max() > 1 and is_sorted_by_value(spread):
-        return np.ones_like(effects), np.full_like(effects, np.inf), True
-    blocks = blocks_of_one_component(solution, spread) if effects.max() > 1 else []
-    if blocks:
-        effects = long_run(np.vstack([series[own] - series[own].mean(axis=0) for own in blocks]))
-    effects = 1 + stride * (effects - 1)
-    if stride > 1 and not blocks:  # thinning hides a short memory, which whole stretches show
-        firsts = np.linspace(0, len(rows) - most // _STRETCHES, _STRETCHES).astype(int)
-        stretches = influence(rows.take((firsts[:, None] + np.arange(most // _STRETCHES)).ravel()))
-        effects = np.maximum(effects, long_run(stretches))
-    return (
-        effects,
-        np.where(effects > 1, np.maximum(len(rows) / effects / 2, 2), np.inf),
-        bool(blocks),
-    )

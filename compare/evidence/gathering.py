@@ -10,7 +10,6 @@ from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.compare.evidence.outliers import outliers
 from mixcheck.compare.evidence.records import Evidence, Rival, Unseen
 from mixcheck.compare.evidence.shapes import rival_of, smaller_mixtures
-from mixcheck.compare.evidence.shares import measure_shares
 from mixcheck.compare.fit import Choice
 from mixcheck.compare.fitter import Solution
 from mixcheck.compare.quantities import quantities
@@ -26,13 +25,14 @@ def em_evidence(choice: Choice) -> Evidence:
     if not solution.search.maxima:
         return replace(known, heaps=crowding.heaps(rows, None, data), outliers=outliers(rows))
     report("Diagnostics")
-    fit, mle, shares = solution.distribution(), solution.mle.mixture, measure_shares(solution)
+    fit, mle, shares = solution.distribution(), solution.mle.mixture, choice.sensitivity.shares
     n_values = min(len(each.values) for each in rows.margins)
     return replace(
         known,
         quantities=quantities(solution.layout),
         heaps=crowding.heaps(rows, fit, data),
         goodness=goodness_of_fit(solution),
+        has_exact_rows=n_values > 0,
         fewest_values=n_values if rows.local.all_exact else data.n_distinct,
         strays=crowding.strays(rows, fit, data.n),
         gross=choice.gross_outliers,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from mixcheck.compare.evidence.dependence import design_effects
+from mixcheck.compare.evidence.dependence import Design
 from mixcheck.compare.evidence.records import GroupShift
 from mixcheck.compare.fitter import Solution
 from mixcheck.compare.quantities import linked, quantities
@@ -67,8 +67,8 @@ def _within_subjects(solution: Solution) -> float:
     rows, layout = solution.source.given, solution.layout
     if rows is None or "subject" not in rows.roles:
         return 1.0
-    effects = design_effects(solution, lambda batch: layout.pack(batch)[..., layout.n_shares :])
-    return float(effects.effects.mean()) if effects.effects.size else 1.0
+    changes = solution.errors.changes(lambda batch: layout.pack(batch)[..., layout.n_shares :])
+    return float(Design.of(solution).effects(changes).factors.mean()) if changes.size else 1.0
 
 
 def _refits(solution: Solution, rows: Strata) -> tuple[Array, ...]:

@@ -1,30 +1,116 @@
 """What the order of the rows shows: serial dependence, or only how the file was sorted."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from mixcheck.compare.evidence.clusters import clusters_of, membership_matrix
 from mixcheck.compare.fitter import Solution
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
-from mixcheck.core.data.observations import Observations
+from mixcheck.core.arrays import Array, evenly
+from mixcheck.core.data.observations import WINDOW, Observations
+
+MOST_ROWS = 50_000
+_STRETCHES = 20
 
 
-def long_run(series: Array, is_known: bool = False) -> Array:
-    """Geyer's initial monotone estimate, by ArviZ, for each column whose dependence is clear."""
-    from arviz_stats.base import array_stats
-
-    series, effects = series - series.mean(axis=0), np.ones(series.shape[1])
-    clear = (is_known | _is_clearly_dependent(series)) & (np.square(series).sum(axis=0) > 1e-24)
-    if clear.any():
-        standard = series[None, :, clear] / series[:, clear].std(axis=0)
-        effects[clear] = len(series) / array_stats.ess(
-            standard, chain_axis=0, draw_axis=1, method="mean"
-        )
-    return np.maximum(effects, 1)
+class Order(NamedTuple):
+    dependent: Observations | None = None  # the rows in their order, if neighbours are alike
+    blocks: Array | None = None  # each one's group or sorted part; parts may differ at will
+    untested: str = ""  # why the order was not examined, or not wholly
+    is_sorted: bool = False
 
 
-def values_are_dependent(rows: Observations) -> bool:
-    return bool(_is_clearly_dependent(_ranks(rows.values[:, :1]))[0])
+def examine_order(solution: Solution) -> Order:
+    """Unless the rows are known to be in time order, the way a file was sorted does not count."""
+    source = solution.source
+    if source.given is None:
+        return Order(untested="the rows are partitioned")
+    if source.ordered is False:
+        return Order(untested="it is known to mean nothing")
+    rows = source.given.counted()
+    dates = _dates(rows.index)
+    rows = rows if dates is None else rows.take(np.argsort(dates, kind="stable"))
+    if len(starts_of_units(rows)) < thresholds.ORDER_ROWS:
+        units = "subjects" if "subject" in rows.roles else "rows"
+        return Order(untested=f"there are under {thresholds.ORDER_ROWS} {units}")
+    if not _is_dependent(solution, rows, rows.groups):
+        return Order()
+    if source.ordered or dates is not None:
+        return Order(rows, rows.groups)
+    return _unless_sorted(solution, rows)
+
+
+def _unless_sorted(solution: Solution, rows: Observations) -> Order:
+    """What is left within the parts of a sorted file is still dependence."""
+    ends = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)
+    restarts = thresholds.SORTED_RESTARTS * max(len(rows.group_names), 1)
+    values = rows.values.T if rows.n_columns > 1 else np.array([ends, rows.upper])
+    if any(_is_sorted(each, restarts) for each in values):
+        return Order(untested="they seem sorted by value", is_sorted=True)
+    blocks, causes = rows.groups, []
+    given = {
+        "censoring": (rows.upper == np.inf) * 1.0 - (rows.lower == -np.inf),
+        "weight": rows.counts,
+        **{role.replace("_", " "): np.nan_to_num(rows.column(role)) for role in WINDOW},
+    }
+    for name, column in given.items():
+        if _is_sorted(column, restarts):
+            blocks, causes = _within(blocks, np.cumsum(np.diff(column, prepend=0) != 0)), [name]
+    is_used_up = blocks.max() * thresholds.ORDER_ROWS > len(rows) and bool(causes)
+    if causes and not is_used_up:
+        parts = (each[blocks == part] for each in values for part in np.unique(blocks))
+        is_used_up = any(_is_sorted(each, restarts) for each in parts)
+    is_dependent = not is_used_up and _is_dependent(solution, rows, blocks)
+    if is_dependent and (runs := _one_run_each(solution, rows, blocks)) is not None:
+        blocks, causes = _within(blocks, runs), [*causes, "component"]
+        is_dependent = _is_dependent(solution, rows, blocks)
+    untested = f"they seem sorted by {' and '.join(causes)}" if causes else ""
+    return Order(rows if is_dependent else None, blocks, untested, bool(causes))
+
+
+def starts_of_units(rows: Observations) -> Array:
+    """Where each row starts, or each run of one subject's rows, which are known to be alike."""
+    if "subject" not in rows.roles:
+        return np.arange(len(rows))
+    return np.flatnonzero(np.diff(rows.column("subject"), prepend=-1))
+
+
+def _dates(index: pd.Index | None) -> Array | None:
+    """The ranks of an index's dates, if it holds several."""
+    kinds = ("datetime64", "datetime", "date", "period")
+    levels = () if index is None else map(index.get_level_values, range(index.nlevels))
+    dates = next((each for each in levels if each.inferred_type in kinds), None)
+    return None if dates is None or dates.nunique() < 2 else pd.factorize(dates, sort=True)[0]
+
+
+def _within(blocks: Array, parts: Array) -> Array:
+    return pd.factorize(blocks * (parts.max() + 1) + parts)[0]
+
+
+def _is_sorted(column: Array, restarts: int) -> bool:
+    """Whether it rises or falls all the way, apart from a few fresh starts."""
+    seen = column[~np.isnan(column)]
+    fewer, more = sorted([(seen[1:] > seen[:-1]).sum(), (seen[1:] < seen[:-1]).sum()])
+    return bool(len(seen) >= thresholds.ORDER_ROWS and more and fewer <= min(restarts, more / 8))
+
+
+def _is_dependent(solution: Solution, rows: Observations, blocks: Array) -> bool:
+    """Whether neighbours are alike in a value, in its distance from the middle, or in their label.
+
+    Of very many rows it takes stretches, since thinning would hide a short memory.
+    """
+    places = np.arange(min(len(rows), MOST_ROWS))
+    if len(rows) > MOST_ROWS:
+        firsts = np.linspace(0, len(rows) - MOST_ROWS // _STRETCHES, _STRETCHES).astype(int)
+        places = (firsts[:, None] + np.arange(MOST_ROWS // _STRETCHES)).ravel()
+    rows = rows.take(places)
+    ranks = pd.DataFrame(rows.values).rank(pct=True) - 0.5
+    labels = pd.DataFrame(solution.distribution().explain(rows)[1][1:].T)
+    series = pd.concat([ranks, ranks.abs(), labels], axis=1, ignore_index=True)
+    series = np.nan_to_num(series - series.groupby(blocks[places]).transform("mean")).round(9)
+    return bool(_is_clearly_dependent(np.add.reduceat(series, starts_of_units(rows))).any())
 
 
 def _is_clearly_dependent(series: Array) -> Array:
@@ -41,34 +127,45 @@ def _is_clearly_dependent(series: Array) -> Array:
     return clear
 
 
-def is_sorted_by_value(rows: Observations) -> bool:
-    """Whether some column rises or falls all the way, apart from a few fresh starts."""
-    ends = np.where(np.isfinite(rows.lower), rows.lower, rows.upper)[:, None]
-    steps = np.diff(rows.values if rows.n_columns > 1 else ends, axis=0)
-    rises, falls = (steps > 0).sum(axis=0), (steps < 0).sum(axis=0)
-    few = thresholds.SORTED_RESTARTS * max(len(rows.group_names), 1)
-    return bool((np.minimum(rises, falls) <= np.minimum(few, np.maximum(rises, falls) / 8)).any())
+def _one_run_each(solution: Solution, rows: Observations, blocks: Array) -> Array | None:
+    """Each row's run, if in every block each component, or else each cluster, has just one."""
+    some = np.arange(len(rows))[evenly(len(rows), MOST_ROWS)]
+    labels = solution.distribution().explain(rows.take(some))[1].T
+    k = solution.model.n_components
+    clusters = np.hstack([labels[:, :k] @ membership_matrix(clusters_of(solution)), labels[:, k:]])
+    for each in (each for each in (labels, clusters) if each.shape[1] > 1):
+        found = np.zeros(len(some), dtype=int)
+        for block in np.unique(blocks[some]):
+            places = np.flatnonzero(blocks[some] == block)
+            if (runs := _sorted_runs(each[places], rows.values[some[places]])) is None:
+                break
+            found[places] = runs
+        else:
+            if found.any():
+                return found[np.searchsorted(some, np.arange(len(rows)), side="right") - 1]
+    return None
 
 
-def blocks_of_one_component(solution: Solution, rows: Observations) -> list[Array]:
-    """Runs of rows, if about one for each component and group leaves them all pure.
+def _sorted_runs(responsibility: Array, values: Array) -> Array | None:
+    """Each row's run, if no label returns and all runs are pure.
 
-    A few long regimes look the same, but their values also follow each other within the runs.
+    One long regime for each looks the same, unless the values follow each other within it.
     """
-    responsibility, blocks = solution.distribution().explain(rows)[1].T, []
-    for group in np.unique(rows.column("group")):
-        places = np.flatnonzero(rows.column("group") == group)
-        own, values = responsibility[places], rows.values[places]
-        # The values place the spare cut, where one component covers two classes.
-        runs = _runs(np.hstack([own, 0.3 * _ranks(values)]), own.shape[1] + 1)
-        ranks = np.vstack([_ranks(values[run]) for run in runs])
-        follow = (ranks[1:] * ranks[:-1]).sum() > thresholds.SORTED_FOLLOWING * np.square(
-            ranks
-        ).sum()
-        if not _are_pure(own, runs) or (follow and _is_clearly_dependent(ranks).any()):
-            return []
-        blocks += [places[run] for run in runs]
-    return blocks
+    # The values place a spare cut, where one component covers two classes.
+    runs = _runs(np.hstack([responsibility, 0.3 * _ranks(values)]), responsibility.shape[1] + 1)
+    owners = np.array([responsibility[run].sum(axis=0).argmax() for run in runs])
+    numbers = np.cumsum(np.diff(owners, prepend=owners[0]) != 0)
+    ranks = np.vstack([_ranks(values[run]) for run in runs])
+    follow = (ranks[1:] * ranks[:-1]).sum() > thresholds.SORTED_FOLLOWING * np.square(ranks).sum()
+    strays = np.vstack([responsibility[run] - responsibility[run].mean(axis=0) for run in runs])
+    returns = numbers[-1] >= len(set(owners)) or _is_clearly_dependent(strays.round(3)).any()
+    if (
+        returns
+        or not _are_pure(responsibility, runs)
+        or (follow and _is_clearly_dependent(ranks).any())
+    ):
+        return None
+    return np.repeat(numbers, list(map(len, runs)))
 
 
 def _are_pure(responsibility: Array, runs: list[Array]) -> bool:

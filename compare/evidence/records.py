@@ -17,6 +17,8 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.model import Model
 from mixcheck.core.wording import figure
 
+NO_RECORD = "an earlier release kept no record of it"
+
 
 class Starts(NamedTuple):
     """What became of EM's starts."""
@@ -159,6 +161,14 @@ class Rival(NamedTuple):
     plausible: bool = False  # the data cannot rule it out
     shares: Array = np.zeros((0, 0))  # as `Shares.estimates`; empty if it has another K
     errors: Array = np.zeros((0, 0))
+    # The fields of its mixture, in the user's units. There are none where it has no shares, or
+    # where a sample of the rows showed that it is hopeless or changes nothing.
+    mixture: dict[str, Array] | None = None
+
+    @property
+    def score(self) -> float:
+        """Its gain, less a nat for each extra parameter, as in AIC."""
+        return self.gain - self.extra_parameters
 
 
 class Shares(NamedTuple):
@@ -176,6 +186,9 @@ class Shares(NamedTuple):
     is_sorted: bool = False  # the rows' order shows only how the file was written
     rivals: tuple[Rival, ...] = ()  # with the same K
     is_singular: bool = False  # the information, so that some errors mean nothing
+    order_untested: str = NO_RECORD  # why, if it is so
+    # The cause, the factor and the degrees of freedom of the largest effect on any parameter.
+    worst_design: tuple[str, float, float] | None = None
 
     @property
     def quantities(self) -> list[Quantity]:
@@ -186,14 +199,23 @@ class Shares(NamedTuple):
         return [each for each in self.rivals if each.plausible]
 
     @property
+    def is_misshapen(self) -> bool:
+        """Whether the data rule out the fit's own shape."""
+        return any(each.score > thresholds.PLAUSIBLE_SHAPE for each in self.rivals)
+
+    @property
     def labels(self) -> dict[int, Quantity]:
         """The shares of the labels in all the data, by their places in the flattened arrays."""
         overall = enumerate(self.quantities[: self.estimates.shape[1]])
         return {place: each for place, each in overall if each.role != "cluster"}
 
     def moves(self, rival: Rival) -> Array:
-        """The standard errors by which a rival moves each share."""
-        errors = self.errors * np.sqrt(self.design_effects)
+        """The standard errors by which a rival moves each share.
+
+        A more flexible one wanders by chance, so its own errors count, up to a point.
+        """
+        errors = np.fmin(np.fmax(self.errors, rival.errors), thresholds.RIVAL_ERRORS * self.errors)
+        errors = errors * np.sqrt(self.design_effects)
         return np.abs(rival.shares - self.estimates) / np.where(errors > 1e-9, errors, np.inf)
 
 
@@ -257,6 +279,7 @@ class Evidence:
     outliers: tuple[Heap, ...] = ()  # the most isolated values, if every start collapsed
     grid: Grid | None = None
     goodness: Goodness | None = None
+    has_exact_rows: bool | None = None
     fewest_values: float = np.inf  # distinct ones, in any column
     strays: Strays | None = None
     gross: tuple[Gross, ...] = ()

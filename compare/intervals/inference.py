@@ -2,24 +2,34 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from mixcheck.compare.diagnostics.assumptions import name_shape
 from mixcheck.compare.evidence.records import Shares
-from mixcheck.compare.evidence.shares import measure_shares
+from mixcheck.compare.evidence.sensitivity import Sensitivity
+from mixcheck.compare.evidence.shapes import Function
+from mixcheck.compare.evidence.translation import Shape
 from mixcheck.compare.findings import Code, Finding
 from mixcheck.compare.fitter import Solution
-from mixcheck.compare.intervals.summary import Summaries, summarize
+from mixcheck.compare.intervals.summary import (
+    Doubts,
+    Interval,
+    Limits,
+    Summaries,
+    score_interval,
+    summarize,
+)
 from mixcheck.compare.population import layout_for
 from mixcheck.compare.posterior.records import Sampling
-from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import UnavailableError
 from mixcheck.core.model import Model, OfModel
+from mixcheck.core.options import probability
 from mixcheck.core.parameters import Parameters, mixture_from
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.search.maxima import Maximum, Search
@@ -35,6 +45,7 @@ class Inference(OfModel):
     n: float
     rows_kept: str = "all"  # in the order given; or a "summary" or "sample" of very many
     weight_type: str | None = None  # None without weights
+    ordered: bool | None = None  # the rows are in time order; None if the user did not say
     in_cells: bool = False  # the likelihood is that of the values' rounding cells
     mle: Parameters | None
     posterior: xr.DataTree | None = None
@@ -46,13 +57,54 @@ class Inference(OfModel):
     def has_rival_modes(self) -> bool:
         return any(finding.code == Code.RIVAL_MODES for finding in self.findings)
 
+    @property
+    def is_settled(self) -> bool:
+        return self.sampling is not None and self.sampling.resolved
+
+    @property
+    def is_pulled(self) -> bool:
+        """Each group's prior is worth K rows, and √n / 2 rows can move a share half an error."""
+        return len(self.groups) * self.n_components > self.n**0.5 / 2
+
+    @np.errstate(all="ignore")
     def summarize(
-        self, function: Callable[[Distribution], Array], level: float, most_draws: int | None = None
+        self, function: Function, level: float, doubts: Doubts | None, most_draws: int | None = None
     ) -> Summaries:
-        """A function of one mixture or of a batch, with the posterior's intervals."""
-        with np.errstate(all="ignore"):
-            draws = None if self.posterior is None else function(self.draws(most_draws))
-            return summarize(function(self.distribution), draws, level)
+        """Of one mixture or a batch. Without `doubts`, its intervals are the posterior's."""
+        draws = None if self.posterior is None else function(self.draws(most_draws))
+        return summarize(function(self.distribution), draws, level, doubts)
+
+    def with_drift(self, doubts: Doubts, function: Function, level: float) -> Doubts:
+        """Long regimes leave a weight so unsure that what depends on it is far from linear."""
+        own, _, design, _ = self.sensitivity
+        if (steps := design.drift((1 - probability("The level", level)) / 2)) is None:
+            return doubts
+        values = function(own.moved(np.array([steps, -steps])))
+        return doubts._replace(drifted=np.sort(np.moveaxis(values, 0, -1)))
+
+    def doubts(
+        self,
+        function: Function,
+        limits: Limits,
+        interval: Callable[[Shape], Interval] | None = None,
+        sensitivity: Sensitivity | None = None,
+    ) -> Doubts:
+        """About a function's values. A shape's `interval` is by default the delta method's."""
+        own, rivals, design, shares = sensitivity or self.sensitivity
+        under = interval or (
+            lambda shape: partial(score_interval, limits, *shape.measure(function))
+        )
+        others = [(name_shape(rival, self.model), under(shape)) for rival, shape in rivals]
+        effects = design.effects(own.changes(function))
+        return Doubts(
+            under(own),
+            others,
+            effects,
+            limits,
+            self.is_settled,
+            shares.is_misshapen,
+            pulled=self.is_pulled,
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -65,8 +117,11 @@ class Inference(OfModel):
 
     @cached_property
     def measured(self) -> Shares:
-        """What the robust intervals rest on."""
-        return self.shares or measure_shares(self.solution)
+        return self.shares or Sensitivity.of(self.solution).shares
+
+    @cached_property
+    def sensitivity(self) -> Sensitivity:
+        return Sensitivity.restored(self.solution, self.measured, self.rows_kept == "all")
 
     def require_fit(self) -> Parameters:
         if self.mle is None:
@@ -88,8 +143,10 @@ class Inference(OfModel):
     def as_given(self) -> Source:
         """The rows as they were given, before any were put in their rounding cells."""
         if self.weight_type == "sampling" and self.rows_kept == "all":
-            return Source.of(self.rows, self.rows.counts, weight_type="sampling")
-        return Source.of(self.rows, weight_type="counts")
+            return Source.of(
+                self.rows, self.rows.counts, weight_type="sampling", ordered=self.ordered
+            )
+        return Source.of(self.rows, weight_type="counts", ordered=self.ordered)
 
     @cached_property
     def solution(self) -> Solution:

@@ -1,36 +1,91 @@
-"""What people use a mixture for, with the posterior's uncertainty on it."""
+"""What people use a mixture for, each with its interval."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from mixcheck.compare.evidence.shapes import Function
+from mixcheck.compare.evidence.translation import Shape
 from mixcheck.compare.intervals.inference import Inference
+from mixcheck.compare.intervals.recorded import Recorded, windows_of
+from mixcheck.compare.intervals.summary import (
+    POSITIVE,
+    REAL,
+    SHARE,
+    Doubts,
+    Interval,
+    Limits,
+    Summary,
+    in_words,
+    score_interval,
+)
 from mixcheck.core.arrays import Array, blocks
 from mixcheck.core.data import validation
 from mixcheck.core.data.empirical import Empirical, empirical
-from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.data.rounding import Margin, in_cells
+from mixcheck.core.data.validation import LARGEST_VALUE
 from mixcheck.core.errors import InputError, UnavailableError
-from mixcheck.core.options import probability
+from mixcheck.core.options import one_of, probability
 from mixcheck.em.distribution import Distribution
 
 MOST_DRAWS = 2000
 _CONTRADICTED = 0.05  # the chance of the rows' count, at the end of the interval that suits it best
 
 
+_OF_ALL_ROWS = "of all rows, seen or not; recorded=True (--recorded) asks about those seen"
+METHODS = ("robust", "posterior")
+# In logit probability, around a quantile: where its interval's ends are sought.
+_OFFSETS = 1e-4 * np.sinh(np.linspace(0, 12, 28))
+
+Part: TypeAlias = Callable[[Distribution], Distribution | Recorded]
+
+
+class Question(NamedTuple):
+    """How a prediction is asked for."""
+
+    level: float = 0.95
+    method: str = "robust"
+    component: int | None = None
+    recorded: bool = False  # among the rows that truncation lets through
+
+
+def is_robust(method: str) -> bool:
+    return one_of("method", method, METHODS) == "robust"
+
+
 def _summarize(
-    inference: Inference, function: Callable[..., Array], n_points: int, level: float
+    inference: Inference,
+    asked: Question,
+    function: Callable[..., Array],
+    n_points: int,
+    doubts: Callable[[Function, slice], Doubts],
 ) -> dict[str, Array]:
     """A function of a mixture and of the points `at` a slice, a block of them at a time."""
     parts = []
-    for block in blocks(max(n_points, 1), MOST_DRAWS * inference.n_components):
-        found = inference.summarize(partial(function, at=block), level, MOST_DRAWS)
-        parts.append([found.mle, found.mean, *np.moveaxis(found.bounds, -1, 0)])
-    return dict(zip(("mle", "mean", "lower", "upper"), np.concatenate(parts, -1), strict=True))
+    each = MOST_DRAWS * inference.n_components * (50 if asked.recorded else 1)
+    for block in blocks(max(n_points, 1), each):
+        own = partial(function, at=block)
+        with np.errstate(all="ignore"):
+            doubted = doubts(own, block) if is_robust(asked.method) else None
+            doubted = doubted and inference.with_drift(doubted, own, asked.level)
+        found = inference.summarize(own, asked.level, doubted, MOST_DRAWS)
+        lower, upper = np.moveaxis(found.bounds, -1, 0)
+        reasons = {
+            name: some.any(axis=tuple(range(some.ndim - 1))) for name, some in found.reasons.items()
+        }
+        parts.append([found.mle, found.mean, lower, upper, in_words(reasons, lower.shape[-1:])])
+    columns = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+    names = ("mle", "mean", "lower", "upper", *["widened_by"] * is_robust(asked.method))
+    return dict(zip(names, columns, strict=False))
+
+
+def _within(inference: Inference, limits: Limits) -> Callable[[Function, slice], Doubts]:
+    return lambda function, _: inference.doubts(function, limits)
 
 
 def _observations(inference: Inference, x: Any) -> Observations:
@@ -72,14 +127,16 @@ def _as_fitted(inference: Inference, rows: Observations) -> Observations:
     return rows
 
 
-def _part(inference: Inference, component: int | None) -> Callable[[Distribution], Distribution]:
-    if component is None:
-        return lambda mixture: mixture
-    _require_component(inference, component)
-    return lambda mixture: mixture.component(component)
+def _part(inference: Inference, asked: Question) -> Part:
+    """Without truncation every row is recorded."""
+    if (component := asked.component) is not None:
+        require_component(inference, component)
+    if asked.recorded and inference.rows.truncated:
+        return partial(Recorded, windows=windows_of(inference.solution.source), component=component)
+    return lambda fit: fit if component is None else fit.component(component)
 
 
-def _require_component(inference: Inference, index: Any) -> None:
+def require_component(inference: Inference, index: Any) -> None:
     if not (isinstance(index, int | np.integer) and 0 <= index < inference.n_components):
         raise InputError(
             f"Components are numbered 0 to {inference.n_components - 1}, not {index!r}."
@@ -91,7 +148,7 @@ def require_one_column(inference: Inference, what: str) -> None:
         raise UnavailableError(f"{what} need a fit to one column.")
 
 
-def memberships(inference: Inference, x: Any, level: float, groups: Any = None) -> pd.DataFrame:
+def memberships(inference: Inference, x: Any, asked: Question, groups: Any = None) -> pd.DataFrame:
     """Each row's likeliest component, and each probability's posterior mean and interval."""
     if x is None and inference.rows_kept != "all":
         raise UnavailableError("This result does not keep every row; pass the rows that you mean.")
@@ -105,54 +162,106 @@ def memberships(inference: Inference, x: Any, level: float, groups: Any = None) 
     table = np.nan_to_num(rows.table, nan=np.inf)  # since NaN never equals NaN
     _, first, place = np.unique(table, axis=0, return_index=True, return_inverse=True)
     distinct = rows.take(first)
-    found = _summarize(
-        inference, lambda mixture, at: mixture.explain(distinct.take(at))[1], len(first), level
-    )
-    chances = found["mle" if inference.posterior is None else "mean"]
-    k = inference.n_components
+
+    def responsibilities(fit: Distribution, at: slice) -> Array:
+        return fit.explain(distinct.take(at))[1]
+
+    found = _summarize(inference, asked, responsibilities, len(first), _within(inference, SHARE))
+    chances, k = found["mle" if inference.posterior is None else "mean"], inference.n_components
+    if is_robust(asked.method):  # far from a border, a few draws can make the whole mean
+        found |= {
+            "lower": np.fmin(found["lower"], chances),
+            "upper": np.fmax(found["upper"], chances),
+        }
     columns = {"component": np.where(chances.argmax(axis=0) == k, -1, chances.argmax(axis=0))}
     for label, name in enumerate([*(f"p{j}" for j in range(k)), "point_mass"][: len(chances)]):
         columns[name] = chances[label]
         columns |= {f"{name}_{end}": found[end][label] for end in ("lower", "upper")}
+    columns |= {name: found[name] for name in found.keys() & {"widened_by"}}
     return pd.DataFrame(columns).iloc[place.ravel()].set_axis(rows.index)
 
 
-def densities(inference: Inference, x: Any, level: float, component: int | None) -> pd.DataFrame:
+def densities(inference: Inference, x: Any, asked: Question) -> pd.DataFrame:
     """The density at each row; zero outside the family's support."""
-    rows, part = _observations(inference, x).values, _part(inference, component)
-    found = _summarize(
-        inference, lambda mixture, at: np.exp(part(mixture).log_density(rows[at])), len(rows), level
-    )
+    rows, part = _observations(inference, x).values, _part(inference, asked)
+
+    def density(fit: Distribution, at: slice) -> Array:
+        return np.exp(part(fit).log_density(rows[at]))
+
+    found = _summarize(inference, asked, density, len(rows), _within(inference, POSITIVE))
     return pd.DataFrame(found, index=pd.Index(rows[:, 0], name="x") if rows.shape[1] == 1 else None)
 
 
-def quantiles(inference: Inference, q: Any, level: float, component: int | None) -> pd.DataFrame:
+def quantiles(inference: Inference, q: Any, asked: Question) -> pd.DataFrame:
     """The values below which shares `q` lie."""
     require_one_column(inference, "Quantiles")
     shares = np.array([probability("A quantile", share) for share in np.ravel(q).tolist()])
-    part = _part(inference, component)
-    found = _summarize(
-        inference, lambda mixture, at: part(mixture).ppf(shares[at]), len(shares), level
-    )
+    part = _part(inference, asked)
+
+    def quantile(fit: Distribution, at: slice) -> Array:
+        return part(fit).ppf(shares[at])
+
+    def doubts(function: Function, at: slice) -> Doubts:
+        x = np.minimum(function(inference.distribution), LARGEST_VALUE)
+        limits = POSITIVE if inference.model.family.positive else REAL
+        inverted = partial(_inverted, part, shares[at])
+        return inference.doubts(lambda fit: part(fit).cdf(x), limits, inverted)
+
+    found = _summarize(inference, asked, quantile, len(shares), doubts)
     low, high = _ends(found)
     # A quantile in a point mass has the rest of that mass at it, and not above it.
     least = np.nextafter(low, -np.inf), 1 - shares
-    notes = _remarks(inference, found["mle"], least, (high, 1 - shares), component)
+    notes = _remarks(inference, found["mle"], least, (high, 1 - shares), asked)
     return pd.DataFrame(found | notes, index=pd.Index(shares, name="q"))
 
 
-def tail_probabilities(
-    inference: Inference, x: Any, level: float, component: int | None
-) -> pd.DataFrame:
+def _inverted(part: Part, shares: Array, shape: Shape) -> Interval:
+    """The values whose share below could be the one asked for (Woodruff, 1952).
+
+    Unlike the delta method's, such an interval crosses the gap between two components.
+    """
+    outwards = special.logit(shares)[:, None, None] + np.outer([-1, 1], _OFFSETS)
+    x = part(shape.fit).ppf(np.clip(special.expit(outwards), 1e-300, 1 - 1e-16).ravel())
+    below, errors = (e.reshape(outwards.shape) for e in shape.measure(lambda fit: part(fit).cdf(x)))
+    x = x.reshape(outwards.shape)
+
+    def interval(z: Array) -> Array:
+        ends = score_interval(SHARE, below, errors, z[:, None, None]) - shares[:, None, None, None]
+        excess = np.stack([-ends[:, 0, :, 1], ends[:, 1, :, 0]], axis=1)
+        out = np.where((excess > 0).any(axis=-1), (excess > 0).argmax(axis=-1), len(_OFFSETS) - 1)
+        pair = np.stack([np.maximum(out - 1, 0), out], axis=-1)
+        (near, far), (before, after) = (
+            np.take_along_axis(each, pair, -1).T for each in (x, excess)
+        )
+        between = near + (far - near) * np.clip(before / (before - after), 0, 1)
+        return np.where((after > 0) & np.isfinite(between), between, far).T
+
+    return interval
+
+
+def tail_probabilities(inference: Inference, x: Any, asked: Question) -> pd.DataFrame:
     """The probability of a value above each of `x`."""
     require_one_column(inference, "Tail probabilities")
-    values, part = _observations(inference, x).lower, _part(inference, component)
-    found = _summarize(
-        inference, lambda mixture, at: part(mixture).sf(values[at]), len(values), level
-    )
+    values, part = _observations(inference, x).lower, _part(inference, asked)
+
+    def above(fit: Distribution, at: slice) -> Array:
+        return part(fit).sf(values[at])
+
+    found = _summarize(inference, asked, above, len(values), _within(inference, SHARE))
     low, high = _ends(found)
-    notes = _remarks(inference, values, (values, low), (values, high), component)
+    notes = _remarks(inference, values, (values, low), (values, high), asked)
     return pd.DataFrame(found | notes, index=pd.Index(values, name="x"))
+
+
+def recorded_weights(inference: Inference) -> list[Summary]:
+    """The components' shares of the rows that truncation lets through."""
+    windows = windows_of(inference.solution.source)
+
+    def weights(fit: Distribution) -> Array:
+        return Recorded(fit, windows).weights
+
+    found = inference.summarize(weights, 0.95, inference.doubts(weights, SHARE), MOST_DRAWS)
+    return found.rows(inference.measured.quantities[: inference.n_components])
 
 
 def _ends(found: dict[str, Array]) -> list[Array]:
@@ -165,7 +274,7 @@ def _remarks(
     values: Array,
     least: tuple[Array, Array],
     most: tuple[Array, Array],
-    component: int | None,
+    asked: Question,
 ) -> dict[str, list[str]]:
     """A column `note`, if any value lies beyond what was observed or the rows contradict the fit.
 
@@ -180,7 +289,11 @@ def _remarks(
     in_never = (values == np.inf) & (np.inf in inference.model.atoms)
     cases = [in_never, values > last, values < first]
     notes = np.select(cases, [never, too_high, too_low], "").tolist()
-    if component is None and not rows.truncated:
+    if rows.truncated and not asked.recorded:
+        notes = ["; ".join(filter(None, [each, _OF_ALL_ROWS])) for each in notes]
+    elif rows.truncated and np.isfinite(ends).all():
+        rows = rows.without(*WINDOW)
+    if asked.component is None and not rows.truncated:
         seen, margin, reach = empirical(rows), Margin.of(rows), np.zeros(len(values))
         if margin.is_rounded and inference.rows_kept == "all":
             reach = np.interp(values, margin.values, margin.steps) / 2
@@ -213,16 +326,3 @@ def _telling_rows(inference: Inference, rows: Observations, seen: Empirical, val
 def _chance_of_at_most(count: float, n: float, share: float) -> float:
     """The binomial distribution function, for counts that need not be whole."""
     return 1.0 if count >= n - 1e-6 else float(special.betainc(n - count, count + 1, 1 - share))
-
-
-def probability_weight_exceeds(
-    inference: Inference, component: int, other: int | None, value: float | None
-) -> float:
-    """The posterior probability that one weight is above another's, or above a value."""
-    weights = inference.draws().mixture.weights
-    if (other is None) == (value is None):
-        raise InputError("Give either other= (a component) or value= (a weight), not both.")
-    for index in [component] if other is None else [component, other]:
-        _require_component(inference, index)
-    bar = probability("The value", value) if other is None else weights[:, other]
-    return float((weights[:, component] > bar).mean())

@@ -6,19 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mixcheck.compare.diagnostics.assumptions import name_shape
+from mixcheck.compare.diagnostics.assumptions import name_variant
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.shares import differences
-from mixcheck.compare.intervals.summary import Summary, wilson
+from mixcheck.compare.intervals.summary import SHARE, Summary, score_interval
 from mixcheck.core.errors import InputError, UnavailableError
 
 _INTERVAL = ["mle", "lower", "upper"]
-# Each column of the parameters' frame, and the field that it shows.
-PARAMETER_COLUMNS = {
-    **{name: name for name in ("estimate", "mle", "standard_error", "map", "map_distance")},
-    **{"mean": "mean", "sd": "sd", "lower": "posterior_lower", "upper": "posterior_upper"},
-    **{name: name for name in ("rhat_before", "rhat", "ess")},
-}
+PARAMETER_COLUMNS = (
+    *("estimate", "mle", "standard_error", "map", "map_distance", "mean", "sd", "lower", "upper"),
+    *("rhat_before", "rhat", "ess", "posterior_lower", "posterior_upper", "widened_by"),
+)
 
 
 def select(rows: Iterable[Summary], role: str, *, by_group: bool = False) -> list[Summary]:
@@ -28,13 +26,18 @@ def select(rows: Iterable[Summary], role: str, *, by_group: bool = False) -> lis
 
 
 def parameters(rows: Sequence[Summary], names: Sequence[str]) -> pd.DataFrame:
+    """An earlier release's table stays as it was saved, with the posterior's intervals."""
+    rows = [
+        row._replace(lower=row.posterior_lower, upper=row.posterior_upper)
+        if row.widened_by is None
+        else row
+        for row in rows
+    ]
     columns = {
         "parameter": [row.quantity.label(names) for row in rows],
         "component": pd.array([row.quantity.component for row in rows], dtype="Int64"),
     }
-    columns |= {
-        name: [getattr(row, own) for row in rows] for name, own in PARAMETER_COLUMNS.items()
-    }
+    columns |= {name: [getattr(row, name) for row in rows] for name in PARAMETER_COLUMNS}
     return pd.DataFrame(columns).replace([np.inf, -np.inf], np.nan)
 
 
@@ -57,6 +60,11 @@ def in_groups(inference: Inference, rows: Sequence[Summary], role: str) -> pd.Da
     return pd.DataFrame(cells, columns=["group", noun, *_INTERVAL])
 
 
+def recorded_weights(rows: Sequence[Summary]) -> pd.DataFrame:
+    cells = [(row.quantity.component, *row[1:4], row.widened_by) for row in rows]
+    return pd.DataFrame(cells, columns=["component", *_INTERVAL, "widened_by"])
+
+
 def difference(inference: Inference, pair: Sequence[Any], role: str, level: float) -> pd.DataFrame:
     _require(inference, role)
     first, second = (group_index(inference.groups, name) for name in pair)
@@ -66,8 +74,10 @@ def difference(inference: Inference, pair: Sequence[Any], role: str, level: floa
 
 
 def difference_frame(found: Sequence[tuple[Summary, float]], role: str) -> pd.DataFrame:
-    cells = [(*row[1:4], chance) for row, chance in found if row.quantity.role == role]
-    frame = pd.DataFrame(cells, columns=[*_INTERVAL, "probability"])
+    cells = [
+        (*row[1:4], chance, row.widened_by) for row, chance in found if row.quantity.role == role
+    ]
+    frame = pd.DataFrame(cells, columns=[*_INTERVAL, "probability", "widened_by"])
     return frame.rename_axis({"weight": "component", "cluster": "cluster"}.get(role))
 
 
@@ -76,12 +86,12 @@ def by_shape(inference: Inference) -> pd.DataFrame:
     shares, model = inference.measured, inference.model
     shapes = [(model.family.title, 0.0, 0, True, shares.estimates, shares.errors)]
     shapes += [
-        (name_shape(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
+        (name_variant(r, model), r.gain, r.extra_parameters, r.plausible, r.shares, r.errors)
         for r in shares.rivals
     ]
     cells = []
     for *about, values, errors in shapes:
-        bounds = wilson(values, errors, 1.96 * np.sqrt(shares.design_effects))
+        bounds = score_interval(SHARE, values, errors, 1.96 * np.sqrt(shares.design_effects))
         for at, quantity in shares.labels.items():
             cells.append((*about, quantity.component, values[0, at], errors[0, at], *bounds[0, at]))
     names = ["shape", "gain", "extra_parameters", "plausible", "component", "mle", "standard_error"]

@@ -121,6 +121,7 @@ def relabel(
     also: Also = (),
     leave: str | Sequence[str] = (),
     sample_weight: Any = None,
+    weight_type: str | None = None,
     random_state: Seed = 0,
     **options: Unpack[ModelOptions],
 ) -> Relabelling:
@@ -139,7 +140,7 @@ def relabel(
     permute or recode, or maps them to their component axes, and `leave` names those to keep.
     """
     method = one_of("method", method, METHODS)
-    source = Source.of(x, sample_weight)
+    source = Source.of(x, sample_weight, weight_type=weight_type)
     asked = Specification.of(family or AUTO, None, **options)
     sampled = Sampled.read(draws, source.local, names, asked)
     model = implied_model(sampled.model, sampled.mixture, any_type=asked.covariance_type is None)

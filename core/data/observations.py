@@ -69,7 +69,7 @@ class Observations:
             "rounded": rounded_to is not None,
             "truncated": not WINDOW.keys().isdisjoint(given),
         }
-        refuse_clashes(scipy=_is_scipys(x), **kinds)
+        refuse_clashes(scipy=is_scipys(x), **kinds)
         first = lower if x is None else x
         self.table, self.index = validation.as_matrix(first), validation.index_of(first)
         self.names = ("x",) if x is None else validation.column_names(x, self.table.shape[1])
@@ -95,17 +95,23 @@ class Observations:
 
     @classmethod
     def of(
-        cls, x: Any, sample_weight: Any = None, groups: Any = None, subjects: Any = None
+        cls,
+        x: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        subjects: Any = None,
+        ordered: bool = False,
     ) -> "Observations":
         """Whatever users pass as `x`, with what they say of its rows."""
         refuse_clashes(
-            scipy=_is_scipys(x),
+            scipy=is_scipys(x),
             partitioned=is_collection(x) or (isinstance(x, Observations) and bool(x.partitioned)),
             weights=sample_weight is not None,
             groups=groups is not None,
             subjects=subjects is not None,
+            ordered=ordered,
         )
-        if _is_scipys(x):
+        if is_scipys(x):
             found = _from_scipy(x)
         else:
             found = copy.copy(x) if isinstance(x, Observations) else cls(x).changed(stated=False)
@@ -339,7 +345,7 @@ class Observations:
         self.refuse(below >= above, "has truncated_below at or above truncated_above")
 
 
-def _is_scipys(x: Any) -> bool:
+def is_scipys(x: Any) -> bool:
     return type(x).__name__ == "CensoredData"
 
 
@@ -348,7 +354,7 @@ def _from_scipy(data: Any) -> Observations:
     exact, left, right, between = data._uncensored, data._left, data._right, data._interval
     lower = np.concatenate([exact, np.full(len(left), -np.inf), right, between[:, 0]])
     upper = np.concatenate([exact, left, np.full(len(right), np.inf), between[:, 1]])
-    order = np.argsort(upper, kind="stable")  # sorted rows are not mistaken for a time series
+    order = np.argsort(upper, kind="stable")
     return Observations(lower=lower[order], upper=upper[order])
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
-from mixcheck.core.data.observations import Observations
+from mixcheck.core.data.observations import Observations, is_scipys
 from mixcheck.core.data.rounding import Margin, in_cells
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.stand_ins import Part, Parts
 from mixcheck.core.data.strata import stratify
 from mixcheck.core.data.validation import Faults
+from mixcheck.core.data.weights import WEIGHT_TYPES, plain_weight_type
 from mixcheck.core.errors import InputError
 from mixcheck.core.model import Model
 from mixcheck.core.options import one_of
@@ -23,8 +24,6 @@ from mixcheck.core.partitioned.parts import (
     sample_with_weights,
 )
 from mixcheck.core.partitioned.survey import WeightSums, refuse_faults
-
-WEIGHT_TYPES = ("counts", "sampling")
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,7 @@ class Source:
     weighted: Observations | None = None  # with sampling weights: unmerged rows, or a sample
     # What a row of each group stands for in the population, relative to the other groups' rows.
     group_factors: Array = field(default_factory=lambda: np.ones(1))
+    ordered: bool | None = None  # the rows are in time order; None if the user did not say
     is_in_cells: bool = False
     _datasets: dict[Any, Dataset] = field(default_factory=dict, repr=False)
 
@@ -51,17 +51,22 @@ class Source:
         weight_type: str | None = None,
         groups: Any = None,
         subjects: Any = None,
+        ordered: Any = None,
     ) -> "Source":
-        """Weights are counts if they are whole numbers, and otherwise sampling weights."""
         if weight_type is not None:
             weight_type = one_of("weight type", weight_type, WEIGHT_TYPES)
-        rows, partitions = Observations.of(x, sample_weight, groups, subjects), None
+        if not isinstance(ordered, bool | np.bool_ | None):
+            raise InputError(f"ordered takes True, False or None, not a {type(ordered).__name__}.")
+        ordered = None if ordered is None else bool(ordered)
+        rows, partitions = Observations.of(x, sample_weight, groups, subjects, bool(ordered)), None
+        ordered = False if is_scipys(x) else ordered
         if in_memory := rows.partitioned is None:
             local, faults, sums = rows, rows.faults(), WeightSums.of(rows.counts)
             refuse_faults(len(rows), rows.n_columns, faults, sums)
         else:
             local, faults, sums, partitions = read_partitions(rows)
-        weight_type = weight_type or ("sampling" if sums.n_fractional else "counts")
+        if weight_type is None and sample_weight is not None:
+            weight_type = plain_weight_type(local, sums)
         weighted, factors = None, np.ones(1)
         if weight_type == "sampling":
             # Kish's effective number of rows, so that the scale of the weights changes nothing.
@@ -79,7 +84,7 @@ class Source:
         given, local = (local, local.distinct()) if in_memory else (None, local)
         _refuse_unusable(local)
         weight_type = None if sample_weight is None else weight_type
-        return cls(given, local, faults, weight_type, partitions, weighted, factors)
+        return cls(given, local, faults, weight_type, partitions, weighted, factors, ordered)
 
     @property
     def as_weighted(self) -> Observations | None:

@@ -6,7 +6,7 @@ from mixcheck.core.layout import Layout
 from mixcheck.em.families.components import Components
 from mixcheck.em.families.gamma import Exponential, Gamma
 from mixcheck.em.families.gaussian import Gaussian
-from mixcheck.em.families.skewed import Skewed
+from mixcheck.em.families.sinh_arcsinh import SinhArcsinh
 from mixcheck.em.families.student_t import StudentT
 from mixcheck.em.families.weibull import Weibull
 
@@ -20,9 +20,8 @@ BY_FAMILY: dict[str, type[Components]] = {
     "weibull": Weibull,
     "exponential": Exponential,
     "student_t": StudentT,
-    "log_t": StudentT,
-    "skewed": Skewed,
-    "log_skewed": Skewed,
+    "sinh_arcsinh": SinhArcsinh,
+    "log_sinh_arcsinh": SinhArcsinh,
 }
 
 

@@ -16,7 +16,7 @@ from mixcheck.em.families.differences import differentiate
 class RowLikelihood(ABC):
     """The likelihood of rows of one form under each of K components, in working units.
 
-    Derivatives are along the location in units of the scale, the log scale, and the extra.
+    Derivatives are along the location in units of the scale, the log scale, and any others.
     """
 
     compilable: ClassVar[bool] = False  # its formulas also run under JAX
@@ -42,7 +42,7 @@ class RowLikelihood(ABC):
         location, scale, *extra = terms
 
         def moved(step: Array) -> Array:
-            own = location, scale * np.exp(step[1]), *(value + step[2] for value in extra)
+            own = location, scale * np.exp(step[1]), *map(np.add, extra, step[2:])
             return self.log_probability(own, residuals - step[0] * scale)
 
         return differentiate(moved, 2 + len(extra), responsibility)
@@ -52,7 +52,7 @@ class RowLikelihood(ABC):
 class Components(RowLikelihood):
     """The K components of one family, with their likelihood of exact rows.
 
-    One column's functions take u = y - location, the scale, and the extra if the family has one.
+    One column's functions take u = y - location, the scale, and any skew and extra.
     """
 
     n_columns: int = 1
@@ -104,6 +104,6 @@ class Censored(RowLikelihood):
 
 
 def one_column(mixture: Mixture) -> tuple[Array, ...]:
-    """The locations, scales and any extras, each (..., K, 1)."""
-    extras = () if mixture.extras is None else (mixture.extras[..., None],)
-    return mixture.locations, mixture.scales[..., 0], *extras
+    """The locations, scales and any skews and extras, each (..., K, 1)."""
+    others = (each[..., None] for each in (mixture.skews, mixture.extras) if each is not None)
+    return mixture.locations, mixture.scales[..., 0], *others

@@ -17,14 +17,16 @@ class Refit(NamedTuple):
     status: Array  # (runs,)
 
 
-def refit(problem: Problem, starts: Mixture, settings: Settings = CLOSE) -> Refit:
+def refit(
+    problem: Problem, starts: Mixture, settings: Settings = CLOSE, racing: bool = False
+) -> Refit:
     """Run a batch of starts. Where a run breaks down, all its components count as collapsed."""
     layout = problem.layout
     with np.errstate(all="ignore"):
         vectors = layout.pack(starts)
         status = np.full(len(vectors), Status.CONVERGED)
         if layout.n_parameters:  # a constraint may have left nothing to fit
-            vectors, _, status = maximize(problem, vectors, settings)[:3]
+            vectors, _, status = maximize(problem, vectors, settings, racing=racing)[:3]
         mixtures = layout.unpack(vectors)
         support = support_of(problem, mixtures)
     support.collapsed[status == Status.COLLAPSED] = True

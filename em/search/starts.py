@@ -80,13 +80,19 @@ def _quantiles(layout: Layout, points: Stratum, size: int, rng: Rng) -> Mixture:
     """Slices along a random direction: the first of equal sizes, the others of random ones."""
     k, y = layout.n_components, points.values
     y = whitened(y, points.counts) if layout.correlated else y
-    order = np.argsort(rng.normal(size=(size, y.shape[1])) @ y.T, axis=1)
+    along = rng.normal(size=(size, y.shape[1])) @ y.T
+    sizes = rng.dirichlet(np.full(k, 1.5), size)
+    sizes[0] = 1 / k
+    return in_slices(layout, points, sizes, along)
+
+
+def in_slices(layout: Layout, points: Stratum, sizes: Array, along: Array | None = None) -> Mixture:
+    """Slices of relative `sizes` (starts, K) along scores (starts, m), or the first column."""
+    order = np.argsort(points.values.T[:1] if along is None else along, axis=1)
     shares = points.counts[order] / points.n
     ranks = np.empty_like(shares)
     np.put_along_axis(ranks, order, np.cumsum(shares, axis=1) - shares / 2, axis=1)
-    sizes = rng.dirichlet(np.full(k, 1.5), size)
-    sizes[0] = 1 / k
-    cuts = np.cumsum(sizes, axis=1)[:, :-1, None]
+    cuts = np.cumsum(sizes / sizes.sum(axis=1, keepdims=True), axis=1)[:, :-1, None]
     return _from_labels(layout, points, (ranks[:, None] > cuts).sum(axis=1))
 
 

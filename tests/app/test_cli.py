@@ -135,6 +135,22 @@ def test_a_saved_result_is_shown_again_as_it_was(run):
     assert "trusted" in Path("page.html").read_text(encoding="utf-8")
 
 
+def test_the_order_is_the_users_to_state(run):
+    pd.DataFrame({"x": np.sort(WAITING)}).to_csv("sorted.csv", index=False)
+    for flag, ordered in (("", None), ("--ordered", True), ("--no-ordered", False)):
+        found = json.loads(run(f"check sorted.csv -k 2 --json - {flag}").out)
+        (status,) = (each["status"] for each in found["checks"] if each["check"] == "dependence")
+        assert (found["ordered"], status) == (ordered, "failed" if ordered else "not_run")
+
+
+def test_a_tail_among_the_recorded_rows(run):
+    pd.DataFrame({"x": WAITING[WAITING > 80]}).to_csv("long.csv", index=False)
+    done = run("check long.csv -k 1 --truncated-below 80.5 --tail 85.5 --recorded --json out.json")
+    (found,) = json.loads(Path("out.json").read_text())["tail_probabilities"]
+    assert found["mle"] == pytest.approx((WAITING[WAITING > 80] > 85.5).mean(), abs=0.05)
+    assert "among the recorded rows" in done.out
+
+
 def test_skipped_rows_are_counted_and_keep_their_place(run):
     name = "=[red]x\x1b[2J"
     pd.DataFrame({"id": "a", name: [np.nan, *WAITING]}).to_csv("gaps.csv", index=False)

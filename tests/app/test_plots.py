@@ -9,6 +9,7 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.spatial.distance import pdist
 from support import FAITHFUL, ideal
@@ -173,6 +174,13 @@ def test_qq_sets_the_sorted_data_against_the_fits_quantiles(faithful, ax):
     shares = stats.norm.cdf(expected[:, None], mle.means.ravel(), mle.covariances.ravel() ** 0.5)
     np.testing.assert_allclose(shares @ mle.weights, (np.arange(272) + 0.5) / 272, atol=1e-8)
     np.testing.assert_array_equal(observed, np.sort(mixcheck.example("faithful")["waiting"]))
+
+
+def test_the_density_band_is_the_robust_interval(faithful, ax):
+    plots.density(faithful, ax)
+    (band,) = (each for each in ax.collections if each.get_label() == "95% band")
+    x, height = max(band.get_paths()[0].vertices, key=lambda point: point[1])
+    assert_allclose(height, faithful.density(x)["upper"].item(), rtol=0.03)
 
 
 def test_the_qq_band_holds_most_simulated_quantiles(faithful, ax):

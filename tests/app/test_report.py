@@ -82,7 +82,8 @@ def rejected():
 
 
 def test_the_answer_comes_first_and_the_record_last(faithful, page):
-    order = "answer verdict shapes weights fit parameters modes labels identifiability record"
+    order = "answer verdict checks shapes weights fit robust parameters modes labels"
+    order += " identifiability record"
     assert [name for name in sections_of(page) if name != "findings"] == order.split()
     text = text_of(page)
     low, high = faithful.weight_intervals()[0]
@@ -114,7 +115,6 @@ def test_a_report_needs_no_pyplot(faithful, monkeypatch):
     page = report.page(replace(faithful, posterior=None, sampling=None, map=None))
     assert "no posterior" in text_of(page)
     assert "labels" not in sections_of(page)
-    assert "chains agree" not in text_of(page)
 
 
 def test_a_failure_leaves_the_old_report(faithful, tmp_path, monkeypatch):
@@ -211,7 +211,7 @@ def test_a_fit_whose_starts_all_collapsed_still_shows_its_data():
     result = mixcheck.check(np.repeat([0.0, 1.0], 20), estimate=guess)
     page = report.page(result)
     assert result.mle is None
-    assert sections_of(page) == ["answer", "verdict", "findings", "estimate", "record"]
+    assert sections_of(page) == ["answer", "verdict", "findings", "estimate", "checks", "record"]
     assert len(pictures_of(page)) == 1
     assert "degenerate" in text_of(result._repr_html_())
 

@@ -258,7 +258,8 @@ def test_format_1_loses_nothing(name, path):
 def test_format_2_loses_nothing_and_keeps_its_intervals(name, path):
     loaded = mixcheck.load(SAVED / f"{name}.nc")
     old = json.loads(read_netcdf(SAVED / f"{name}.nc").attrs["mixcheck"])
-    assert_holds(loaded.to_dict(), old)
+    assert_holds(loaded.to_dict(), old | {"format_version": 3})
+    assert loaded.checks.loc["dependence", "status"] == "not_run"
     if loaded.mle is not None:
         assert_array_equal(loaded.weight_intervals(), old["intervals"][0]["bounds"])
         assert f"{old['intervals'][0]['bounds'][0][1]:.1%}" in str(loaded)

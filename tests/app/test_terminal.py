@@ -1,5 +1,6 @@
 """What is printed: the answer first, on about a screen, and nothing that the evidence lacks."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -66,8 +67,10 @@ def test_clusters_come_before_their_components():
     assert "shares are solid" in text
 
 
-def test_one_cluster_has_no_group_sizes():
-    assert "no group sizes" in words_of(repr(unsampled(clusters(0, 1.5), "gaussian", 2)))
+def test_one_cluster_shows_no_groups():
+    assert "the data alone do not show groups" in words_of(
+        repr(unsampled(clusters(0, 1.5), "gaussian", 2))
+    )
 
 
 def test_a_point_mass_leads_and_differs_between_groups():
@@ -87,35 +90,23 @@ def test_no_difference_is_announced_where_the_components_differ():
     assert "differs by" not in text
 
 
-@pytest.mark.parametrize(
-    ("code", "cause", "claim"),
-    [
-        (Code.SEARCH_UNFINISHED, "", "none found a higher"),
-        (Code.DISAGREEMENT, "", "confirms"),
-        (Code.NOT_CHECKED, "optimiser", "confirms"),
-        (Code.RIVAL_MODES, "", "chains agree"),
-        (Code.NOT_CHECKED, "few values", "do not contradict"),
-        (Code.TIES, "", "do not contradict"),
-        (Code.FAMILY_SENSITIVE, "", "No other plausible shape"),
-    ],
-)
-def test_no_check_is_said_to_pass_against_a_finding(faithful, code, cause, claim):
-    assert claim in words_of(faithful.explain())
-    assert claim not in words_of(with_findings(faithful, code, cause=cause).explain())
+def test_a_check_without_evidence_is_named_and_not_claimed():
+    text = words_of(repr(unsampled(np.sort(APART), "gaussian", 2)))
+    assert not any(claim in text for claim in ("chains agree", "confirms", "no dependence"))
+    assert all(f"Not run: {name}." in text for name in ("sampling", "goodness", "dependence"))
 
 
-def test_a_check_without_evidence_is_not_claimed():
-    result = unsampled(APART, "gaussian", 2)
-    text = words_of(repr(replace(result, shares=result.shares._replace(rivals=()))))
-    assert not any(claim in text for claim in ("chains agree", "contradict", "plausible shape"))
+def test_one_component_says_how_far_apart_unseen_groups_could_be():
+    text = words_of(repr(unsampled(ideal((150, stats.norm())), "gaussian", 1)))
+    distance = float(re.search(r"overlap.* lie ([\d.]+) of their sds", text)[1])
+    for factor, k in ((0.9, 1), (1.1, 2)):
+        x = ideal((75, stats.norm()), (75, stats.norm(factor * distance)))
+        assert mixcheck.fit(x, "gaussian").n_components == k
 
 
-def test_a_shape_that_moves_a_weight_is_not_denied_for_want_of_a_finding(faithful):
-    rival = faithful.shares.rivals[0]._replace(
-        plausible=True, shares=faithful.shares.estimates + 0.1
-    )
-    shares = faithful.shares._replace(rivals=(rival,))
-    assert "No other plausible shape" not in words_of(repr(replace(faithful, shares=shares)))
+def test_shares_of_subjects_are_said_to_be_of_rows():
+    result = unsampled(APART, "gaussian", 2, subjects=np.arange(200) % 50)
+    assert "shares of rows" in words_of(repr(result))
 
 
 def test_a_rejected_fit_is_not_to_be_reported(faithful):

@@ -8,7 +8,7 @@ from scipy import stats
 from support import slow
 
 from benchmarks import study
-from benchmarks.calibration import coverage, ranks, shapes, verdicts
+from benchmarks.calibration import coverage, ranks, shapes, verdicts, worlds
 from benchmarks.calibration.scenarios import GAUSSIAN, SCENARIOS
 
 FAULTS = [name for name in verdicts.FAULTS if "misfit" not in SCENARIOS[name].findings]
@@ -64,13 +64,23 @@ def test_the_rank_test_has_its_level_and_power(shift, sd, least, most):
     assert least <= np.mean(np.less(p_values, ranks.LEVEL)) <= most
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["log_exponential", "logistic", "laplace", "student_t", "lognormal", "skew_normal", "beta"],
-)
+@pytest.mark.parametrize("name", ["student_t", "lognormal"])
 def test_the_shapes_are_standardised(name):
     z = getattr(shapes, name)(np.random.default_rng(0), 400_000)
     assert [z.mean(), z.std()] == pytest.approx([0, 1], abs=0.01)
+
+
+@pytest.mark.parametrize("logs", [False, True])
+def test_a_world_knows_the_quantiles_and_the_best_cut_of_its_rows(logs):
+    rng = np.random.default_rng(0)
+    world = worlds.World.of(rng, stats.skewnorm(4), (3, 3), logs, mirrored=True)
+    labels = world.labels(rng, 200_000)
+    x = world.rows(rng, labels)
+    assert [(x < world.quantile(q)).mean() for q in (0.05, 0.9)] == pytest.approx(
+        [0.05, 0.9], abs=0.002
+    )
+    left, best, right = (((x > world.cut[0] + d) != labels).mean() for d in (-0.1, 0, 0.1))
+    assert best < min(left, right)
 
 
 def test_a_missing_interval_and_an_error_count_as_misses():

@@ -68,9 +68,10 @@ def rival(model, bic_gain, gain=50.0):
     return having(rivals=(Rival(model, gain, 0, bic_gain),))
 
 
-def shape_moving(errors, plausible=True):
+def shape_moving(errors, plausible=True, own_error=0):
     moved = WEIGHTS + 0.02 * errors * np.array([1, -1, 1, -1])
-    return part("shares", rivals=(Rival(Model(GAMMA, 2), 0, 0, 0, plausible, moved),))
+    rival = Rival(Model(GAMMA, 2), 0, 0, 0, plausible, moved, 0 * moved + 0.02 * own_error)
+    return part("shares", rivals=(rival,))
 
 
 def group_shift(gain, p_value):
@@ -381,7 +382,7 @@ def test_figures_in_messages_are_written_out():
             having(unseen=records.Unseen(-np.inf, 9, np.array([0, 0.8]))),
             "component 2 (80%) lies above 9",
         ),
-        (part("shares", is_sorted=True), "seem sorted"),
+        (part("shares", is_sorted=True), "pass ordered=True"),
     ],
 )
 def test_notes(evidence, words):
@@ -454,6 +455,14 @@ def test_only_a_cap_that_the_user_set_is_lifted():
     short = part("sampling", ess=50)
     assert settled(short, capped=True)[1].options == MODEL.options() | {"max_draws": None}
     assert settled(short)[1].options is None
+
+
+@pytest.mark.parametrize(
+    ("move", "error", "is_found"), [(1.4, 1.5, False), (1.6, 1.5, True), (2.1, 9, True)]
+)
+def test_a_flexible_shape_may_wander_by_its_own_error_up_to_a_point(move, error, is_found):
+    codes = [each.code for each in diagnose(shape_moving(move, own_error=error))]
+    assert (Code.FAMILY_SENSITIVE in codes) == is_found
 
 
 @pytest.mark.parametrize(("move", "is_found"), [(0.005, False), (0.02, True)])

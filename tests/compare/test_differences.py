@@ -28,14 +28,14 @@ def test_it_is_the_difference_of_two_counted_shares(result, has_posterior):
     a, b = (stats.beta(1 + n, 1 + SIZE - n).rvs(10**5, random_state=n) for n in LOW.values())
     found = result.weight_difference("a", "b").loc[0]
     assert_allclose(found["mle"], (LOW["a"] - LOW["b"]) / SIZE, atol=1e-6)
-    assert_allclose(found[["lower", "upper"]], np.quantile(a - b, [0.025, 0.975]), atol=0.01)
+    assert_allclose([found.lower, found.upper], np.quantile(a - b, [0.025, 0.975]), atol=0.01)
     assert_allclose(found["probability"], (a > b).mean(), atol=0.008)
 
 
 def test_the_probability_allows_for_few_subjects_as_the_interval_does(result):
-    few = result.shares._replace(dfs=np.full_like(result.shares.dfs, 4))
+    few = result.shares._replace(worst_design=("subjects", 1.0, 4.0))
     assert result.weight_difference("a", "b")["lower"][0] > 0
-    found = replace(result, shares=few).weight_difference("a", "b").loc[0]
+    found = replace(result, shares=few, rows_kept="sample").weight_difference("a", "b").loc[0]
     assert found["lower"] < 0
     assert found["probability"] < 0.975
 

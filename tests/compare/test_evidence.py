@@ -1,6 +1,7 @@
 """What EM alone can measure: each planted fault is found, and its lookalike is not."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -11,7 +12,7 @@ from support import APART, TWO_OF, blobs, clusters, estimated, ideal, observed, 
 import mixcheck
 from mixcheck.compare.diagnostics import diagnose
 from mixcheck.compare.evidence.clusters import clusters_of
-from mixcheck.compare.evidence.gathering import em_evidence, measure_shares
+from mixcheck.compare.evidence.gathering import em_evidence
 from mixcheck.compare.evidence.goodness import goodness_of_fit, widest_gap
 from mixcheck.compare.evidence.groups import group_shift
 from mixcheck.core.data.source import Source
@@ -28,7 +29,7 @@ def causes(evidence):
 
 
 def shares_of(x, **options):
-    return measure_shares(estimated(x, **options).solution)
+    return estimated(x, **options).sensitivity.shares
 
 
 def rows_of(labels):
@@ -73,6 +74,44 @@ def test_a_few_long_regimes_in_real_series_are_not_taken_for_a_sorted_file(serie
     assert ("dependent_rows", "order") in causes(evidence)
 
 
+ONE_RUN_EACH = rows_of(np.sort(regimes(0)))
+DAYS = pd.date_range("2020", periods=N)
+
+
+@pytest.mark.parametrize(
+    ("x", "options"),
+    [
+        (rows_of(np.repeat([0, 1, 0], [800, 500, 700])), {}),
+        (ONE_RUN_EACH, {"ordered": True}),
+        (pd.Series(ONE_RUN_EACH, DAYS), {}),
+        (pd.Series(ONE_RUN_EACH, DAYS).sample(frac=1, random_state=0), {}),
+        (rows_of(regimes(0.9)), {"sample_weight": 1 + (np.arange(N) == 0)}),
+        (rows_of(regimes(0.9)), {"subjects": np.arange(N) // 2}),
+    ],
+    ids=["a regime returns", "ordered", "dates", "shuffled dates", "a count of 2", "subjects"],
+)
+def test_what_is_no_sorted_file(x, options):
+    assert ("dependent_rows", "order") in causes(evidence_of(x, **options))
+
+
+def test_an_order_that_means_nothing_is_not_examined():
+    shares = shares_of(rows_of(regimes(0.9)), ordered=False)
+    assert (shares.design, shares.design_effects.max()) == ("", 1)
+    assert "mean nothing" in shares.order_untested
+    x = two_of("gaussian")
+    assert (
+        shares_of(stats.CensoredData(x[50:], right=x[:50])).order_untested == shares.order_untested
+    )
+
+
+def test_failures_listed_first_are_sorted_by_censoring():
+    x = np.random.default_rng(0).weibull(2, 600) * 20
+    x = np.concatenate([x[x < 20], x[x >= 20]])
+    limits = np.where(x < 20, x, np.linspace(1, 20, 600))  # the survivors in rising order
+    shares = estimated(mixcheck.Observations(limits, event=x < 20), "weibull", 1).sensitivity.shares
+    assert (shares.design, shares.order_untested) == ("", "they seem sorted by censoring")
+
+
 @pytest.mark.parametrize("k", [2, 3])
 def test_iris_is_only_sorted_by_species(k):
     shares = evidence_of(load_iris().data, k=k).shares
@@ -109,15 +148,6 @@ def test_a_group_that_was_oversampled_and_weighted_down_is_no_fault(digits):
 def test_many_small_groups_do_not_count_against_a_component():
     evidence = evidence_of(clusters(0, 5, size=150), groups=np.arange(300) % 50)
     assert "unsupported_component" not in dict(causes(evidence))
-
-
-def test_whole_weights_are_counts_unless_the_user_says_otherwise():
-    counted, sampled = (
-        mixcheck.fit(APART, "gaussian", 2, sample_weight=np.full(200, 50), weight_type=kind)
-        for kind in (None, "sampling")
-    )
-    assert (counted.n, sampled.n) == (10_000, 200)
-    assert_allclose(sampled.bic, mixcheck.fit(APART, "gaussian", 2).bic)
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,7 @@ def test_new_observations_are_matched_by_their_columns_names():
     frame = FAITHFUL.astype(float).mask(np.arange(544).reshape(272, 2) % 21 == 0)
     result = unsampled(Observations(frame), "gaussian", 2)
     for new in (frame.iloc[:, ::-1], frame.assign(other=1).iloc[:, ::-1], frame.to_numpy()):
-        assert_allclose(result.memberships(Observations(new)), result.memberships())
+        pd.testing.assert_frame_equal(result.memberships(Observations(new)), result.memberships())
     with pytest.raises(InputError, match=r"The columns are \['a', 'b'\]"):
         result.memberships(Observations(frame.set_axis(["a", "b"], axis=1)))
 

@@ -145,19 +145,21 @@ def test_density_tail_and_quantile_are_scipys_over_the_draws(gammas):
     weights, x = draws(gammas, "weights"), 14.0
     parts = stats.gamma(draws(gammas, "shapes"), scale=1 / draws(gammas, "rates"))
     for found, each in (
-        (gammas.density(x), parts.pdf(x)),
-        (gammas.tail_probability(x), parts.sf(x)),
+        (gammas.density(x, method="posterior"), parts.pdf(x)),
+        (gammas.tail_probability(x, method="posterior"), parts.sf(x)),
     ):
         values = (weights * each).sum(axis=1)
         expected = [values.mean(), *np.quantile(values, [0.025, 0.975])]
         assert_allclose(
             found[["mean", "lower", "upper"]].iloc[0], expected, atol=0.2 * values.std()
         )
-    quantile = gammas.quantile(0.99).iloc[0]
-    tails = gammas.tail_probability(quantile[["mle", "lower", "upper"]].to_numpy()).to_numpy()
+    quantile = gammas.quantile(0.99, method="posterior").iloc[0]
+    tails = gammas.tail_probability(
+        quantile[["mle", "lower", "upper"]].to_numpy(), method="posterior"
+    ).to_numpy()
     assert_allclose([tails[0, 0], tails[1, 2], tails[2, 3]], 0.01, rtol=1e-3)
     assert_allclose(quantile["mle"], np.quantile(TWO_GAMMAS, 0.99), rtol=0.02)
-    assert_array_equal(gammas.density([-1, 0]), 0)
+    assert_array_equal(gammas.density([-1, 0]).select_dtypes("number"), 0)
 
 
 def test_the_chance_that_a_weight_is_larger_is_the_betas(apart):

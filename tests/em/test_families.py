@@ -12,6 +12,7 @@ from support import (
     EXTREME_SHAPES,
     FAITHFUL,
     TWO_GAMMAS,
+    SinhArcsinh,
     named_of,
     scipy_components,
     scipy_log_likelihood,
@@ -97,43 +98,21 @@ def test_density_tails_quantiles_and_draws_are_scipys(name, parameters):
     assert_is_scipys(ours, scipy_components(named)[0])
 
 
-def rival_shape(name, extra):
-    mixture = Mixture(
-        np.ones(1), np.ones((1, 1)), np.full((1, 1, 1), 0.5), np.array([extra], float)
-    )
+def rival_shape(name, skew, tail):
+    mixture = Mixture(np.ones(1), np.ones((1, 1)), np.full((1, 1, 1), 0.5))
+    mixture = mixture._replace(extras=np.array([tail], float), skews=np.array([skew], float))
     return Distribution.of(Model(RIVAL_SHAPES[name], 1), mixture)
 
 
-@pytest.mark.parametrize("skew", [-2.5, -0.4, -0.029, 0.029, 0.031, 1, 2.5])
-def test_the_skewed_shape_is_the_log_of_a_gamma(skew):
-    ours, gamma = rival_shape("skewed", skew), stats.loggamma(skew**-2, np.log(skew**2))
-    probabilities = PROBABILITIES[1:]
-    w = gamma.ppf(probabilities)
-    x, below = 1 + 0.5 * w / skew, probabilities if skew > 0 else 1 - probabilities
-    assert_allclose(ours.log_density(x[:, None]), gamma.logpdf(w) + np.log(abs(skew) / 0.5))
-    # Near zero skew the tails come from an expansion, whose error is of the third order.
-    rtol = 1e-6 if abs(skew) > 0.03 else 5 * abs(skew) ** 3
-    assert_allclose([ours.cdf(x), ours.sf(x)], [below, 1 - below], rtol=rtol)
-    assert_allclose(ours.ppf(below), x, rtol=rtol)
+@pytest.mark.parametrize("tail", [0.1, 1, 4])
+@pytest.mark.parametrize("skew", [-0.9, 0, 0.4])
+def test_the_sinh_arcsinh_shape_is_a_bent_normal_with_its_mean_and_sd(skew, tail):
+    assert_is_scipys(rival_shape("sinh_arcsinh", skew, tail), SinhArcsinh(1, 0.5, skew, tail))
 
 
-@pytest.mark.parametrize(
-    ("skew", "theirs"),
-    [
-        (0, stats.lognorm(0.5, scale=np.e)),
-        (0.5, stats.gamma(4, scale=np.e / 4)),
-        (1, stats.weibull_min(2, scale=np.e)),
-    ],
-    ids=["lognormal", "gamma", "weibull"],
-)
-def test_the_generalised_gamma_holds_three_families(skew, theirs):
-    assert_is_scipys(rival_shape("log_skewed", skew), theirs)
-
-
-def test_the_log_t_is_a_t_of_logs():
-    ours, t, x = rival_shape("log_t", 1 / 4), stats.t(4, 1, 0.5), np.geomspace(1e-9, 1e9, 9)
-    assert_allclose(ours.log_density(x[:, None]), t.logpdf(np.log(x)) - np.log(x))
-    assert_allclose([ours.cdf(x), ours.sf(x)], [t.cdf(np.log(x)), t.sf(np.log(x))])
+def test_the_sinh_arcsinh_shapes_hold_the_gaussian_and_the_lognormal():
+    assert_is_scipys(rival_shape("sinh_arcsinh", 0, 1), stats.norm(1, 0.5))
+    assert_is_scipys(rival_shape("log_sinh_arcsinh", 0, 1), stats.lognorm(0.5, scale=np.e))
 
 
 @pytest.mark.parametrize(

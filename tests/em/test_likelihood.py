@@ -11,6 +11,7 @@ from support import (
     FORMS,
     TWO_OF,
     Seen,
+    SinhArcsinh,
     blobs,
     estimated,
     observed,
@@ -120,26 +121,18 @@ def test_each_constraint(family, fixed, shared, n_parameters, form):
 @pytest.mark.parametrize("form", ["exact", "right", "interval"])
 @pytest.mark.parametrize("name", RIVAL_SHAPES)
 def test_the_rival_shapes(name, form):
-    x = two_of("student_t") if name == "log_t" else 5 * np.log(9 * two_of("weibull"))
-    seen = observed(x, form)
+    seen = observed(5 * np.log(9 * two_of("weibull")), form)
 
     def components(named):
-        if name == "log_t":
-            return [
-                stats.t(*each)
-                for each in zip(*map(named.get, ("dfs", "locations", "scales")), strict=True)
-            ]
-        return [
-            stats.loggamma(q**-2, at + scale * np.log(q**2) / q, scale / q)
-            for q, at, scale in zip(*map(named.get, ("skews", "locations", "scales")), strict=True)
-        ]
+        names = ("locations", "scales", "skews", "tails")
+        return [SinhArcsinh(*each) for each in zip(*map(named.get, names), strict=True)]
 
     rows, jacobian = seen, 0
     if RIVAL_SHAPES[name].positive:  # the same shape, of the logs
         rows = Seen(np.exp(seen.lower / 5), np.exp(seen.upper / 5))
         seen = Seen(seen.lower / 5, seen.upper / 5)
         jacobian = seen.lower[seen.lower == seen.upper].sum()
-    model = Model(RIVAL_SHAPES[name], 2, shared=("dfs" if name == "log_t" else "skews",))
+    model = Model(RIVAL_SHAPES[name], 2, shared=("tails",))
     assert_is_scipys_maximum(
         Fitter(Source.of(rows.observations), 0).fit(model),
         lambda named: seen.log_likelihoods(named, components(named)).sum() - jacobian,
