@@ -11,7 +11,7 @@ from mixcheck.compare.intervals.views import by_shape
 from mixcheck.compare.quantities import Quantity
 from mixcheck.core.wording import counted, listed
 from mixcheck.display import fits, recipes
-from mixcheck.display.grids import MISSING, Grid, Section, Text, fixed, number
+from mixcheck.display.grids import MISSING, Grid, Section, Text, fixed, number, precision
 from mixcheck.display.shares import has_shares
 from mixcheck.result import Result
 
@@ -166,7 +166,9 @@ def parameter_intervals(result: Result) -> Section | None:
 
 def interval_grid(result: Result, rows: Sequence[Summary]) -> Grid:
     name = Quantity.label if result.n_components == 1 else Quantity.numbered
-    cells = [[name(r.quantity, result.names), *_posterior(*r[1:4], r.width / 4)] for r in rows]
+    cells = [
+        [name(r.quantity, result.names), *_posterior(*r[1:4], precision(*r[1:4]))] for r in rows
+    ]
     causes = dict.fromkeys(each for row in rows for each in (row.widened_by or "").split(", "))
     notes = [f"Intervals are widened by {listed([*filter(None, causes)])}."] if any(causes) else []
     return Grid("", ["", "MLE", "95% interval"], cells, notes=notes)

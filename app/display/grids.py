@@ -64,6 +64,11 @@ def number(value: Any, error: Any = np.nan) -> str:
     return f"{value:.{min(size + decimals, 16)}e}"
 
 
+def precision(value: float, lower: float, upper: float) -> float:
+    """An error for `number`. One long arm of an interval must not round the value away."""
+    return min((arm / 2 for arm in (value - lower, upper - value) if arm > 0), default=np.nan)
+
+
 def fixed(value: Any, form: str) -> str:
     return MISSING if pd.isna(value) else format(value, form)
 
@@ -93,7 +98,7 @@ def frame_section(title: str, frame: pd.DataFrame) -> Section:
     for name in [name for name in frame if f"{name}_lower" in frame]:  # an interval in its cell
         ends = frame[name], frame.pop(f"{name}_lower"), frame.pop(f"{name}_upper")
         frame[name] = ["{} ({})".format(*percentages(*each)) for each in zip(*ends, strict=True)]
-    errors = (frame["upper"] - frame["lower"]) / 4 if {"lower", "upper"} <= {*frame} else None
+    has_intervals = {"mle", "lower", "upper"} <= {*frame}
 
     def cell(name: str, row: int) -> str:
         value = frame[name].iloc[row]
@@ -101,8 +106,8 @@ def frame_section(title: str, frame: pd.DataFrame) -> Section:
             return " + ".join(str(index + 1) for index in np.ravel(value))
         if not isinstance(value, float):
             return "all" if value is None and name == "group" else str(value)
-        if errors is not None and name in ("mle", "mean", "lower", "upper"):
-            return number(value, errors.iloc[row])
+        if has_intervals and name in ("mle", "mean", "lower", "upper"):
+            return number(value, precision(*frame[["mle", "lower", "upper"]].iloc[row]))
         return number(value)
 
     headers = ["MLE" if name == "mle" else str(name).replace("_", " ") for name in frame]

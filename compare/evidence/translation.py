@@ -103,10 +103,14 @@ class Translation:
         return alike(self.solution.distribution(mixture), self.model, self.scaling)
 
     def shape(self, mixture: Mixture) -> Shape:
-        """At the model's maximum, which is given in the user's units."""
-        return Shape(
-            StandardErrors.at(self.problem, self.scaling.standardize(mixture)), self.scaling
-        )
+        """Near the model's maximum, which is given in the user's units.
+
+        A short run can end on a ridge that curves upwards. Taken as flat, that would leave even
+        the shares of the rows in hand unknown.
+        """
+        errors = StandardErrors.at(self.problem, self.scaling.standardize(mixture))
+        information = errors.information._replace(retained=np.abs(errors.information.retained))
+        return Shape(replace(errors, information=information), self.scaling)
 
     @property
     def log_jacobian(self) -> float:

@@ -168,7 +168,8 @@ def _robust(
         2 * np.abs(picked[..., :2] - picked[..., 2:]) / np.abs(usual - mle[..., None]), 1
     )
     bounds = span(picked[..., :2], picked[..., :2] + (own - usual) * likeness)
-    bounds = bounds if doubts.drifted is None else span(bounds, doubts.drifted)
+    drifted = bounds if doubts.drifted is None else span(bounds, doubts.drifted)
+    bounds, has_drifted = drifted, _reaches_beyond(drifted, bounds, _NOTICEABLE).any(axis=-1)
     pulled = np.asarray(doubts.pulled)[..., None] & _reaches_beyond(own, bounds, _PULLED)
     bounds = np.where(pulled | (not doubts.settled), span(bounds, own), bounds)
     before, others = bounds, [(name, _of_rival(mle, f, z, doubts)) for name, f in doubts.rivals]
@@ -177,7 +178,6 @@ def _robust(
     reasons = {name: np.zeros(mle.shape, dtype=bool) for name, _ in others}
     for name, theirs in others:
         reasons[name] |= ((bounds == theirs) & (bounds != before)).any(axis=-1)
-    has_drifted = doubts.drifted is not None and (bounds == doubts.drifted).any(axis=-1)
     reasons[DESIGNS.get(cause, "")] = (factors > NOTICEABLE_EFFECT) | has_drifted
     reasons |= {PULLED: pulled.any(axis=-1), UNSETTLED: np.full(mle.shape, not doubts.settled)}
     bounds = np.clip(bounds, *(np.asarray(each)[..., None] for each in doubts.limits))

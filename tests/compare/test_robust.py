@@ -136,6 +136,13 @@ def test_the_recorded_rows_are_those_that_truncation_lets_through():
     assert "recorded=True" in result.tail_probability(2)["note"].item()
 
 
+def test_a_rival_that_stops_on_a_ridge_still_knows_the_rows_in_hand():
+    for seed in range(6):
+        x = 1 + stats.lomax(1.4).rvs(1500, seed)
+        result = unsampled(Observations(x, truncated_below=1), "lognormal", 2)
+        assert width(result.tail_probability(10, recorded=True)) < 0.05
+
+
 def test_without_truncation_every_row_is_recorded():
     result = unsampled(APART, "gaussian", 2)
     assert_allclose(result.recorded_weights[["lower", "upper"]], result.weight_intervals())
