@@ -68,6 +68,10 @@ class Choice:
                 f"worth {counted(round(solution.data.n), 'row')}. If they count rows, pass "
                 'weight_type="counts".'
             )
+        elif source.weight_type == "counts":
+            notes.append(
+                'The weights are taken as counts. For a survey, pass weight_type="sampling".'
+            )
         data = solution.data
         if incomplete := sum(each.n for each in data.local if each.kind.missing):
             notes.append(

@@ -1,12 +1,14 @@
 """Which checks passed, which failed, and which did not run."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from mixcheck.compare.evidence.records import NO_RECORD, Evidence
 from mixcheck.compare.findings import ALLOWED_FOR, Code, Finding
 from mixcheck.core import thresholds
 from mixcheck.core.wording import counted
+
+Status: TypeAlias = Literal["passed", "failed", "not_run"]
 
 _FAILED_BY = {
     "maximum": (Code.DEGENERATE, Code.NOT_CONVERGED, Code.LOCAL_OPTIMUM, Code.SEARCH_UNFINISHED),
@@ -39,7 +41,7 @@ _BY_CAUSE = {
 
 class Check(NamedTuple):
     name: str
-    status: Literal["passed", "failed", "not_run"]
+    status: Status
     detail: str
 
 
@@ -51,10 +53,8 @@ def checks_of(evidence: Evidence, findings: Sequence[Finding]) -> tuple[Check, .
         for code in (*finding.explains, finding.code):
             if name := _BY_CAUSE.get((code, finding.cause), by_code.get(code)):
                 words = finding.message if code == finding.code else code.meaning
-                status: Literal["failed", "not_run"] = "failed"
-                decided[name] = Check(
-                    name, "not_run" if code == Code.NOT_CHECKED else status, words
-                )
+                status: Status = "not_run" if code == Code.NOT_CHECKED else "failed"
+                decided[name] = Check(name, status, words)
     return tuple(decided.get(each.name, each) for each in _unless_a_finding(evidence))
 
 

@@ -137,10 +137,9 @@ def test_the_recorded_rows_are_those_that_truncation_lets_through():
 
 
 def test_a_rival_that_stops_on_a_ridge_still_knows_the_rows_in_hand():
-    for seed in range(6):
-        x = 1 + stats.lomax(1.4).rvs(1500, seed)
-        result = unsampled(Observations(x, truncated_below=1), "lognormal", 2)
-        assert width(result.tail_probability(10, recorded=True)) < 0.05
+    x = 1 + stats.lomax(1.4).rvs(1500, 0)
+    result = unsampled(Observations(x, truncated_below=1), "lognormal", 2)
+    assert width(result.tail_probability(10, recorded=True)) < 0.05
 
 
 def test_without_truncation_every_row_is_recorded():

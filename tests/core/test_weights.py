@@ -37,10 +37,11 @@ def test_what_is_plain(rows, weights, kind):
         (np.sort(X), PEOPLE),
         (X.round(), PEOPLE),
         (Observations(lower=np.floor(X), upper=np.ceil(X)), PEOPLE),
+        (Observations(lower=X, upper=X + 1), PEOPLE),
         (BINS, COUNTS + 0.5 * (np.arange(60) == 7)),
         (EDGES[1:], COUNTS / COUNTS.sum()),
     ],
-    ids=["survey", "sorted survey", "ages", "brackets", "half a count", "shares"],
+    ids=["survey", "sorted survey", "ages", "brackets", "inspections", "half a count", "shares"],
 )
 def test_what_is_not_is_refused_until_the_user_says(rows, weights):
     with pytest.raises(InputError, match="weight_type"):
