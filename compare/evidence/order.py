@@ -49,9 +49,12 @@ def _unless_sorted(solution: Solution, rows: Observations) -> Order:
     values = rows.values.T if rows.n_columns > 1 else np.array([ends, rows.upper])
     if any(_is_sorted(each, restarts) for each in values):
         return Order(untested="they seem sorted by value", is_sorted=True)
+    # Censoring is an outcome, as a value is. But a series may well end in a few open spells.
+    sides = (rows.upper == np.inf) * 1.0 - (rows.lower == -np.inf)
+    if _is_sorted(sides, restarts) and (sides != np.median(sides)).sum() > restarts:
+        return Order(untested="they seem sorted by censoring", is_sorted=True)
     blocks, causes = rows.groups, []
     given = {
-        "censoring": (rows.upper == np.inf) * 1.0 - (rows.lower == -np.inf),
         "weight": rows.counts,
         **{role.replace("_", " "): np.nan_to_num(rows.column(role)) for role in WINDOW},
     }

@@ -112,6 +112,11 @@ def test_failures_listed_first_are_sorted_by_censoring():
     assert (shares.design, shares.order_untested) == ("", "they seem sorted by censoring")
 
 
+def test_a_series_whose_last_spell_is_open_is_not_sorted():
+    rows = mixcheck.Observations(rows_of(regimes(0.9)), event=np.arange(N) < N - 1)
+    assert shares_of(rows).design == "order"
+
+
 @pytest.mark.parametrize("k", [2, 3])
 def test_iris_is_only_sorted_by_species(k):
     shares = evidence_of(load_iris().data, k=k).shares
