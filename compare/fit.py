@@ -12,6 +12,7 @@ from mixcheck.compare.request import Specification
 from mixcheck.compare.selection.choice import choose, describe_choice
 from mixcheck.compare.selection.rounding import hidden_grid, judge_grid
 from mixcheck.core.data.source import Source
+from mixcheck.core.data.weights import is_a_table
 from mixcheck.core.wording import counted, figure, name_components
 from mixcheck.em.search.maxima import Search
 
@@ -62,13 +63,14 @@ class Choice:
                 f"The values are rounded to about {figure(self.grid.step, 3)}, which matters here, "
                 "so the likelihood is that of their rounding cells."
             )
+        rows = source.given and source.given.counted()
         if source.weight_type == "sampling":
             notes.append(
                 "The weights are taken as sampling weights, whose scale does not matter; they are "
                 f"worth {counted(round(solution.data.n), 'row')}. If they count rows, pass "
                 'weight_type="counts".'
             )
-        elif source.weight_type == "counts":
+        elif source.weight_type == "counts" and rows and not is_a_table(rows, len(rows)):
             notes.append(
                 'The weights are taken as counts. For a survey, pass weight_type="sampling".'
             )

@@ -22,7 +22,7 @@ def plain_weight_type(rows: Observations, sums: WeightSums) -> str:
         is_light |= rows.counts[exact].mean() <= thresholds.LIGHT_COUNT  # and survivors in bulk
     if not sums.n_fractional and (is_light or sums.n_positive < thresholds.TABLE_ROWS):
         return "counts"
-    is_table = _is_a_table(rows, sums.n_positive)
+    is_table = is_a_table(rows, sums.n_positive)
     if is_table and sums.n_fractional:
         raise InputError(
             "The rows look like a table of frequencies, but the weights are not all whole numbers; "
@@ -37,7 +37,7 @@ def plain_weight_type(rows: Observations, sums: WeightSums) -> str:
     return "counts" if is_table else "sampling"
 
 
-def _is_a_table(rows: Observations, n_rows: float) -> bool:
+def is_a_table(rows: Observations, n_rows: float) -> bool:
     """Each row occurs once, and they are bins, fill a grid, or are few and in rising order."""
     if len(rows.distinct()) < n_rows:
         return False
