@@ -16,8 +16,9 @@ from mixcheck.compare.evidence.records import Evidence
 from mixcheck.compare.findings import Finding
 from mixcheck.compare.fit import Choice, estimate_by_em
 from mixcheck.compare.fitter import Fitter, Solution
+from mixcheck.compare.posterior.budget import MAX_DRAWS, Budget
 from mixcheck.compare.posterior.exploration import Posterior, compile_ahead, explore_posterior
-from mixcheck.compare.posterior.sampling import MAX_DRAWS, MAX_DRAWS_IF_UNSUPPORTED, SAMPLERS
+from mixcheck.compare.posterior.sampling import SAMPLERS
 from mixcheck.compare.request import Specification
 from mixcheck.core import thresholds
 from mixcheck.core.errors import InputError
@@ -83,15 +84,13 @@ def _both_sides(
         return em_evidence(choice), None
     k, n_columns = solution.model.n_components, solution.source.n_columns
     _refuse_too_large(k, n_columns)
-    await_compilation = compile_ahead(solution, prior, sampler)
+    compile_ahead(solution, prior, sampler)
     evidence = em_evidence(choice)
     has_spare = best_smaller(evidence) is not None
-    cap = max_draws or min(
-        MAX_DRAWS_IF_UNSUPPORTED if has_spare else MAX_DRAWS,
-        _MOST_ENTRIES_IN_A_CHAIN // (k * n_columns**2),
+    budget = Budget.of(max_draws, _MOST_ENTRIES_IN_A_CHAIN // (k * n_columns**2))
+    posterior = explore_posterior(
+        solution, prior, sampler, budget, insist=insist, has_spare=has_spare
     )
-    await_compilation()
-    posterior = explore_posterior(solution, prior, sampler, cap, insist=insist, has_spare=has_spare)
     return evidence, posterior
 
 

@@ -111,7 +111,7 @@ def estimate_by_em(
     if as_stated:
         grid = grid and grid._replace(allowed_for=False)
     elif grid is None and specification.n_components is None:
-        grid = hidden_grid(fitter, fits[0].model, search)
+        grid = hidden_grid(fitter, fits[0], search)
     if grid and grid.allowed_for:
         fitter = fitter.in_cells(fits[0].model)
         fits = search(fitter)

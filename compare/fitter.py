@@ -1,8 +1,10 @@
 """EM's side of a check: the search for any model on the user's rows, and its solution."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +27,7 @@ from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
 from mixcheck.em.search.driver import DEFAULTS, ROUGH, Settings
 from mixcheck.em.search.maxima import Maximum, Search
+from mixcheck.em.search.moments import alike
 from mixcheck.em.search.searcher import Searcher
 
 _N_ANCHORS = 256
@@ -136,33 +139,58 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """Fits models to one source. A fit depends on model and seed alone, and is remembered."""
+    """Fits models to one source, and remembers. A full fit depends on model and seed alone."""
 
     source: Source
     seed: int
+    exact: "Fitter | None" = None  # of the same values, if these are their rounding cells
     _fits: dict[Model, Solution] = field(default_factory=dict, repr=False)
     _screens: dict[Model, Solution] = field(default_factory=dict, repr=False)
     _cells: dict[tuple[float, ...], "Fitter"] = field(default_factory=dict, repr=False)
 
-    def fit(self, model: Model) -> Solution:
-        """The full search."""
-        if model not in self._fits:
-            self._fits[model] = Solution(
-                self.source, model, self.searcher(model).search(), self.seed
-            )
-        return self._fits[model]
+    def fit(self, model: Model, bic: float = np.inf) -> Solution:
+        """The full search. It stops after one batch of starts, if that does not beat this `bic`."""
+        if model in self._fits:
+            return self._fits[model]
+        searcher = self.searcher(model)
+        search = searcher.search(least=_log_likelihood_for(bic, searcher))
+        found = Solution(self.source, model, search, self.seed)
+        is_cut_short = search.unfinished and found.bic > bic
+        return found if is_cut_short else self._fits.setdefault(model, found)
 
-    def screen(self, model: Model) -> Solution:
-        """A short search, for comparing many models. It grows from the fit of one size less."""
+    def screen(
+        self, model: Model, guides: Sequence[Solution] = (), bic: float = np.inf
+    ) -> Solution:
+        """A short search, for comparing many models. It grows from the fit of one size less.
+
+        `guides` are fits of other models of this size, which take the place of fresh starts. Runs
+        end once it is clear that they will not get below this `bic`.
+        """
         if model not in self._screens:
             searcher = self.searcher(model, ROUGH)
-            smaller = None if model.fixed else self.resized(model, model.n_components - 1)
-            maxima = smaller.search.maxima[:1] if smaller else ()
-            search = searcher.screen(*(searcher.grown(each.mixture) for each in maxima))
+            aim = _log_likelihood_for(bic, searcher)
+            searcher = replace(searcher, settings=replace(ROUGH, aim=aim))
+            scaling, smaller = searcher.data.scaling, self._one_smaller(model)
+            starts = [] if smaller is None else [searcher.grown(scaling.standardize(smaller))]
+            fits = (each.distribution() for each in guides if each.search.maxima)
+            guided = [alike(each, model, scaling).take(None) for each in fits]
+            search = searcher.follow(*guided, *starts) if guided else Search(searcher.layout)
+            search = search if search.maxima else search + searcher.screen(*starts)
             self._screens[model] = Solution(self.source, model, search, self.seed, screened=True)
         return self._screens[model]
 
-    def resized(self, model: Model, k: int) -> Solution | None:
+    def _one_smaller(self, model: Model) -> Mixture | None:
+        """That fit, in the user's units. One that the exact values have serves for their cells."""
+        if model.fixed or model.n_components == 1:
+            return None
+        smaller = model.with_components(model.n_components - 1)
+        found = ((self.exact._screens if self.exact else {}) | self._screens).get(smaller)
+        if not (found and found.search.maxima):
+            found = self.resized(model, smaller.n_components)
+        is_fitted = found and found.search.maxima
+        return found.data.scaling.restore(found.mle.mixture) if found and is_fitted else None
+
+    def resized(self, model: Model, k: int, **options: Any) -> Solution | None:
         """The short search with k components, or None if the rows or the constraints forbid it.
 
         With fixed values, the only other size that is clear drops wholly free components.
@@ -174,14 +202,14 @@ class Fitter:
             for name, values in model.fixed
         )
         try:
-            return self.screen(replace(model, n_components=k, fixed=fixed))
+            return self.screen(replace(model, n_components=k, fixed=fixed), **options)
         except InputError:
             return None
 
     def in_cells(self, model: Model) -> "Fitter":
         """For the same column, with each exact value put in its rounding cell."""
         if model.atoms not in self._cells:
-            self._cells[model.atoms] = Fitter(self.source.in_cells(model), self.seed)
+            self._cells[model.atoms] = Fitter(self.source.in_cells(model), self.seed, self)
         return self._cells[model.atoms]
 
     def searcher(self, model: Model, settings: Settings = DEFAULTS) -> Searcher:
@@ -191,3 +219,9 @@ class Fitter:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
         rng = np.random.default_rng([self.seed, model.n_components])
         return Searcher(layout, self.source.dataset(model), rng, settings)
+
+
+def _log_likelihood_for(target: float, searcher: Searcher) -> float:
+    """In working units: the one at which BIC has this value."""
+    layout, data = searcher.layout, searcher.data
+    return (bic(data.log_jacobian, charged_parameters(layout, data.n), data.n) - target) / 2

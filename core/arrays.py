@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +21,8 @@ Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 # The log of probability zero. It is finite, so that differences and products stay defined.
 IMPOSSIBLE = -1e300
 
+_thread = threading.local()
+
 
 @cache
 def _process_that_started_jax() -> int:
@@ -37,6 +40,9 @@ def jax_settings() -> Iterator[None]:
             "This process was forked after JAX had started, and JAX would hang in it. Start "
             'workers with multiprocessing.get_context("spawn").Pool() instead.'
         )
+    if getattr(_thread, "has_settings", False):  # entering them costs as much as a small kernel
+        yield
+        return
     import jax
 
     device = jax.devices(None if jax.config.jax_platforms else "cpu")[0]
@@ -52,7 +58,11 @@ def jax_settings() -> Iterator[None]:
         jax.check_tracer_leaks(False),
         jax.debug_key_reuse(False),
     ):
-        yield
+        _thread.has_settings = True
+        try:
+            yield
+        finally:
+            _thread.has_settings = False
 
 
 def log_softmax(logits: AnyArray) -> AnyArray:
@@ -68,8 +78,7 @@ def diagonal(matrices: AnyArray) -> AnyArray:
 
 def last_axis(parts: list[Array], batch: tuple[int, ...]) -> Array:
     """Flatten whatever follows the `batch` axes of each part, and join the parts."""
-    sizes = [int(np.prod(part.shape[len(batch) :])) for part in parts]
-    flat = [part.reshape(*batch, size) for part, size in zip(parts, sizes, strict=True)]
+    flat = [part.reshape(*batch, math.prod(part.shape[len(batch) :])) for part in parts]
     return np.concatenate(flat, axis=-1)
 
 

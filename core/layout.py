@@ -209,20 +209,18 @@ class Layout:
         batch = vector.shape[:-1]
         d = self.n_columns
         end = self.n_groups * self.n_logits
-        logits = vector[..., :end].reshape(*batch, self.n_groups, self.n_logits)
-        free = log_softmax(xp.concatenate([logits, xp.zeros((*logits.shape[:-1], 1))], axis=-1))
-        if not self.free_weights.all():
-            free = free[..., np.maximum(self.owners.weight, 0)] * self.free_weights
         padded = xp.concatenate([vector, xp.zeros((*batch, 1))], axis=-1)
-        own = padded[..., self.slots % padded.shape[-1]] + held.coordinates
+        free = log_softmax(padded[..., self._logit_slots])
+        if HELD in self.owners.weight:
+            free = free[..., np.maximum(self.owners.weight, 0)] * self.free_weights
+        own = padded[..., self._padded_slots] + held.coordinates
         triangles, bounded = None, {}
         if self.correlated:
-            places = np.zeros((d, d), dtype=int)
-            places[self.pairs] = 2 * d + np.arange(len(self.pairs[0]))
-            triangles = own[..., places] * np.tri(d, k=-1) + np.eye(d)
+            places, below, identity = self._triangle
+            triangles = own[..., places] * below + identity
         for at, (role, extra) in enumerate(self.family.bounded.items(), -len(self.family.bounded)):
             values = xp.exp(own[..., at]) if self.log_extras else own[..., at]
-            bounded[f"{role}s"] = xp.clip(values, extra.lowest, extra.highest)
+            bounded[f"{role}s"] = values.clip(extra.lowest, extra.highest)
         log_scales = own[..., d : 2 * d]
         return Coordinates(
             free + held.log_weights,
@@ -233,12 +231,26 @@ class Layout:
             **bounded,
         )
 
+    @cached_property
+    def _padded_slots(self) -> Array:
+        """`slots` in a vector that has a zero added to its end, like the next."""
+        return self.slots % (self.n_parameters + 1)
+
+    @cached_property
+    def _logit_slots(self) -> Array:
+        return np.pad(self.share_slots[0], ((0, 0), (0, 1)), constant_values=self.n_parameters)
+
+    @cached_property
+    def _triangle(self) -> tuple[Array, Array, Array]:
+        """Where a component's slopes stand among its coordinates, and T's two fixed parts."""
+        places = np.zeros((d := self.n_columns, d), dtype=int)
+        places[self.pairs] = 2 * d + np.arange(len(self.pairs[0]))
+        return places, np.tri(d, k=-1), np.eye(d)
+
     def unpack(self, vector: Array) -> Mixture:
         """The mixtures that vectors (..., P) stand for."""
         parts = self.split(vector)
-        triangles = np.eye(self.n_columns)
-        if self.correlated:
-            triangles = invert_triangles(parts.triangles)
+        triangles = invert_triangles(parts.triangles) if self.correlated else self._triangle[2]
         scales = triangles * np.exp(parts.log_scales)[..., None, :]
         components = Mixture(None, parts.locations, scales, parts.extras, parts.skews)
         return self.with_shares(components, np.exp(parts.log_shares))
@@ -264,7 +276,7 @@ class Layout:
         if self.n_groups > 1:  # one may lack a component, and a vast logit would swamp all others
             least = _LEAST_ROWS / np.maximum(self.group_sizes, 1)
         if weights is None or weights.shape[-1] != self.n_groups:
-            weights = np.repeat(mixture.weights[..., None], self.n_groups, axis=-1)
+            weights = mixture.weights[..., None].repeat(self.n_groups, axis=-1)
         log_free = np.log(np.maximum(weights, least).swapaxes(-1, -2)[..., self.free_weights])
         parts = [log_free[..., :-1] - log_free[..., -1:]]
         if self.point_mass:

@@ -114,7 +114,7 @@ class Problem:
         groups = self.by_group(function, mixture, runs)
         log_likelihood, counts, *others = add(list(groups.values()))
         each = [groups[g][1] if g in groups else 0 * counts for g in range(self.layout.n_groups)]
-        return Totals(log_likelihood, np.stack(each, axis=1), tuple(others))
+        return Totals(log_likelihood, np.array(each).swapaxes(0, 1), tuple(others))
 
 
 def _sum_stratum(

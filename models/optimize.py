@@ -7,10 +7,11 @@ from scipy import optimize
 
 from mixcheck.core.arrays import Array, diagonal
 from mixcheck.core.data.strata import Stratum
+from mixcheck.core.layout import HELD
 from mixcheck.core.mixture import Mixture
 from mixcheck.models.target import Density, Target
 
-_RESTARTS = 5
+_LEGS = (12, 12, 25, 50, 100, 200, 200, 200, 200)  # the steps of L-BFGS before each restart
 _SETTLED = 0.02  # nats for each natural unit; a steeper slope where L-BFGS gives up is a failure
 
 
@@ -37,6 +38,28 @@ def natural_units(target: Target, vector: Array) -> Array:
     return np.append(1 + shares, own) ** -0.5
 
 
+def natural_steps(target: Target, vector: Array) -> Array:
+    """(P, P): `natural_units` as columns, turned so that correlated columns slow nothing down."""
+    layout, steps = target.layout, np.diag(natural_units(target, vector))
+    if not layout.correlated:
+        return steps
+    d, (rows, columns), parts = layout.n_columns, layout.pairs, layout.split(vector)
+    factors = layout.unpack(vector).scales
+    sds, scales = np.linalg.norm(factors, axis=-1), np.exp(parts.log_scales)
+    # A location is as unsure as its component is wide, and slopes are regression coefficients.
+    regression = (parts.triangles * sds[:, None] / scales[..., None]).mT
+    turns = (
+        factors / scales[..., None],
+        regression[:, columns[:, None], columns] * (rows[:, None] == rows),
+    )
+    for block, turn in zip((slice(d), slice(2 * d, 2 * d + len(rows))), turns, strict=True):
+        slots, first = np.unique(layout.slots[:, block], axis=0, return_index=True)
+        for own, matrix in zip(slots, turn[first], strict=True):
+            if own[0] != HELD:
+                steps[np.ix_(own, own)] = matrix * steps[own, own][:, None]
+    return steps
+
+
 def maximize(
     target: Target,
     start: Array,
@@ -50,13 +73,9 @@ def maximize(
     units change along the way, so L-BFGS is restarted with new ones.
     """
     vector, height, steepest = start, -np.inf, np.inf
-    for restart in range(_RESTARTS):
+    for leg, n_steps in enumerate(_LEGS if factor is None else _LEGS[-5:]):
         with np.errstate(all="ignore"):
-            units = (
-                factor
-                if factor is not None and not restart
-                else np.diag(natural_units(target, vector))
-            )
+            units = natural_steps(target, vector) if leg or factor is None else factor
         if not np.isfinite(units).all():
             break
 
@@ -67,17 +86,14 @@ def maximize(
             # L-BFGS stops at an infinite value, but backs away from a large one.
             return min(-values[0], 1e100), -gradients[0] @ units
 
-        options = {"gtol": tolerance, "ftol": 0, "maxiter": 200, "maxcor": 20, "maxls": 10}
+        options = {"gtol": tolerance, "ftol": 0, "maxiter": n_steps, "maxcor": 20, "maxls": 10}
         found = optimize.minimize(
             descent, 0 * units[0], jac=True, method="L-BFGS-B", options=options
         )
         vector, gain, height = vector + units @ found.x, -found.fun - height, -float(found.fun)
         steepest = np.abs(found.jac).max()
-        if (
-            found.nit == 0
-            or gain < 1e-7
-            or (steepest < 100 * tolerance and np.abs(found.x).max() < 5)
-        ):
+        is_near = found.nit < n_steps and steepest < 100 * tolerance and np.abs(found.x).max() < 5
+        if found.nit == 0 or gain < 1e-7 or is_near:
             break
     return Optimum(vector, height, bool(height > -1e100 and steepest < _SETTLED))
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from mixcheck.core.arrays import AnyArray, Array, jax_settings
-from mixcheck.core.compute.compiled import Batched, shaped
+from mixcheck.core.compute.compiled import batched, total
+from mixcheck.core.compute.compiler import Program, kernel_of, shaped
 from mixcheck.core.data.stand_ins import Part, Parts
 from mixcheck.core.data.strata import Strata
 from mixcheck.core.layout import Held, Layout
@@ -116,12 +117,13 @@ class Target:
 
     def _gradients(self, vectors: Array, density: Density = Density.FLAT) -> Array:
         term = (self.inputs, np.array(density.value)), np.arange(len(vectors))
-        return compile_gradients(self.signature).total((vectors,), [term], self.cost)[0]
+        return total(kernel_of(gradients_program, self.signature), (vectors,), [term], self.cost)[0]
 
     def _values(self, vectors: Array) -> Array:
         few = np.resize(vectors, (math.ceil(len(vectors) / _TOGETHER), _TOGETHER, vectors.shape[1]))
         term, cost = (self.inputs, np.arange(len(few))), _TOGETHER * self.cost
-        return compile_values(self.signature).total((few,), [term], cost)[0].ravel()[: len(vectors)]
+        kernel = kernel_of(values_program, self.signature)
+        return total(kernel, (few,), [term], cost)[0].ravel()[: len(vectors)]
 
     def _over_partitions(self, method: Callable[..., Array], vectors: Array) -> Array:
         assert self.partitions is not None
@@ -133,22 +135,20 @@ def _on_part(method: Callable[..., Array], target: Target, vectors: Array, part:
     return method(replace(target, rows=part.rows), vectors)
 
 
-@lru_cache(maxsize=128)
-def compile_gradients(signature: Signature) -> Batched:
+def gradients_program(signature: Signature) -> Program:
     """The log density and its gradient, by autodiff."""
 
     def both(shared: tuple[Inputs, AnyArray], vector: AnyArray) -> tuple[AnyArray]:
         function = jax.value_and_grad(partial(log_density, signature.layout, *shared))
         return (jnp.append(*function(vector)),)
 
-    return Batched(both, (signature.inputs, shaped(2)), [(signature.layout.n_parameters,)])
+    return batched(both, (signature.inputs, shaped(2)), [(signature.layout.n_parameters,)])
 
 
-@lru_cache(maxsize=128)
-def compile_values(signature: Signature) -> Batched:
+def values_program(signature: Signature) -> Program:
     """The log-likelihood alone, of a few vectors together."""
 
     def values(inputs: Inputs, vectors: AnyArray) -> tuple[AnyArray]:
         return (log_likelihoods(signature.layout, inputs.rows, inputs.held, vectors),)
 
-    return Batched(values, signature.inputs, [(_TOGETHER, signature.layout.n_parameters)])
+    return batched(values, signature.inputs, [(_TOGETHER, signature.layout.n_parameters)])

@@ -1,6 +1,7 @@
 """`mixcheck.check`: from the user's arguments to the cross-check, and from that to a result."""
 
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any, Unpack
 
@@ -89,7 +90,7 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
         weakest_direction=evidence.identification.weakest if evidence.identification else None,
         estimate_order=evidence.audit.order if evidence.audit else None,
         their_draws=evidence.their_draws,
-        versions={name: version(name) for name in _PACKAGES},
+        versions=dict(_versions()),
     )
     if posterior is not None:
         result = replace(
@@ -103,6 +104,11 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
         parameters = tables.parameter_rows(result, choice, posterior, estimate)
         result = replace(result, quantities=parameters)
     return result.with_shares().with_intervals(*QUICK_METHODS)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _PACKAGES}
 
 
 def _rows_to_keep(choice: Choice) -> tuple[Observations, str]:

@@ -7,14 +7,9 @@ import os
 import sys
 from typing import TextIO
 
-from platformdirs import user_cache_path
-
 
 def prepare_process() -> None:
     """Start fast, and never fail on a character that stdout cannot show."""
-    # Compiled code is kept between runs. JAX reads these when it is imported.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(user_cache_path("mixcheck") / "jax"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     # Imports and tracing make millions of objects that live to the end, so collect rarely.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -81,7 +81,13 @@ def sampler_unresolved(evidence: Evidence) -> Iterator[Finding]:
             f"The chains have not settled after {sampling.n_draws:,} draws each: {listed(texts)}."
         )
         measured = values[0], limits[0], sampling.unsettled
-        yield found(Code.SAMPLER_UNRESOLVED, "unsettled", message, _WIDENED, *measured)
+        advice = _WIDENED
+        if sampling.cut_short:
+            message += " Sampling was cut short there, at the limit on work."
+            advice += (
+                " To sample on, which can take minutes, give max_draws (--max-draws) 8000 or more."
+            )
+        yield found(Code.SAMPLER_UNRESOLVED, "unsettled", message, advice, *measured)
     elif sampling is not None and not evidence.mle_mode_sampled and not any(rival_modes(evidence)):
         message = "The posterior around the MLE could not be checked: too few draws fell there."
         yield found(Code.NOT_CHECKED, "mode", message, BARELY_DETERMINED)

@@ -12,6 +12,7 @@ from scipy import sparse, special
 
 from mixcheck.compare.evidence.order import MOST_ROWS, Order, examine_order, starts_of_units
 from mixcheck.compare.fitter import Solution
+from mixcheck.compare.posterior.convergence import ess_of, in_pieces
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, blocks, evenly
 from mixcheck.core.data.observations import Observations
@@ -47,7 +48,7 @@ class _Memory(NamedTuple):
         series = series[:, sizes >= 1e-8 * sizes[0]]
         steps = np.diff(series, axis=0)
         series = series @ np.linalg.eigh(steps.T @ steps)[1]
-        factors = _long_run(series)
+        factors = len(series) / ess_of(np.stack([in_pieces(each, 2) for each in series.T]))
         return cls(series.T @ stretches, factors, np.maximum(len(series) / factors / 2, 2))
 
 
@@ -154,13 +155,6 @@ def _scores(solution: Solution, rows: Observations) -> Array:
         scores = np.nan_to_num(row_scores(problem, vector, stratum, along))
         found[places] += -scores if stratum.kind.window else scores
     return found
-
-
-def _long_run(series: Array) -> Array:
-    """Each column's long-run variance over its variance: Geyer's monotone estimate, by ArviZ."""
-    from arviz_stats.base import array_stats
-
-    return len(series) / array_stats.ess(series[None], chain_axis=0, draw_axis=1, method="mean")
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

@@ -19,7 +19,7 @@ from mixcheck.em.distribution import Distribution
 from mixcheck.em.families.gaussian import Gaussian
 from mixcheck.em.search.driver import ROUGH
 
-_BATCHES = (24, 50, 125)  # 199 replicates, of which a clear case needs only the first few
+_BATCHES = (8, 16, 50, 125)  # 199 replicates, of which a clear case needs only the first few
 _MOST_REPLICATE_ROWS = 4000
 _MOST_POINTS = 1024
 _MOST_DISTANCES = 50_000
@@ -46,7 +46,8 @@ def goodness_of_fit(solution: Solution) -> Goodness:
             sizes.append(widest_gap(fit, rows, source.margins, rng).size)
         n_wider = sum(not size < gap.size for size in sizes)
         misfits = (n_wider + 1) / (sum(_BATCHES) + 1) <= thresholds.GAP_P_VALUE
-        if not misfits or gap.size > thresholds.GAP_BEYOND_DOUBT * max(sizes):
+        is_clear = len(sizes) > _BATCHES[0] and gap.size > thresholds.GAP_BEYOND_DOUBT * max(sizes)
+        if not misfits or is_clear:
             break
     chance = max(sorted(sizes)[-2], thresholds.GAP_MATTERS)
     return Goodness(gap, (n_wider + 1) / (len(sizes) + 1), chance, misfits)

@@ -114,7 +114,8 @@ def smaller_mixtures(solution: Solution, fitter: Fitter) -> Iterator[Rival]:
         own = fitter.resized(model, k)
         if own is None or not own.search.maxima:
             continue
-        refitter, smaller = _Refitter(own, solution.rows), rival_of(solution, own)
+        smaller = rival_of(solution, own)
+        refitter = _Refitter(own, solution.rows, least_gain=-smaller.bic_gain / 2 - _HOPELESS)
         others = filter(None, (refitter.rival(_as_family(own.model, each)) for each in families))
         rivals = [Rival(each.model, *map(add, each[1:4], smaller[1:4])) for each in others]
         yield from (smaller, *rivals)
@@ -153,6 +154,7 @@ class _Refitter:
     solution: Solution
     rows: Strata
     function: Function | None = None
+    least_gain: float = -np.inf  # a rival that will clearly gain less is not taken to its maximum
     shapes: dict[tuple[Model, float], Shape] = field(default_factory=dict)  # by model and gain
     runners_up: list[Rival] = field(default_factory=list)  # second maxima, with other weights
 
@@ -185,7 +187,8 @@ class _Refitter:
             return None
         starts, is_open = self._starts(into), bool(model.family.skew) and self._overlaps
         racing = len(starts.weights) > 1 and not is_open
-        ends, support, _ = refit(problem, starts, _NEAR_THE_FIT, racing=racing)
+        aim = self._own_log_likelihood - into.log_jacobian + self.least_gain
+        ends, support, _ = refit(problem, starts, replace(_NEAR_THE_FIT, aim=aim), racing=racing)
         if not support.regular.any():
             return None
         heights = np.where(support.regular, support.log_likelihood, -np.inf)

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from mixcheck.compare.fitter import Solution
 from mixcheck.compare.population import of_population
@@ -20,14 +19,9 @@ from mixcheck.core.layout import HELD
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import Model
 from mixcheck.em.distribution import Distribution
-from mixcheck.em.families import BY_FAMILY
-from mixcheck.em.families.covariance import cholesky, constrain
 from mixcheck.em.information import advance
 from mixcheck.em.problem import Problem
-
-# Gauss-Hermite nodes, as probabilities, and their weights. They reach 4.1 sds.
-_NODES, _WEIGHTS = special.roots_hermitenorm(8)
-_NODES, _WEIGHTS = special.ndtr(_NODES), _WEIGHTS / _WEIGHTS.sum()
+from mixcheck.em.search.moments import alike
 
 
 class Shape(NamedTuple):
@@ -58,36 +52,6 @@ class Shape(NamedTuple):
         """Its values, and their standard errors."""
         with np.errstate(all="ignore"):
             return function(self.fit), np.linalg.norm(self.changes(function), axis=0)
-
-
-@np.errstate(all="ignore")
-def alike(fit: Distribution, model: Model, scaling: Scaling) -> Mixture:
-    """Working mixtures of another model whose components have about the same first two moments."""
-    mixture = fit.mixture._replace(extras=None, skews=None)
-    if len(scaling.center) > 1:
-        moved = scaling.standardize(fit.scaling.restore(mixture))
-        covariances = moved.scales @ moved.scales.mT
-        if fit.family.extra and not model.family.extra:  # a t's, kept finite
-            covariances /= np.maximum(1 - 2 * fit.mixture.extras, 0.2)[..., None, None]
-        covariances = constrain(model.covariance, covariances, moved.weights)
-        return moved._replace(scales=cholesky(covariances))
-    x = fit.component_quantiles(_NODES)
-    if scaling.logarithmic and not fit.family.positive:
-        x = np.maximum(
-            x, np.abs(x).max(axis=-1, keepdims=True) * np.geomspace(1e-3, 1, len(_NODES)) / 2
-        )
-    y = scaling.to_working(x[..., None])[..., 0]
-    means = y @ _WEIGHTS
-    sds = np.sqrt(np.square(y - means[..., None]) @ _WEIGHTS)
-    locations, scales = BY_FAMILY[model.family.name]().match_moments(
-        means[..., None], sds[..., None, None]
-    )
-    return mixture._replace(locations=locations, scales=scales)
-
-
-def component_means(fit: Distribution) -> Array:
-    """(..., K) for one column. It is finite even where a tail is too heavy for a mean."""
-    return fit.component_quantiles(_NODES) @ _WEIGHTS
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from mixcheck.compare import quantities
 from mixcheck.compare.evidence.sensitivity import Sensitivity
-from mixcheck.compare.evidence.translation import alike, component_means
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.summary import POSITIVE, REAL, SHARE, Summaries
 from mixcheck.core.arrays import Array
 from mixcheck.em.distribution import Distribution
+from mixcheck.em.search.moments import alike, component_means
 
 _LIMITS = {"identity": REAL, "log": POSITIVE, "logit": SHARE, "atanh": (-1.0, 1.0)}
 

@@ -1,10 +1,13 @@
-"""R-hat and effective sample size, from ArviZ."""
+"""R-hat and effective sample size, as Vehtari and others (2021) define them.
+
+The estimators are NumPyro's, and the tests hold the results against ArviZ's. That takes a third of
+a second to import, and works through the quantities one at a time.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-from arviz_stats.base import array_stats
-from scipy import stats
+from scipy import special
 
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array
@@ -24,46 +27,56 @@ class Convergence(NamedTuple):
 
 def rhat_of(draws: Array, nested: bool = False) -> Array:
     """R-hat (Q,) of draws (chain, draw, Q); 1 for a constant, infinite where it is undefined."""
-    if len(draws) == 1:  # ArviZ wants two chains; halves of one serve, as in split R-hat
-        draws = in_pieces(draws[0], 2)
-    rhat, varying = np.ones(draws.shape[-1]), _varying(draws)
-    if varying.any():
-        with np.errstate(all="ignore"):
-            own = np.moveaxis(draws[..., varying], -1, 0)
-            rhat[varying] = _nested_rhat(own) if nested else array_stats.rhat(own)
-    return np.where(np.isnan(rhat), np.inf, rhat)
+    return convergence_of(draws, nested).rhat if _varying(draws).any() else np.ones(draws.shape[-1])
 
 
-def _nested_rhat(draws: Array) -> Array:
-    """Of many walkers (Q, walker, draw), each too short for an R-hat (Margossian and others, 2024).
-
-    The four groups are the early and the late draws of each half of the walkers, so a drift shows.
-    """
-    n_walkers, half = draws.shape[1] // 2 * 2, draws.shape[2] // 2
-    halves = draws[:, :n_walkers, : 2 * half].reshape(len(draws), 2 * n_walkers, half)
-    return array_stats.rhat_nested(halves, np.arange(2 * n_walkers) % 4)
-
-
-def _has_stuck_walker(draws: Array) -> Array:
-    """(Q,): whether one walker's range holds next to none of all the draws (walker, draw, Q)."""
-    ranks = stats.rankdata(draws.reshape(-1, draws.shape[-1]), axis=0).reshape(draws.shape)
-    return np.ptp(ranks, axis=1).min(axis=0) < thresholds.STUCK_RANGE * draws[..., 0].size
-
-
+@np.errstate(all="ignore")
 def convergence_of(draws: Array, nested: bool = False) -> Convergence:
-    """Of draws (chain, draw, Q). A fixed quantity passes, and what cannot be computed fails."""
-    varying = _varying(draws) if draws.shape[1] >= 8 else np.zeros(1, dtype=bool)
-    if not varying.any():
+    """Of draws (chain, draw, Q). A fixed quantity passes, and what cannot be computed fails.
+
+    Many walkers, each too short for an R-hat, get the `nested` one (Margossian and others, 2024).
+    Its four groups are the early and the late draws of each half of them, so that a drift shows.
+    """
+    from numpyro.diagnostics import gelman_rubin
+
+    varying, half = _varying(draws), draws.shape[1] // 2
+    if not varying.any() or half < 4:
         return Convergence(np.full(draws.shape[-1], np.inf), np.zeros(draws.shape[-1]))
-    ess, own = np.full(draws.shape[-1], np.inf), draws[..., varying]
-    with np.errstate(all="ignore"):
-        bulk = array_stats.ess(own, chain_axis=0, draw_axis=1, method="bulk")
-        tail = array_stats.ess(own, chain_axis=0, draw_axis=1, method="tail", prob=(0.05, 0.95))
-    ess[varying] = np.nan_to_num(np.minimum(bulk, tail))
-    rhat = rhat_of(draws, nested)
+    own = np.moveaxis(draws[..., varying], -1, 0)
+    halves = np.concatenate([own[..., :half], own[..., -half:]], axis=1)
+    ranks, folded = _ranks(halves), _ranks(abs(halves - np.median(halves, (1, 2), keepdims=True)))
+    ess = np.min([ess_of(each) for each in (special.ndtri(ranks), ranks <= 0.05, ranks <= 0.95)], 0)
+    groups = (
+        np.stack([in_pieces(q.ravel(), 4) for q in r]) if nested else r for r in (ranks, folded)
+    )
+    rhat = np.fmax(*(gelman_rubin(np.moveaxis(special.ndtri(each), 0, -1)) for each in groups))
     if nested:  # one stuck walker is lost in its group
-        rhat[varying & _has_stuck_walker(draws)] = np.inf
-    return Convergence(rhat, ess)
+        ranges = np.ptp(np.concatenate(np.split(ranks, 2, axis=1), axis=2), axis=2)
+        rhat[ranges.min(axis=1) < thresholds.STUCK_RANGE] = np.inf
+    found = Convergence(np.ones(len(varying)), np.full(len(varying), np.inf))
+    found.rhat[varying], found.ess[varying] = np.nan_to_num(rhat, nan=np.inf, posinf=np.inf), ess
+    return found
+
+
+def ess_of(series: Array) -> Array:
+    """(Q,), of the means of series (Q, chain, draw), by Geyer's monotone estimate."""
+    from numpyro.diagnostics import effective_sample_size
+
+    size = series[0].size
+    with np.errstate(all="ignore"):
+        correlation_time = size / effective_sample_size(np.moveaxis(series, 0, -1).astype(float))
+    # Draws that alternate can bring it to zero. Stan sets this floor too.
+    return size / np.maximum(np.nan_to_num(correlation_time, nan=1), 1 / np.log10(size))
+
+
+def _ranks(draws: Array) -> Array:
+    """Blom's shares of each quantity's draws (Q, chain, draw). Ties share their mean rank."""
+    flat = draws.reshape(len(draws), -1)
+    ranks = np.empty(flat.shape)
+    for values, own in zip(flat, ranks, strict=True):
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        own[:] = (np.cumsum(counts) - (counts - 1) / 2)[places]
+    return ((ranks - 3 / 8) / (flat.shape[1] + 1 / 4)).reshape(draws.shape)
 
 
 def untied(log_likelihood: Array) -> Array:

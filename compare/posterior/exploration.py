@@ -1,31 +1,32 @@
 """All of NumPyro's side, for one maximum of EM's: optima, modes and draws."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from mixcheck.compare.evidence.records import Agreement
 from mixcheck.compare.fitter import Solution
 from mixcheck.compare.posterior import optima
+from mixcheck.compare.posterior.budget import Budget
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, find_modes, plausible
 from mixcheck.compare.posterior.pooling import Draws
-from mixcheck.compare.posterior.sampling import sample, samplers_for
+from mixcheck.compare.posterior.sampling import sample
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
-from mixcheck.core.mixture import Mixture, stack
+from mixcheck.core.arrays import Array, jax_settings
+from mixcheck.core.compute.compiler import kernel_of
+from mixcheck.core.mixture import Mixture, concatenate, stack
 from mixcheck.core.progress import report
 from mixcheck.em.search.maxima import Search
 from mixcheck.models.prior import Prior
-from mixcheck.models.samplers.nuts import compile_slice
-from mixcheck.models.target import Density, Target, compile_gradients, compile_values
+from mixcheck.models.samplers.nuts import slice_program
+from mixcheck.models.target import Density, Target, gradients_program, values_program
 
 _REFINEMENTS = range(-1, 5)  # of the summary, from coarse to fine
 _N_AUDITED_DRAWS = 4
-_RIVAL = 6.0  # nats; a second maximum this close mostly makes a second mode
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,30 @@ class Posterior:
         return self.draws.relabelled.take(inside) if inside.sum() >= thresholds.MODE_DRAWS else None
 
 
+class _Audit(NamedTuple):
+    """The plain model's log-likelihood of a batch of mixtures, to hold the sampled one against."""
+
+    mixtures: Mixture
+    plain: Array
+    allowances: Array
+
+    @classmethod
+    def at(cls, solution: Solution, mixtures: Mixture) -> "_Audit":
+        each = map(mixtures.take, range(len(mixtures.weights)))
+        allowances = np.array([optima.rounding_allowance(solution.data, own) for own in each])
+        return cls(mixtures, optima.plain_at(solution, mixtures), allowances)
+
+    def gap(self, target: Target) -> float:
+        own = target.values(target.layout.pack(self.mixtures), Density.FLAT)
+        return float(np.max(np.abs(own - self.plain) - self.allowances, initial=0))
+
+
+@jax_settings()
 def explore_posterior(
     solution: Solution,
     prior: Prior,
     sampler: str,
-    max_draws: int,
+    budget: Budget,
     *,
     insist: bool = True,
     has_spare: bool = False,
@@ -76,18 +96,15 @@ def explore_posterior(
     """
     rng, mle = solution.rng(6), solution.mle
     report("Optimising")
-    plain = float(optima.plain_at(solution, mle.mixture.take(None))[0])
-    allowance = optima.rounding_allowance(solution.data, mle.mixture)
+    audit = _Audit.at(solution, mle.mixture.take(None))
+    plain, allowance = audit.plain[0], audit.allowances[0]
     refinable = solution.data.stand_ins.summarizable or "between" in solution.data.forms
     for refinement in _REFINEMENTS:
         target, last = (
             _target(solution, prior, refinement),
             not refinable or refinement == _REFINEMENTS[-1],
         )
-        error = (
-            abs(target.values(solution.layout.pack(mle.mixture)[None], Density.FLAT)[0] - plain)
-            - allowance
-        )
+        error = audit.gap(target)
         if error > thresholds.LIKELIHOOD_ERROR / 4 and not last:
             continue
         agreement, flat = optima.flat_optimum(target, solution, rng)
@@ -96,7 +113,9 @@ def explore_posterior(
         if not (close or last or refinement >= 1):
             continue
         agreement = agreement._replace(
-            plain_gap=plain - mle.log_likelihood, allowance=allowance, sampled_gap=max(error, 0)
+            plain_gap=float(plain - mle.log_likelihood),
+            allowance=float(allowance),
+            sampled_gap=error,
         )
         modes = find_modes(target, solution, optima.preconditioner(solution), rng)
         map_ = optima.find_map(target, solution) if prior.weight_concentration >= 1 else None
@@ -107,11 +126,15 @@ def explore_posterior(
         if (higher and not insist) or not found.sampled_modes:
             return replace(found, higher=higher)
         regions = Regions(found.sampled_modes, solution.anchors)
-        samplers = samplers_for(target, sampler, is_rugged=has_spare or len(regions.modes) > 1)
-        draws = sample(target, regions, samplers, max_draws, rng)
+        draws = sample(target, regions, sampler, has_spare, budget, rng)
         if draws is None:
             return replace(found, higher=higher)
-        found = _audited(replace(found, draws=draws, chosen=draws.resample(rng)), solution, rng)
+        found = replace(found, draws=draws, chosen=draws.resample(rng))
+        # The next summary must match at these draws too, before it is worth sampling.
+        audit = _Audit.at(
+            solution, concatenate([audit.mixtures.take([0]), _some_draws(found, rng)])
+        )
+        found = replace(found, agreement=agreement._replace(sampled_gap=audit.gap(target)))
         if found.agreement.sampled_gap <= thresholds.LIKELIHOOD_ERROR or last:
             break
     if higher is None and agreement.is_stationary:
@@ -119,19 +142,13 @@ def explore_posterior(
     return replace(found, higher=higher)
 
 
-def compile_ahead(solution: Solution, prior: Prior, sampler: str) -> Callable[[], object]:
-    """Start compiling on another thread, and return what waits for it."""
-    target = _target(solution, prior, _REFINEMENTS[0])
-    least = solution.mle.log_likelihood - _RIVAL
-    has_rival = any(each.log_likelihood >= least for each in solution.search.maxima[1:])
-    uses_nuts = samplers_for(target, sampler, is_rugged=has_rival)[0] == "nuts"
+def compile_ahead(solution: Solution, prior: Prior, sampler: str) -> None:
+    """Start compiling on other threads. Whatever needs a kernel waits for that one."""
+    signature = _target(solution, prior, _REFINEMENTS[0]).signature
     background = ThreadPoolExecutor(2)
-    jobs = [
-        background.submit(f, target.signature)
-        for f in (compile_slice if uses_nuts else compile_values, compile_gradients)
-    ]
+    background.submit(kernel_of, gradients_program, signature)
+    background.submit(kernel_of, slice_program if sampler == "nuts" else values_program, signature)
     background.shutdown(wait=False)
-    return lambda: [job.result() for job in jobs]
 
 
 def _target(solution: Solution, prior: Prior, refinement: int) -> Target:
@@ -156,20 +173,13 @@ def _higher(solution: Solution, leads: list[Mixture]) -> Search | None:
     return found if is_higher else None
 
 
-def _audited(found: Posterior, solution: Solution, rng: np.random.Generator) -> Posterior:
-    """Hold the sampled likelihood against the plain model's at a few draws, one of them narrow."""
+def _some_draws(found: Posterior, rng: np.random.Generator) -> Mixture:
+    """A few, one of them narrow."""
     assert found.weighed is not None
     draws = found.weighed.flatten()
     chosen = rng.choice(len(draws.weights), _N_AUDITED_DRAWS)
     chosen[0] = np.argsort(draws.sds.min(axis=(1, 2)))[len(draws.weights) // 100]
-    audited = draws.take(chosen)
-    own = found.target.values(solution.layout.pack(audited), Density.FLAT)
-    allowances = [
-        optima.rounding_allowance(solution.data, audited.take(i)) for i in range(len(chosen))
-    ]
-    gaps = np.abs(own - optima.plain_at(solution, audited)) - allowances
-    gap = float(np.max([found.agreement.sampled_gap, *gaps]))
-    return replace(found, agreement=found.agreement._replace(sampled_gap=gap))
+    return draws.take(chosen)
 
 
 def _highest_draws(found: Posterior, log_likelihood: float) -> list[Mixture]:

@@ -22,6 +22,7 @@ from mixcheck.models.optimize import dispersed_start, laplace_factor, maximize
 from mixcheck.models.target import Density, Target
 
 _N_DISPERSED = 4
+_ROUGHLY = 2e-2  # the slope at which a dispersed start has shown which hill it is on
 _MOST_MAXIMA = 10
 _NEGLIGIBLE = 9.0  # a mode whose Laplace mass is this many nats below the largest is left out
 
@@ -87,7 +88,8 @@ def find_modes(
     starts += [((), start) for start in _dispersed_starts(target, solution, rng)]
     modes: list[Mode] = []
     for own, start in starts:
-        top = maximize(target, start, Density.SAMPLED, factor if own == (0,) else None, 1e-3)
+        tolerance = 1e-3 if own else _ROUGHLY
+        top = maximize(target, start, Density.SAMPLED, factor if own == (0,) else None, tolerance)
         if not np.isfinite(top.log_density) or has_collapsed(target, top.vector[None])[0]:
             continue
         order = anchors.align(layout.unpack(top.vector[None]), maxima[0].mixture)[0]
@@ -120,7 +122,7 @@ def _dispersed_starts(target: Target, solution: Solution, rng: np.random.Generat
     layout, rows = target.layout, solution.data.stand_ins.sample(SAMPLE_ROWS, rng)
     small = Target(layout, rows.scaled(SAMPLE_ROWS / rows.n), target.prior, target.narrow)
     mle, *ends = (
-        Mode(small, *maximize(small, start, Density.SAMPLED, tolerance=2e-2)[:2])
+        Mode(small, *maximize(small, start, Density.SAMPLED, tolerance=_ROUGHLY)[:2])
         for start in (layout.pack(solution.mle.mixture), *starts)
     )
     hopeful = [end for end in ends if end.log_density > mle.log_density - reach(layout)]

@@ -1,22 +1,28 @@
 """Run chains of NUTS in every mode that matters, and draw until they converge."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
 
+from mixcheck.compare.posterior.budget import USUAL_WORK, Budget, cost_of_leapfrog
 from mixcheck.compare.posterior.convergence import WANTED_ESS
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, stay_collapsed
 from mixcheck.compare.posterior.pooling import N_CHAINS, Draws, pool, weighed
 from mixcheck.core import thresholds
+from mixcheck.core.errors import SlowWarning
 from mixcheck.models.samplers.nuts import STATISTICS, Chain, draw, warm_up
 from mixcheck.models.target import Density, Target
 
-CHEAP = 6000  # the cost of a gradient, up to which NUTS takes about a second
-# No new round starts once the chains have used either of these, for each draw that one may keep.
-_GRADIENTS_PER_DRAW, _COST_PER_DRAW = 300, 2_500_000
+_LEAST_LEAPFROGS = 60_000  # one round on an easy posterior, which even very many rows are granted
+_SLOW = (
+    "The posterior is too far from normal for the fast sampler, and with so many rows NUTS can "
+    "take minutes. A random sample of the rows is faster, and mixcheck.fit does not sample at all."
+)
+_FIRST_DRAWS, _FEWEST_DRAWS = 500, 50
 _WINDOWS = (75, 100, 125)
 _ACCEPTANCES = (0.85, 0.95, 0.99)
 _MOST_FIRST_MODES = 4
@@ -28,7 +34,7 @@ _MOST_REPLACEMENTS = 8
 class Nuts:
     target: Target
     regions: Regions
-    max_draws: int
+    budget: Budget
     rng: np.random.Generator
     rescue: Callable[[Draws], Draws | None] | None = None  # gets one try, from poor draws
     n_collapsed: int = 0
@@ -37,16 +43,24 @@ class Nuts:
 
     def run(self) -> Draws | None:
         """Draw until R-hat and ESS are met, or a cap is reached. None if the chains collapse."""
-        target, modes, max_draws = self.target, self.regions.modes, self.max_draws
+        modes, max_draws, budget = self.regions.modes, self.budget.max_draws, self.budget
+        if (least := _LEAST_LEAPFROGS * cost_of_leapfrog(self.target)) > 5 * USUAL_WORK:
+            warnings.warn(_SLOW, SlowWarning, stacklevel=1)
+        budget.work = max(budget.work, least)
         self._add(modes[:_MOST_FIRST_MODES], N_CHAINS if len(modes) == 1 else 2)
         waiting, retuned = modes[_MOST_FIRST_MODES:], False
-        is_small = target.layout.n_parameters <= 20 and target.cost <= CHEAP and len(modes) == 1
-        n_draws = min(1000 if is_small else 500, max_draws)
-        budget = max_draws * min(_GRADIENTS_PER_DRAW, _COST_PER_DRAW / target.cost)
+        n_draws = min(max_draws, _FIRST_DRAWS)
+        if is_cut_short := self._affordable() < n_draws / 2:  # a glimpse is all that is of use
+            n_draws = _FEWEST_DRAWS
         while self._draw(n_draws):
             found = self._pooled()
             starved = [mode for mode in self._starved(found) if mode in waiting][:2]
-            if starved and len(self.chains) < _MOST_CHAINS:
+            if (
+                starved
+                and len(self.chains) < _MOST_CHAINS
+                and not is_cut_short
+                and self._affordable() > n_draws
+            ):
                 waiting = [mode for mode in waiting if mode not in starved]
                 self._add(starved, 2)
                 continue
@@ -61,17 +75,25 @@ class Nuts:
                 rescued, self.rescue = self.rescue(found), None
                 if rescued:
                     return replace(rescued, n_collapsed=rescued.n_collapsed + self.n_collapsed)
-            if sum(chain.n_gradients for chain in self.chains) > budget:
-                return found
+            most = min(n_draws + self._affordable(), max_draws)
+            if is_cut_short or most < min(1.3 * n_draws, max_draws):
+                return replace(found, cut_short=True)
             if can_mend or (ess < WANTED_ESS / 2 and not retuned and n_draws < max_draws):
+                if self._affordable() < _WINDOWS[-1] + n_draws:
+                    return replace(found, cut_short=True)
                 # The draws so far become warm-up, and shape a better metric.
                 self.caution, retuned = self.caution + can_mend, True
                 self.chains = self._warmed(self.chains, _WINDOWS[-1:])
-            elif n_draws >= max_draws or ess * max_draws / n_draws < thresholds.MIN_ESS / 2:
-                return found
+            elif n_draws >= max_draws or ess * most / n_draws < thresholds.MIN_ESS / 2:
+                return replace(found, cut_short=most < max_draws)
             else:
-                n_draws = min(int(np.clip(1.2 * WANTED_ESS / ess, 1.5, 3) * n_draws), max_draws)
+                n_draws = int(min(np.clip(1.2 * WANTED_ESS / ess, 1.5, 3) * n_draws, most))
         return None
+
+    def _affordable(self, chains: Sequence[Chain] = ()) -> float:
+        """How many more draws the budget allows each chain, if they cost what the latest did."""
+        leapfrogs = sum(chain.tree_size for chain in chains or self.chains)
+        return max(self.budget.work, 0) / max(leapfrogs * cost_of_leapfrog(self.target), 1)
 
     def _pooled(self) -> Draws:
         statistics = {
@@ -110,8 +132,10 @@ class Nuts:
     def _warmed(self, chains: list[Chain], windows: Sequence[int] = _WINDOWS) -> list[Chain]:
         """The chains that come through warm-up without collapsing, ready to draw."""
         for window in windows:
-            warm_up(self.target, chains, window, _ACCEPTANCES[self.caution])
+            self._spend(warm_up(self.target, chains, window, _ACCEPTANCES[self.caution]))
             chains = self._regular(chains)
+            if self._affordable(chains) < _WINDOWS[-1] + _FIRST_DRAWS / 4:
+                break
         for chain in chains:
             chain.slices = []
         return chains
@@ -119,11 +143,14 @@ class Nuts:
     def _draw(self, n_draws: int) -> bool:
         """Bring each chain to `n_draws`, replacing any that collapse. False if too few remain."""
         while True:
-            draw(self.target, self.chains, n_draws)
+            self._spend(draw(self.target, self.chains, n_draws))
             self.chains = self._regular(self.chains)
             if len(self.chains) >= N_CHAINS or self.n_collapsed > _MOST_REPLACEMENTS:
                 return len(self.chains) >= 2
             self._add(self.regions.modes[:1], N_CHAINS - len(self.chains))
+
+    def _spend(self, leapfrogs: float) -> None:
+        self.budget.work -= leapfrogs * cost_of_leapfrog(self.target)
 
     def _regular(self, chains: list[Chain]) -> list[Chain]:
         latest = (chain.vectors[chain.n_draws * 19 // 20 :, None] for chain in chains)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from scipy import special
@@ -17,7 +18,13 @@ from mixcheck.compare.posterior.convergence import (
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.records import Sampling
 from mixcheck.compare.quantities import linked, quantities
-from mixcheck.compare.relabelling.permutations import certainty, stephens, switching_of
+from mixcheck.compare.relabelling.permutations import (
+    Anchors,
+    assign,
+    certainty,
+    stephens,
+    switching_of,
+)
 from mixcheck.core import thresholds
 from mixcheck.core.arrays import Array, last_axis
 from mixcheck.core.layout import Layout
@@ -42,6 +49,7 @@ class Draws:
     sampler: str
     reweighted: bool = False  # masses come from bridge sampling, since chains did not cross freely
     n_collapsed: int = 0  # chains that were set aside
+    cut_short: bool = False  # by the budget of work
 
     @cached_property
     def relabelled(self) -> Mixture:
@@ -93,6 +101,7 @@ class Draws:
             sampler=self.sampler,
             unsettled=indices(owners[row] for row in np.flatnonzero(failing)),
             switched=indices(np.flatnonzero(often if often.any() else ever)),
+            cut_short=self.cut_short,
         )
 
     def resample(self, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -116,7 +125,13 @@ class Draws:
         return np.divmod(chosen, self.modes.shape[1])
 
 
-def pool(raw: Mixture, statistics: dict[str, Array], regions: Regions, sampler: str) -> Draws:
+def pool(
+    raw: Mixture,
+    statistics: dict[str, Array],
+    regions: Regions,
+    sampler: str,
+    has_labels: bool = True,
+) -> Draws:
     """Relabel chains (chain, draw) within each mode. A mode's mass is its share of the draws."""
     layout, shape, n_modes = regions.anchors.layout, raw.weights.shape[:2], len(regions.modes)
     memberships = regions.anchors.memberships(raw.flatten())
@@ -128,11 +143,29 @@ def pool(raw: Mixture, statistics: dict[str, Array], regions: Regions, sampler: 
         orders[inside], gains = stephens(regions.anchors, own, regions.pivots[index], slack=0.005)
         sure[index] = certainty(gains, orders[inside])
     masses = np.bincount(modes, minlength=n_modes) / len(modes)
+    relabelled = raw.permute(orders.reshape(*shape, -1))
+    found = convergence_of(monitored(layout, relabelled), nested=sampler == "adaptive")
+    if not has_labels:
+        orders = _handed_on(regions.anchors, memberships, orders)
+        raw = relabelled.permute(orders.reshape(*shape, -1).argsort())
     orders, modes = orders.reshape(*shape, -1), modes.reshape(shape)
-    found = convergence_of(monitored(layout, raw.permute(orders)), nested=sampler == "adaptive")
     return Draws(
         layout, raw, statistics, orders, modes, masses, found, sure[masses.argmax()], sampler
     )
+
+
+def _handed_on(anchors: Anchors, memberships: Array, orders: Array) -> Array:
+    """Orders (T, K) for labels that can switch, as those of a sampler that follows a path do.
+
+    Draws that keep their components in order have no labelling at all. So each component takes
+    the label of the one with which it shares the most rows in the draw before. Labels then switch
+    where the posterior has a loop that exchanges two components.
+    """
+    in_common = (memberships[1:] * anchors.counts.astype(np.float32)) @ memberships[:-1].mT
+    steps = np.arange(len(in_common))[:, None, None]
+    in_common = in_common[steps, orders[1:, :, None], orders[:-1, None]]
+    heirs = assign(anchors.allowed(in_common))[0]
+    return np.array(list(accumulate(heirs, np.ndarray.take, initial=np.arange(orders.shape[1]))))
 
 
 def weighed(draws: Draws, regions: Regions, rng: np.random.Generator) -> Draws:

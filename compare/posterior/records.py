@@ -24,6 +24,7 @@ class Sampling(NamedTuple):
     sampler: str = "nuts"  # or "independence", "adaptive" or "theirs"
     unsettled: tuple[int, ...] = ()  # components with a parameter that fails R-hat or ESS
     switched: tuple[int, ...] = ()  # components whose labels were permuted
+    cut_short: bool = False  # by the limit on work, before the chains had kept `max_draws`
 
     @property
     def resolved(self) -> bool:

@@ -1,48 +1,45 @@
 """Which sampler draws from the posterior, and which one takes over if it fails."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from mixcheck.compare.posterior.budget import Budget
 from mixcheck.compare.posterior.masses import Regions
-from mixcheck.compare.posterior.metropolis import Metropolis
-from mixcheck.compare.posterior.nuts import CHEAP, Nuts
+from mixcheck.compare.posterior.metropolis import FEW_PARAMETERS, Metropolis
+from mixcheck.compare.posterior.nuts import Nuts
 from mixcheck.compare.posterior.pooling import Draws
 from mixcheck.models.target import Target
 
 SAMPLERS = ("auto", "nuts", "independence", "adaptive")
-MAX_DRAWS = 8000
-MAX_DRAWS_IF_UNSUPPORTED = 2000  # a spare component slows NUTS, and the verdict is settled
-
-
-def samplers_for(target: Target, sampler: str, is_rugged: bool) -> list[str]:
-    """The samplers in the order in which they are tried.
-
-    A rugged posterior has several modes, between which NUTS does not cross, or the ridges of a
-    spare component, along which it is slow.
-    """
-    if target.partitions is not None:  # the others would need a pass over them for every step
-        return ["independence"]
-    if sampler == "nuts":
-        return ["nuts"]
-    jumps_first = sampler == "independence" or (sampler == "auto" and target.cost > CHEAP)
-    adapts_first = sampler == "adaptive" or (sampler == "auto" and is_rugged)
-    rest = ["adaptive", "nuts"] if adapts_first else ["nuts", "adaptive"]
-    return ["independence", *rest] if jumps_first else rest
 
 
 def sample(
     target: Target,
     regions: Regions,
-    samplers: list[str],
-    max_draws: int,
+    sampler: str,
+    has_spare: bool,
+    budget: Budget,
     rng: np.random.Generator,
 ) -> Draws | None:
-    """The draws of the first sampler that succeeds, or else those of NUTS, unless it collapses."""
-    metropolis = Metropolis(target, regions, max_draws, rng)
-    # A sampler that comes after NUTS starts from its draws, as soon as those prove poor.
-    rescue = metropolis.adaptive if samplers[-1] == "adaptive" else None
-    for name in samplers:
-        if name == "nuts":
-            return Nuts(target, regions, max_draws, rng, rescue).run()
-        if draws := metropolis.adaptive() if name == "adaptive" else metropolis.independence():
+    """The draws of the first sampler that succeeds, or else those of NUTS, unless it collapses.
+
+    Independence Metropolis is the cheapest, but would miss where a spare component can go. NUTS is
+    slow along the ridges of such a one, and does not cross between modes.
+    """
+    metropolis = Metropolis(target, regions, budget, rng)
+    jumps, adaptive = metropolis.independence, metropolis.adaptive
+    if target.partitions is not None:  # the others would need a pass over them for every step
+        return jumps()
+    stages: list[Callable[[], Draws | None]] = [adaptive if sampler == "adaptive" else jumps]
+    if sampler == "nuts":
+        stages = []
+    can_cross = len(regions.modes) > 1 and target.layout.n_parameters <= FEW_PARAMETERS
+    if sampler == "auto" and (has_spare or can_cross):
+        stages.insert(0 if has_spare else 1, adaptive)
+    for stage in stages:
+        if draws := stage():
             return draws
-    return None
+    # If it has not run yet, it starts from the draws of NUTS as soon as those prove poor.
+    rescue = adaptive if stages and adaptive not in stages else None
+    return Nuts(target, regions, budget, rng, rescue).run()

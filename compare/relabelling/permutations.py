@@ -22,6 +22,7 @@ from mixcheck.em.families import components_of
 from mixcheck.em.search.searcher import fair_odds
 
 _SMALLEST_PROBABILITY = 1e-6  # keeps one certain row from outvoting all the others
+_NEGLIGIBLE = 1e-15  # products of less would be subnormal in single precision, which is slow
 _MOST_SWEEPS = 100
 _BLOCK_VALUES = 2**16
 _FORBIDDEN = -1e30
@@ -81,7 +82,7 @@ class Anchors(NamedTuple):
         size = max(_BLOCK_VALUES // (draws.locations[0].size * n_rows), 1)
         for block in slices(n_draws, size):
             own = [claims(components_of(self.layout), draws.take(block), s) for s in self.rows]
-            found[block] = np.fmax(np.concatenate(own, axis=-1), 0)  # which drops NaN
+            found[block] = np.fmax(np.concatenate(own, axis=-1), _NEGLIGIBLE)  # which drops NaN
         return found
 
     def agreement(self, memberships: Array, pivot: Array) -> Array:

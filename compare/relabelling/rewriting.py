@@ -6,8 +6,8 @@ from itertools import chain, combinations
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
-from scipy.stats import rankdata
 
 from mixcheck.compare.relabelling.draws import drawn_variables, require_variables
 from mixcheck.compare.relabelling.reading import Sampled, is_unnamed
@@ -130,7 +130,7 @@ def _depends_on_labels(values: Array, orders: Array) -> bool:
     orders = orders.reshape(-1, orders.shape[-1])
     _, codes, sizes = np.unique(orders, axis=0, return_inverse=True, return_counts=True)
     values = values.reshape(len(orders), -1)
-    ranks = rankdata(values[:, evenly(values.shape[1], _FEW)], axis=0)
+    ranks = pd.DataFrame(values[:, evenly(values.shape[1], _FEW)]).rank().to_numpy(copy=True)
     ranks -= ranks.mean(axis=0)
     sums = np.zeros((len(sizes), ranks.shape[1]))
     np.add.at(sums, codes.ravel(), ranks)

@@ -12,6 +12,7 @@ from mixcheck.core.wording import listed
 MOST_CHOSEN_COMPONENTS = 12
 CLOSE = 6.0  # in BIC; below this, Kass and Raftery would not call the evidence strong
 _MOST_SEARCHED = 3
+_MOST_GUIDES = 2
 
 
 def ranked(fits: Iterable[Solution]) -> list[Solution]:
@@ -53,17 +54,26 @@ def choose(specification: Specification, fitter: Fitter) -> list[Solution]:
 
 
 def _grow(fitter: Fitter, candidates: Sequence[Model], most: int) -> list[Solution]:
-    """Candidates of one size each gain components, up to the `most`, while they may yet win."""
+    """Candidates of one size each gain components, up to the `most`, while they may yet win.
+
+    At each size the leader has fresh starts. The others start from the best fits of that size.
+    """
     fits = [fitter.screen(model) for model in candidates]
     histories = {each.model: [each.bic] for each in fits}
     for k in range(candidates[0].n_components + 1, most + 1):
-        lowest = min(each.bic for each in fits)
-        for model, history in list(histories.items()):
-            if _may_yet_win(history, lowest) and (larger := fitter.resized(model, k)):
-                fits.append(larger)
+        lowest, level = min(each.bic for each in fits), list[Solution]()
+        for model, history in sorted(histories.items(), key=lambda each: each[1][-1]):
+            bar = min(each.bic for each in (*fits, *level)) + CLOSE
+            guides = ranked(level)[:_MOST_GUIDES]
+            larger = _may_yet_win(history, lowest) and fitter.resized(
+                model, k, guides=guides, bic=bar
+            )
+            if larger:
+                level.append(larger)
                 history.append(larger.bic)
             else:
                 del histories[model]
+        fits += level
     return ranked(fits)
 
 
@@ -71,14 +81,15 @@ def search_closest(fitter: Fitter, fits: list[Solution]) -> list[Solution]:
     """Give the full search to the leaders by BIC, until none of them has had only the short one."""
     for each in fits[:_MOST_SEARCHED]:
         if each.screened and each.bic <= fits[0].bic + CLOSE / 2:
-            searched = (search_fully(fitter, each) if fit is each else fit for fit in fits)
+            lead = min((fit.bic for fit in fits if not fit.screened), default=np.inf)
+            searched = (search_fully(fitter, each, lead) if fit is each else fit for fit in fits)
             return search_closest(fitter, ranked(searched))
     return fits
 
 
-def search_fully(fitter: Fitter, screened: Solution) -> Solution:
+def search_fully(fitter: Fitter, screened: Solution, bic: float = np.inf) -> Solution:
     """The full search, which keeps a higher maximum that the short one found."""
-    full = fitter.fit(screened.model)
+    full = fitter.fit(screened.model, np.inf if screened.bic < bic else bic)
     if screened.bic < full.bic - 1e-2:
         return full.including(full.refine(screened.mle.mixture.take(None)))
     return full

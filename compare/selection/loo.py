@@ -6,6 +6,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from mixcheck.compare.fitter import Solution
+from mixcheck.compare.posterior.budget import Budget
 from mixcheck.compare.posterior.convergence import untied
 from mixcheck.compare.posterior.exploration import explore_posterior
 from mixcheck.core import thresholds
@@ -30,7 +31,7 @@ def psis_loo(solution: Solution) -> Loo:
     Of many rows, a sample estimates how far the sum lies below the MLE's log-likelihood: the
     difference estimator of Magnusson and others.
     """
-    posterior = explore_posterior(solution, Prior(), "auto", _MAX_DRAWS)
+    posterior = explore_posterior(solution, Prior(), "auto", Budget(_MAX_DRAWS))
     if posterior.draws is None:
         return Loo(np.nan, np.nan, "no posterior for LOO")
     rows, draws = solution.source.local, solution.distribution(posterior.weighed)

@@ -13,7 +13,6 @@ from mixcheck.compare.quantities import quantities
 from mixcheck.core import thresholds
 from mixcheck.core.data.strata import Stratum
 from mixcheck.core.errors import InputError
-from mixcheck.core.model import Model
 from mixcheck.em.distribution import claims
 from mixcheck.em.families import components_of
 from mixcheck.em.search.matching import match_components
@@ -58,27 +57,30 @@ def judge_grid(fitter: Fitter, solution: Solution) -> Grid | None:
 
 
 def hidden_grid(
-    fitter: Fitter, model: Model, search: Callable[[Fitter], list[Solution]]
+    fitter: Fitter, solution: Solution, search: Callable[[Fitter], list[Solution]]
 ) -> Grid | None:
     """A winner may owe its place to the collapse of larger models on the grid.
 
     So if the cells show one more component, the grid is judged for the model that wins on them.
     """
-    k = model.n_components
+    model, k = solution.model, solution.model.n_components
     exact = fitter.resized(model, k + 1) if fitter.source.is_on_a_grid else None
     if exact is None or not exact.search.n_collapsed:
         return None
     cells = fitter.in_cells(model)
-    larger = cells.resized(model, k + 1)
-    if larger is None or larger.bic >= cells.screen(model).bic:
+    bic = cells.screen(model, [solution]).bic
+    larger = cells.resized(model, k + 1, bic=bic)
+    if larger is None or larger.bic >= bic:
         return None
-    if not _calls_for_cells(fitter, larger.model):  # which spares most searches of the cells
+    start = exact.data.scaling.standardize(larger.data.scaling.restore(larger.mle.mixture))
+    exact = exact.including(exact.refine(start.take(None)))
+    if not _calls_for_cells(fitter, exact):  # which spares most searches of the cells
         return None
-    return _calls_for_cells(fitter, search(cells)[0].model)
+    return _calls_for_cells(fitter, fitter.fit(search(cells)[0].model))
 
 
-def _calls_for_cells(fitter: Fitter, model: Model) -> Grid | None:
-    grid = judge_grid(fitter, fitter.fit(model))
+def _calls_for_cells(fitter: Fitter, solution: Solution) -> Grid | None:
+    grid = judge_grid(fitter, solution)
     return grid if grid and grid.allowed_for else None
 
 

@@ -6,16 +6,16 @@ argument, so one compilation serves many sizes, and memory holds one block's val
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate, count, pairwise
-from threading import Lock, RLock
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixcheck.core.arrays import AnyArray, Array, jax_settings, slices
+from mixcheck.core.arrays import AnyArray, Array, jax_settings, last_axis, slices
+from mixcheck.core.compute.compiler import Kernel, Program, kernel_of, shaped
 from mixcheck.core.compute.threads import N_THREADS, in_order
 
 Arrays = tuple[Array, ...]
@@ -25,32 +25,7 @@ BLOCK_ROWS = 256
 CHUNK_BLOCKS = 256
 _MOST_ITEMS, _MOST_OUTPUTS = 64, 2**16  # of one compiled call
 # In rows times components times columns: what is worth a thread, and what keeps Ctrl-C prompt.
-_LEAST_COST, _MOST_COST = 10**5, 5 * 10**7
-# Dask's threads would each compile the same kernel, and race on NumPyro's global state.
-_COMPILING = RLock()
-_IN_LAPACK = Lock()
-
-
-def compile_for(function: Callable[..., Any], *arguments: Any) -> Callable[..., Any]:
-    """Compile a function that several threads may call at once.
-
-    jaxlib's LAPACK kernels block a thread of XLA's pool until that same pool has worked through
-    their batch. As many of them at once as the pool has threads wait for ever, so they take turns.
-    """
-    with jax_settings():
-        lowered = jax.jit(function).lower(*arguments)
-        compiled = lowered.compile()
-
-    def in_turn(*values: Any) -> Any:
-        with _IN_LAPACK:
-            return jax.block_until_ready(compiled(*values))
-
-    return in_turn if "@lapack_" in lowered.as_text() else compiled
-
-
-def shaped(*shape: int) -> Any:
-    """A stand-in for a float64 array, from which code is compiled."""
-    return jax.ShapeDtypeStruct(shape, np.float64)
+_LEAST_COST, _MOST_COST = 10**6, 5 * 10**7
 
 
 def in_blocks(values: Array, counts: Array, size: int = BLOCK_ROWS) -> tuple[Array, Array]:
@@ -70,56 +45,58 @@ def sum_blocks(function: Callable[..., Any], arrays: Any, first: Any, stop: Any)
     """Sum `function` of each block of `arrays`, from `first` to `stop`. To be called under jit."""
     function = jax.jit(function, inline=True)  # traced once for the shapes and the loop
 
-    def add(block: Any, total: Any) -> Any:
-        return jax.tree.map(jnp.add, total, function(*(array[block] for array in arrays)))
+    def add(block: Any, so_far: Any) -> Any:
+        return jax.tree.map(jnp.add, so_far, function(*(array[block] for array in arrays)))
 
     shapes = jax.eval_shape(function, *(array[0] for array in arrays))
     zeros = jax.tree.map(lambda shape: jnp.zeros(shape.shape), shapes)
     return jax.lax.fori_loop(first, stop, add, zeros)
 
 
-class Batched:
-    """`function(shared, *item)`, compiled for a batch of items whose arrays have these shapes.
+def batched(function: Callable[..., Any], shared: Any, shapes: Shapes) -> Program:
+    """`function(shared, *item)`, for a batch of items whose arrays have these shapes.
 
     It returns a tuple of arrays. Both travel as one row, since each array costs a transfer.
     """
+    on_row = jax.jit(lambda shared, row: function(shared, *_cut(row, shapes)), inline=True)
+    width = sum(map(math.prod, shapes))
+    outputs = [each.shape for each in jax.eval_shape(on_row, shared, shaped(width))]
+    size = sum(map(math.prod, outputs))
 
-    def __init__(self, function: Callable[..., Any], shared: Any, shapes: Shapes) -> None:
-        on_row = jax.jit(lambda shared, row: function(shared, *_cut(row, shapes)), inline=True)
-        width = sum(map(math.prod, shapes))
-        with jax_settings():
-            self._outputs = [each.shape for each in jax.eval_shape(on_row, shared, shaped(width))]
-        self._size = sum(map(math.prod, self._outputs))
-        self._room = int(np.clip(_MOST_OUTPUTS // self._size, 1, _MOST_ITEMS))
+    def batch(shared: Any, rows: AnyArray, used: AnyArray) -> AnyArray:
+        def fill(index: Any, found: AnyArray) -> AnyArray:
+            row = jnp.concatenate([each.ravel() for each in on_row(shared, rows[index])])
+            return found.at[index].set(row)
 
-        def batch(shared: Any, rows: AnyArray, used: AnyArray) -> AnyArray:
-            def fill(index: Any, found: AnyArray) -> AnyArray:
-                outputs = on_row(shared, rows[index])
-                return found.at[index].set(jnp.concatenate([each.ravel() for each in outputs]))
+        return jax.lax.fori_loop(0, used, fill, jnp.zeros((len(rows), size)))
 
-            return jax.lax.fori_loop(0, used, fill, jnp.zeros((self._room, self._size)))
+    return Program(batch, (shared, shaped(_room(size), width), 0), outputs)
 
-        self._compiled = compile_for(batch, shared, shaped(self._room, width), 0)
 
-    def total(self, items: Arrays, terms: Sequence[tuple[Any, Array]], cost: int) -> Arrays:
-        """Each item's sum over the terms, on all threads.
+def total(kernel: Kernel, items: Arrays, terms: Sequence[tuple[Any, Array]], cost: int) -> Arrays:
+    """Each item's sum over the terms, by a `batched` kernel on all threads.
 
-        A term is a `shared` and the numbers of the items that it serves, each at this `cost`.
-        """
-        rows = np.hstack([each.reshape(len(each), -1) for each in items])
-        per_thread = math.ceil(sum(len(served) for _, served in terms) / N_THREADS)
-        size = min(max(per_thread, _LEAST_COST // cost), max(_MOST_COST // cost, 1), self._room)
-        calls = [(each, served[at]) for each, served in terms for at in slices(len(served), size)]
+    A term is a `shared` and the numbers of the items that it serves, each at this `cost`.
+    """
+    rows = last_axis(list(items), (len(items[0]),))
+    sums = np.zeros((len(rows), sum(map(math.prod, kernel.outputs))))
+    room = _room(sums.shape[1])
+    per_thread = math.ceil(sum(len(served) for _, served in terms) / N_THREADS)
+    size = min(max(per_thread, _LEAST_COST // cost), max(_MOST_COST // cost, 1), room)
+    calls = [(each, served[at]) for each, served in terms for at in slices(len(served), size)]
 
-        def work(call: tuple[Any, Array]) -> Array:
-            shared, served = call
-            found = self._compiled(shared, with_room(rows[served], self._room), len(served))
-            return np.asarray(found)[: len(served)]
+    def work(call: tuple[Any, Array]) -> Array:
+        shared, served = call
+        found = kernel.run(shared, with_room(rows[served], room), len(served))
+        return np.asarray(found)[: len(served)]
 
-        total = np.zeros((len(rows), self._size))
-        for (_, served), found in zip(calls, in_order(work, calls), strict=True):
-            total[served] += found
-        return _cut(total, self._outputs)
+    for (_, served), found in zip(calls, in_order(work, calls), strict=True):
+        sums[served] += found
+    return _cut(sums, kernel.outputs)
+
+
+def _room(n_outputs: int) -> int:
+    return min(max(_MOST_OUTPUTS // n_outputs, 1), _MOST_ITEMS)
 
 
 class Chunks:
@@ -146,8 +123,7 @@ class Chunks:
     ) -> Arrays:
         """As `Blocks.sum`."""
         shapes = tuple(leaf.shape[1:] for leaf in parameters)
-        with _COMPILING:
-            batched = _compile(function, static, shapes, self.n_columns)
+        kernel = kernel_of(_over_chunks, function, static, shapes, self.n_columns)
         first = self.blocks_each * (np.zeros(len(parameters[0])) if tables is None else tables)
         stop = first + self.blocks_each
         terms = [
@@ -155,18 +131,17 @@ class Chunks:
             for chunk, start in zip(self.chunks, count(0, CHUNK_BLOCKS))
         ]
         cost = min(self.blocks_each, CHUNK_BLOCKS) * BLOCK_ROWS * self.n_columns
-        return batched.total((first, stop, *parameters), terms, cost * parameters[0][0].size)
+        return total(kernel, (first, stop, *parameters), terms, cost * parameters[0][0].size)
 
 
-@lru_cache(maxsize=512)
-def _compile(function: Any, static: Hashable, shapes: Shapes, n_columns: int) -> Batched:
+def _over_chunks(function: Any, static: Hashable, shapes: Shapes, n_columns: int) -> Program:
     def over_chunk(chunk: Any, first: AnyArray, stop: AnyArray, *parameters: AnyArray) -> Any:
         *blocks, start = chunk
         ends = (jnp.clip(end.astype(int) - start, 0, CHUNK_BLOCKS) for end in (first, stop))
         return sum_blocks(partial(function, static, parameters), blocks, *ends)
 
     blocks = shaped(CHUNK_BLOCKS, n_columns, BLOCK_ROWS), shaped(CHUNK_BLOCKS, BLOCK_ROWS)
-    return Batched(over_chunk, (*blocks, np.int64(0)), ((), (), *shapes))
+    return batched(over_chunk, (*blocks, np.int64(0)), ((), (), *shapes))
 
 
 def _cut(flat: AnyArray, shapes: Shapes) -> tuple[AnyArray, ...]:

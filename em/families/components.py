@@ -39,11 +39,11 @@ class RowLikelihood(ABC):
 
     def derivatives(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
         """Each row's scores (..., K, m, rows), and -Σ r ∇² log p_k as (..., K, m, m)."""
-        location, scale, *extra = terms
+        (location, scale, *extra), axes = terms, [slice(None)] * responsibility.ndim
 
         def moved(step: Array) -> Array:
             own = location, scale * np.exp(step[1]), *map(np.add, extra, step[2:])
-            return self.log_probability(own, residuals - step[0] * scale)
+            return self.log_probability(own, residuals[..., None, *axes] - step[0] * scale)
 
         return differentiate(moved, 2 + len(extra), responsibility)
 

@@ -1,35 +1,33 @@
 """Derivatives by central differences, which serve any family and any kind of row."""
 
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, slices
 
 # Steps are in units of a component's own scale. This one leaves errors near 1e-8 in both orders.
 STEP = 2e-4
+_VALUES_AT_ONCE = 2**14  # few rows take many steps in one call, since a call costs more than a row
 
 
 def differentiate(
     log_p: Callable[[Array], Array], size: int, responsibility: Array
 ) -> tuple[Array, Array]:
-    """The scores (..., size, rows) of a function of a step, and -Σ r ∇² as (..., size, size)."""
-    steps = STEP * np.eye(size)
-    centre = log_p(np.zeros(size))
+    """The scores (..., size, rows) of a function of a step, and -Σ r ∇² as (..., size, size).
+
+    The function takes a batch of steps (size, steps, 1, ...), and gives (steps, ..., rows).
+    """
+    along, (i, j) = np.eye(size), np.triu_indices(size, 1)
+    forward = np.vstack([along, along[i] + along[j]])
+    steps = STEP * np.vstack([0 * along[0], forward, -forward]).T
+    steps = steps.reshape(*steps.shape, *[1] * responsibility.ndim)
+    batches = slices(steps.shape[1], max(_VALUES_AT_ONCE // responsibility.size, 1))
+    values = np.concatenate([log_p(steps[:, each]) for each in batches])
     # A component that cannot have given a row must not pass on its infinities.
-    relevant = np.abs(responsibility) > 1e-200
-
-    def change(step: Array) -> Array:
-        return np.where(relevant, log_p(step) - centre, 0)
-
-    up, down = [change(step) for step in steps], [change(-step) for step in steps]
-    bends = [(responsibility * (a + b)).sum(axis=-1) for a, b in zip(up, down, strict=True)]
-    second = np.empty((*centre.shape[:-1], size, size))
-    for i in range(size):
-        second[..., i, i] = bends[i]
-    for i, j in combinations(range(size), 2):
-        both = change(steps[i] + steps[j]) + change(-steps[i] - steps[j])
-        bend = (responsibility * both).sum(axis=-1)
-        second[..., i, j] = second[..., j, i] = (bend - bends[i] - bends[j]) / 2
-    return (np.stack(up, axis=-2) - np.stack(down, axis=-2)) / (2 * STEP), -second / STEP**2
+    changes = np.where(np.abs(responsibility) > 1e-200, values[1:] - values[0], 0)
+    up, down = changes[: len(forward)], changes[len(forward) :]
+    bends = np.moveaxis(np.vecdot(up + down, responsibility), 0, -1)
+    second = bends[..., :size, None] * along
+    second[..., i, j] = second[..., j, i] = (bends[..., size:] - bends[..., i] - bends[..., j]) / 2
+    return np.moveaxis(up[:size] - down[:size], 0, -2) / (2 * STEP), -second / STEP**2

@@ -72,10 +72,10 @@ class Gaussian(Components):
             whitening = marginal = (
                 invert(factors) if self._correlated else np.eye(d) / diagonal(factors)[..., None]
             )
-            seen = np.broadcast_to(np.eye(d), factors.shape)
+            seen = np.zeros(factors.shape) + np.eye(d)
         constant = np.log(diagonal(marginal) / np.sqrt(2 * np.pi)).sum(axis=-1, keepdims=True)
-        blur = np.broadcast_to(0.0, factors.shape)
-        if np.any(self.ridge):
+        blur = np.zeros(factors.shape)
+        if np.count_nonzero(self.ridge):
             blur = (whitening * self.ridge) @ whitening.swapaxes(-1, -2)
             constant = constant - diagonal(blur).sum(axis=-1, keepdims=True) / 2
         return Terms(mixture.locations, whitening, seen, blur, constant)

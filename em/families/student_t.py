@@ -63,7 +63,7 @@ class StudentT(Gaussian):
 
     def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
         eta, d = mixture.extras[..., None], self.n_columns - len(missing)
-        down, constant, up = (_log_constant(eta + step, d) for step in (-STEP, 0, STEP))
+        down, constant, up = _log_constant(np.add.outer([-STEP, 0, STEP], eta), d)
         slope, bend = (up - down) / (2 * STEP), (up + down - 2 * constant) / STEP**2
         own = eta, np.full_like(eta, d), constant, slope, bend, log_minus_digamma((1 / eta + d) / 2)
         return *super().terms(mixture, missing), *own
@@ -96,7 +96,8 @@ def _u(terms: Any, residuals: Any) -> AnyArray:
 def _log_constant(eta: Array, d: int) -> Array:
     """c(η) = log Γ(a + d/2) - log Γ(a) - (d/2) log a at a = 1 / 2η. It runs smoothly through 0."""
     main = (1 + (d - 1) * eta) * d / 2 * _log1p_ratio(d * eta)[0] - d / 2
-    return main + stirling_remainder(2 * eta / (1 + d * eta)) - stirling_remainder(2 * eta)
+    above, at = stirling_remainder(np.stack([2 * eta / (1 + d * eta), 2 * eta]))
+    return main + above - at
 
 
 def _log1p_ratio(x: AnyArray) -> tuple[AnyArray, AnyArray, AnyArray]:

@@ -21,7 +21,9 @@ from mixcheck.em.search.matching import gaps
 
 MANY_PARAMETERS = 100
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
+_CROWD = 16  # runs
 _PATIENCE = 25  # the rounds for which a racing run may trail, and the nats by which
+_HOPE = 20  # rounds like the last, which a run may need to reach its aim
 _MOST_DAMPING = 1e6
 _NEARLY_THERE = 1e-3  # nats; a run this close that cannot rise has met rounding error
 
@@ -43,6 +45,7 @@ class Settings:
     max_iter: int = 1000
     accelerate: bool = True
     rough: bool = False  # give up early on runs that trail, and spare a costly information matrix
+    aim: float = -np.inf  # a log-likelihood; a run ends once it is clear that it will fall short
 
 
 DEFAULTS = Settings()  # for the MLE
@@ -142,7 +145,7 @@ class _Runs:
         """
         closed, size = self.problem.closed_form, self.problem.layout.n_parameters
         factorising = max(3 * size / self.problem.rows.n, 1) if self.is_large else 1
-        interval = math.ceil(size * factorising / _PARAMETERS_PER_ROUND) if closed else 1
+        rounds_of_information = size * factorising / _PARAMETERS_PER_ROUND
         patience = 1 if self.settings.rough else _PATIENCE
         for number in count(1):
             moved = self.status == Status.RUNNING
@@ -157,10 +160,15 @@ class _Runs:
                 best = self.log_likelihood[self.status <= Status.CONVERGED].max(initial=-np.inf)
                 outrun = self.log_likelihood < best - _NEARLY_THERE
                 self._end(stalled & (outrun & racing | self.settings.rough), Status.CONVERGED)
+            # In a crowd it is the arithmetic that costs, and most runs will merge before long.
+            crowding = 3 if racing and len(self.running) > _CROWD else 1
+            interval = math.ceil(crowding * rounds_of_information) if closed else 1
             due = stalled | (number % interval == 0 and (number > 2 or not racing))
             self.newton_step(self.running[due[self.running]])
+            gain = self.log_likelihood - before
             if racing and (interval > 1 or number > patience):
-                self.abandon_hopeless(self.log_likelihood - before, patience)
+                self.abandon_hopeless(gain, patience, number)
+            self._end(self.log_likelihood + _HOPE * gain < self.settings.aim, Status.EXHAUSTED)
             yield moved
 
     def em_step(self) -> None:
@@ -231,10 +239,15 @@ class _Runs:
             self.status[alive[run]] = Status.MERGED
             self.leader[self.leader == alive[run]] = self.leader[alive[earlier[met][first]]]
 
-    def abandon_hopeless(self, gain: Array, behind: float) -> None:
-        """Give up on runs that many more rounds like the last would leave far behind."""
-        best = self.log_likelihood[self.status == Status.CONVERGED].max(initial=-np.inf)
-        self._end(self.log_likelihood + (2 * behind + 8) * gain < best - behind, Status.ABANDONED)
+    def abandon_hopeless(self, gain: Array, patience: int, n_rounds: int) -> None:
+        """Give up on runs that many more rounds like the last would leave far behind.
+
+        One that has crawled for long is near no maximum, so it may trail by less and less.
+        """
+        ended = (self.status == Status.CONVERGED) | (self.status == Status.EXHAUSTED)
+        behind = patience * np.clip(2 - n_rounds / _PATIENCE, 0, 1)
+        least = self.log_likelihood[ended].max(initial=-np.inf) - behind
+        self._end(self.log_likelihood + (2 * patience + 8) * gain < least, Status.ABANDONED)
 
     def _end(self, chosen: Array, status: Status) -> None:
         self.status[chosen & (self.status == Status.RUNNING)] = status

@@ -11,7 +11,7 @@ from mixcheck.core.arrays import Array
 from mixcheck.core.data.dataset import Dataset
 from mixcheck.core.data.points import points_of
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS, StandIn, thinned
-from mixcheck.core.data.strata import Rows, Stratum
+from mixcheck.core.data.strata import Stratum
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture, concatenate, stack
 from mixcheck.em.collapse import has_escaped, support_of
@@ -46,10 +46,13 @@ class Searcher:
     settings: Settings = DEFAULTS
     ridge: Any = 0.0  # it bounds the likelihood, so that nothing counts as collapsed
 
-    def search(self, n_starts: int | None = None, given: Mixture | None = None) -> Search:
+    def search(
+        self, n_starts: int | None = None, given: Mixture | None = None, least: float = -np.inf
+    ) -> Search:
         """Run a batch of starts, the `given` ones first.
 
-        Without `n_starts`, further batches follow for as long as the best maximum is unconfirmed.
+        Without `n_starts`, further batches follow for as long as the best maximum is unconfirmed,
+        unless its log-likelihood is under the `least` that matters.
         """
         found = Search(self.layout) if given is None else self.refine(given)
         if n_starts is not None:
@@ -68,11 +71,19 @@ class Searcher:
                 earlier.n_starts_at(best) or n_direct >= thresholds.CONFIRMING_STARTS
             ):
                 return found
+            if found.best().log_likelihood < least:
+                break
         return replace(found, unfinished=True)
 
     def screen(self, *given: Mixture) -> Search:
         """A short search, from a few fresh starts and any batches that are given."""
         return self._batch(N_ROUGH_STARTS, *given)[0]
+
+    def follow(self, *given: Mixture) -> Search:
+        """The shortest search: from these batches alone."""
+        stand_in = self.stand_in()
+        with np.errstate(all="ignore"):
+            return self._finish(self._explore(joined(self.layout, given), stand_in), stand_in)
 
     def refine(self, starts: Mixture) -> Search:
         """The maxima that a batch of starts leads to."""
@@ -151,14 +162,16 @@ class Searcher:
         n_direct = direct.n_starts_at(found.best_beyond_chance().log_likelihood)
         return self._finish(found, stand_in), n_direct
 
-    def _run(self, rows: Rows, starts: Mixture) -> Ends:
-        problem = replace(self.problem, rows=rows)
+    def _run(self, stand_in: StandIn, starts: Mixture) -> Ends:
+        problem = replace(self.problem, rows=self.data if stand_in.rows is None else stand_in.rows)
+        # A sample's log-likelihood says little about that of all the rows.
+        settings = replace(self.settings, aim=-np.inf) if stand_in.is_sample else self.settings
         with np.errstate(all="ignore"):
             vectors = self.layout.pack(starts)
-        return maximize(problem, vectors, self.settings, racing=True)
+        return maximize(problem, vectors, settings, racing=True)
 
     def _explore(self, starts: Mixture, stand_in: StandIn) -> Search:
-        ends = self._run(self.data if stand_in.rows is None else stand_in.rows, starts)
+        ends = self._run(stand_in, starts)
         return self._collect(ends, np.ones(len(ends.status)))
 
     def _finish(self, explored: Search, stand_in: StandIn) -> Search:
@@ -176,7 +189,7 @@ class Searcher:
             if not contenders or len(found.maxima) >= most:
                 break
             waiting = waiting[len(contenders) :]
-            ends = self._run(self.data, stack([m.mixture for m in contenders]))
+            ends = self._run(StandIn(), stack([m.mixture for m in contenders]))
             earlier = None if stand_in.is_sample else [m.history for m in contenders]
             found += self._collect(ends, np.array([m.n_starts for m in contenders]), earlier)
         if stand_in.is_sample:

@@ -6,7 +6,6 @@ factor between slices, which also lets it report progress and heed Ctrl-C.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +14,7 @@ import numpy as np
 from numpyro import infer
 
 from mixcheck.core.arrays import AnyArray, Array
-from mixcheck.core.compute.compiled import compile_for, shaped
+from mixcheck.core.compute.compiler import Program, kernel_of, shaped
 from mixcheck.core.compute.threads import in_parallel
 from mixcheck.core.progress import report
 from mixcheck.models.target import Density, Inputs, Signature, Target, log_density
@@ -44,7 +43,7 @@ class Chain:
     factor: Array  # (P, P)
     rng: np.random.Generator
     log_step: float = -0.7
-    n_gradients: float = 0
+    tree_size: float = 0  # the leapfrog steps in one of its latest draws, on average
     slices: list[Array] = field(default_factory=list)  # rows of vector, then STATISTICS
 
     @property
@@ -59,20 +58,24 @@ class Chain:
         return np.concatenate(self.slices)[:, len(self.position) + STATISTICS.index(name)]
 
 
-def warm_up(target: Target, chains: Sequence[Chain], window: int, acceptance: float) -> None:
-    """Reshape each chain's metric to its latest draws, then tune its step over `window` more."""
+def warm_up(target: Target, chains: Sequence[Chain], window: int, acceptance: float) -> float:
+    """Reshape each chain's metric to its latest draws, then tune its step over `window` more.
+
+    Like `draw`, it returns the leapfrog steps that this took.
+    """
     for chain in chains:
         if chain.slices:
             chain.factor = adapted_factor(chain.factor, chain.vectors)
         chain.slices = []
-    _advance(target, chains, window, acceptance, "Warm-up")
+    leapfrogs = _advance(target, chains, window, acceptance, "Warm-up")
     for chain in chains:
         chain.log_step = float(np.log(chain.statistic("step_size")[window // 2 :]).mean())
+    return leapfrogs
 
 
-def draw(target: Target, chains: Sequence[Chain], n_draws: int) -> None:
+def draw(target: Target, chains: Sequence[Chain], n_draws: int) -> float:
     """Run on, with tuning off, until each chain holds `n_draws`."""
-    _advance(target, chains, n_draws, None, "Sampling")
+    return _advance(target, chains, n_draws, None, "Sampling")
 
 
 def adapted_factor(factor: Array, vectors: Array) -> Array:
@@ -95,10 +98,10 @@ def _advance(
     n_draws: int,
     acceptance: float | None,
     stage: str,
-) -> None:
-    compiled, inputs = compile_slice(target.signature), target.inputs
+) -> float:
+    compiled, inputs = kernel_of(slice_program, target.signature).run, target.inputs
 
-    def run_slice(chain: Chain) -> None:
+    def run_slice(chain: Chain) -> float:
         plan = Plan(
             min(n_draws - chain.n_draws, _SLICE_DRAWS),
             max(_SLICE_COST // target.cost, 1),
@@ -111,19 +114,22 @@ def _advance(
             compiled(inputs, chain.position, chain.factor, seed, np.array(plan, dtype=float))
         )
         chain.slices.append(np.array(rows[:n_done]))
-        chain.n_gradients += rows[:n_done, len(chain.position) + STATISTICS.index("n_steps")].sum()
         chain.position, chain.log_step = (
             chain.slices[-1][-1, : len(chain.position)],
             float(log_step),
         )
+        sizes = chain.statistic("n_steps")
+        chain.tree_size = float(sizes[len(sizes) // 2 :].mean())
+        return float(sizes[-n_done:].sum())
 
+    leapfrogs = 0.0
     while behind := [chain for chain in chains if chain.n_draws < n_draws]:
-        in_parallel(run_slice, behind)
+        leapfrogs += sum(in_parallel(run_slice, behind))
         report(stage, sum(chain.n_draws for chain in chains), n_draws * len(chains))
+    return leapfrogs
 
 
-@lru_cache(maxsize=128)
-def compile_slice(signature: Signature) -> Any:
+def slice_program(signature: Signature) -> Program:
     """Up to `_SLICE_DRAWS` transitions of NUTS."""
     layout, size = signature.layout, signature.layout.n_parameters
 
@@ -178,4 +184,4 @@ def compile_slice(signature: Signature) -> Any:
 
     seed = jax.ShapeDtypeStruct((2,), np.uint32)
     arguments = shaped(size), shaped(size, size), seed, shaped(len(Plan._fields))
-    return compile_for(run, signature.inputs, *arguments)
+    return Program(run, (signature.inputs, *arguments))

@@ -35,14 +35,15 @@ def run(program):
 def test_batched_lapack_calls_from_every_thread_at_once_do_not_deadlock():
     run("""
 import jax, numpy as np
-from mixcheck.core.compute.compiled import compile_for, shaped
+from mixcheck.core.compute.compiler import Program, kernel_of, shaped
 from mixcheck.core.compute.threads import in_parallel
 
 def solve(matrices):
     step = lambda _, x: jax.scipy.linalg.solve_triangular(matrices, x, lower=True)
     return jax.lax.fori_loop(0, 20, step, matrices).sum()
 
-compiled, identities = compile_for(solve, shaped(512, 16, 16)), np.tile(np.eye(16), (512, 1, 1))
+compiled = kernel_of(lambda: Program(solve, (shaped(512, 16, 16),))).run
+identities = np.tile(np.eye(16), (512, 1, 1))
 assert in_parallel(lambda _: float(compiled(identities)), range(64)) == [512 * 16] * 64
 """)
 
