@@ -25,15 +25,14 @@ from mixcheck.em.collapse import support_of
 from mixcheck.em.criteria import bic, charged_parameters
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import Problem
-from mixcheck.em.search.driver import DEFAULTS, ROUGH, Settings
+from mixcheck.em.search.driver import DEFAULTS, ROUGH, VAST_PARAMETERS, Settings
 from mixcheck.em.search.maxima import Maximum, Search
 from mixcheck.em.search.moments import alike
 from mixcheck.em.search.searcher import Searcher
 
 _N_ANCHORS = 256
-_SLOW_PARAMETERS = 800  # the information matrix costs their cube
 _SLOW = (
-    f"A model of over {_SLOW_PARAMETERS} parameters can take several minutes. Fewer columns or "
+    f"A model of over {VAST_PARAMETERS} parameters can take several minutes. Fewer columns or "
     "components, or diag covariance, are far faster."
 )
 _REFINEMENTS = range(5)  # of the summary, from coarse to fine
@@ -215,7 +214,7 @@ class Fitter:
     def searcher(self, model: Model, settings: Settings = DEFAULTS) -> Searcher:
         """Raises `InputError` if the model cannot be fitted to these rows."""
         layout = layout_for(self.source, model)
-        if layout.n_parameters > _SLOW_PARAMETERS:
+        if layout.n_parameters > VAST_PARAMETERS:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)  # Python shows it once
         rng = np.random.default_rng([self.seed, model.n_components])
         return Searcher(layout, self.source.dataset(model), rng, settings)

@@ -153,11 +153,6 @@ class Layout:
         return max(int(self.slots.max()) + 1, self.n_shares)
 
     @cached_property
-    def selection(self) -> Array:
-        """(K, m, P): `slots` as a matrix of ones and zeros."""
-        return (self.slots[..., None] == np.arange(self.n_parameters)).astype(float)
-
-    @cached_property
     def uses(self) -> Array:
         """(K, m): one over the number of coordinates that share a slot, and 0 where it is held."""
         sharing = np.bincount(self.slots.ravel() + 1)[self.slots + 1]
@@ -305,6 +300,8 @@ class Layout:
     def sum_slots(self, values: Array) -> Array:
         """Add up values (..., K m) by slot, for the components' part of the vector."""
         order, firsts = self._by_slot
+        if len(firsts) == len(order):  # nothing is fixed or shared
+            return values[..., order]
         return np.add.reduceat(values[..., order], firsts, axis=-1)
 
     @cached_property

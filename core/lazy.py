@@ -1,8 +1,10 @@
 """Public names that load on first use, so that a command pays only for what it needs."""
 
 import gc
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from importlib.util import resolve_name
 from typing import Any
 
 
@@ -12,11 +14,16 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
     def load(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if (home := sys.modules.get(resolve_name(homes[name], package))) and hasattr(home, name):
+            return getattr(home, name)
         was_collecting = gc.isenabled()
         gc.disable()  # imports make no garbage, and looking for it takes a sixth of their time
         try:
             return getattr(import_module(homes[name], package), name)
         finally:
+            if not gc.get_freeze_count():  # as old objects, or each generation would search them
+                gc.freeze()
+                gc.unfreeze()
             if was_collecting:
                 gc.enable()
 

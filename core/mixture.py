@@ -73,6 +73,14 @@ class Mixture(NamedTuple):
         mass = None if self.point_mass is None else self.group_point_masses[..., group]
         return self.pooled()._replace(weights=self.group_weights[..., group], point_mass=mass)
 
+    def in_groups(self, index: Array, groups: Array) -> "Mixture":
+        """Some mixtures of a flat batch, each as the rows of one of the `groups` follow it."""
+        own = self.pooled().take(index)
+        if self.group_weights is None:
+            return own
+        mass = None if self.point_mass is None else self.group_point_masses[index, groups]
+        return own._replace(weights=self.group_weights[index, :, groups], point_mass=mass)
+
     def pooled(self) -> "Mixture":
         """The mixture that all groups' rows follow together."""
         return self._replace(group_weights=None, group_point_masses=None)

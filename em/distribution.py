@@ -20,7 +20,7 @@ from mixcheck.em.algorithm import responsibilities
 from mixcheck.em.families import BY_FAMILY, Components
 from mixcheck.em.families.components import one_column
 from mixcheck.em.families.gaussian import Terms
-from mixcheck.em.problem import Block, by_row
+from mixcheck.em.problem import Block, arguments, by_row
 
 
 def evaluate(components: Components, mixture: Mixture, rows: Stratum) -> tuple[Array, ...]:
@@ -191,7 +191,7 @@ class Distribution:
                 continue
             chances = np.cumsum(evaluate(self.components, mixture, stratum)[1], axis=0)
             labels = (chances[:-1] < rng.random(len(stratum))).sum(axis=0)
-            terms = Terms(*self.components.terms(mixture, stratum.kind.missing)[:5])
+            terms = Terms(*arguments(self.components, mixture, stratum.kind)[1][1:6])
             z = terms.whitening[labels] @ (stratum.values - mixture.locations[labels])[..., None]
             noise = (np.eye(rows.n_columns) - terms.seen[labels]) @ rng.normal(size=z.shape)
             if mixture.extras is not None:

@@ -115,8 +115,9 @@ def sum_scores(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> 
 def row_scores(problem: Problem, vector: Array, rows: Stratum, along: Array) -> Array:
     """(m, Q): the slope of each row's log-likelihood along the columns of `along` (P, Q)."""
     layout, mixture = problem.layout, problem.layout.unpack(vector[None])
-    labels = label_slopes(layout, mixture, rows.kind.group)[0]
-    chain = chain_rule(layout, labels, pull_back(layout, mixture))[0] @ along
+    group, own = rows.kind.group, along[layout.slots] * (layout.slots != HELD)[..., None]
+    labels = label_slopes(layout, vector)[0][group] @ along[np.hstack(layout.share_slots)[group]]
+    chain = np.vstack([labels, *(pull_back(layout, mixture)[0] @ own)])
 
     def slopes(block: Block, parameters: Any, y: Array) -> tuple[Array]:
         return (chain.T @ expected_scores(block, parameters, y, np.ones(y.shape[1]))[3],)
@@ -129,29 +130,41 @@ def information_at(
 ) -> Information:
     """At each of a batch of vectors, from one pass over the rows. No step moves a `held` slot."""
     layout, mixture, n_runs = problem.layout, problem.layout.unpack(vectors), len(vectors)
-    k, size = layout.n_components, layout.n_parameters
-    local = pull_back(layout, mixture)
+    k, n_labels, size = layout.n_components, layout.n_labels, layout.n_parameters
+    by_group = problem.by_group(sum_scores, mixture, runs)
+    sums, seen, complete, within, across = (
+        np.stack(each, axis=1) for each in zip(*by_group.values(), strict=True)
+    )
+    slopes, shares = (each[:, list(by_group)] for each in label_slopes(layout, vectors))
+    counts, scores = sums[..., :n_labels], sums[..., n_labels:].reshape(*sums.shape[:2], k, -1)
+    local, rest = pull_back(layout, mixture), slice(layout.n_shares, None)
     gradient, observed, known = np.zeros((n_runs, size)), *np.zeros((2, n_runs, size, size))
-    complete = spread = rows = np.zeros(())
-    for group, (sums, seen, own, within, across) in problem.by_group(
-        sum_scores, mixture, runs
-    ).items():
-        labels, shares = label_slopes(layout, mixture, group)
-        n_labels, chain = labels.shape[1], chain_rule(layout, labels, local)
-        counts, scores = sums[:, :n_labels], sums[:, n_labels:].reshape(n_runs, k, -1)
-        gradient += (sums[:, None] @ chain)[:, 0]
-        # Of the variance over labels, this leaves out each component's own block, added below.
-        cross = (
-            labels[:, :k].swapaxes(1, 2) @ (scores[:, :, None] @ local @ layout.selection)[:, :, 0]
-        )
-        observed += chain.swapaxes(1, 2) @ across @ chain - cross - cross.swapaxes(1, 2)
-        observed += _weighted_square(labels, -counts) + _share_information(
-            layout, labels, shares, counts, group
-        )
-        known += _weighted_square(labels, np.maximum(seen, seen.sum(-1, keepdims=True) * shares))
-        complete, spread, rows = complete + own, spread + within, rows + seen[:, :k]
-    observed += _over_slots(layout, local, complete - spread)
-    known += _over_slots(layout, local, _positive(complete, _LEAST_FOR_A_ROW * rows))
+
+    # A group's shares meet no other group's, so each has a small block of its own.
+    own = np.hstack(layout.share_slots)[list(by_group)]
+    blocks = slice(None), own[..., None], own[:, None]
+    gradient[:, own] = (counts[..., None, :] @ slopes)[..., 0, :]
+    lost = counts[..., None] * np.eye(n_labels) - across[..., :n_labels, :n_labels]
+    observed[blocks] = (
+        _share_information(layout, slopes, shares, counts) - slopes.mT @ lost @ slopes
+    )
+    known[blocks] = _weighted_square(slopes, np.maximum(seen, seen.sum(-1, keepdims=True) * shares))
+
+    together = (slopes.mT[..., :k, None] * scores[:, :, None]).reshape(
+        n_runs, own.size, sums.shape[2] - n_labels
+    )
+    together -= (slopes.mT @ across[..., :n_labels, n_labels:]).reshape(together.shape)
+    observed[:, own.ravel(), rest] = -_on_slots(layout, local, together)
+    observed[:, rest, : layout.n_shares] = observed[:, : layout.n_shares, rest].mT
+
+    complete, rows = complete.sum(axis=1), seen.sum(axis=1)[:, :k]
+    gradient[:, rest] = _on_slots(layout, local, sums[..., n_labels:].sum(axis=1)[:, None])[:, 0]
+    apart = _on_slots(layout, local, across[..., n_labels:, n_labels:].sum(axis=1))
+    observed[:, rest, rest] = _on_slots(layout, local, apart.mT)
+    observed[:, rest, rest] += _block_diagonal(layout, local, complete - within.sum(axis=1))
+    known[:, rest, rest] = _block_diagonal(
+        layout, local, _positive(complete, _LEAST_FOR_A_ROW * rows)
+    )
     return _decompose(
         _at_bounds(layout, vectors, gradient) | held, gradient, observed, known, local
     )
@@ -176,46 +189,49 @@ def pull_back(layout: Layout, mixture: Mixture) -> Array:
     return jacobian
 
 
-def chain_rule(layout: Layout, labels: Array, local: Array) -> Array:
-    """(runs, labels + K m, P): from the rows of `expected_scores` to the free vector's scores."""
-    components = (local @ layout.selection).reshape(len(local), -1, layout.n_parameters)
-    return np.concatenate([labels, components], axis=1)
-
-
-def label_slopes(layout: Layout, mixture: Mixture, group: int) -> tuple[Array, Array]:
-    """The gradients (runs, labels, P) of one group's log shares, and those shares."""
-    own, k, free = mixture.in_group(group), layout.n_components, np.flatnonzero(layout.free_weights)
-    logits, point_logits = (slots[group] for slots in layout.share_slots)
-    shares, among_free = own.shares, own.weights[:, None, free]
-    among_free = among_free / among_free.sum(axis=-1, keepdims=True)
-    slopes = np.zeros((*shares.shape, layout.n_parameters))
-    slopes[:, free[:, None], logits] = (np.eye(len(free)) - among_free)[..., :-1]
-    slopes[..., point_logits] = (np.eye(layout.n_labels) - shares[:, None])[..., k:]
+def label_slopes(layout: Layout, vectors: Array) -> tuple[Array, Array]:
+    """The log shares' gradients (..., groups, labels, its logits) in each group, and the shares."""
+    parts, free, n_logits = (
+        layout.split(vectors),
+        np.flatnonzero(layout.free_weights),
+        layout.n_logits,
+    )
+    shares, among_free = np.exp(parts.log_shares), np.exp(parts.log_weights[..., None, free])
+    among_free /= among_free.sum(axis=-1, keepdims=True)
+    slopes = np.zeros((*shares.shape, layout.n_shares // layout.n_groups))
+    slopes[..., free, :n_logits] = (np.eye(len(free)) - among_free)[..., :-1]
+    of_labels = np.eye(layout.n_labels) - shares[..., None, :]
+    slopes[..., n_logits:] = of_labels[..., layout.n_components :]
     return slopes, shares
 
 
-def _share_information(
-    layout: Layout, slopes: Array, shares: Array, counts: Array, group: int
-) -> Array:
+def _share_information(layout: Layout, slopes: Array, shares: Array, counts: Array) -> Array:
     """-Σ N ∇² log share. For a softmax, each label's Hessian is minus the slopes' variance."""
-    free, masses = np.flatnonzero(layout.free_weights), shares[:, layout.n_components :]
-    logits = slopes[:, free] * (np.arange(layout.n_parameters) < layout.n_groups * layout.n_logits)
-    rows = counts[:, free].sum(axis=-1) / np.maximum(shares[:, free].sum(axis=-1), 1e-300)
-    found = _weighted_square(logits, rows[:, None] * shares[:, free])
-    slots = layout.share_slots[1][group]
-    found[:, slots, slots] = counts.sum(axis=-1, keepdims=True) * masses * (1 - masses)
+    free, masses = layout.free_weights.nonzero()[0], shares[..., layout.n_components :]
+    points = np.arange(layout.n_logits, slopes.shape[-1])
+    logits = slopes[..., free, :] * (np.arange(slopes.shape[-1]) < layout.n_logits)
+    rows = counts[..., free].sum(axis=-1) / np.maximum(shares[..., free].sum(axis=-1), 1e-300)
+    found = _weighted_square(logits, rows[..., None] * shares[..., free])
+    found[..., points, points] = counts.sum(axis=-1, keepdims=True) * masses * (1 - masses)
     return found
 
 
 def _weighted_square(rows: Array, weights: Array) -> Array:
-    return (rows * weights[..., None]).swapaxes(1, 2) @ rows
+    return (rows * weights[..., None]).mT @ rows
 
 
-def _over_slots(layout: Layout, local: Array, blocks: Array) -> Array:
-    """(runs, P, P): the sum of each component's matrix (runs, K, m, m), on the free vector."""
-    blocks = local.swapaxes(-1, -2) @ blocks @ local
-    rows = (blocks @ layout.selection).reshape(len(local), layout.slots.size, -1)
-    return layout.selection.reshape(layout.slots.size, -1).T @ rows
+def _on_slots(layout: Layout, local: Array, rows: Array) -> Array:
+    """The chain rule, from rows (runs, n, K m) in the steps of `derivatives` to the free vector."""
+    by_component = rows.reshape(*rows.shape[:2], *layout.slots.shape).swapaxes(1, 2)
+    return layout.sum_slots((by_component @ local).swapaxes(1, 2).reshape(rows.shape))
+
+
+def _block_diagonal(layout: Layout, local: Array, blocks: Array) -> Array:
+    """Each component's own matrix (runs, K, m, m), on the components' part of the free vector."""
+    spread = (local.mT @ blocks @ local)[:, :, :, None] * np.eye(layout.n_components)[
+        :, None, :, None
+    ]
+    return layout.sum_slots(layout.sum_slots(spread.reshape(len(local), layout.slots.size, -1)).mT)
 
 
 def _positive(matrices: Array, floor: Array) -> Array:

@@ -1,6 +1,6 @@
 """A likelihood to maximise, and the passes over its rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -9,14 +9,14 @@ import numpy as np
 
 from mixcheck.core.arrays import IMPOSSIBLE, AnyArray, Array, slices
 from mixcheck.core.compute.blocks import BlockFunction
-from mixcheck.core.data.strata import Form, Kind, Rows, Stratum, Sums, add
+from mixcheck.core.data.strata import Bundle, Form, Kind, Rows, Stratum, Sums, add, add_by_group
 from mixcheck.core.layout import Layout
 from mixcheck.core.mixture import Mixture
 from mixcheck.em.families import Components, components_of
 from mixcheck.em.families.components import Censored, RowLikelihood
 
 _UNCENSORED = {"exact", "point"}
-_BLOCK_VALUES = 2**17
+_BLOCK_VALUES, _BUNDLE_VALUES = 2**17, 2**19
 
 
 class Block(NamedTuple):
@@ -59,14 +59,20 @@ class Totals(NamedTuple):
 
 def arguments(components: Components, mixture: Mixture, kind: Kind) -> tuple[Block, Sums]:
     """A mixture as block functions take it, with no share for labels that cannot give the rows."""
-    k = mixture.weights.shape[-1]
-    log_shares = np.log(np.maximum(mixture.in_group(kind.group).shares, 1e-300))
+    seen = np.delete(np.eye(components.n_columns), kind.missing, 0).sum(0) if kind.missing else None
+    return _arguments(components, mixture.in_group(kind.group), kind, seen)
+
+
+def _arguments(
+    components: Components, mixture: Mixture, kind: Kind, seen: Array | None
+) -> tuple[Block, Sums]:
+    k, log_shares = mixture.weights.shape[-1], np.log(np.maximum(mixture.shares, 1e-300))
     if kind.form == "point":
         log_shares[..., :k] = IMPOSSIBLE
     if not kind.holds_point:
         log_shares[..., k:] = IMPOSSIBLE
     own = components if kind.form in _UNCENSORED else Censored(components, kind.form)
-    return Block(own, kind.form), (log_shares, *own.terms(mixture, kind.missing))
+    return Block(own, kind.form), (log_shares, *own.terms(mixture, seen))
 
 
 def by_row(
@@ -107,7 +113,7 @@ class Problem:
         """Sum a block function over each group's rows, for a batch. `runs` numbers the batch."""
         runs = np.arange(len(mixture.weights)) if runs is None else runs
         tables = runs // self.runs_per_table
-        return self.rows.total(partial(_sum_stratum, function, self.components, mixture, tables))
+        return self.rows.total(partial(_sum_rows, function, self.components, mixture, tables))
 
     def total(self, function: BlockFunction, mixture: Mixture, runs: Array | None) -> Totals:
         """For a function that returns the log-likelihood and the labels' counts first."""
@@ -117,9 +123,42 @@ class Problem:
         return Totals(log_likelihood, np.array(each).swapaxes(0, 1), tuple(others))
 
 
-def _sum_stratum(
-    function: Any, components: Components, mixture: Mixture, tables: Array, stratum: Stratum
-) -> Sums:
-    with np.errstate(all="ignore"):  # a collapsing run overflows, and its NaN is caught later
-        block, parameters = arguments(components, mixture, stratum.kind)
-        return stratum.sum(function, block, parameters, tables, block.likelihood.compilable)
+@np.errstate(all="ignore")  # a collapsing run overflows, and its NaN is caught later
+def _sum_rows(
+    function: Any, components: Components, mixture: Mixture, tables: Array, rows: Stratum | Bundle
+) -> dict[int, Sums]:
+    if isinstance(rows, Bundle):
+        return add_by_group(list(_sum_bundle(function, components, mixture, rows)))
+    block, parameters = arguments(components, mixture, rows.kind)
+    return {
+        rows.kind.group: rows.sum(function, block, parameters, tables, block.likelihood.compilable)
+    }
+
+
+def _sum_bundle(
+    function: Any, components: Components, mixture: Mixture, bundle: Bundle
+) -> Iterator[dict[int, Sums]]:
+    """Each pair of a stratum and a run is a run of its own, with that group and those columns."""
+    n_runs, groups = len(mixture.weights), np.array([kind.group for kind in bundle.kinds])
+    seen = np.ones((len(groups), components.n_columns))
+    for columns, kind in zip(seen, bundle.kinds, strict=True):
+        columns[list(kind.missing)] = 0
+    piece = slice(0, 1)
+    while len(own := groups[piece]):
+        tables, runs = np.indices((len(own), n_runs)).reshape(2, -1)
+        tables += piece.start
+        batch, patterns = (
+            mixture.in_groups(runs, groups[tables]),
+            None if seen.all() else seen[tables],
+        )
+        block, parameters = _arguments(components, batch, bundle.kinds[0], patterns)
+        sums = bundle.sum(function, block, parameters, tables, compilable=False)
+        firsts = np.flatnonzero(np.diff(own, prepend=-1))
+        totals = [
+            np.add.reduceat(each.reshape(len(own), n_runs, *each.shape[1:]), firsts)
+            for each in sums
+        ]
+        for group, *of_group in zip(own[firsts].tolist(), *totals, strict=True):
+            yield {group: tuple(of_group)}
+        values_each = sum(each.size for each in (*parameters, *sums)) // len(own)
+        piece = slice(piece.stop, piece.stop + max(_BUNDLE_VALUES // values_each, 1))

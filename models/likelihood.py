@@ -37,7 +37,7 @@ class RowBlocks(NamedTuple):
         n_blocks = list(map(len, counts))
         arrays = np.concatenate(values), np.concatenate(counts), np.repeat(tags, n_blocks, axis=0)
         blocks = tuple(with_room(each, _room_for(len(each), 256)) for each in arrays)
-        seen = np.ones((_room_for(len(patterns), 4), width))
+        seen = np.ones((1 << max(len(patterns) - 1, 3).bit_length(), width))
         for index, pattern in enumerate(patterns):
             seen[index, list(pattern)] = 0
         return cls(blocks, np.int64(sum(n_blocks)), None if seen.all() else seen)
@@ -99,10 +99,8 @@ def _terms(layout: Layout, form: str, seen: AnyArray, held: Held, vector: AnyArr
     if form not in ("exact", "narrow"):
         scales = jnp.exp(parts.log_scales)[..., None]
         own = layout.family.values(Mixture(None, parts.locations, scales, parts.extras))
-    elif seen is None:
-        own = module.constants(parts, None)
     else:
-        own = jax.vmap(partial(module.constants, parts))(seen)
+        own = module.constants(parts, seen)
     return parts.log_shares, own
 
 
@@ -146,4 +144,8 @@ def cost_of(layout: Layout, rows: dict[str, RowBlocks]) -> int:
     tail = 40 if BY_FAMILY[layout.family.name].COSTLY_TAILS else 3
     each: dict[str, int] = {"exact": layout.n_columns, "point": 0, "narrow": 3, "between": 2 * tail}
     sizes = {form: int(own.n_blocks) * own.arrays[1].shape[1] for form, own in rows.items()}
-    return layout.n_components * (sum(each.get(form, tail) * n for form, n in sizes.items()) + 256)
+    n_patterns = sum(len(own.seen) for own in rows.values() if own.seen is not None)
+    fixed = 256 + n_patterns * layout.correlated * layout.n_columns**3 // 2
+    return layout.n_components * (
+        sum(each.get(form, tail) * n for form, n in sizes.items()) + fixed
+    )

@@ -12,6 +12,7 @@ from mixcheck.core.mixture import Mixture
 from mixcheck.models.target import Density, Target
 
 _LEGS = (12, 12, 25, 50, 100, 200, 200, 200, 200)  # the steps of L-BFGS before each restart
+_HOPE = 20  # legs like the last
 _SETTLED = 0.02  # nats for each natural unit; a steeper slope where L-BFGS gives up is a failure
 
 
@@ -66,8 +67,9 @@ def maximize(
     density: Density,
     factor: Array | None = None,
     tolerance: float = 1e-5,
+    least: float = -np.inf,
 ) -> Optimum:
-    """Rise until no slope exceeds `tolerance` nats per unit.
+    """Rise until no slope exceeds `tolerance` nats per unit, or the `least` is out of reach.
 
     The columns of `factor` are the first units, if it is given; a good one saves steps. Natural
     units change along the way, so L-BFGS is restarted with new ones.
@@ -93,7 +95,7 @@ def maximize(
         vector, gain, height = vector + units @ found.x, -found.fun - height, -float(found.fun)
         steepest = np.abs(found.jac).max()
         is_near = found.nit < n_steps and steepest < 100 * tolerance and np.abs(found.x).max() < 5
-        if found.nit == 0 or gain < 1e-7 or is_near:
+        if found.nit == 0 or gain < 1e-7 or is_near or height + _HOPE * gain < least:
             break
     return Optimum(vector, height, bool(height > -1e100 and steepest < _SETTLED))
 

@@ -16,11 +16,13 @@ from mixcheck.compare.intervals.methods import QUICK_METHODS
 from mixcheck.compare.relabelling.draws import Names
 from mixcheck.compare.request import Options, prepare
 from mixcheck.core.arrays import Seed
+from mixcheck.core.compute.blas import one_blas_thread
 from mixcheck.core.data.observations import Observations
 from mixcheck.models.prior import Prior
 from mixcheck.result import Result
 
 _MOST_KEPT_ROWS = 200_000
+_FEW_COLUMNS = 8
 _PACKAGES = ("mixcheck", "jax", "numpyro", "numpy", "scipy", "arviz-stats")
 _WITH_THE_ROWS = ("sample_weight", "weight_type", "groups", "subjects", "ordered")
 
@@ -57,8 +59,9 @@ def check(
     given = {**options, "subjects": subjects, "ordered": ordered}
     fitter, of_model = prepare(x, random_state, given)
     asked = of_model | {"family": family, "n_components": n_components}
-    found = cross_check(fitter, *read_external(estimate, draws, names, fitter, asked), sampling)
-    return result_of(found, sampling, {name: given.get(name) for name in _WITH_THE_ROWS})
+    with one_blas_thread(fitter.source.n_columns <= _FEW_COLUMNS):
+        found = cross_check(fitter, *read_external(estimate, draws, names, fitter, asked), sampling)
+        return result_of(found, sampling, {name: given.get(name) for name in _WITH_THE_ROWS})
 
 
 def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any] | None) -> Result:

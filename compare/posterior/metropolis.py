@@ -37,7 +37,6 @@ _EXCELLENT, _FAIR = 0.7, 0.25
 _REFITS = (4, 2)  # before the first try, and before the second
 _REFIT_STEPS = 1000
 _KEPT_JUMPS = 1000  # of each chain; relabelling more would cost more than drawing them
-_SPARE_ESS = 1.4  # times the aim; the tails of the worst parameter fall short of `distinct_draws`
 
 _MOST_PARAMETERS = 40
 # Well under the least ESS, so that walkers which never leave their own region cannot pass.
@@ -83,7 +82,7 @@ class Metropolis:
     def _jumped(self, proposal: Proposal, least_efficiency: float) -> Draws | None:
         """As many jumps as it takes. The pilot refuses most proposals that would fail."""
         max_draws, trials = self.budget.max_draws, self._jumps(proposal, _PILOT_STEPS)
-        n_steps = _SPARE_ESS * WANTED_ESS / N_CHAINS * 1.2 / max(efficiency(trials), _FAIR) ** 2
+        n_steps = 1.2 * _distinct_needed(trials) / N_CHAINS / max(efficiency(trials), _FAIR) ** 1.5
         while efficiency(trials) >= least_efficiency:
             done, n_steps = len(trials.vectors), min(n_steps, max_draws)
             report("Sampling", done, n_steps)
@@ -97,7 +96,7 @@ class Metropolis:
             first = (trials.log_ratios + self.rng.gumbel(size=trials.log_ratios.shape)).argmax(0)
             steps = walk(trials.take((first, np.arange(N_CHAINS))), trials, self.rng)
             shortfall, is_last = (
-                _SPARE_ESS * WANTED_ESS / distinct_draws(steps),
+                _distinct_needed(trials) / distinct_draws(steps),
                 n_steps == max_draws,
             )
             if shortfall <= 1 or is_last:
@@ -144,6 +143,7 @@ class Metropolis:
             steps = self._advance(proposal, vectors[np.arange(_N_WALKERS) % len(vectors)], n_steps)
             fallen = stay_collapsed(self.target, steps.vectors[n_steps // 2 :])
             if fallen.mean() > 0.5:
+                budget.work /= 4  # beside such spikes, a posterior settles at once or not at all
                 return None
             steps = steps.take(np.s_[:, ~fallen])
             if proposal.ordered:
@@ -219,3 +219,8 @@ class Metropolis:
         statistics = {"lp": lp, "diverging": 0 * lp, "acceptance_rate": moved[:, None] + 0 * lp}
         raw = self.target.layout.unpack(vectors)
         return pool(raw, statistics, self.regions, sampler, has_labels=not proposal.ordered)
+
+
+def _distinct_needed(trials: Points) -> float:
+    """The worse the proposal, the further the ESS of a tail falls short of `distinct_draws`."""
+    return WANTED_ESS * (3.3 - 2 * efficiency(trials))

@@ -5,7 +5,7 @@ from points that owe nothing to EM, and every mode that it finds is weighed.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -88,9 +88,12 @@ def find_modes(
     starts += [((), start) for start in _dispersed_starts(target, solution, rng)]
     modes: list[Mode] = []
     for own, start in starts:
-        tolerance = 1e-3 if own else _ROUGHLY
-        top = maximize(target, start, Density.SAMPLED, factor if own == (0,) else None, tolerance)
-        if not np.isfinite(top.log_density) or has_collapsed(target, top.vector[None])[0]:
+        least = max((mode.log_density for mode in modes), default=-np.inf) - reach(layout)
+        tolerance, least = (1e-3, -np.inf) if own else (_ROUGHLY, least)
+        top = maximize(
+            target, start, Density.SAMPLED, factor if own == (0,) else None, tolerance, least
+        )
+        if not least < top.log_density < np.inf or has_collapsed(target, top.vector[None])[0]:
             continue
         order = anchors.align(layout.unpack(top.vector[None]), maxima[0].mixture)[0]
         found = Mode(target, layout.reorder(top.vector, order), top.log_density)
@@ -121,11 +124,11 @@ def _dispersed_starts(target: Target, solution: Solution, rng: np.random.Generat
         return starts
     layout, rows = target.layout, solution.data.stand_ins.sample(SAMPLE_ROWS, rng)
     small = Target(layout, rows.scaled(SAMPLE_ROWS / rows.n), target.prior, target.narrow)
-    mle, *ends = (
-        Mode(small, *maximize(small, start, Density.SAMPLED, tolerance=_ROUGHLY)[:2])
-        for start in (layout.pack(solution.mle.mixture), *starts)
-    )
-    hopeful = [end for end in ends if end.log_density > mle.log_density - reach(layout)]
+    rise = partial(maximize, small, density=Density.SAMPLED, tolerance=_ROUGHLY)
+    mle = Mode(small, *rise(layout.pack(solution.mle.mixture))[:2])
+    least = mle.log_density - reach(layout)
+    ends = (Mode(small, *rise(start, least=least)[:2]) for start in starts)
+    hopeful = [end for end in ends if end.log_density > least]
     return [end.vector for end in hopeful if not _same_hill(mle, end, solution.anchors)]
 
 

@@ -46,7 +46,7 @@ class Nuts:
         modes, max_draws, budget = self.regions.modes, self.budget.max_draws, self.budget
         if (least := _LEAST_LEAPFROGS * cost_of_leapfrog(self.target)) > 5 * USUAL_WORK:
             warnings.warn(_SLOW, SlowWarning, stacklevel=1)
-        budget.work = max(budget.work, least)
+        budget.work, reserve = max(budget.work, least), 2 * max(USUAL_WORK, least)
         self._add(modes[:_MOST_FIRST_MODES], N_CHAINS if len(modes) == 1 else 2)
         waiting, retuned = modes[_MOST_FIRST_MODES:], False
         n_draws = min(max_draws, _FIRST_DRAWS)
@@ -75,6 +75,8 @@ class Nuts:
                 rescued, self.rescue = self.rescue(found), None
                 if rescued:
                     return replace(rescued, n_collapsed=rescued.n_collapsed + self.n_collapsed)
+            if ess >= thresholds.MIN_ESS / 2:  # it is likely to settle, so the work is not wasted
+                budget.work, reserve = budget.work + reserve, 0
             most = min(n_draws + self._affordable(), max_draws)
             if is_cut_short or most < min(1.3 * n_draws, max_draws):
                 return replace(found, cut_short=True)

@@ -16,8 +16,10 @@ from mixcheck.core.errors import InputError
 from mixcheck.em.distribution import claims
 from mixcheck.em.families import components_of
 from mixcheck.em.search.matching import match_components
+from mixcheck.em.search.windows import scan
 
 _NEGLIGIBLE = 0.02  # standard errors, by Sheppard's correction
+_NARROW = 4  # cells; a component on more has too many distinct values to collapse
 _MOST_CELLS_SEARCHED = 2000
 
 
@@ -29,6 +31,7 @@ def judge_grid(fitter: Fitter, solution: Solution) -> Grid | None:
     margin, regular = source.margins[0], bool(solution.search.maxima)
     # A start that collapsed may have been on its way to a component as narrow as a cell.
     hidden = solution.search.n_collapsed > 0 and len(margin.values) <= _MOST_CELLS_SEARCHED
+    hidden = hidden and regular and _has_narrow_peak(solution)
     if regular and not hidden and _sheppard(solution) < _NEGLIGIBLE:
         return None
     # The edges of uneven bins are a guess, which serves only where there is no other fit.
@@ -64,7 +67,10 @@ def hidden_grid(
     So if the cells show one more component, the grid is judged for the model that wins on them.
     """
     model, k = solution.model, solution.model.n_components
-    exact = fitter.resized(model, k + 1) if fitter.source.is_on_a_grid else None
+    may_hide = fitter.source.is_on_a_grid and (
+        not solution.search.maxima or _has_narrow_peak(solution)
+    )
+    exact = fitter.resized(model, k + 1) if may_hide else None
     if exact is None or not exact.search.n_collapsed:
         return None
     cells = fitter.in_cells(model)
@@ -82,6 +88,18 @@ def hidden_grid(
 def _calls_for_cells(fitter: Fitter, solution: Solution) -> Grid | None:
     grid = judge_grid(fitter, solution)
     return grid if grid and grid.allowed_for else None
+
+
+def _has_narrow_peak(solution: Solution) -> bool:
+    """Whether a few adjacent cells hold so many more rows than the fit expects that a component
+    there would earn two thirds of what BIC charges for it."""
+    margin = solution.source.margins[0]
+    own = ~np.isin(margin.values, solution.model.atoms)
+    below, upto = map(solution.distribution().continuous().cdf, margin.cells[:, own])
+    windows = scan(margin.counts[own], np.append(0, np.cumsum(upto - below)))
+    return bool(
+        windows.surprise[windows.stop - windows.first <= _NARROW].max() > np.log(solution.data.n)
+    )
 
 
 def _sheppard(solution: Solution) -> float:

@@ -44,7 +44,8 @@ class Blocks:
             tables = None
         if compilable and n_runs * width * n_rows >= WORTH_COMPILING:
             return self._compiled.sum(function, static, parameters, tables)
-        block_rows = min(max(_BLOCK_VALUES // width, 256), n_rows)
+        # A block's sums can be as large as the square of the parameters, whatever its rows.
+        block_rows = min(max(_BLOCK_VALUES // width, 256, self.values.shape[-1] ** 2), n_rows)
         block_runs = max(_BLOCK_VALUES // (width * block_rows), 1)
         found: list[tuple[Any, ...]] = []
         for runs in slices(n_runs, block_runs):

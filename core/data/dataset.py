@@ -1,6 +1,6 @@
 """Validated data in working units, whether in memory or spread over partitions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -13,7 +13,15 @@ from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.points import points_of
 from mixcheck.core.data.scaling import Scaling
 from mixcheck.core.data.stand_ins import Part, Parts, StandIns
-from mixcheck.core.data.strata import FAR_BELOW, Form, Strata, Stratum, Sums, add_by_group
+from mixcheck.core.data.strata import (
+    FAR_BELOW,
+    Form,
+    PassFunction,
+    Strata,
+    Stratum,
+    Sums,
+    add_by_group,
+)
 from mixcheck.core.data.validation import LARGEST_VALUE
 from mixcheck.core.errors import InputError
 from mixcheck.core.layout import Layout
@@ -106,7 +114,7 @@ class Dataset:
         sizes = np.bincount(raw.groups, raw.counts, len(raw.group_names))
         return tuple(sizes.tolist())
 
-    def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:
+    def total(self, function: PassFunction) -> dict[int, Sums]:
         return add_by_group(self.parts.map(partial(_total, function)))
 
     def layout(self, model: Model) -> Layout:
@@ -134,7 +142,7 @@ def is_complete(rows: Strata) -> bool:
     return all(each.kind.form in ("exact", "point") and not each.kind.missing for each in rows)
 
 
-def _total(function: Callable[[Stratum], Sums], part: Part) -> dict[int, Sums]:
+def _total(function: PassFunction, part: Part) -> dict[int, Sums]:
     return part.rows.total(function)
 
 

@@ -4,6 +4,7 @@ Two callers choose among them for EM. Sums near a fit use `Solution.rows`, and m
 `Searcher.stand_in`.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -101,7 +102,7 @@ class StandIns:
                 rows = self.summary(around, -2 if rough else 0)
             if sum(len(each) for each in rows if not _binnable(each)) <= size:
                 return StandIn(None if rows is self.parts.local.rows else rows)
-            kept = (each if _binnable(each) else thinned(each, size // 2, rng) for each in rows)
+            kept = (each if _binnable(each) else _fewer(each, size // 2, rng) for each in rows)
             return StandIn(Strata(tuple(kept)), is_sample=True)
         if self.parts.all_local and len(rows) <= 2 * size:
             return StandIn()
@@ -197,6 +198,19 @@ def thinned(
     drawn = systematic_sample(chance, rng)
     counts = stratum.counts[drawn] / chance[drawn]
     return Stratum(stratum.values[drawn], counts * (stratum.n / counts.sum()), stratum.kind)
+
+
+def _fewer(intervals: Stratum, size: int, rng: np.random.Generator) -> Stratum:
+    """Windows with like ends are averaged. A sample of them would not match the rows within."""
+    if not intervals.kind.window or len(intervals) <= size:
+        return thinned(intervals, size, rng)
+    side = math.isqrt(size)
+    cells = (intervals.values.argsort(axis=0).argsort(axis=0) * side // len(intervals)) @ [side, 1]
+    cells = np.unique(cells, return_inverse=True)[1]
+    counts, *sums = (
+        np.bincount(cells, intervals.counts * each) for each in (1, *intervals.values.T)
+    )
+    return Stratum(np.column_stack(sums) / counts[:, None], counts, intervals.kind)
 
 
 def _binnable(stratum: Stratum) -> bool:

@@ -15,6 +15,7 @@ from mixcheck.core.data.scaling import Scaling
 Form = Literal["exact", "below", "above", "between", "point"]
 Sums = tuple[Array, ...]
 FAR_BELOW = -1e100
+_SMALL = 256  # rows
 
 
 class Kind(NamedTuple):
@@ -47,6 +48,16 @@ class Stratum(Blocks):
         return Stratum(*merge_duplicates(self.values, self.counts), self.kind)
 
 
+@dataclass(frozen=True)
+class Bundle(Blocks):
+    """Small strata of one form side by side, since a call for each costs more than its rows."""
+
+    kinds: tuple[Kind, ...]
+
+
+PassFunction = Callable[[Stratum | Bundle], dict[int, Sums]]
+
+
 class Rows(Protocol):
     """Strata in memory, or spread over partitions."""
 
@@ -61,8 +72,8 @@ class Rows(Protocol):
     @property
     def forms(self) -> set[Form]: ...
 
-    def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:
-        """Sum a picklable function over the strata of each group."""
+    def total(self, function: PassFunction) -> dict[int, Sums]:
+        """Sum a picklable function, which gives each group's sums, over the strata."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +110,23 @@ class Strata:
             steps.append(gaps.min() if len(gaps) else 0)
         return np.array(steps)
 
-    def total(self, function: Callable[[Stratum], Sums]) -> dict[int, Sums]:
-        return add_by_group([{each.kind.group: function(each)} for each in self])
+    def total(self, function: PassFunction) -> dict[int, Sums]:
+        return add_by_group([function(each) for each in self._bundled])
+
+    @cached_property
+    def _bundled(self) -> list[Stratum | Bundle]:
+        alike: dict[Any, list[Stratum]] = {}
+        for place, each in enumerate(self):
+            is_small = each.counts.ndim == 1 and len(each) < _SMALL
+            marks = each.kind.form, each.kind.holds_point, len(each).bit_length()
+            alike.setdefault(marks if is_small else place, []).append(each)
+        found: list[Stratum | Bundle] = []
+        for own in alike.values():
+            bundle = (
+                Bundle(*_padded(own), tuple(each.kind for each in own)) if len(own) > 2 else None
+            )
+            found += [bundle] if bundle else own
+        return found
 
     def scaled(self, factor: float) -> "Strata":
         return Strata(tuple(replace(each, counts=each.counts * factor) for each in self))
@@ -199,14 +225,20 @@ def _places(codes: Array) -> Iterator[tuple[int, Array]]:
 
 
 def side_by_side(tables: Sequence[Strata]) -> Strata:
-    """Replicates on a leading axis. Padding repeats a real row, and counts zero."""
+    """Replicates on a leading axis. One that lacks a kind of row gets such a row, counted zero."""
     by_kind = [{each.kind: each for each in table} for table in tables]
     strata = []
-    for kind in dict.fromkeys(kind for table in by_kind for kind in table):
-        present = {index: table[kind] for index, table in enumerate(by_kind) if kind in table}
-        length, filler = max(map(len, present.values())), next(iter(present.values())).values[0]
-        values, counts = np.tile(filler, (len(tables), length, 1)), np.zeros((len(tables), length))
-        for index, each in present.items():
-            values[index, : len(each)], counts[index, : len(each)] = each.values, each.counts
-        strata.append(Stratum(values, counts, kind))
+    for kind, some in {kind: each for table in by_kind for kind, each in table.items()}.items():
+        none = Stratum(some.values[:1], np.zeros(1))
+        strata.append(Stratum(*_padded([table.get(kind, none) for table in by_kind]), kind))
     return Strata(tuple(strata))
+
+
+def _padded(strata: Sequence[Stratum]) -> tuple[Array, Array]:
+    """Their values and counts on a leading axis. Padding repeats a real row, and counts zero."""
+    length = max(map(len, strata))
+    values = np.tile(strata[0].values[0], (len(strata), length, 1))
+    counts = np.zeros((len(strata), length))
+    for index, each in enumerate(strata):
+        values[index, : len(each)], counts[index, : len(each)] = each.values, each.counts
+    return values, counts

@@ -21,8 +21,11 @@ class RowLikelihood(ABC):
 
     compilable: ClassVar[bool] = False  # its formulas also run under JAX
 
-    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
-        """What depends on the parameters alone, so that a pass over rows is plain arithmetic."""
+    def terms(self, mixture: Mixture, columns: Array | None = None) -> tuple[Array, ...]:
+        """What depends on the parameters alone, so that a pass over rows is plain arithmetic.
+
+        Where cells are missing, `columns` (..., d) has a one for each that was seen.
+        """
         return one_column(mixture)
 
     def residuals(self, terms: Any, y: AnyArray) -> Any:

@@ -67,7 +67,7 @@ class Gamma(Components):
         shapes = (1 + np.sqrt(1 + 4 * factors**2)) / (2 * factors**2)
         return means + log_minus_digamma(shapes[..., 0]), shapes**-0.5
 
-    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
+    def terms(self, mixture: Mixture, columns: Array | None = None) -> tuple[Array, ...]:
         scales = mixture.scales[..., 0]
         # a log a - a - log Γ(a)
         log_normalizer = -np.log(np.sqrt(2 * np.pi) * scales) - stirling_remainder(scales**2)

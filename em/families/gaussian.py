@@ -59,21 +59,21 @@ class Gaussian(Components):
         """The quantile of |z|² in a margin of some columns."""
         return special.chdtri(n_columns, 1 - probability)
 
-    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
+    def terms(self, mixture: Mixture, columns: Array | None = None) -> tuple[Array, ...]:
         factors, d = mixture.scales, self.n_columns
-        if missing:
-            rows = np.delete(factors, missing, axis=-2)
-            marginal = invert(cholesky(rows @ rows.swapaxes(-1, -2)))
-            whitening = np.zeros_like(factors)
-            inverse = (marginal @ rows).swapaxes(-1, -2) @ marginal
-            whitening[..., np.delete(np.arange(d), missing)] = inverse
+        if columns is not None:  # a missing column is given a unit variance, apart from the rest
+            kept = columns[..., None, :, None]
+            rows, n_seen = factors * kept, kept.sum(axis=-2)
+            marginal = invert(cholesky(rows @ rows.mT + (1 - kept) * np.eye(d)))
+            whitening = (marginal @ rows).mT @ marginal * kept.mT
             seen = whitening @ factors
         else:
             whitening = marginal = (
                 invert(factors) if self._correlated else np.eye(d) / diagonal(factors)[..., None]
             )
-            seen = np.zeros(factors.shape) + np.eye(d)
-        constant = np.log(diagonal(marginal) / np.sqrt(2 * np.pi)).sum(axis=-1, keepdims=True)
+            seen, n_seen = np.zeros(factors.shape) + np.eye(d), np.array(d)
+        constant = np.log(diagonal(marginal)).sum(axis=-1, keepdims=True)
+        constant -= n_seen * np.log(2 * np.pi) / 2
         blur = np.zeros(factors.shape)
         if np.count_nonzero(self.ridge):
             blur = (whitening * self.ridge) @ whitening.swapaxes(-1, -2)

@@ -61,12 +61,13 @@ class StudentT(Gaussian):
     def distance_quantile(self, probability: float, n_columns: int, *extra: Array) -> Any:
         return n_columns * special.fdtri(n_columns, 1 / extra[0], probability)
 
-    def terms(self, mixture: Mixture, missing: tuple[int, ...] = ()) -> tuple[Array, ...]:
-        eta, d = mixture.extras[..., None], self.n_columns - len(missing)
+    def terms(self, mixture: Mixture, columns: Array | None = None) -> tuple[Array, ...]:
+        eta = mixture.extras[..., None]
+        d = 0 * eta + (self.n_columns if columns is None else columns.sum(axis=-1)[..., None, None])
         down, constant, up = _log_constant(np.add.outer([-STEP, 0, STEP], eta), d)
         slope, bend = (up - down) / (2 * STEP), (up + down - 2 * constant) / STEP**2
-        own = eta, np.full_like(eta, d), constant, slope, bend, log_minus_digamma((1 / eta + d) / 2)
-        return *super().terms(mixture, missing), *own
+        own = eta, d, constant, slope, bend, log_minus_digamma((1 / eta + d) / 2)
+        return *super().terms(mixture, columns), *own
 
     def derivatives(self, terms: Any, residuals: Any, responsibility: AnyArray) -> Any:
         """The Gaussian's scores with z zᵀ weighted by u, and then η's."""
@@ -93,7 +94,7 @@ def _u(terms: Any, residuals: Any) -> AnyArray:
     return (1 + d * eta) / (1 + eta * residuals[2])
 
 
-def _log_constant(eta: Array, d: int) -> Array:
+def _log_constant(eta: Array, d: Array) -> Array:
     """c(η) = log Γ(a + d/2) - log Γ(a) - (d/2) log a at a = 1 / 2η. It runs smoothly through 0."""
     main = (1 + (d - 1) * eta) * d / 2 * _log1p_ratio(d * eta)[0] - d / 2
     above, at = stirling_remainder(np.stack([2 * eta / (1 + d * eta), 2 * eta]))

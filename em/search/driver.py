@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import AnyArray, Array
+from mixcheck.core.data.strata import add
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.progress import report
-from mixcheck.em.algorithm import em_step, iterate
-from mixcheck.em.collapse import is_usable, sum_log_likelihood
+from mixcheck.em.algorithm import em_step, iterate, responsibilities
+from mixcheck.em.collapse import is_usable
 from mixcheck.em.information import advance, information_at
-from mixcheck.em.problem import Problem
+from mixcheck.em.problem import Block, Problem
 from mixcheck.em.search.matching import gaps
 
 MANY_PARAMETERS = 100
+VAST_PARAMETERS = 800  # one information matrix then costs as much as a whole search
 _PARAMETERS_PER_ROUND = 30  # the information costs about one round for each this many parameters
 _CROWD = 16  # runs
 _PATIENCE = 25  # the rounds for which a racing run may trail, and the nats by which
@@ -159,7 +161,8 @@ class _Runs:
             if self.is_large:  # take runs that stall at their word, where little depends on them
                 best = self.log_likelihood[self.status <= Status.CONVERGED].max(initial=-np.inf)
                 outrun = self.log_likelihood < best - _NEARLY_THERE
-                self._end(stalled & (outrun & racing | self.settings.rough), Status.CONVERGED)
+                is_spared = self.settings.rough or size > VAST_PARAMETERS
+                self._end(stalled & (outrun & racing | is_spared), Status.CONVERGED)
             # In a crowd it is the arithmetic that costs, and most runs will merge before long.
             crowding = 3 if racing and len(self.running) > _CROWD else 1
             interval = math.ceil(crowding * rounds_of_information) if closed else 1
@@ -257,7 +260,8 @@ class _Runs:
         if self.problem.closed_form:
             return em_step(self.problem, vectors, runs)
         mixture = self.problem.layout.unpack(vectors)
-        return self.problem.total(sum_log_likelihood, mixture, runs).log_likelihood, vectors.copy()
+        by_group = self.problem.by_group(_log_likelihood, mixture, runs)
+        return add(list(by_group.values()))[0], vectors.copy()
 
     def _try(self, runs: Array, vectors: Array) -> Array:
         """Keep the proposals that end higher, after an EM step where that is cheap."""
@@ -285,3 +289,7 @@ class _Runs:
     def _retire_unusable(self, vectors: Array) -> None:
         runs = self.running
         self.status[runs[~self._is_usable(vectors[runs])]] = Status.COLLAPSED
+
+
+def _log_likelihood(block: Block, parameters: Any, y: AnyArray, counts: AnyArray) -> Any:
+    return ((counts * responsibilities(block.log_joint(parameters, y)[0])[0]).sum(axis=-1),)

@@ -19,7 +19,10 @@ class FamilyModule(Protocol):
         """At values (B,): the log of one tail (K, B), and whether that is the upper one."""
 
     def constants(self, parts: Coordinates, seen: AnyArray) -> Any:
-        """What `log_density` needs of the parameters. `seen` marks the columns, or is None."""
+        """What `log_density` needs of the parameters.
+
+        Where cells are missing, `seen` (patterns, d) marks the columns, and it is for each pattern.
+        """
 
     def log_density(self, constants: Any, y: AnyArray) -> AnyArray:
         """A faster form of the density for the samplers, of working rows (d, B), as (K, B)."""

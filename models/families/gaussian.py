@@ -30,29 +30,31 @@ def standard_tail(z: AnyArray) -> tuple[AnyArray, Any]:
 
 def constants(parts: Coordinates, seen: AnyArray) -> Any:
     """The locations, what standardises a row's deviation from them, and the log normalisers."""
-    inverse = jnp.exp(-parts.log_scales)
-    if parts.triangles is None:
-        seen = 1 if seen is None else seen
-        log_normalizers = -(seen * (parts.log_scales + jnp.log(2 * jnp.pi) / 2)).sum(axis=-1)
-        return parts.locations, inverse * seen, log_normalizers
-    whitening = inverse[..., None] * parts.triangles
-    log_normalizers = -(parts.log_scales + jnp.log(2 * jnp.pi) / 2).sum(axis=-1)
+    inverse, each = jnp.exp(-parts.log_scales), -parts.log_scales - jnp.log(2 * jnp.pi) / 2
+    whitening = inverse if parts.triangles is None else inverse[..., None] * parts.triangles
     if seen is None:
-        return parts.locations, whitening, log_normalizers
-    whitening, log_integrals = jax.lax.scan(_integrate_out, whitening, jnp.diag(1 - seen))
-    return parts.locations, whitening * seen, log_normalizers + log_integrals.sum(axis=0)
+        return parts.locations, whitening, each.sum(axis=-1)
+    locations = jnp.broadcast_to(parts.locations, (len(seen), *inverse.shape))
+    if parts.triangles is None:
+        return locations, whitening * seen[:, None], seen @ each.T
+    # The patterns go last, where the processor takes several at a time.
+    whitening = jnp.broadcast_to(whitening[..., None], (*whitening.shape, len(seen)))
+    columns = jnp.arange(seen.shape[1]), 1 - seen.T
+    whitening, log_integrals = jax.lax.scan(_integrate_out, whitening, columns)
+    log_normalizers = each.sum(axis=-1) + log_integrals.sum(axis=0).T
+    return locations, jnp.moveaxis(whitening * seen.T, -1, 0), log_normalizers
 
 
-def _integrate_out(whitening: AnyArray, missing: AnyArray) -> tuple[AnyArray, AnyArray]:
-    """Integrate exp(-|W y|² / 2) over the column that `missing` marks, if it marks one.
+def _integrate_out(whitening: AnyArray, column: Any) -> tuple[AnyArray, AnyArray]:
+    """Integrate exp(-|W y|² / 2) over one column, in each pattern that lacks it.
 
     That projects W's own column w out of W, and leaves a factor of √(2π) / |w|.
     """
-    column, marked = whitening @ missing, missing.sum()
-    square = jnp.square(column).sum(axis=-1) + (1 - marked)
-    along = (column[..., None] * whitening).sum(axis=-2) / square[:, None]
-    log_integral = marked * jnp.log(2 * jnp.pi / square) / 2
-    return whitening - column[..., None] * along[:, None], log_integral
+    index, missing = column
+    own = whitening[:, :, index] * missing
+    square = jnp.square(own).sum(axis=1) + (1 - missing)
+    along = (own[:, :, None] * whitening).sum(axis=1) / square[:, None]
+    return whitening - own[:, :, None] * along[:, None], missing * jnp.log(2 * jnp.pi / square) / 2
 
 
 def squared_distances(constants: Any, y: AnyArray) -> AnyArray:

@@ -32,10 +32,11 @@ def log_tail(named: dict[str, AnyArray], x: AnyArray) -> tuple[AnyArray, Any]:
 
 def constants(parts: Coordinates, seen: AnyArray) -> Any:
     locations, whitening, log_normalizers = gaussian.constants(parts, seen)
-    dfs = 1 / parts.extras
-    d = locations.shape[-1] if seen is None else seen.sum()
+    inverse_dfs = jnp.broadcast_to(parts.extras, log_normalizers.shape)
+    dfs = 1 / inverse_dfs
+    d = locations.shape[-1] if seen is None else seen.sum(axis=1, keepdims=True)
     own = gammaln((dfs + d) / 2) - gammaln(dfs / 2) - d / 2 * jnp.log(dfs / 2)
-    return locations, whitening, log_normalizers + own, (dfs + d) / 2, parts.extras
+    return locations, whitening, log_normalizers + own, (dfs + d) / 2, inverse_dfs
 
 
 def log_density(constants: Any, y: AnyArray) -> AnyArray:

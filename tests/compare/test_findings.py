@@ -236,7 +236,7 @@ def test_a_family_that_is_better_by_too_little_to_matter_is_no_misfit():
 
 
 def test_chains_that_start_with_other_labels_are_relabelled_and_it_is_harmless():
-    result = check(clusters(0, 20, 45), 3)
+    result = check(clusters(0, 20, 45), 3, sampler="nuts")
     assert result.verdict == "trusted"
     assert result.findings[-1].code == "label_switching"
     assert result.sampling.rhat_before > 1.5 > 1.01 > result.sampling.rhat_after

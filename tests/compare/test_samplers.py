@@ -2,16 +2,20 @@
 
 import numpy as np
 import pytest
+from arviz_stats.base import array_stats
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.signal import lfilter
 from support import APART, WAITING, codes, draws, estimated, finding, ideal
 
 import mixcheck
 from mixcheck.compare.posterior import metropolis, nuts
+from mixcheck.compare.posterior.budget import Budget
 from mixcheck.compare.posterior.convergence import convergence_of, in_pieces
 from mixcheck.compare.posterior.masses import Regions
 from mixcheck.compare.posterior.modes import Mode, find_modes
 from mixcheck.compare.posterior.optima import preconditioner
+from mixcheck.compare.posterior.proposals import pareto_k
 from mixcheck.compare.relabelling.permutations import Anchors
 from mixcheck.core import thresholds
 from mixcheck.core.model import Model
@@ -151,7 +155,7 @@ def test_scales_far_below_the_gap_between_tied_values_are_sampled():
     target = Target(layout, solution.rows, prior)
     mode = Mode(target, *maximize(target, np.zeros(layout.n_parameters), Density.SAMPLED)[:2])
     anchors = Anchors.of(layout, mode.mixture, solution.data.points, solution.rows, 64, rng)
-    found = metropolis.Metropolis(target, Regions([mode], anchors), 8000, rng).adaptive()
+    found = metropolis.Metropolis(target, Regions([mode], anchors), Budget(), rng).adaptive()
     sds = solution.data.scaling.restore(found.raw).sds[..., 1, 0]
     exact = stats.logistic(np.log(np.std(WAITING) / 2), 2 * np.sqrt(3) / np.pi)
     assert_allclose((sds < 0.5).mean(), exact.cdf(np.log(0.5)), rtol=0.15)  # the gap is 1
@@ -170,31 +174,79 @@ def test_the_chains_correct_a_proposal_that_is_off():
     target = stats.loggamma(2)
     trials = trials_for(target, 1.0, 1.5, 4.0)
     steps = walk(trials.take(0), trials, np.random.default_rng(1))
-    assert metropolis.pareto_k(trials) < thresholds.MAX_PARETO_K
+    assert pareto_k(trials) < thresholds.MAX_PARETO_K
     assert stats.kstest(steps.vectors[10::10].ravel(), target.cdf).pvalue > 0.001
 
 
 def test_a_proposal_whose_tails_are_too_light_shows_in_pareto_k():
     trials = trials_for(stats.norm(0, 5), 0.0, 1.0, 1e3)
-    assert metropolis.pareto_k(trials) > thresholds.MAX_PARETO_K
+    assert pareto_k(trials) > thresholds.MAX_PARETO_K
 
 
 @pytest.mark.parametrize(("stretch", "accepted"), [(1, True), (0.4, False), (3, False)])
-def test_a_proposal_of_the_wrong_width_is_refused(stretch, accepted):
+def test_a_proposal_of_the_wrong_width_is_refused_or_else_refitted(stretch, accepted, monkeypatch):
     solution, rng = estimated(APART).solution, np.random.default_rng(0)
     prior = mixcheck.Prior().scaled_to(solution.data, solution.layout)
     target = Target(solution.layout, solution.rows, prior)
     mode = find_modes(target, solution, preconditioner(solution), rng)[0]
     vars(mode)["factor"] = stretch * mode.factor
-    found = metropolis.Metropolis(
-        target, Regions([mode], solution.anchors), 8000, rng
-    ).independence()
-    assert (found is not None) == accepted
+    sampler = metropolis.Metropolis(target, Regions([mode], solution.anchors), Budget(), rng)
+    weights = sampler.independence().relabelled.weights[:, ::4, 1].ravel()
+    assert stats.kstest(weights, stats.beta(51, 151).cdf).pvalue > 0.001
+    monkeypatch.setattr(metropolis, "FEW_PARAMETERS", 0)
+    assert (sampler.independence() is not None) == accepted
 
 
-def test_a_curved_posterior_is_handed_to_nuts():
+def test_a_curved_posterior_is_handed_to_nuts_if_it_is_too_large_for_a_refit(monkeypatch):
     x = ideal((150, stats.norm(0)), (150, stats.norm(1.5)))
+    monkeypatch.setattr(metropolis, "FEW_PARAMETERS", 0)
     assert check(x, sampler="independence", max_draws=100).sampling.sampler == "nuts"
+
+
+def test_sampling_stops_at_the_limit_on_work_and_says_so(monkeypatch):
+    x = ideal((150, stats.norm(0)), (150, stats.norm(1.5)))
+    monkeypatch.setattr(nuts, "_LEAST_LEAPFROGS", 0)
+    monkeypatch.setattr(Budget, "of", lambda *_: Budget(work=1e7))
+    result, again = (check(x, sampler="nuts") for _ in range(2))
+    assert (result.sampling.cut_short, result.sampling.n_draws) == (True, 50)
+    assert "cut short" in finding(result, "sampler_unresolved").message
+    assert "max_draws" in finding(result, "sampler_unresolved").advice
+    assert (np.ptp(result.weight_intervals(), axis=1) > 0.5).all()
+    assert (result.weight_intervals() == again.weight_intervals()).all()
+
+
+def test_nuts_on_very_many_rows_is_announced(monkeypatch):
+    monkeypatch.setattr(nuts, "USUAL_WORK", 1)
+    with pytest.warns(mixcheck.SlowWarning, match="NUTS can take minutes"):
+        check(APART, sampler="nuts", max_draws=100)
+
+
+@pytest.mark.parametrize("shape", [(4, 1000), (2, 301)], ids=str)
+def test_rhat_and_ess_are_arvizs(shape):
+    noise = np.random.default_rng(0).normal(size=(5, *shape))
+    series = [
+        lfilter([1], [1, -memory], each)
+        for memory, each in zip((-0.8, 0, 0.5, 0.9, 0.99), noise, strict=True)
+    ]
+    series[1] = series[1].round()  # as Metropolis repeats its draws
+    found = convergence_of(np.stack(series, axis=-1))
+    bulk = array_stats.ess(np.array(series), method="bulk")
+    tail = array_stats.ess(np.array(series), method="tail", prob=(0.05, 0.95))
+    assert_allclose(found.rhat, array_stats.rhat(np.array(series)), rtol=1e-3)
+    assert_allclose(found.ess, np.minimum(bulk, tail), rtol=0.05)
+
+
+def test_nested_rhat_is_arvizs():
+    rng = np.random.default_rng(0)
+    walkers = rng.normal(np.linspace(0, 1, 40), size=(128, 40))
+    theirs = array_stats.rhat_nested(walkers.reshape(256, 20), np.arange(256) % 4)
+    assert_allclose(convergence_of(walkers[..., None], nested=True).rhat, theirs, rtol=0.005)
+
+
+@pytest.mark.parametrize("shape", [0.3, 0.7, 1.0])
+def test_pareto_k_is_the_shape_of_a_pareto_tail(shape):
+    log_ratios = np.log(stats.pareto(1 / shape).rvs((5000, 4), random_state=0))
+    assert_allclose(pareto_k(Points(None, None, log_ratios)), shape, rtol=0.12)
 
 
 def test_divergences_leave_the_posterior_unresolved(monkeypatch):
