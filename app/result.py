@@ -1,5 +1,7 @@
 """What a check returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
@@ -7,8 +9,6 @@ from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from mixcheck.compare.diagnostics.advice import Step
 from mixcheck.compare.diagnostics.checks import Check
@@ -25,6 +25,7 @@ from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.posterior.records import TheirDraws
 from mixcheck.core.arrays import Array
 from mixcheck.core.errors import UnavailableError
+from mixcheck.core.lazy import pd, xr
 from mixcheck.core.options import one_of
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.progress import Progress
@@ -72,9 +73,9 @@ class Result(Inference):
     goodness: Goodness | None = None
     weakest_direction: WeakestDirection | None = None
     log_likelihood_history: Array = field(default_factory=lambda: np.zeros(0))
-    modes: pd.DataFrame = field(default_factory=pd.DataFrame)
-    identifiability: pd.DataFrame = field(default_factory=pd.DataFrame)
-    criteria: pd.DataFrame = field(default_factory=pd.DataFrame)
+    tables: dict[str, dict[str, list[Any]]] = field(
+        default_factory=dict
+    )  # `modes`, and those beside it
     estimate_order: tuple[int, ...] | None = None  # our component j is the estimate's order[j]
     their_draws: TheirDraws | None = None
 
@@ -92,6 +93,22 @@ class Result(Inference):
     def checks(self) -> pd.DataFrame:
         """Each check's `status`, which is "passed", "failed" or "not_run", and a `detail`."""
         return pd.DataFrame(self.outcomes, columns=["check", "status", "detail"]).set_index("check")
+
+    @property
+    def modes(self) -> pd.DataFrame:
+        """A row for each of EM's maxima, and for each posterior mode that none leads to."""
+        found = pd.DataFrame(self.tables.get("modes"))
+        return found.astype({"mode": "Int64"}) if "mode" in found else found
+
+    @property
+    def identifiability(self) -> pd.DataFrame:
+        """A row for each component: how well it is told from the others."""
+        return pd.DataFrame(self.tables.get("identifiability"))
+
+    @property
+    def criteria(self) -> pd.DataFrame:
+        """The log-likelihood and BIC of each model that was tried."""
+        return pd.DataFrame(self.tables.get("criteria"))
 
     @property
     def next_step(self) -> dict[str, Any] | None:

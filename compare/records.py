@@ -7,8 +7,8 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from mixcheck.core.lazy import pd
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
-import xarray as xr
 
 from mixcheck.compare import quantities
 from mixcheck.compare.evidence.records import Rival
 from mixcheck.compare.fit import Choice
 from mixcheck.compare.fitter import Solution
-from mixcheck.compare.intervals.inference import Inference
+from mixcheck.compare.intervals.inference import Drawn, Inference
 from mixcheck.compare.intervals.parameters import robust_parameters
 from mixcheck.compare.intervals.summary import Summary
 from mixcheck.compare.posterior.exploration import Posterior
@@ -27,7 +26,8 @@ from mixcheck.em.families import components_of
 from mixcheck.models.prior import LOGISTIC_SD, ScaledPrior
 from mixcheck.models.target import Density
 
-_Variables = dict[str, tuple[tuple[str, ...], Array]]  # each with its axes after chain and draw
+Columns: TypeAlias = dict[str, list[Any]]  # of a table
+_Variables = dict[str, tuple[tuple[str, ...], Array]]
 
 
 def parameter_rows(
@@ -56,7 +56,7 @@ def parameter_rows(
     )
 
 
-def modes_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
+def modes_table(solution: Solution, posterior: Posterior) -> Columns:
     """One row for each of EM's maxima, then one for each posterior mode that none leads to."""
     draws, layout, rows = posterior.draws, solution.layout, []
     homes = [] if draws is None else [int(np.bincount(modes).argmax()) for modes in draws.modes]
@@ -98,10 +98,10 @@ def modes_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
         if not own.maxima:
             log_likelihood = own.target.gradients(own.vector[None], Density.FLAT)[0][0]
             add(own.mixture, log_likelihood, 0, index, True, "a mode of the posterior only")
-    return pd.DataFrame(rows).astype({"mode": "Int64"})
+    return {name: [row[name] for row in rows] for name in rows[0]}
 
 
-def component_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
+def component_table(solution: Solution, posterior: Posterior) -> Columns:
     """One row for each component: how well it is told from the others."""
     mle, points, k = solution.mle.mixture, solution.anchors.points, solution.model.n_components
     membership = claims(components_of(solution.layout), mle, points)
@@ -109,7 +109,7 @@ def component_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
     overlap = shared / np.maximum(shared.sum(axis=1, keepdims=True), 1e-300) * (1 - np.eye(k))
     owners = np.array([each.component for each in quantities.quantities(solution.layout)])
     lost = solution.errors.information_lost
-    columns = {
+    columns: dict[str, Any] = {
         "component": np.arange(k),
         "effective_rows": solution.data.n * mle.shares[:k],
         "neighbour": overlap.argmax(axis=1),
@@ -122,7 +122,7 @@ def component_table(solution: Solution, posterior: Posterior) -> pd.DataFrame:
         draws = posterior.weighed.flatten()
         columns["posterior_to_prior_sd"] = _narrowing(draws, posterior.target.prior)
         columns["label_certainty"] = posterior.draws.certainty
-    return pd.DataFrame(columns)
+    return {name: np.broadcast_to(values, k).tolist() for name, values in columns.items()}
 
 
 def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
@@ -135,7 +135,7 @@ def _narrowing(draws: Mixture, prior: ScaledPrior) -> Array:
     return np.maximum.reduce([weights, locations, scales])
 
 
-def criteria_table(choice: Choice, rivals: Sequence[Rival]) -> pd.DataFrame:
+def criteria_table(choice: Choice, rivals: Sequence[Rival]) -> Columns:
     """The log-likelihood and BIC of a choice's candidates, or of this and each smaller K."""
     solution = choice.solution
     own = solution.model.family, solution.model.covariance
@@ -151,11 +151,13 @@ def criteria_table(choice: Choice, rivals: Sequence[Rival]) -> pd.DataFrame:
     )
     rows = [(m.family.name, m.covariance_type, m.n_components, *found[m]) for m in models]
     columns = ["family", "covariance_type", "n_components", "log_likelihood", "bic"]
-    return pd.DataFrame(rows, columns=columns).replace(np.inf, np.nan)
+    return {
+        name: [np.nan if row[at] == np.inf else row[at] for row in rows]
+        for at, name in enumerate(columns)
+    }
 
 
-def posterior_tree(solution: Solution, posterior: Posterior) -> xr.DataTree | None:
-    """`posterior` and `sample_stats` hold the draws by mass, and `chains` all the raw ones."""
+def drawn(solution: Solution, posterior: Posterior) -> Drawn | None:
     draws, family = posterior.draws, solution.model.family
     if draws is None or posterior.weighed is None:
         return None
@@ -167,15 +169,14 @@ def posterior_tree(solution: Solution, posterior: Posterior) -> xr.DataTree | No
     labels = dict.fromkeys(("feature", "other_feature"), np.array(solution.data.names))
     labels["group"] = np.array([str(name) for name in solution.source.local.group_names])
 
-    def dataset(variables: _Variables) -> xr.Dataset:
-        # Without `fastpath` and ready indexes, xarray spends a second on importing Dask.
-        arrays = {
-            name: xr.Variable(("chain", "draw", *axes), values, fastpath=True)
-            for name, (axes, values) in variables.items()
+    def with_coordinates(variables: _Variables) -> _Variables:
+        whole = {name: (("chain", "draw", *axes), v) for name, (axes, v) in variables.items()}
+        sizes = {
+            axis: n for axes, v in whole.values() for axis, n in zip(axes, v.shape, strict=True)
         }
-        sizes = {axis: n for each in arrays.values() for axis, n in each.sizes.items()}
-        indexes = {axis: pd.Index(labels.get(str(axis), range(n))) for axis, n in sizes.items()}
-        return xr.Dataset(arrays, {a: xr.Variable(a, i, fastpath=True) for a, i in indexes.items()})
+        return whole | {
+            axis: ((axis,), labels.get(axis, np.arange(n))) for axis, n in sizes.items()
+        }
 
     def parameters(mixture: Mixture) -> _Variables:
         named = family.named(solution.data.scaling.restore(mixture))
@@ -188,4 +189,4 @@ def posterior_tree(solution: Solution, posterior: Posterior) -> xr.DataTree | No
         "sample_stats": {name: ((), each[posterior.chosen]) for name, each in statistics.items()},
         "chains": chains,
     }
-    return xr.DataTree.from_dict({name: dataset(group) for name, group in groups.items()})
+    return {name: with_coordinates(group) for name, group in groups.items()}

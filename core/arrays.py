@@ -106,3 +106,12 @@ def systematic_sample(expected: Array, rng: np.random.Generator) -> Array:
 def systematic_hits(expected: Array, rng: np.random.Generator) -> Array:
     """How often a systematic sample draws each row."""
     return np.bincount(systematic_sample(expected, rng), minlength=len(expected)).astype(float)
+
+
+def mid_ranks(values: Array) -> Array:
+    """Of each column (n, c), from 1. Equal values share their mean rank, and NaN stays NaN."""
+    ranks = np.empty(values.shape[::-1])
+    for column, own in zip(values.T, ranks, strict=True):
+        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        own[:] = np.where(np.isnan(column), np.nan, (np.cumsum(counts) - (counts - 1) / 2)[places])
+    return ranks.T

@@ -1,11 +1,29 @@
-"""Public names that load on first use, so that a command pays only for what it needs."""
+"""Names that load on first use, so that a call pays only for what it needs."""
 
 import gc
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.util import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["lazy_names", "pd", "xr"]
+
+
+class _LazyModule:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module(self._name), name)
+
+
+# A check needs neither, until one of its tables or its posterior is asked for.
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+else:
+    pd, xr = _LazyModule("pandas"), _LazyModule("xarray")
 
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:

@@ -86,7 +86,7 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
         mle=solution.parameters if solution.search.maxima else None,
         estimate=estimate,
         shares=evidence.shares,
-        criteria=tables.criteria_table(choice, evidence.rivals),
+        tables={"criteria": tables.criteria_table(choice, evidence.rivals)},
         starts=evidence.starts,
         sampling=evidence.sampling,
         goodness=evidence.goodness,
@@ -99,9 +99,12 @@ def result_of(found: CrossCheck, sampling: SamplerOptions, passed: dict[str, Any
         result = replace(
             result,
             map=solution.data.parameters(solution.model, *posterior.map) if posterior.map else None,
-            posterior=tables.posterior_tree(solution, posterior),
-            modes=tables.modes_table(solution, posterior),
-            identifiability=tables.component_table(solution, posterior),
+            drawn=tables.drawn(solution, posterior),
+            tables=result.tables
+            | {
+                "modes": tables.modes_table(solution, posterior),
+                "identifiability": tables.component_table(solution, posterior),
+            },
             log_likelihood_history=solution.mle.history + solution.data.log_jacobian,
         )
         parameters = tables.parameter_rows(result, choice, posterior, estimate)

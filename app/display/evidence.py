@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.compare.findings import Code
 from mixcheck.compare.intervals.summary import Summary
@@ -111,7 +110,7 @@ def methods(result: Result) -> Section | None:
 
 def goodness(result: Result) -> Section | None:
     title, seen = "Does the mixture describe the data?", result.goodness
-    if seen is None or pd.isna(seen.gap.size):
+    if seen is None or np.isnan(seen.gap.size):
         return None if result.mle is None else Section("fit", title, [])
     gap, what = seen.gap, "the rows' distances from their components"
     if gap.column is not None:
@@ -144,7 +143,7 @@ def parameters(result: Result) -> Section | None:
         "Three answers that should agree: the maximum-likelihood estimate (MLE) with its standard "
         "error (SE), the most probable value under the priors (MAP), and the posterior."
     )
-    if result.posterior is None:
+    if result.drawn is None:
         about += " This result has no posterior; the findings say why."
     note = (
         "'in SE' is the MAP's distance from the MLE. The mean and interval are the posterior's, "
@@ -175,7 +174,7 @@ def interval_grid(result: Result, rows: Sequence[Summary]) -> Grid:
 
 
 def _posterior(mean: float, lower: float, upper: float, error: float) -> list[str]:
-    interval = MISSING if pd.isna(lower) else f"{number(lower, error)} to {number(upper, error)}"
+    interval = MISSING if np.isnan(lower) else f"{number(lower, error)} to {number(upper, error)}"
     return [number(mean, error), interval]
 
 

@@ -1,14 +1,16 @@
 """Models, single fits and the choice among them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.compare.quantities import quantities, share_values, values
 from mixcheck.core.constraints import layout_of
 from mixcheck.core.data.scaling import Scaling
+from mixcheck.core.lazy import pd
 from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters
 from mixcheck.core.wording import counted, listed

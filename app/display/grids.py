@@ -1,13 +1,15 @@
 """The blocks that every output is made of, and the numbers in them."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.compare.findings import Finding, Verdict
+from mixcheck.core.lazy import pd
 
 MISSING = "-"
 INDENT = "  "  # marks a row as a part of the one above
@@ -23,7 +25,7 @@ class Grid(NamedTuple):
     n_labels: int = 1
     notes: Sequence[str] = ()
 
-    def head(self, most: int | None) -> "Grid":
+    def head(self, most: int | None) -> Grid:
         """At most this many rows, with a note on the rest."""
         if most is None or len(self.rows) <= most:
             return self
@@ -53,7 +55,7 @@ def untitled(*blocks: str | Text | Grid | None) -> Section:
 
 def number(value: Any, error: Any = np.nan) -> str:
     """A value to two digits of its error, or to four of its own."""
-    if pd.isna(value):
+    if _is_missing(value):
         return MISSING
     if not (0 < error < np.inf and np.isfinite(value)):
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value:.4g}"
@@ -70,7 +72,7 @@ def precision(value: float, lower: float, upper: float) -> float:
 
 
 def fixed(value: Any, form: str) -> str:
-    return MISSING if pd.isna(value) else format(value, form)
+    return MISSING if _is_missing(value) else format(value, form)
 
 
 def percentages(
@@ -114,3 +116,7 @@ def frame_section(title: str, frame: pd.DataFrame) -> Section:
     rows = [[cell(name, row) for name in frame] for row in range(len(frame))]
     shown = Grid("", headers, rows, notes=notes) if rows else Text("There are none.")
     return Section("", title, [shown])
+
+
+def _is_missing(value: Any) -> bool:
+    return math.isnan(value) if isinstance(value, float | int) else pd.isna(value)

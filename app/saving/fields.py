@@ -12,16 +12,16 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from cattrs import Converter, cols
 
+from mixcheck.compare.intervals.inference import Drawn
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.families import FAMILIES, RIVAL_SHAPES, Family
 from mixcheck.core.model import CovarianceType, Fixed, covariance_named, read_fixed
 from mixcheck.result import Result
-from mixcheck.saving.frames import from_frame, from_index, to_frame, to_index
+from mixcheck.saving.frames import from_index, to_index
 
 # The rival shapes of earlier releases. Their files name them, and hold none of their parameters.
 _RETIRED = {
@@ -37,7 +37,7 @@ _RETIRED = {
 def take_apart(result: Result) -> tuple[str, xr.Dataset]:
     """All but the posterior: the JSON, in which NaN and Infinity may stand, and the rows."""
     rows = result.rows
-    fields = converter().unstructure(replace(result, posterior=None, passed=None), Result)
+    fields = converter().unstructure(replace(result, drawn=None, passed=None), Result)
     columns = {role: ("row", rows.column(role)) for role in rows.roles}
     dataset = xr.Dataset(
         {"x": (("row", "feature"), rows.values), "count": ("row", rows.counts), **columns},
@@ -51,7 +51,18 @@ def put_together(fields: dict[str, Any], rows: xr.Dataset, posterior: xr.DataTre
     own = fields["rows"]
     own["table"] = np.column_stack([rows[name] for name in ("x", *own["roles"])])
     own["weights"] = np.asarray(rows["count"]) if own.pop("weighted") else None
-    return replace(converter().structure(fields, Result), posterior=posterior)
+    return replace(converter().structure(fields, Result), drawn=drawn_of(posterior))
+
+
+def drawn_of(posterior: xr.DataTree | None) -> Drawn | None:
+    if posterior is None:
+        return None
+    return {
+        group: {
+            str(name): (tuple(map(str, v.dims)), v.values) for name, v in node.variables.items()
+        }
+        for group, node in posterior.children.items()
+    }
 
 
 @cache
@@ -73,7 +84,6 @@ def converter() -> Converter:
         )
 
     register(Array, _from_array, _to_array)
-    register(pd.DataFrame, from_frame, to_frame)
     register(Observations, _from_observations, _to_observations)
     register(Family, attrgetter("name"), (FAMILIES | RIVAL_SHAPES | _RETIRED).__getitem__)
     register(CovarianceType, attrgetter("name"), covariance_named)

@@ -1,4 +1,4 @@
-"""pandas frames and indexes as JSON values, and back."""
+"""pandas indexes as JSON values, and back; and the frames of format 2."""
 
 from contextlib import suppress
 from datetime import date, time, timedelta, timezone
@@ -16,11 +16,6 @@ _PARSERS: dict[str, Any] = {
     "timedelta": pd.Timedelta,
     "decimal": Decimal,
 }
-
-
-def from_frame(frame: pd.DataFrame) -> dict[str, Any]:
-    columns = {name: _from_column(column) for name, column in frame.items()}
-    return {"index": from_index(frame.index), "columns": columns}
 
 
 def to_frame(record: dict[str, Any]) -> pd.DataFrame:

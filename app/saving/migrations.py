@@ -24,9 +24,11 @@ from mixcheck.core.model import Model
 from mixcheck.core.parameters import Parameters, mixture_from
 from mixcheck.models.prior import Prior
 from mixcheck.result import Result
-from mixcheck.saving.fields import converter, put_together
+from mixcheck.saving.fields import converter, drawn_of, put_together
+from mixcheck.saving.frames import to_frame
 
 _MISFIT_P_VALUE = 0.01  # as it was then
+_TABLES = ("modes", "identifiability", "criteria")
 _NEVER_ZERO = {"means", "lp", "energy", "step_size", "n_steps"}
 _STEP = Step(
     "Check the data again. An earlier release gave this verdict, and did not test the shape of the "
@@ -40,6 +42,7 @@ def from_format_2(
     """It held the fields in parts, and the shares' intervals only in the users' JSON."""
     for part in ("request", "data", "tables", "details", "provenance"):
         fields |= fields.pop(part)
+    fields["tables"] = {name: to_frame(fields[name]).to_dict("list") for name in _TABLES}
     result = _with_checks(_with_table(put_together(fields, rows, posterior), record))
     if result.shares is None:
         return result
@@ -82,7 +85,7 @@ def from_format_1(
         findings=structure(record["findings"], tuple[Finding, ...]),
         notes=tuple(record["notes"]),
         step=_STEP,
-        posterior=posterior,
+        drawn=drawn_of(posterior),
         intervals=tuple(
             Intervals(**each | {"bounds": np.array(each["bounds"]) if each["bounds"] else None})
             for each in record["intervals"]
@@ -98,7 +101,7 @@ def from_format_1(
         map=_parameters(record["map"], model),
         estimate=_parameters(record["estimate"], model),
         **{name: record[name] for name in (*as_they_were, "n_skipped") if name in record},
-        **_tables(record, model),
+        tables=_tables(record, model),
     )
     result = _with_checks(_with_table(result, record))
     _verify(result)
@@ -148,13 +151,10 @@ def _parameters(record: dict[str, Any] | None, model: Model) -> Parameters | Non
 
 
 def _tables(record: dict[str, Any], model: Model) -> dict[str, Any]:
-    names = ("modes", "identifiability", "criteria")
-    found = {name: pd.DataFrame(map(_without_nulls, record[name])) for name in names}
-    if "mode" in found["modes"]:
-        found["modes"] = found["modes"].astype({"mode": "Int64"})
+    found = {name: pd.DataFrame(map(_without_nulls, record[name])) for name in _TABLES}
     found["criteria"].insert(0, "covariance_type", model.covariance_type)
     found["criteria"].insert(0, "family", model.family.name)
-    return found
+    return {name: frame.to_dict("list") for name, frame in found.items()}
 
 
 def _goodness(record: dict[str, Any]) -> Goodness:

@@ -8,9 +8,22 @@ from mixcheck.compare.records import FORMAT_VERSION, plain
 from mixcheck.core.errors import UnavailableError
 from mixcheck.result import Result
 
-_LEFT_OUT = ("model", "rows", "passed", "step", "posterior", "quantities", "shares", "outcomes")
+_LEFT_OUT = (
+    "model",
+    "rows",
+    "passed",
+    "step",
+    "drawn",
+    "tables",
+    "quantities",
+    "shares",
+    "outcomes",
+)
 _VIEWS = (
     "table",
+    "modes",
+    "identifiability",
+    "criteria",
     "clusters",
     "shapes",
     "point_masses",

@@ -1,9 +1,10 @@
 """Our posterior with the groups that ArviZ's loo, compare and plot_ppc need."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np
-import xarray as xr
 
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.posterior.convergence import untied
@@ -11,6 +12,7 @@ from mixcheck.core.arrays import Array, blocks, systematic_hits
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.recording import Recorder
 from mixcheck.core.errors import UnavailableError
+from mixcheck.core.lazy import xr
 from mixcheck.core.options import whole_number
 from mixcheck.core.parameters import mixture_from
 from mixcheck.em.distribution import Distribution

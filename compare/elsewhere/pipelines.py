@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.core.arrays import Array, evenly
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.errors import InputError
 from mixcheck.core.families import Family
+from mixcheck.core.lazy import pd
 from mixcheck.core.mixture import Mixture
 
 _BENT = 1e-6  # of an output's sd; float64 leaves far less of an affine step unexplained

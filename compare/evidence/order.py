@@ -1,15 +1,17 @@
 """What the order of the rows shows: serial dependence, or only how the file was sorted."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.compare.evidence.clusters import clusters_of, membership_matrix
 from mixcheck.compare.fitter import Solution
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array, evenly
+from mixcheck.core.arrays import Array, evenly, mid_ranks
 from mixcheck.core.data.observations import WINDOW, Observations
+from mixcheck.core.lazy import pd
 
 MOST_ROWS = 50_000
 _STRETCHES = 20
@@ -89,7 +91,7 @@ def _dates(index: pd.Index | None) -> Array | None:
 
 
 def _within(blocks: Array, parts: Array) -> Array:
-    return pd.factorize(blocks * (parts.max() + 1) + parts)[0]
+    return np.unique(blocks * (parts.max() + 1) + parts, return_inverse=True)[1]
 
 
 def _is_sorted(column: Array, restarts: int) -> bool:
@@ -109,10 +111,12 @@ def _is_dependent(solution: Solution, rows: Observations, blocks: Array) -> bool
         firsts = np.linspace(0, len(rows) - MOST_ROWS // _STRETCHES, _STRETCHES).astype(int)
         places = (firsts[:, None] + np.arange(MOST_ROWS // _STRETCHES)).ravel()
     rows = rows.take(places)
-    ranks = pd.DataFrame(rows.values).rank(pct=True) - 0.5
-    labels = pd.DataFrame(solution.distribution().explain(rows)[1][1:].T)
-    series = pd.concat([ranks, ranks.abs(), labels], axis=1, ignore_index=True)
-    series = np.nan_to_num(series - series.groupby(blocks[places]).transform("mean")).round(9)
+    ranks, parts = _shares_below(rows.values) - 0.5, blocks[places]
+    series = np.hstack([ranks, np.abs(ranks), solution.distribution().explain(rows)[1][1:].T])
+    for column in series.T:
+        seen = ~np.isnan(column)
+        totals, counts = (np.bincount(parts, np.where(seen, each, 0)) for each in (column, 1))
+        column[:] = np.where(seen, column - (totals / np.maximum(counts, 1))[parts], 0).round(9)
     return bool(_is_clearly_dependent(np.add.reduceat(series, starts_of_units(rows))).any())
 
 
@@ -182,7 +186,12 @@ def _are_pure(responsibility: Array, runs: list[Array]) -> bool:
 
 def _ranks(values: Array) -> Array:
     """From -1/2 to 1/2, and 0 for a missing cell."""
-    return np.nan_to_num(pd.DataFrame(values).rank(pct=True).pipe(lambda r: r - r.mean()))
+    n_seen = (~np.isnan(values)).sum(axis=0)
+    return np.nan_to_num(_shares_below(values) - (n_seen + 1) / np.maximum(2 * n_seen, 1))
+
+
+def _shares_below(values: Array) -> Array:
+    return mid_ranks(values) / np.maximum((~np.isnan(values)).sum(axis=0), 1)
 
 
 def _runs(values: Array, n_runs: int) -> list[Array]:

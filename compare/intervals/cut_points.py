@@ -1,9 +1,10 @@
 """Where the likeliest component changes along one column, and how often that cut is wrong."""
 
+from __future__ import annotations
+
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from mixcheck.compare.evidence.translation import Shape
@@ -12,6 +13,7 @@ from mixcheck.compare.intervals.predictions import MOST_DRAWS, require_one_colum
 from mixcheck.compare.intervals.summary import POSITIVE, REAL, SHARE, Interval, score_interval, span
 from mixcheck.core.arrays import Array
 from mixcheck.core.data.strata import Kind
+from mixcheck.core.lazy import pd
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.problem import arguments
 

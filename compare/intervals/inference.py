@@ -1,12 +1,13 @@
 """A fit with its uncertainty, from which any function of the mixture gets its intervals."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
-import xarray as xr
 
 from mixcheck.compare.diagnostics.assumptions import name_shape
 from mixcheck.compare.evidence.records import Shares
@@ -25,14 +26,19 @@ from mixcheck.compare.intervals.summary import (
 )
 from mixcheck.compare.population import layout_for
 from mixcheck.compare.posterior.records import Sampling
+from mixcheck.core.arrays import Array
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import UnavailableError
+from mixcheck.core.lazy import pd, xr
 from mixcheck.core.model import Model, OfModel
 from mixcheck.core.options import probability
 from mixcheck.core.parameters import Parameters, mixture_from
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.search.maxima import Maximum, Search
+
+# The groups of `posterior`, in which each variable and coordinate has its axes and its values.
+Drawn: TypeAlias = dict[str, dict[str, tuple[tuple[str, ...], Array]]]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,10 +54,23 @@ class Inference(OfModel):
     ordered: bool | None = None  # the rows are in time order; None if the user did not say
     in_cells: bool = False  # the likelihood is that of the values' rounding cells
     mle: Parameters | None
-    posterior: xr.DataTree | None = None
+    drawn: Drawn | None = None
     sampling: Sampling | None = None
     shares: Shares | None = None  # what the robust intervals rest on
     findings: tuple[Finding, ...]
+
+    @cached_property
+    def posterior(self) -> xr.DataTree | None:
+        """`posterior` and `sample_stats` hold the draws by mass, and `chains` all the raw ones."""
+        if self.drawn is None:
+            return None
+
+        def variable(name: str, axes: tuple[str, ...], values: Array) -> Any:
+            # Without `fastpath` and ready indexes, xarray spends a second on importing Dask.
+            return xr.Variable(axes, pd.Index(values) if axes == (name,) else values, fastpath=True)
+
+        groups = {g: {n: variable(n, *v) for n, v in own.items()} for g, own in self.drawn.items()}
+        return xr.DataTree.from_dict({name: xr.Dataset(own) for name, own in groups.items()})
 
     @property
     def has_rival_modes(self) -> bool:
@@ -71,7 +90,7 @@ class Inference(OfModel):
         self, function: Function, level: float, doubts: Doubts | None, most_draws: int | None = None
     ) -> Summaries:
         """Of one mixture or a batch. Without `doubts`, its intervals are the posterior's."""
-        draws = None if self.posterior is None else function(self.draws(most_draws))
+        draws = None if self.drawn is None else function(self.draws(most_draws))
         return summarize(function(self.distribution), draws, level, doubts)
 
     def with_drift(self, doubts: Doubts, function: Function, level: float) -> Doubts:
@@ -162,7 +181,8 @@ class Inference(OfModel):
 
     @cached_property
     def _all_draws(self) -> Distribution:
-        if self.posterior is None:
+        if self.drawn is None:
             raise UnavailableError("This result has no posterior; its findings say why.")
-        mixture = mixture_from(self.posterior["posterior"].to_dataset(), self.model.family)
+        named = {name: values for name, (_, values) in self.drawn["posterior"].items()}
+        mixture = mixture_from(named, self.model.family)
         return Distribution.of(self.model, mixture.flatten())

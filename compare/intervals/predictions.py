@@ -1,11 +1,12 @@
 """What people use a mixture for, each with its interval."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from mixcheck.compare.evidence.shapes import Function
@@ -30,6 +31,7 @@ from mixcheck.core.data.observations import WINDOW, Observations
 from mixcheck.core.data.rounding import Margin, in_cells
 from mixcheck.core.data.validation import LARGEST_VALUE
 from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.core.lazy import pd
 from mixcheck.core.options import one_of, probability
 from mixcheck.em.distribution import Distribution
 
@@ -167,7 +169,7 @@ def memberships(inference: Inference, x: Any, asked: Question, groups: Any = Non
         return fit.explain(distinct.take(at))[1]
 
     found = _summarize(inference, asked, responsibilities, len(first), _within(inference, SHARE))
-    chances, k = found["mle" if inference.posterior is None else "mean"], inference.n_components
+    chances, k = found["mle" if inference.drawn is None else "mean"], inference.n_components
     if is_robust(asked.method):  # far from a border, a few draws can make the whole mean
         found |= {
             "lower": np.fmin(found["lower"], chances),

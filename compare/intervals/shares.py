@@ -82,7 +82,7 @@ def probability_weight_exceeds(
             inference.measured.estimates, _draws(inference), bar, _doubts(inference)
         )
         return float(found[0, component])
-    draws = None if inference.posterior is None else share(inference.draws())
+    draws = None if inference.drawn is None else share(inference.draws())
     return chance_above(
         share(inference.distribution), draws, bar, inference.doubts(share, SHARE)
     ).item()
@@ -101,7 +101,7 @@ def _doubts(inference: Inference) -> Doubts:
 
 
 def _draws(inference: Inference) -> Array | None:
-    if inference.posterior is None:
+    if inference.drawn is None:
         return None
     clusters, draws = inference.measured.clusters, inference.draws().mixture
     membership = membership_matrix(clusters)

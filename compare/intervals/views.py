@@ -1,16 +1,18 @@
 """Rows of the table of quantities, as the frames that users see."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.compare.diagnostics.assumptions import name_variant
 from mixcheck.compare.intervals.inference import Inference
 from mixcheck.compare.intervals.shares import differences
 from mixcheck.compare.intervals.summary import SHARE, Summary, score_interval
 from mixcheck.core.errors import InputError, UnavailableError
+from mixcheck.core.lazy import pd
 
 _INTERVAL = ["mle", "lower", "upper"]
 PARAMETER_COLUMNS = (

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from mixcheck.core import thresholds
-from mixcheck.core.arrays import Array
+from mixcheck.core.arrays import Array, mid_ranks
 
 WANTED_ESS = 1000  # the samplers aim above the least that will do
 
@@ -70,13 +70,9 @@ def ess_of(series: Array) -> Array:
 
 
 def _ranks(draws: Array) -> Array:
-    """Blom's shares of each quantity's draws (Q, chain, draw). Ties share their mean rank."""
-    flat = draws.reshape(len(draws), -1)
-    ranks = np.empty(flat.shape)
-    for values, own in zip(flat, ranks, strict=True):
-        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-        own[:] = (np.cumsum(counts) - (counts - 1) / 2)[places]
-    return ((ranks - 3 / 8) / (flat.shape[1] + 1 / 4)).reshape(draws.shape)
+    """Blom's shares of each quantity's draws (Q, chain, draw)."""
+    ranks = mid_ranks(draws.reshape(len(draws), -1).T).T
+    return ((ranks - 3 / 8) / (draws[0].size + 1 / 4)).reshape(draws.shape)
 
 
 def untied(log_likelihood: Array) -> Array:

@@ -26,6 +26,7 @@ from mixcheck.models.samplers.nuts import slice_program
 from mixcheck.models.target import Density, Target, gradients_program, values_program
 
 _REFINEMENTS = range(-1, 5)  # of the summary, from coarse to fine
+_FEW_ROWS = 30_000  # for the plain model, whose compiling then costs far more than a pass
 _N_AUDITED_DRAWS = 4
 
 
@@ -148,6 +149,8 @@ def compile_ahead(solution: Solution, prior: Prior, sampler: str) -> None:
     background = ThreadPoolExecutor(2)
     background.submit(kernel_of, gradients_program, signature)
     background.submit(kernel_of, slice_program if sampler == "nuts" else values_program, signature)
+    if solution.source.partitions is None and len(solution.source.local) <= _FEW_ROWS:
+        background.submit(optima.plain_at, solution, solution.mle.mixture.take(None))
     background.shutdown(wait=False)
 
 

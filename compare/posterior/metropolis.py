@@ -34,9 +34,10 @@ FEW_PARAMETERS = 20  # a mixture of t distributions can follow any shape in so m
 _PILOT_STEPS = 100
 # The efficiency at which a proposal is not worth refitting, and that below which it is refused.
 _EXCELLENT, _FAIR = 0.7, 0.25
-_REFITS = (4, 2)  # before the first try, and before the second
+_REFITS = (3, 2)  # before the first try, and before the second
 _REFIT_STEPS = 1000
 _KEPT_JUMPS = 1000  # of each chain; relabelling more would cost more than drawing them
+_SPARE_ESS = 1.4  # the worst of all parameters falls short of `distinct_draws` by about so much
 
 _MOST_PARAMETERS = 40
 # Well under the least ESS, so that walkers which never leave their own region cannot pass.
@@ -82,34 +83,30 @@ class Metropolis:
     def _jumped(self, proposal: Proposal, least_efficiency: float) -> Draws | None:
         """As many jumps as it takes. The pilot refuses most proposals that would fail."""
         max_draws, trials = self.budget.max_draws, self._jumps(proposal, _PILOT_STEPS)
-        n_steps = 1.2 * _distinct_needed(trials) / N_CHAINS / max(efficiency(trials), _FAIR) ** 1.5
+        aim = _SPARE_ESS * WANTED_ESS
+        n_steps = 1.3 * aim / N_CHAINS / max(efficiency(trials), _FAIR) ** 2
         while efficiency(trials) >= least_efficiency:
             done, n_steps = len(trials.vectors), min(n_steps, max_draws)
             report("Sampling", done, n_steps)
             trials = joined([trials, self._jumps(proposal, max(int(n_steps) - done, 1))])
-            if (
-                not pareto_k(trials) <= thresholds.MAX_PARETO_K
-                or efficiency(trials) < least_efficiency
-            ):
+            is_even = pareto_k(trials) <= thresholds.MAX_PARETO_K
+            if not is_even or efficiency(trials) < least_efficiency:
                 break
             # Each starts from an importance draw, which is nearly one from the posterior.
             first = (trials.log_ratios + self.rng.gumbel(size=trials.log_ratios.shape)).argmax(0)
             steps = walk(trials.take((first, np.arange(N_CHAINS))), trials, self.rng)
-            shortfall, is_last = (
-                _distinct_needed(trials) / distinct_draws(steps),
-                n_steps == max_draws,
-            )
-            if shortfall <= 1 or is_last:
+            ess, is_last = distinct_draws(steps) / _SPARE_ESS, n_steps == max_draws
+            if ess >= WANTED_ESS or is_last:
                 if stay_collapsed(self.target, steps.vectors).any():
                     break
                 draws = self._pooled(steps, min(max_draws, _KEPT_JUMPS), "independence", proposal)
                 will_do = is_last and (draws.resolved or max_draws < WANTED_ESS)
                 if will_do or draws.convergence.meets(WANTED_ESS):
                     return draws
-                shortfall = WANTED_ESS / draws.convergence.ess.min()
+                ess = draws.convergence.ess.min()
             if is_last:
                 break
-            n_steps *= np.clip(1.15 * shortfall, 1.3, 3)
+            n_steps *= np.clip(1.3 * WANTED_ESS / ess, 1.3, 3)
         self._learn(trials)
         return None
 
@@ -219,8 +216,3 @@ class Metropolis:
         statistics = {"lp": lp, "diverging": 0 * lp, "acceptance_rate": moved[:, None] + 0 * lp}
         raw = self.target.layout.unpack(vectors)
         return pool(raw, statistics, self.regions, sampler, has_labels=not proposal.ordered)
-
-
-def _distinct_needed(trials: Points) -> float:
-    """The worse the proposal, the further the ESS of a tail falls short of `distinct_draws`."""
-    return WANTED_ESS * (3.3 - 2 * efficiency(trials))

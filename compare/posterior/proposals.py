@@ -88,7 +88,10 @@ def pareto_k(trials: Points) -> float:
 
 
 def distinct_draws(steps: Points) -> float:
-    """Kish's effective number, by how long each accepted jump was held. It costs little."""
+    """Kish's effective number, by how long each jump was held. It foretells the ESS at little cost.
+
+    The longest hold is likely to lie in some parameter's 5% tail, where it weighs 20 times as much.
+    """
     moved = np.diff(steps.log_density, axis=0, prepend=np.inf) != 0
     held = np.diff(np.flatnonzero(moved.T), append=moved.size)
-    return float(moved.size**2 / np.square(held).sum())
+    return float(moved.size**2 / (np.square(held).sum() + 20 * held.max() ** 2))

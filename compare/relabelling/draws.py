@@ -1,16 +1,18 @@
 """Draws made elsewhere: their containers and their variables' names."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
-import xarray as xr
 
 from mixcheck.compare.relabelling.cmdstan import read_cmdstan
 from mixcheck.core.data.usual_names import Sources
 from mixcheck.core.errors import InputError
+from mixcheck.core.lazy import xr
 from mixcheck.core.options import one_of
 from mixcheck.core.parameters import NAMES, SHARES
 

@@ -1,5 +1,7 @@
 """From a sampler's variables to a batch of mixtures."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -7,7 +9,6 @@ from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
-import xarray as xr
 
 from mixcheck.compare.relabelling.draws import Names, as_tree, drawn_variables, told_sources
 from mixcheck.compare.relabelling.implied import order_among, refuse_other_order, stated_model
@@ -19,13 +20,14 @@ from mixcheck.core.data.stand_ins import SAMPLE_ROWS
 from mixcheck.core.data.usual_names import Sources, read_names
 from mixcheck.core.data.validation import as_numbers
 from mixcheck.core.errors import InputError
+from mixcheck.core.lazy import xr
 from mixcheck.core.mixture import Mixture
 from mixcheck.core.model import COVARIANCE_TYPES, Model
 from mixcheck.core.parameters import POOLED, SHARES, read_mixture, sources_in, with_pooled
 from mixcheck.em.distribution import Distribution
 from mixcheck.em.search.matching import gaps
 
-Variables: TypeAlias = Mapping[str, xr.DataArray]  # by our names
+Variables: TypeAlias = "Mapping[str, xr.DataArray]"  # by our names
 
 _JOINED = "joined_dim_0"  # the components, where each has a variable of its own
 _FEW = 8  # draws of each chain, which show how the variables are laid out
@@ -47,7 +49,7 @@ class Sampled:
     @classmethod
     def read(
         cls, draws: Any, rows: Observations, names: Names | None, asked: Specification
-    ) -> "Sampled":
+    ) -> Sampled:
         """A parameter without a component axis is shared, and one without a variable is `fixed`."""
         tree, fixed = as_tree(draws), dict(asked.fixed)
         drawn = drawn_variables(tree.children["posterior"])
@@ -73,7 +75,7 @@ class Sampled:
         statistics: Any = self.tree.children.get("sample_stats", {})
         return float(statistics["diverging"].mean()) if "diverging" in statistics else 0.0
 
-    def take(self, index: Any) -> "Sampled":
+    def take(self, index: Any) -> Sampled:
         """With the mixtures of some chains and draws only."""
         arrays = {name: values[index] for name, values in self.arrays.items()}
         return replace(self, mixture=self.mixture.take(index), arrays=arrays)

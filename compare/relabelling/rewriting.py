@@ -6,12 +6,11 @@ from itertools import chain, combinations
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from mixcheck.compare.relabelling.draws import drawn_variables, require_variables
 from mixcheck.compare.relabelling.reading import Sampled, is_unnamed
-from mixcheck.core.arrays import Array, evenly, last_axis
+from mixcheck.core.arrays import Array, evenly, last_axis, mid_ranks
 from mixcheck.core.data.observations import Observations
 from mixcheck.core.errors import InputError
 from mixcheck.core.mixture import permute_components
@@ -130,7 +129,7 @@ def _depends_on_labels(values: Array, orders: Array) -> bool:
     orders = orders.reshape(-1, orders.shape[-1])
     _, codes, sizes = np.unique(orders, axis=0, return_inverse=True, return_counts=True)
     values = values.reshape(len(orders), -1)
-    ranks = pd.DataFrame(values[:, evenly(values.shape[1], _FEW)]).rank().to_numpy(copy=True)
+    ranks = mid_ranks(values[:, evenly(values.shape[1], _FEW)])
     ranks -= ranks.mean(axis=0)
     sums = np.zeros((len(sizes), ranks.shape[1]))
     np.add.at(sums, codes.ravel(), ranks)

@@ -1,12 +1,13 @@
 """The choice of K, covariance type and family, as a table."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-import pandas as pd
 
 from mixcheck.compare.fit import estimate_by_em
 from mixcheck.compare.fitter import Fitter, Solution
@@ -18,6 +19,7 @@ from mixcheck.core.arrays import Seed
 from mixcheck.core.data.source import Source
 from mixcheck.core.errors import DegenerateFitError, InputError
 from mixcheck.core.families import Family
+from mixcheck.core.lazy import pd
 from mixcheck.core.model import FULL, CovarianceType, Model, covariance_named
 from mixcheck.core.options import whole_number
 from mixcheck.core.parameters import Parameters
@@ -39,7 +41,7 @@ class Candidate(NamedTuple):
     rests_on_a_handful: bool  # of rows, in some component
 
     @classmethod
-    def of(cls, solution: Solution) -> "Candidate":
+    def of(cls, solution: Solution) -> Candidate:
         model, small = solution.model, is_a_handful(solution.layout, solution.mle.distinct_rows)
         named = model.family.name, model.covariance_type, model.n_components
         return cls(*named, solution.parameters, bool(small.any()))

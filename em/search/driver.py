@@ -154,6 +154,7 @@ class _Runs:
             origins, before = self.vectors.copy(), self.log_likelihood.copy()
             if closed:
                 self.em_step()
+            if closed and not (self.settings.rough and rounds_of_information <= 1 and number > 2):
                 self.squarem_step(origins)
             if racing:
                 self.merge_twins()

@@ -38,9 +38,7 @@ def lines_of(ax, component):
 def with_rows(result, values, counts=None, rows_kept="all", mle=None):
     """The same result around other rows, without a fit unless one is given."""
     rows = Observations.of(values, counts)
-    return replace(
-        result, rows=rows, n=rows.counts.sum(), rows_kept=rows_kept, mle=mle, posterior=None
-    )
+    return replace(result, rows=rows, n=rows.counts.sum(), rows_kept=rows_kept, mle=mle, drawn=None)
 
 
 def bars_of(ax):
@@ -184,7 +182,7 @@ def test_the_density_band_is_the_robust_interval(faithful, ax):
 
 
 def test_the_qq_band_holds_most_simulated_quantiles(faithful, ax):
-    plots.qq(replace(faithful, posterior=None), ax)
+    plots.qq(replace(faithful, drawn=None), ax)
     corners = labelled(ax, "95% of replicates").get_paths()[0].vertices
     ends = [corners[corners[:, 0] == x, 1] for x in np.unique(corners[:, 0])]
     rng, mle = np.random.default_rng(0), faithful.mle
@@ -452,7 +450,7 @@ def test_what_a_result_lacks_is_explained(faithful, ax):
     with pytest.raises(mixcheck.UnavailableError, match="no groups"):
         plots.groups(faithful)
     with pytest.raises(mixcheck.UnavailableError, match="no posterior"):
-        plots.weakest_direction(replace(faithful, posterior=None), ax)
+        plots.weakest_direction(replace(faithful, drawn=None), ax)
     with pytest.raises(mixcheck.UnavailableError, match="collapsed"):
         plots.qq(replace(faithful, mle=None), ax)
     with pytest.raises(mixcheck.InputError, match="positive values"):

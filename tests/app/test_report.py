@@ -112,7 +112,7 @@ def test_a_loaded_result_writes_the_same_page(faithful, page, tmp_path):
 def test_a_report_needs_no_pyplot(faithful, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)  # importing it now fails
     monkeypatch.delattr(matplotlib, "pyplot", raising=False)
-    page = report.page(replace(faithful, posterior=None, sampling=None, map=None))
+    page = report.page(replace(faithful, drawn=None, sampling=None, map=None))
     assert "no posterior" in text_of(page)
     assert "labels" not in sections_of(page)
 

@@ -144,7 +144,7 @@ def test_a_result_without_a_fit_comes_back_too(path):
 )
 def test_the_index_comes_back(faithful, path, index):
     rows = faithful.rows.changed(index=index)
-    replace(faithful, rows=rows, posterior=None).save(path)
+    replace(faithful, rows=rows, drawn=None).save(path)
     found = mixcheck.load(path).rows.index
     if index is None:
         assert found is None
@@ -180,7 +180,7 @@ def test_a_zone_that_was_saved_by_its_name_alone_keeps_the_instants(name, hour):
 
 def test_a_next_step_never_takes_a_summary_for_the_weights(faithful, path):
     kept = replace(faithful, rows=faithful.rows.distinct(), rows_kept="summary")
-    again = replace(kept, step=Step("Again.", {"family": "auto"}), posterior=None)
+    again = replace(kept, step=Step("Again.", {"family": "auto"}), drawn=None)
     again.save(path)
     assert mixcheck.load(path).next_step == {"family": "auto"}
     replace(again, weight_type="counts").save(path)

@@ -24,7 +24,7 @@ def result():
 @pytest.mark.parametrize("has_posterior", [True, False])
 def test_it_is_the_difference_of_two_counted_shares(result, has_posterior):
     if not has_posterior:
-        result = replace(result, posterior=None, sampling=None)
+        result = replace(result, drawn=None, sampling=None)
     a, b = (stats.beta(1 + n, 1 + SIZE - n).rvs(10**5, random_state=n) for n in LOW.values())
     found = result.weight_difference("a", "b").loc[0]
     assert_allclose(found["mle"], (LOW["a"] - LOW["b"]) / SIZE, atol=1e-6)

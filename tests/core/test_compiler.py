@@ -113,10 +113,12 @@ def test_models_share_a_name_only_if_they_share_their_code():
 
 def test_a_second_process_compiles_nothing_and_gives_the_same_answer(tmp_path):
     program = """
-import sys, mixcheck
-result = mixcheck.check(mixcheck.example("faithful")["waiting"], n_components=2)
+import sys, mixcheck, numpy
+x = numpy.random.default_rng(0).normal(numpy.arange(200) % 2 * 6)
+result = mixcheck.check(x, n_components=2)
+assert "Verdict" in str(result)
 print(result.weight_intervals().tolist())
-assert not {"arviz_stats", "matplotlib", "scipy.stats"} & set(sys.modules)
+assert not {"arviz_stats", "matplotlib", "scipy.stats", "pandas", "xarray"} & set(sys.modules)
 """
     environment, runs = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(tmp_path)}, []
     for _ in range(2):
