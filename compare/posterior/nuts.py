@@ -50,24 +50,18 @@ class Nuts:
         self._add(modes[:_MOST_FIRST_MODES], N_CHAINS if len(modes) == 1 else 2)
         waiting, retuned = modes[_MOST_FIRST_MODES:], False
         n_draws = min(max_draws, _FIRST_DRAWS)
-        if is_cut_short := self._affordable() < n_draws / 2:  # a glimpse is all that is of use
+        if is_glimpse := self._affordable() < n_draws / 2:  # these chains will not settle
             n_draws = _FEWEST_DRAWS
         while self._draw(n_draws):
             found = self._pooled()
             starved = [mode for mode in self._starved(found) if mode in waiting][:2]
-            if (
-                starved
-                and len(self.chains) < _MOST_CHAINS
-                and not is_cut_short
-                and self._affordable() > n_draws
-            ):
+            has_room = len(self.chains) < _MOST_CHAINS and self._affordable() > _FIRST_DRAWS
+            if starved and has_room:
                 waiting = [mode for mode in waiting if mode not in starved]
                 self._add(starved, 2)
                 continue
-            ess, diverges = (
-                found.convergence.ess.min(),
-                found.divergent > thresholds.MAX_DIVERGENT / 2,
-            )
+            ess = found.convergence.ess.min()
+            diverges = found.divergent > thresholds.MAX_DIVERGENT / 2
             can_mend = diverges and self.caution < len(_ACCEPTANCES) - 1
             if found.convergence.meets(WANTED_ESS) and not can_mend:
                 return found
@@ -78,11 +72,11 @@ class Nuts:
             if ess >= thresholds.MIN_ESS / 2:  # it is likely to settle, so the work is not wasted
                 budget.work, reserve = budget.work + reserve, 0
             most = min(n_draws + self._affordable(), max_draws)
-            if is_cut_short or most < min(1.3 * n_draws, max_draws):
+            retunes = can_mend or (ess < WANTED_ESS / 2 and not retuned and n_draws < max_draws)
+            needed = _WINDOWS[-1] + n_draws if retunes else min(n_draws / 3, max_draws - n_draws)
+            if is_glimpse or self._affordable() < needed:
                 return replace(found, cut_short=True)
-            if can_mend or (ess < WANTED_ESS / 2 and not retuned and n_draws < max_draws):
-                if self._affordable() < _WINDOWS[-1] + n_draws:
-                    return replace(found, cut_short=True)
+            if retunes:
                 # The draws so far become warm-up, and shape a better metric.
                 self.caution, retuned = self.caution + can_mend, True
                 self.chains = self._warmed(self.chains, _WINDOWS[-1:])

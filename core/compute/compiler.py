@@ -7,7 +7,7 @@ import platform
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from threading import Lock
@@ -73,24 +73,28 @@ def _slot(define: Any, static: Any) -> tuple[Lock, list[Kernel]]:
 
 
 def _compiled(define: Callable[..., Program], static: Any, entry: Path | None) -> Kernel:
-    """jaxlib's LAPACK kernels block a thread of XLA's pool until that same pool has worked through
-    their batch. As many of them at once as the pool has threads wait for ever, so they take turns.
-    Only tracing sets them up, so they cannot be stored either.
-    """
     with _TRACING:
         function, arguments, outputs = define(*static)
         lowered = jax.jit(function).lower(*arguments)
+        if "@lapack_" in lowered.as_text():  # only tracing sets that up, so it cannot be stored
+            return Kernel(partial(_in_turn, _with_known_options(lowered)), outputs)
+        if entry and jax.config.values["jax_compilation_cache_dir"]:
+            # What JAX loads from its own cache is stored without its code. A new name misses it.
+            renamed: Any = partial(function)
+            renamed.__name__ = f"mixcheck_{uuid4().hex}"
+            lowered = jax.jit(renamed).lower(*arguments)
     compiled = _with_known_options(lowered)
-
-    def in_turn(*values: Any) -> Any:
-        with _IN_LAPACK:
-            return jax.block_until_ready(compiled(*values))
-
-    if "@lapack_" in lowered.as_text():
-        return Kernel(in_turn, outputs)
-    if entry is not None:
+    if entry:
         _store(entry, compiled, outputs)
     return Kernel(compiled, outputs)
+
+
+def _in_turn(compiled: Any, *values: Any) -> Any:
+    """jaxlib's LAPACK kernels block a thread of XLA's pool until that same pool has worked through
+    their batch. As many of them at once as the pool has threads wait for ever.
+    """
+    with _IN_LAPACK:
+        return jax.block_until_ready(compiled(*values))
 
 
 def _with_known_options(lowered: Any) -> Any:

@@ -10,6 +10,7 @@ from support import WAITING, clusters, codes, draws, estimated, slow
 
 import mixcheck
 from mixcheck.compare.posterior import exploration
+from mixcheck.compare.posterior.budget import Budget
 from mixcheck.compare.posterior.masses import Regions, bridge
 from mixcheck.compare.posterior.modes import has_collapsed
 from mixcheck.core.mixture import stack
@@ -101,7 +102,7 @@ def test_a_mode_with_mass_gets_chains_though_it_had_none_at_first(monkeypatch):
 
 def test_a_few_stray_draws_do_not_decide_a_mass():
     solution = estimated(clusters(-40, 0, 40, size=16)).solution
-    found = exploration.explore_posterior(solution, mixcheck.Prior(), "nuts", 100)
+    found = exploration.explore_posterior(solution, mixcheck.Prior(), "nuts", Budget(100))
     regions, mode = Regions(found.sampled_modes, solution.anchors), found.sampled_modes[1]
     strays = mode.vector + 30 * mode.factor.T[:3]
     without, among = (

@@ -127,3 +127,21 @@ assert not {"arviz_stats", "matplotlib", "scipy.stats", "pandas", "xarray"} & se
         runs.append((done.stdout, {file: file.stat().st_mtime_ns for file in tmp_path.iterdir()}))
     assert runs[0] == runs[1]
     assert runs[0][1]
+
+
+def test_an_entry_is_whole_though_jaxs_own_cache_held_the_same_code(tmp_path):
+    program = """
+import numpy
+from mixcheck.core.arrays import jax_settings
+from mixcheck.core.compute.compiler import Program, kernel_of, shaped
+with jax_settings():
+    assert kernel_of(lambda: Program(lambda x: 2 * x + 1, (shaped(3),))).run(numpy.ones(3))[0] == 3
+"""
+    keep_all = {
+        "JAX_COMPILATION_CACHE_DIR": str(tmp_path),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    for run in range(3):
+        if run == 1:
+            next(tmp_path.glob("*.mixcheck")).unlink()
+        subprocess.run([sys.executable, "-c", program], env=os.environ | keep_all, check=True)
