@@ -30,7 +30,7 @@ class PeerMissingError(Exception):
 
 def disable_cache():
     """For the processes started from now on, so that a first call always compiles."""
-    os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
 
 
 def timed(function):
@@ -65,7 +65,8 @@ def isolated(side, *arguments):
 
 def process(*words, cache=None, **options):
     """A whole process, with what it prints as the answer. `cache` is a folder for compiled code."""
-    environment = os.environ | ({"JAX_COMPILATION_CACHE_DIR": str(cache)} if cache else {})
+    cached = {"JAX_COMPILATION_CACHE_DIR": str(cache), "JAX_ENABLE_COMPILATION_CACHE": "true"}
+    environment = os.environ | (cached if cache else {})
     words = [str(word) for word in words]
     timing = timed(
         lambda: subprocess.run(words, capture_output=True, text=True, env=environment, **options)

@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import study
 from benchmarks.harness import disable_cache
 from benchmarks.markdown import print_table
-from benchmarks.speed import checking, fitting, starting
+from benchmarks.speed import checking, choosing, fitting, starting
 from benchmarks.speed.rows import HEADERS
 
 
@@ -21,6 +21,7 @@ def parse_options():
     add("--rscript", nargs="+", default=["Rscript"], help="installations of R to try")
     add("--surpyval", default=sys.executable, metavar="PYTHON", help="a Python that has SurPyval")
     add("--columns", type=Path, help="a folder of one-column CSV files (default: the examples)")
+    add("--frames", type=Path, help="a folder of CSV files of several columns (default: iris)")
     options = parser.parse_args()
     options.rscript = [path for path in options.rscript if shutil.which(path)]
     return options
@@ -29,7 +30,8 @@ def parse_options():
 def main():
     options = parse_options()
     disable_cache()
-    rows = fitting.ROWS | checking.ROWS | starting.rows(options.columns)
+    rows = fitting.ROWS | checking.ROWS | choosing.rows(options.frames)
+    rows |= starting.rows(options.columns)
     rows = [rows[name] for name in study.chosen(rows, options)]
     sides = {
         side.name: side
@@ -46,6 +48,7 @@ def main():
     timed = {record["scenario"]: record for record in records}
     cells = [row.cells(timed.get(row.ours.name, {}), timed.get(row.peer.name, {})) for row in rows]
     print_table(HEADERS, cells, "The ratio is the peer's time over ours.")
+    choosing.print_summary(rows, timed)
     starting.print_summary(rows, timed)
     sys.exit(any(each[-1].startswith(("DIFFER", "ours failed")) for each in cells))
 

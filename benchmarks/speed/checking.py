@@ -95,8 +95,15 @@ def our_sheared(options, n, d, k):
 
 
 def bayesm_sheared(options, n, d, k):
+    """The median of three seeded chains, whose ESS differs up to fivefold."""
+    chains = [_bayesm_chain(options, n, d, k, seed) for seed in (1, 2, 3)]
+    return sorted(chains, key=lambda chain: chain.seconds)[1]
+
+
+def _bayesm_chain(options, n, d, k, seed):
     """Every sweep costs the same, so the burn-in's time is its share of them."""
     code = f"""
+set.seed({seed})
 Mcmc <- list(R = {_BURN_IN + _KEPT}, keep = 1, nprint = 0)
 t <- system.time(f <- rnmixGibbs(list(y = x), list(ncomp = {k}), Mcmc)$nmix)
 means <- sapply(f$compdraw, function(draw) sapply(draw, function(component) component$mu))
@@ -167,7 +174,7 @@ ROWS = {
     **{
         f"sheared_{n}": Row(
             f"check, ESS at least 1,000, {n:,} x {d}, K={k}",
-            "bayesm's `rnmixGibbs`, default prior, one chain to 1,000 ESS, burn-in not counted",
+            "bayesm's `rnmixGibbs`, default prior, to 1,000 ESS, without burn-in; median of 3",
             Side(our_sheared, (n, d, k)),
             Side(bayesm_sheared, (n, d, k), foreign=True, starts_processes=True),
             target,

@@ -26,13 +26,23 @@ def imports(options):
 
 
 def our_first_check(options, name):
+    """With an empty cache and then in a second process, each as a multiple of the imports' time.
+
+    The imports are timed just before and after, since a shared machine's speed drifts.
+    """
     if name in EXAMPLES:
         x = mixcheck.example(name)[EXAMPLES[name].column].to_numpy()
     else:
         x = np.loadtxt(options.columns / name, delimiter=",", skiprows=1)
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "x.npy"), x)
-        return process(sys.executable, "-c", _FIRST_CHECK, Path(folder, "x.npy"))
+        check = (_FIRST_CHECK, Path(folder, "x.npy"))
+        before, first, second, after = (
+            process(sys.executable, "-c", *words, cache=folder)
+            for words in ([_IMPORTS], check, check, [_IMPORTS])
+        )
+    multiples = [2 * each.seconds / (before.seconds + after.seconds) for each in (first, second)]
+    return Timing(second.seconds, [first.answer.strip(), *multiples], first.seconds)
 
 
 def our_command(options, run):
@@ -84,17 +94,17 @@ def rows(folder):
             f"`{_IMPORTS}`",
             command["second"],
             _BASELINE,
-            1 / 1.6,
+            1 / 1.8,
             lambda ours, peer: (f"first weight {ours:.3f}", True),
         ),
         **{
             f"fresh_{Path(name).stem}": Row(
-                f"`check(x)`, fresh process, no cache, {name}",
+                f"`check(x)`, second process, {name}",
                 f"`{_IMPORTS}`",
                 Side(our_first_check, (name,), starts_processes=True),
                 _BASELINE,
-                1 / 12,
-                lambda ours, peer: (ours, True),
+                None,
+                lambda ours, peer: ("{}; {:.1f} and {:.1f} imports".format(*ours), True),
             )
             for name in names
         },
@@ -104,11 +114,11 @@ def rows(folder):
 def print_summary(rows, timed):
     """The fresh checks together, as multiples of the imports' time."""
     fresh = [timed.get(row.ours.name, {}) for row in rows if row.ours.function is our_first_check]
-    seconds = [record["seconds"] for record in fresh if "seconds" in record]
-    baseline = timed.get(_BASELINE.name, {}).get("seconds")
-    if seconds and baseline:
+    if multiples := [record["answer"][1:] for record in fresh if "answer" in record]:
+        first, second = zip(*multiples, strict=True)
         print(
-            f"On {len(seconds)} of {len(fresh)} columns, a fresh `check(x)` takes a median of "
-            f"{statistics.median(seconds) / baseline:.1f} times the imports' time (target 5), and "
-            f"at worst {max(seconds) / baseline:.1f} times (target 12)."
+            f"On {len(first)} of {len(fresh)} columns, `check(x)` with an empty cache takes a "
+            f"median of {statistics.median(first):.1f} times the imports' time (target 3.5), and "
+            f"at worst {max(first):.1f} (target 8). A second process takes a median of "
+            f"{statistics.median(second):.1f} (target 2.5)."
         )

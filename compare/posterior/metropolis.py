@@ -33,9 +33,8 @@ from mixcheck.models.target import Density, Target
 FEW_PARAMETERS = 20  # a mixture of t distributions can follow any shape in so many dimensions
 _PILOT_STEPS = 100
 # The efficiency at which a proposal is not worth refitting, and that below which it is refused.
-_EXCELLENT, _FAIR = 0.7, 0.25
-_REFITS = (3, 2)  # before the first try, and before the second
-_REFIT_STEPS = 1000
+_EXCELLENT, _FAIR = 0.7, 0.3
+_N_REFITS, _REFIT_STEPS = 4, 1000
 _KEPT_JUMPS = 1000  # of each chain; relabelling more would cost more than drawing them
 _SPARE_ESS = 1.4  # the worst of all parameters falls short of `distinct_draws` by about so much
 
@@ -62,23 +61,23 @@ class Metropolis:
 
     @np.errstate(all="ignore")
     def independence(self) -> Draws | None:
-        """Jumps alone, in a few passes over the rows. Refits are population Monte Carlo's."""
-        target, refit_cost = self.target, N_CHAINS * _REFIT_STEPS * cost_of_trial(self.target)
-        is_cheap = sum(_REFITS) * refit_cost < USUAL_WORK / 2 and target.partitions is None
-        can_refit = is_cheap and target.layout.n_parameters <= FEW_PARAMETERS
-        draws = self._jumped(
-            laplace_proposal(self.regions.modes), _EXCELLENT if can_refit else _FAIR
-        )
-        proposal = laplace_proposal(self.regions.modes, evenness=0.5)
-        for n_refits in _REFITS:
-            if draws or not can_refit:
-                break
-            for _ in range(n_refits):
-                self._learn(self._jumps(proposal, _REFIT_STEPS))
-                seen = np.vstack(self.learnt[-2:])
-                proposal = defended(fitted_proposal(seen, np.ones(len(seen)), _FEW_PARTS, self.rng))
-            draws = self._jumped(proposal, _FAIR)
-        return draws
+        """Jumps alone, in a few passes over the rows. Refits are population Monte Carlo's.
+
+        A refitted proposal gets one try. If that finds a region which it does not cover, there are
+        likely to be more, and a later try could pass only because it missed them.
+        """
+        target, modes = self.target, self.regions.modes
+        is_cheap = _N_REFITS * _REFIT_STEPS * N_CHAINS * cost_of_trial(target) < USUAL_WORK / 3
+        if not is_cheap or target.partitions or target.layout.n_parameters > FEW_PARAMETERS:
+            return self._jumped(laplace_proposal(modes), _FAIR)
+        if draws := self._jumped(laplace_proposal(modes), _EXCELLENT):
+            return draws
+        proposal = laplace_proposal(modes, evenness=0.5)
+        for _ in range(_N_REFITS):
+            self._learn(self._jumps(proposal, _REFIT_STEPS))
+            seen = np.vstack(self.learnt[-2:])
+            proposal = defended(fitted_proposal(seen, np.ones(len(seen)), _FEW_PARTS, self.rng))
+        return self._jumped(proposal, _FAIR)
 
     def _jumped(self, proposal: Proposal, least_efficiency: float) -> Draws | None:
         """As many jumps as it takes. The pilot refuses most proposals that would fail."""
