@@ -52,8 +52,8 @@ def check(
     "sampling" weights, where that is not plain. Each of `groups` has weights of its own, and the
     rows of one of `subjects` may be dependent. `ordered` says whether the rows are in time order.
     `estimate` is a fit made elsewhere, and `draws` a posterior, with `names` as for `relabel`;
-    either is judged, and supplies the family and K. A chain keeps up to `max_draws`: by default
-    8,000, or 2,000 if BIC prefers a smaller K.
+    either is judged, and supplies the family and K. A chain keeps up to `max_draws`, by default
+    8,000; giving it also raises the limit on the samplers' work.
     """
     sampling = SamplerOptions.of(prior, sampler, max_draws)
     given = {**options, "subjects": subjects, "ordered": ordered}
