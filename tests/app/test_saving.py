@@ -228,6 +228,7 @@ def test_a_file_of_each_format_version_opens(version):
     assert_allclose(loaded.mle.log_likelihood, scipy_log_likelihood(loaded.mle.values, WAITING))
     assert_array_equal(loaded.rows.values[:, 0], WAITING)
     assert loaded.verdict in str(loaded)
+    assert_allclose(loaded.modes["log_likelihood"][0], loaded.mle.log_likelihood)
     assert_allclose(loaded.weight_intervals("posterior"), loaded.intervals[-1].bounds)
 
 
