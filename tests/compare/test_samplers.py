@@ -140,7 +140,7 @@ def test_walkers_that_brush_a_heap_do_not_teach_it_to_the_proposal():
 def test_a_spare_component_is_found_outside_the_rows_too():
     """An independent Gibbs sampler, 60 chains of 30,000 steps, puts 6.8% of the mass there."""
     x = np.random.default_rng(1).normal(np.repeat([0, 5], [180, 120]))
-    results = [mixcheck.check(x, "gaussian", 3, random_state=seed) for seed in range(3)]
+    results = [mixcheck.check(x, "gaussian", 3, random_state=seed) for seed in range(8)]
     means = np.vstack([draws(each, "means") for each in results])  # one run's share varies twofold
     assert {each.sampling.sampler for each in results} == {"adaptive"}
     assert 0.5 < ((means < -1) | (means > 7.5)).any(axis=1).mean() / 0.068 < 1.5
