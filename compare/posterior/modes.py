@@ -22,7 +22,7 @@ from mixcheck.models.optimize import dispersed_start, laplace_factor, maximize
 from mixcheck.models.target import Density, Target
 
 _N_DISPERSED = 4
-_ROUGHLY = 2e-2  # the slope at which a dispersed start has shown which hill it is on
+_ROUGHLY = 2e-2  # the slope at which a dispersed start can show that it is on a known hill
 _MOST_MAXIMA = 10
 _NEGLIGIBLE = 9.0  # a mode whose Laplace mass is this many nats below the largest is left out
 
@@ -89,10 +89,16 @@ def find_modes(
     modes: list[Mode] = []
     for own, start in starts:
         least = max((mode.log_density for mode in modes), default=-np.inf) - reach(layout)
-        tolerance, least = (1e-3, -np.inf) if own else (_ROUGHLY, least)
-        top = maximize(
-            target, start, Density.SAMPLED, factor if own == (0,) else None, tolerance, least
+        least = -np.inf if own else least
+        rise = partial(maximize, target, density=Density.SAMPLED, least=least)
+        top = rise(
+            start, factor=factor if own == (0,) else None, tolerance=1e-3 if own else _ROUGHLY
         )
+        rough = Mode(target, top.vector, top.log_density)
+        is_rough = not own and least < top.log_density < np.inf
+        if is_rough and not any(_same_hill(known, rough, anchors) for known in modes):
+            # A point partway along a curved ridge would pass for a mode.
+            top = rise(top.vector)
         if not least < top.log_density < np.inf or has_collapsed(target, top.vector[None])[0]:
             continue
         order = anchors.align(layout.unpack(top.vector[None]), maxima[0].mixture)[0]

@@ -285,3 +285,11 @@ def test_if_every_chain_collapses_there_is_no_posterior_but_still_an_interval(mo
     assert "chains collapsed" in finding(result, "sampler_unresolved").message
     assert_allclose(result.weight_intervals()[1], stats.beta(51, 155).interval(0.95), atol=0.01)
     assert result.memberships()["component"].sum() == 50
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1, 4])
+def test_a_point_partway_along_a_curved_ridge_is_no_rival_mode(seed):
+    result = mixcheck.check(mixcheck.example("four_gammas")["x"], "gamma", 4, random_state=seed)
+    assert "weakly_identified" in codes(result)
+    assert "rival_modes" not in codes(result)
